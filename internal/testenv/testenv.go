@@ -1,0 +1,43 @@
+// Package testenv finds what some tests need beyond Go: public data sets and servers.
+package testenv
+
+import (
+	"os"
+	"path/filepath"
+	"runtime"
+	"testing"
+)
+
+// Data returns the path of a file among the public data sets, which are looked for in
+// COVEY_TEST_DATA and then beside the checkout. It skips the test only when the variable is
+// unset and there is no such folder.
+func Data(t testing.TB, name string) string {
+	t.Helper()
+	root := os.Getenv("COVEY_TEST_DATA")
+	if root == "" {
+		_, here, _, _ := runtime.Caller(0)
+		root = filepath.Join(filepath.Dir(here), "..", "..", "..", "shared", "data")
+		if _, err := os.Stat(root); err != nil {
+			t.Skip("needs the public data sets: set COVEY_TEST_DATA")
+		}
+	}
+	path := filepath.Join(root, filepath.FromSlash(name))
+	if _, err := os.Stat(path); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// Need returns the environment variable that locates a server or tool. Without it the test is
+// skipped, or fails if COVEY_TEST_NO_SKIP is set.
+func Need(t testing.TB, variable string) string {
+	t.Helper()
+	value := os.Getenv(variable)
+	if value == "" && os.Getenv("COVEY_TEST_NO_SKIP") != "" {
+		t.Fatalf("%s is not set", variable)
+	}
+	if value == "" {
+		t.Skipf("needs %s", variable)
+	}
+	return value
+}
