@@ -1,0 +1,222 @@
+// Package storage lists, reads and writes files alike on local disks, S3 and HDFS.
+//
+// Errors name the path as the user wrote it. Those for missing files match fs.ErrNotExist.
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+)
+
+// File is open for reading. Read goes from the start to the end and is not disturbed by ReadAt,
+// which is safe for concurrent use. For a stream Size is -1 and ReadAt fails.
+type File interface {
+	io.Reader
+	io.ReaderAt
+	io.Closer
+	Size() int64
+}
+
+// backend is one file system. Its methods take paths within it and leave naming them in errors
+// to their callers.
+type backend interface {
+	stat(ctx context.Context, path string) (node, error)
+	children(ctx context.Context, folder string) ([]node, error)
+	// descendants returns the files below a folder, named from it, except for hidden ones.
+	descendants(ctx context.Context, folder string) ([]node, error)
+	open(ctx context.Context, path string) (File, error)
+	write(ctx context.Context, path string, write func(io.Writer) error) error
+	checkWritable(ctx context.Context, path string) error
+	makeFolder(ctx context.Context, path string) error
+	remove(ctx context.Context, path string) error
+}
+
+// node is a file or a folder.
+type node struct {
+	name   string
+	size   int64 // -1 for a stream
+	folder bool
+	local  fs.FileInfo // tells a folder reached by a link from its ancestors
+	err    error       // why a link cannot be followed
+}
+
+var errFolder = errors.New("it is a folder; name a file")
+
+// Open opens a file, or standard input for "-". Reading fails once ctx is done.
+func Open(ctx context.Context, path string) (File, error) {
+	f, err := open(ctx, path)
+	if err != nil {
+		return nil, failure("read", path, err)
+	}
+	return &namedFile{File: f, ctx: ctx, path: path}, nil
+}
+
+func open(ctx context.Context, path string) (File, error) {
+	if path == "-" {
+		return stream{io.NopCloser(os.Stdin)}, nil
+	}
+	at, err := locate(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	return at.open(ctx, at.path)
+}
+
+type namedFile struct {
+	File
+	ctx  context.Context
+	path string
+}
+
+func (f *namedFile) Read(p []byte) (int, error) {
+	if err := f.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return f.result(f.File.Read(p))
+}
+
+func (f *namedFile) ReadAt(p []byte, offset int64) (int, error) {
+	if err := f.ctx.Err(); err != nil {
+		return 0, err
+	}
+	return f.result(f.File.ReadAt(p, offset))
+}
+
+func (f *namedFile) result(n int, err error) (int, error) {
+	if err == nil || err == io.EOF {
+		return n, err
+	}
+	return n, failure("read", f.path, err)
+}
+
+// Write replaces a file whole, or leaves it as it was if anything fails or ctx is done. The
+// writer is buffered, and an error from write is returned as it is. "-" is standard output.
+func Write(ctx context.Context, path string, write func(io.Writer) error) error {
+	at, err := locate(ctx, path)
+	if err != nil {
+		return failure("write", path, err)
+	}
+	var callers error
+	err = at.write(ctx, at.path, func(w io.Writer) error {
+		if callers = write(w); callers == nil {
+			callers = ctx.Err()
+		}
+		return callers
+	})
+	if callers != nil {
+		return callers
+	}
+	return at.writeFailure(path, err)
+}
+
+// CheckWritable finds, cheaply and before long work, the usual reasons why Write would fail.
+func CheckWritable(ctx context.Context, path string) error {
+	at, err := locate(ctx, path)
+	if err != nil {
+		return failure("write", path, err)
+	}
+	return at.writeFailure(path, at.checkWritable(ctx, at.path))
+}
+
+// MakeFolder creates a folder and its parents, unless they exist.
+func MakeFolder(ctx context.Context, path string) error {
+	at, err := locate(ctx, path)
+	if err == nil {
+		err = at.makeFolder(ctx, at.path)
+	}
+	return failure("create the folder", path, err)
+}
+
+// Remove deletes a file or an empty folder.
+func Remove(ctx context.Context, path string) error {
+	at, err := locate(ctx, path)
+	if err == nil {
+		err = at.remove(ctx, at.path)
+	}
+	return failure("remove", path, err)
+}
+
+// Join names a file in a folder, keeping the folder's spelling.
+func Join(folder, name string) string {
+	if folder == "" || os.IsPathSeparator(folder[len(folder)-1]) {
+		return folder + name
+	}
+	return folder + "/" + name
+}
+
+func failure(verb, path string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if e, ok := err.(*fs.PathError); ok { //nolint:errorlint // a wrapped one comes with an explanation
+		err = e.Err
+	}
+	return fmt.Errorf("cannot %s %s: %w", verb, path, err)
+}
+
+// missing is an error that matches fs.ErrNotExist and says what is absent.
+type missing string
+
+func (m missing) Error() string      { return string(m) }
+func (missing) Is(target error) bool { return target == fs.ErrNotExist }
+
+// place is a path, split into the file system and the path within it.
+type place struct {
+	backend
+	prefix string // as the user wrote it: "", "file://", "s3://bucket", …
+	path   string
+}
+
+func (p place) writeFailure(path string, err error) error {
+	if _, named := p.backend.(local); named { // by atomicfile
+		return err
+	}
+	return failure("write", path, err)
+}
+
+func locate(ctx context.Context, path string) (place, error) {
+	if err := ctx.Err(); err != nil {
+		return place{}, err
+	}
+	if path == "" {
+		return place{}, errors.New("the name is empty")
+	}
+	scheme, host, rest := splitURL(path)
+	at := place{prefix: strings.TrimSuffix(path, rest), path: rest}
+	var err error
+	switch scheme {
+	case "":
+		at.backend = local{}
+	case "file":
+		at.backend = local{}
+		if host != "" && host != "localhost" {
+			err = fmt.Errorf("file:// cannot reach the host %q; write file:///folder/name with three slashes", host)
+		} else if os.PathSeparator == '\\' && len(rest) > 2 && rest[2] == ':' { // file:///C:/data
+			at.prefix, at.path = at.prefix+"/", rest[1:]
+		}
+	default:
+		err = fmt.Errorf("%s:// is not supported; use a local path, s3:// or hdfs://, or pipe the data in and name it -", scheme)
+	}
+	return at, err
+}
+
+// splitURL takes scheme://host/rest apart, and Hadoop's spellings file:/rest and hdfs:/rest.
+// Nothing is unescaped: % and ? are ordinary characters of a path.
+func splitURL(path string) (scheme, host, rest string) {
+	scheme, rest, _ = strings.Cut(path, ":")
+	scheme = strings.ToLower(scheme)
+	isScheme := len(scheme) > 1 && strings.Trim(scheme, "abcdefghijklmnopqrstuvwxyz0123456789+-.") == ""
+	switch {
+	case isScheme && strings.HasPrefix(rest, "//"):
+		host, _, _ = strings.Cut(rest[2:], "/")
+		return scheme, host, rest[2+len(host):]
+	case (scheme == "file" || scheme == "hdfs") && strings.HasPrefix(rest, "/"):
+		return scheme, "", rest
+	}
+	return "", "", path
+}
