@@ -1,0 +1,47 @@
+package kernel
+
+import "math"
+
+// Scale turns floats into integers, whose sums do not depend on order. It is the float 1.5·2⁵²
+// units: adding it to a number leaves that number's count of units in the low bits.
+type Scale float64
+
+// NewScale returns the finest scale for a sum of count terms no larger than bound. Terms may
+// outgrow the bound 32-fold before they or their sum overflow.
+func NewScale(bound float64, count int64) Scale {
+	_, boundBits := math.Frexp(bound)
+	_, countBits := math.Frexp(float64(count))
+	return Scale(math.Ldexp(1.5, 52+max(boundBits, -900)-min(46, 58-countBits)))
+}
+
+// Fix rounds x to a whole number of units.
+func (s Scale) Fix(x float64) int64 {
+	return int64(math.Float64bits(x+float64(s)) - math.Float64bits(float64(s)))
+}
+
+// Unit returns the value of 1.
+func (s Scale) Unit() float64 { return float64(s) / (3 << 51) }
+
+// ExactSum adds float32s without rounding: it has an integer for each exponent. Sums merge by
+// adding their elements, and hold 2³⁹ terms.
+type ExactSum [256]int64
+
+// Add adds every element of x.
+func (s *ExactSum) Add(x []float32) {
+	for _, bits := range View[uint32](x) {
+		sign := int64(int32(bits) >> 31)
+		s[uint8(bits>>23)] += int64(bits&(1<<23-1)|1<<23) ^ sign - sign
+	}
+}
+
+// Value returns the sum, or +Inf if a term was not finite. Subnormal terms count as zero.
+func (s *ExactSum) Value() float64 {
+	if s[255] != 0 {
+		return math.Inf(1)
+	}
+	total := 0.0
+	for exponent := 1; exponent < 255; exponent++ {
+		total += math.Ldexp(float64(s[exponent]), exponent-150)
+	}
+	return total
+}

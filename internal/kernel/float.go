@@ -1,0 +1,109 @@
+package kernel
+
+import "math"
+
+// ExpLimit bounds the argument of Exp, so that sums and products of its results stay normal.
+const ExpLimit = 60
+
+// Exp replaces each x by eˣ, with x clamped to ±ExpLimit.
+func Exp(x []float32) {
+	n := vectorPart(len(x), 8)
+	if n > 0 {
+		expAVX2(&x[0], n)
+	}
+	for i := n; i < len(x); i++ {
+		x[i] = expGo(x[i])
+	}
+}
+
+func expGo(x float32) float32 {
+	const rounder = 3 << 22
+	if !(x > -ExpLimit) {
+		x = -ExpLimit
+	}
+	x = min(x, ExpLimit)
+	shifted := float32(x*math.Log2E) + rounder
+	n := shifted - rounder
+	x -= float32(n * (355.0 / 512))
+	x -= float32(n * (math.Ln2 - 355.0/512))
+	p := polynomial(x, &[...]float32{1.0 / 5040, 1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 1.0 / 2, 1, 1})
+	return math.Float32frombits(math.Float32bits(p) + math.Float32bits(shifted)<<23)
+}
+
+func polynomial(x float32, coefficients *[8]float32) float32 {
+	p := coefficients[0]
+	for _, c := range coefficients[1:] {
+		p = float32(p*x) + c
+	}
+	return p
+}
+
+// Logistic gives the loss ln(1 + exp(−y·z)) of scores z for labels y = ±1, and its first and
+// second derivatives r and h.
+func Logistic(loss, r, h, z, y []float32) {
+	loss, r, h, y = loss[:len(z)], r[:len(z)], h[:len(z)], y[:len(z)]
+	n := vectorPart(len(z), 8)
+	if n > 0 {
+		logisticAVX2(&loss[0], &r[0], &h[0], &z[0], &y[0], n)
+	}
+	for i := n; i < len(z); i++ {
+		loss[i], r[i], h[i] = logisticGo(z[i], y[i])
+	}
+}
+
+func logisticGo(z, y float32) (loss, r, h float32) {
+	wrong := float32(z * -y)
+	e := expGo(math.Float32frombits(math.Float32bits(wrong) | 1<<31))
+	large := 1 / (1 + e)
+	small := float32(e * large)
+	// ln(1 + e) = 2·artanh(s), whose series is short for s ≤ 1/3.
+	s := e / (2 + e)
+	loss = float32(s * polynomial(s*s, &[...]float32{2.0 / 15, 2.0 / 13, 2.0 / 11, 2.0 / 9, 2.0 / 7, 2.0 / 5, 2.0 / 3, 2}))
+	if math.Float32bits(wrong)>>31 != 0 {
+		return loss, small * -y, small * large
+	}
+	return loss + wrong, large * -y, small * large
+}
+
+// Multiply multiplies x[i] by by[i].
+func Multiply(x, by []float32) {
+	n, by := vectorPart(len(x), 8), by[:len(x)]
+	if n > 0 {
+		multiplyAVX2(&x[0], &by[0], n)
+	}
+	for i := n; i < len(x); i++ {
+		x[i] *= by[i]
+	}
+}
+
+// MaxAbs returns the largest magnitude in x, or NaN if x holds one.
+func MaxAbs(x []float32) float32 {
+	var lanes [8]uint32
+	n := vectorPart(len(x), 8)
+	if n > 0 {
+		maxAbsAVX2(&lanes, &x[0], n)
+	}
+	return math.Float32frombits(max(maxAbsGo(lanes[:]), maxAbsGo(View[uint32](x[n:]))))
+}
+
+func maxAbsGo(bits []uint32) (most uint32) {
+	for _, b := range bits {
+		most = max(most, b&^(1<<31))
+	}
+	return most
+}
+
+// Log returns the natural logarithm of a positive, finite x. Unlike math.Log it gives the same
+// bits on every machine.
+func Log(x float64) float64 {
+	m, exponent := math.Frexp(x)
+	if m < math.Sqrt2/2 {
+		m, exponent = 2*m, exponent-1
+	}
+	s := (m - 1) / (m + 1)
+	square, p := s*s, 0.0
+	for _, c := range [...]float64{2.0 / 19, 2.0 / 17, 2.0 / 15, 2.0 / 13, 2.0 / 11, 2.0 / 9, 2.0 / 7, 2.0 / 5, 2.0 / 3, 2} {
+		p = float64(p*square) + c
+	}
+	return float64(s*p) + float64(float64(exponent)*math.Ln2)
+}

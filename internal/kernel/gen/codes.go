@@ -1,0 +1,94 @@
+package main
+
+import (
+	"fmt"
+
+	b "github.com/mmcloughlin/avo/build"
+	op "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// codeWidths are the sizes of a code in bytes.
+var codeWidths = []uint8{2, 4}
+
+func loadCode(codes, i reg.Register, width uint8, k int) reg.GPVirtual {
+	code, from := b.GP64(), at(codes, i, width).Offset(k*int(width))
+	if width == 2 {
+		b.MOVWLZX(from, code.As32())
+	} else {
+		b.MOVL(from, code.As32())
+	}
+	return code
+}
+
+// lookUp loads table[codes[i+k]] into lane k. Broadcasts and blends beat the gather instruction
+// on AMD and on Intel with current microcode.
+func lookUp(table, codes, i reg.Register, width uint8) reg.VecVirtual {
+	halves := [2]reg.VecVirtual{b.YMM(), b.YMM()}
+	for k := range 8 {
+		from := at(table, loadCode(codes, i, width, k), 4)
+		if k < 2 {
+			b.VBROADCASTSS(from, halves[k])
+			continue
+		}
+		one := b.YMM()
+		b.VBROADCASTSS(from, one)
+		b.VBLENDPS(op.U8(1<<k), one, halves[k%2], halves[k%2])
+	}
+	b.VBLENDPS(op.U8(0xaa), halves[1], halves[0], halves[0])
+	return halves[0]
+}
+
+func gather(width uint8) {
+	declare(fmt.Sprintf("gather%dAVX2", 8*width), "func(dst, table *float32, codes *byte, n int)")
+	dst, table, codes := argument("dst"), argument("table"), argument("codes")
+	loop(8, func(i reg.Register) {
+		b.PREFETCHT0(at(codes, i, width).Offset(ahead))
+		v := lookUp(table, codes, i, width)
+		b.VADDPS(at(dst, i, 4), v, v)
+		b.VMOVUPS(v, at(dst, i, 4))
+	})
+	leave()
+}
+
+// ahead is the prefetch distance in bytes; the hardware's own stops at each page's end.
+const ahead = 1024
+
+func sweep(lastWidth, width uint8) {
+	declare(fmt.Sprintf("sweep%dx%dAVX2", 8*lastWidth, 8*width),
+		"func(r, h, step *float32, last, codes *byte, sums *int64, magic *float64, n int)")
+	r, h, step := argument("r"), argument("h"), argument("step")
+	last, codes, sums := argument("last"), argument("codes"), argument("sums")
+	magic := b.YMM()
+	b.VBROADCASTF128(op.Mem{Base: argument("magic")}, magic)
+	pairs := b.AllocLocal(64)
+	loop(8, func(i reg.Register) {
+		b.PREFETCHT0(at(r, i, 4).Offset(ahead))
+		b.PREFETCHT0(at(h, i, 4).Offset(ahead))
+		vr, vh := lookUp(step, last, i, lastWidth), b.YMM()
+		b.VMOVUPS(at(h, i, 4), vh)
+		b.VMULPS(vh, vr, vr)
+		b.VADDPS(at(r, i, 4), vr, vr)
+		b.VMOVUPS(vr, at(r, i, 4))
+		low := b.YMM()
+		b.VUNPCKLPS(vh, vr, low)
+		b.VUNPCKHPS(vh, vr, vr)
+		b.VMOVUPS(low, pairs)
+		b.VMOVUPS(vr, pairs.Offset(32))
+		for k, first := range []int{0, 4, 2, 6} { // the rows that unpacking left side by side
+			two, second := b.YMM(), b.XMM()
+			b.VCVTPS2PD(pairs.Offset(16*k), two)
+			b.VADDPD(magic, two, two)
+			b.VPSUBQ(magic, two, two)
+			b.VEXTRACTI128(op.U8(1), two, second)
+			for row, pair := range []op.Op{two.AsX(), second} {
+				code := loadCode(codes, i, width, first+row)
+				b.SHLQ(op.U8(4), code)
+				b.ADDQ(sums, code)
+				b.VPADDQ(op.Mem{Base: code}, pair, pair)
+				b.VMOVDQU(pair, op.Mem{Base: code})
+			}
+		}
+	})
+	leave()
+}

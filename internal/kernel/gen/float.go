@@ -1,0 +1,113 @@
+package main
+
+import (
+	"math"
+
+	b "github.com/mmcloughlin/avo/build"
+	op "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+const signBit = 1 << 31
+
+// polynomial evaluates by Horner's rule, the highest power's coefficient first.
+func polynomial(x reg.VecVirtual, coefficients ...float32) reg.VecVirtual {
+	p := b.YMM()
+	b.VMOVUPS(number(coefficients[0]), p)
+	for _, c := range coefficients[1:] {
+		b.VMULPS(x, p, p)
+		b.VADDPS(number(c), p, p)
+	}
+	return p
+}
+
+// exponential overwrites x.
+func exponential(x reg.VecVirtual) reg.VecVirtual {
+	const limit, rounder = 60, 3 << 22
+	b.VMAXPS(number(-limit), x, x)
+	b.VMINPS(number(limit), x, x)
+	shifted, n, part := b.YMM(), b.YMM(), b.YMM()
+	b.VMULPS(number(math.Log2E), x, shifted)
+	b.VADDPS(number(rounder), shifted, shifted)
+	b.VSUBPS(number(rounder), shifted, n)
+	for _, ln2 := range []float32{355.0 / 512, math.Ln2 - 355.0/512} {
+		b.VMULPS(number(ln2), n, part)
+		b.VSUBPS(part, x, x)
+	}
+	p := polynomial(x, 1.0/5040, 1.0/720, 1.0/120, 1.0/24, 1.0/6, 1.0/2, 1, 1)
+	b.VPSLLD(op.U8(23), shifted, shifted)
+	b.VPADDD(shifted, p, p)
+	return p
+}
+
+func exp() {
+	declare("expAVX2", "func(x *float32, n int)")
+	x := argument("x")
+	loop(8, func(i reg.Register) {
+		v := b.YMM()
+		b.VMOVUPS(at(x, i, 4), v)
+		b.VMOVUPS(exponential(v), at(x, i, 4))
+	})
+	leave()
+}
+
+func logistic() {
+	declare("logisticAVX2", "func(loss, r, h, z, y *float32, n int)")
+	loss, r, h, z, y := argument("loss"), argument("r"), argument("h"), argument("z"), argument("y")
+	loop(8, func(i reg.Register) {
+		against, wrong, x := b.YMM(), b.YMM(), b.YMM()
+		b.VMOVUPS(at(y, i, 4), against)
+		b.VXORPS(lanes(signBit), against, against)
+		b.VMULPS(at(z, i, 4), against, wrong)
+		b.VORPS(lanes(signBit), wrong, x)
+		e := exponential(x)
+
+		large, small := b.YMM(), b.YMM()
+		b.VADDPS(number(1), e, small)
+		b.VMOVUPS(number(1), large)
+		b.VDIVPS(small, large, large)
+		b.VMULPS(e, large, small)
+		b.VMULPS(large, small, x)
+		b.VMOVUPS(x, at(h, i, 4))
+		b.VBLENDVPS(wrong, small, large, x)
+		b.VMULPS(against, x, x)
+		b.VMOVUPS(x, at(r, i, 4))
+
+		s, square := b.YMM(), b.YMM()
+		b.VADDPS(number(2), e, s)
+		b.VDIVPS(s, e, s)
+		b.VMULPS(s, s, square)
+		p := polynomial(square, 2.0/15, 2.0/13, 2.0/11, 2.0/9, 2.0/7, 2.0/5, 2.0/3, 2)
+		b.VMULPS(s, p, p)
+		b.VBLENDVPS(wrong, number(0), wrong, wrong)
+		b.VADDPS(wrong, p, p)
+		b.VMOVUPS(p, at(loss, i, 4))
+	})
+	leave()
+}
+
+func multiply() {
+	declare("multiplyAVX2", "func(x, by *float32, n int)")
+	x, by := argument("x"), argument("by")
+	loop(8, func(i reg.Register) {
+		v := b.YMM()
+		b.VMOVUPS(at(x, i, 4), v)
+		b.VMULPS(at(by, i, 4), v, v)
+		b.VMOVUPS(v, at(x, i, 4))
+	})
+	leave()
+}
+
+func maxAbs() {
+	declare("maxAbsAVX2", "func(most *[8]uint32, x *float32, n int)")
+	x, most := argument("x"), b.YMM()
+	b.VPXOR(most, most, most)
+	loop(8, func(i reg.Register) {
+		v := b.YMM()
+		b.VMOVUPS(at(x, i, 4), v)
+		b.VPAND(lanes(signBit-1), v, v)
+		b.VPMAXUD(v, most, most)
+	})
+	b.VMOVDQU(most, op.Mem{Base: argument("most")})
+	leave()
+}

@@ -1,0 +1,73 @@
+// Gen writes the AVX2 kernels of package kernel. Each routine does the same IEEE operations in
+// the same order as its Go twin, so no routine here may use fused multiply-add.
+package main
+
+import (
+	"fmt"
+	"math"
+
+	b "github.com/mmcloughlin/avo/build"
+	op "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+func main() {
+	b.ConstraintExpr("amd64,!purego")
+	find()
+	for _, width := range codeWidths {
+		gather(width)
+		for _, next := range codeWidths {
+			sweep(width, next)
+		}
+	}
+	exp()
+	logistic()
+	multiply()
+	maxAbs()
+	b.Generate()
+}
+
+// declare starts a routine whose pointers do not escape.
+func declare(name, signature string) {
+	b.TEXT(name, b.NOSPLIT, signature)
+	b.Pragma("noescape")
+}
+
+func argument(name string) reg.Register { return b.Load(b.Param(name), b.GP64()) }
+
+func at(base, index reg.Register, scale uint8) op.Mem {
+	return op.Mem{Base: base, Index: index, Scale: scale}
+}
+
+// loop runs body for i = 0, step, … below the argument n, which is a positive multiple of step.
+func loop(step uint32, body func(i reg.Register)) {
+	n, i := argument("n"), b.GP64()
+	b.XORQ(i, i)
+	b.Label("loop")
+	body(i)
+	b.ADDQ(op.U32(step), i)
+	b.CMPQ(i, n)
+	b.JLT(op.LabelRef("loop"))
+}
+
+func leave() {
+	b.VZEROUPPER()
+	b.RET()
+}
+
+var constants = map[uint32]op.Mem{}
+
+// lanes returns a memory operand that holds the bits in each of eight lanes.
+func lanes(bits uint32) op.Mem {
+	if m, ok := constants[bits]; ok {
+		return m
+	}
+	m := b.GLOBL(fmt.Sprintf("lanes%08x", bits), b.RODATA|b.NOPTR)
+	for i := range 4 {
+		b.DATA(8*i, op.U64(uint64(bits)<<32|uint64(bits)))
+	}
+	constants[bits] = m
+	return m
+}
+
+func number(x float32) op.Mem { return lanes(math.Float32bits(x)) }

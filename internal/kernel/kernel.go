@@ -1,0 +1,42 @@
+// Package kernel holds the innermost loops: AVX2 assembly chosen at run time, and for each
+// routine a Go twin that gives the same bits on every machine.
+//
+// The twins wrap each product in a conversion, which forbids the compiler to fuse it with an
+// addition. Assembly takes the whole vectors of a slice and the twin takes the rest.
+package kernel
+
+//go:generate go run -C gen . -out ../avx2_amd64.s -stubs ../avx2_amd64.go -pkg kernel
+
+import "slices"
+
+// Find appends to dst the offset of every byte of text that is x or y.
+func Find(dst []uint32, text []byte, x, y byte) []uint32 {
+	const block, overrun = 4096, 8
+	done := 0
+	for {
+		n := vectorPart(min(len(text)-done, block), 64)
+		if n == 0 {
+			return findGo(dst, text, done, x, y)
+		}
+		dst = slices.Grow(dst, n+overrun)
+		dst = dst[:len(dst)+findAVX2(&dst[:len(dst)+1][len(dst)], &text[done], n, done, uint32(x), uint32(y))]
+		done += n
+	}
+}
+
+func findGo(dst []uint32, text []byte, from int, x, y byte) []uint32 {
+	for i, c := range text[from:] {
+		if c == x || c == y {
+			dst = append(dst, uint32(from+i))
+		}
+	}
+	return dst
+}
+
+// vectorPart returns how many of n elements the assembly takes.
+func vectorPart(n, lanes int) int {
+	if !hasAVX2 {
+		return 0
+	}
+	return n &^ (lanes - 1)
+}

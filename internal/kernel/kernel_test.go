@@ -1,0 +1,170 @@
+package kernel
+
+import (
+	"math"
+	"math/big"
+	"math/rand/v2"
+	"slices"
+	"testing"
+)
+
+// eachShape runs check at every length around the vector sizes and at every alignment.
+func eachShape(check func(rng *rand.Rand, n, offset int)) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for n := range 70 {
+		for offset := range 8 {
+			check(rng, n, offset)
+		}
+	}
+	check(rng, 20001, 0)
+}
+
+func floats(rng *rand.Rand, n, offset int, size float64) []float32 {
+	x := make([]float32, n+offset)[offset:]
+	for i := range x {
+		x[i] = float32(rng.NormFloat64() * size * rng.Float64() * float64(min(1, rng.IntN(20))))
+	}
+	return x
+}
+
+func randomCodes(rng *rand.Rand, n, limit int, wide bool) (Codes, []uint32) {
+	narrow, plain := make([]uint16, n), make([]uint32, n)
+	for i := range plain {
+		plain[i] = uint32(rng.IntN(1 + rng.IntN(limit)))
+		narrow[i] = uint16(plain[i])
+	}
+	if wide {
+		return Codes{View[byte](plain), true}, plain
+	}
+	return Codes{View[byte](narrow), false}, plain
+}
+
+func sameBits(t *testing.T, what string, got, want []float32) {
+	t.Helper()
+	if !slices.Equal(View[uint32](got), View[uint32](want)) {
+		t.Fatalf("%s differs from its twin at length %d", what, len(want))
+	}
+}
+
+func TestFindEqualsTwin(t *testing.T) {
+	eachShape(func(rng *rand.Rand, n, offset int) {
+		text := make([]byte, 5*n+offset)[offset:]
+		for i := range text {
+			text[i] = byte(254 + rng.IntN(2+offset*offset))
+		}
+		if got, want := Find([]uint32{7}, text, 254, 255), findGo([]uint32{7}, text, 0, 254, 255); !slices.Equal(got, want) {
+			t.Fatalf("got %v, want %v", got, want)
+		}
+	})
+}
+
+func TestGatherAndSweepEqualTwins(t *testing.T) {
+	const limit = 50
+	eachShape(func(rng *rand.Rand, n, offset int) {
+		step, r, h := floats(rng, limit, 0, 1), floats(rng, n, offset, 1), floats(rng, n, offset, 1)
+		last, plainLast := randomCodes(rng, n, limit, offset&1 > 0)
+		codes, plain := randomCodes(rng, n, limit, offset&2 > 0)
+		want := slices.Clone(r)
+		Gather(r, step, last)
+		gatherGo(want, step, plainLast)
+		sameBits(t, "Gather", r, want)
+
+		scales := [2]Scale{NewScale(20, int64(n)), NewScale(5, int64(n))}
+		sums, wantSums := make([]int64, 2*limit), make([]int64, 2*limit)
+		Sweep(r, h, step, last, codes, sums, scales)
+		sweepGo(want, h, step, plainLast, plain, wantSums, scales)
+		sameBits(t, "Sweep", r, want)
+		if !slices.Equal(sums, wantSums) {
+			t.Fatalf("sums differ at length %d", n)
+		}
+		inFloats := 0.0
+		for i, code := range plain {
+			if code == 0 {
+				inFloats += float64(r[i])
+			}
+		}
+		if got := float64(sums[0]) * scales[0].Unit(); math.Abs(got-inFloats) > 1e-8 {
+			t.Fatalf("fixed-point sum %v, want %v", got, inFloats)
+		}
+	})
+}
+
+func TestFloatKernelsEqualTwins(t *testing.T) {
+	eachShape(func(rng *rand.Rand, n, offset int) {
+		z, y := floats(rng, n, offset, 40), make([]float32, n)
+		var got, want [5][]float32
+		for k := range got {
+			got[k], want[k] = slices.Clone(z), make([]float32, n)
+		}
+		var most float32
+		for i := range z {
+			y[i] = float32(2*rng.IntN(2) - 1)
+			want[0][i], want[1][i], want[2][i] = logisticGo(z[i], y[i])
+			want[3][i], want[4][i] = expGo(z[i]), z[i]*y[i]
+			most = max(most, z[i], -z[i])
+		}
+		Logistic(got[0], got[1], got[2], z, y)
+		Exp(got[3])
+		Multiply(got[4], y)
+		for k, what := range []string{"loss", "r", "h", "Exp", "Multiply"} {
+			sameBits(t, what, got[k], want[k])
+		}
+		if MaxAbs(z) != most {
+			t.Fatalf("MaxAbs %v, want %v", MaxAbs(z), most)
+		}
+	})
+}
+
+func TestAccuracyAgainstMath(t *testing.T) {
+	near := func(what string, x, got, want, tolerance float64) {
+		if math.Abs(got-want) > tolerance*math.Abs(want) {
+			t.Fatalf("%s(%v) = %v, want %v", what, x, got, want)
+		}
+	}
+	for x := float32(-ExpLimit); x < ExpLimit; x += 0.0137 {
+		z := float64(x)
+		loss, r, h := logisticGo(x, 1)
+		near("exp", z, float64(expGo(x)), math.Exp(z), 2e-7)
+		near("loss", z, float64(loss), math.Log1p(math.Exp(-z)), 5e-7)
+		near("r", z, float64(r), -1/(1+math.Exp(z)), 5e-7)
+		near("h", z, float64(h), 1/(2+2*math.Cosh(z)), 5e-7)
+		near("Log", z, Log(math.Exp(z)), math.Log(math.Exp(z)), 1e-15)
+	}
+}
+
+func TestExactSumEqualsBigFloat(t *testing.T) {
+	x := floats(rand.New(rand.NewPCG(3, 4)), 5000, 0, 1e6)
+	var sum ExactSum
+	sum.Add(x)
+	exact := new(big.Float).SetPrec(400)
+	for _, v := range x {
+		exact.Add(exact, big.NewFloat(float64(v)))
+	}
+	if want, _ := exact.Float64(); math.Abs(sum.Value()-want) > 1e-15*math.Abs(want) {
+		t.Errorf("got %v, want %v", sum.Value(), want)
+	}
+	if sum.Add([]float32{float32(math.NaN())}); !math.IsInf(sum.Value(), 1) {
+		t.Errorf("with a NaN got %v", sum.Value())
+	}
+}
+
+func BenchmarkRows(b *testing.B) {
+	const n, limit = 1 << 19, 4000
+	rng := rand.New(rand.NewPCG(1, 2))
+	step, r, h, y := floats(rng, limit, 0, 1e-9), floats(rng, n, 0, 1), floats(rng, n, 0, 1), floats(rng, n, 0, 1)
+	codes, _ := randomCodes(rng, n, limit, false)
+	sums, loss := make([]int64, 2*limit), make([]float32, n)
+	for name, run := range map[string]func(){
+		"Sweep":    func() { Sweep(r, h, step, codes, codes, sums, [2]Scale{NewScale(9, n), NewScale(9, n)}) },
+		"Gather":   func() { Gather(loss, step, codes) },
+		"Logistic": func() { Logistic(loss, loss, loss, h, y) },
+		"ExactSum": func() { new(ExactSum).Add(h) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				run()
+			}
+			b.ReportMetric(float64(b.Elapsed())/float64(b.N)/n, "ns/row")
+		})
+	}
+}
