@@ -1,0 +1,87 @@
+package parquet
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// A file is laid out as
+//
+//	"PAR1" | pages … | metadata | its length (4 bytes) | "PAR1"
+const (
+	magic          = "PAR1"
+	encryptedMagic = "PARE"
+	trailerSize    = 8
+)
+
+// source reads ranges of a file. It keeps the file's tail, so that a small file costs one request.
+type source struct {
+	r         io.ReaderAt
+	tail      []byte
+	tailStart int64
+	pagesEnd  int64
+}
+
+// readAt fills p from a range that the caller knows to be inside the file.
+func (s *source) readAt(p []byte, offset int64) error {
+	if s.tail != nil && offset >= s.tailStart {
+		copy(p, s.tail[offset-s.tailStart:])
+		return nil
+	}
+	switch n, err := s.r.ReadAt(p, offset); {
+	case n == len(p):
+		return nil
+	case err == nil || err == io.EOF:
+		return damage("it shrank while being read")
+	default:
+		return readError{err}
+	}
+}
+
+func readFooter(r io.ReaderAt, size int64) (*source, *format.FileMetaData, error) {
+	if size < 0 {
+		return nil, nil, errors.New("a Parquet file is read from its end, so it cannot come through a pipe; name the file itself")
+	}
+	if size < int64(len(magic))+trailerSize {
+		return nil, nil, damage("it is too short")
+	}
+	tail := make([]byte, min(size, 64<<10))
+	s := &source{r: r, tailStart: size - int64(len(tail))}
+	if err := s.readAt(tail, s.tailStart); err != nil {
+		return nil, nil, err
+	}
+	s.tail = tail
+	trailer := tail[len(tail)-trailerSize:]
+	switch string(trailer[4:]) {
+	case magic:
+	case encryptedMagic:
+		return nil, nil, errors.New("the Parquet file is encrypted, which Covey cannot read; export it without encryption")
+	default:
+		return nil, nil, damage("it does not end in " + magic)
+	}
+	length := int64(binary.LittleEndian.Uint32(trailer))
+	s.pagesEnd = size - trailerSize - length
+	if s.pagesEnd < int64(len(magic)) || length > maxPageBytes {
+		return nil, nil, damage("its footer has an impossible length")
+	}
+	footer := make([]byte, length)
+	if err := s.readAt(footer, s.pagesEnd); err != nil {
+		return nil, nil, err
+	}
+	metadata := new(format.FileMetaData)
+	if _, ok := decodeThrift(footer, metadata); !ok {
+		return nil, nil, damage("its footer cannot be decoded")
+	}
+	return s, metadata, nil
+}
+
+// decodeThrift reads one structure from the start of data and returns its length.
+func decodeThrift(data []byte, into any) (int, bool) {
+	r := new(thrift.CompactProtocol).NewReaderFromBytes(data)
+	err := thrift.NewDecoder(r).Decode(into)
+	return r.BytesRead(), err == nil
+}
