@@ -1,0 +1,266 @@
+package metric
+
+import (
+	"encoding/json"
+	"maps"
+	"math"
+	"math/rand/v2"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+)
+
+var (
+	binaryTask  = Task{Classes: []string{"no", "yes"}, Threshold: 0.3}
+	classesTask = Task{Classes: []string{"a", "b", "c", "d", "e"}}
+	numberTask  = Task{Poisson: true, HuberDelta: 1.5}
+)
+
+func near(a, b float64) bool { return math.Abs(a-b) <= 1e-12*max(1, math.Abs(b)) }
+
+func wantScalars(t *testing.T, r Report, want map[string]float64) {
+	t.Helper()
+	if got := r.Scalars(); !maps.EqualFunc(got, want, near) {
+		t.Errorf(" got %v\nwant %v", got, want)
+	}
+}
+
+// addRow adds row i of a small fixed table, with many ties.
+func addRow(a *Accumulator, i int) {
+	weight := 0.25 + float64(i*7%11)/3
+	switch len(a.task.Classes) {
+	case 0:
+		label := float64(i * 5 % 13)
+		a.AddNumber(label, 0.5+label*0.75+float64(i%7)/2, weight)
+	case 2:
+		logOdds := float64(i*37%41-20) / 4
+		a.AddBinary(float64(i*53%17)/2-4+logOdds > 0.3, logOdds, weight)
+	default:
+		p := []float64{1 + float64(i*3%7), 1.5 + float64(i*5%9), 1.25 + float64(i%6), 0.5, 0.1}
+		sum := p[0] + p[1] + p[2] + p[3] + p[4]
+		for class := range p {
+			p[class] /= sum
+		}
+		a.AddClasses(i*i%13%4, p, weight)
+	}
+}
+
+func filled(task Task) *Accumulator {
+	a := New(task)
+	for i := range 200 {
+		addRow(a, i)
+	}
+	return a
+}
+
+// The values are from scikit-learn 1.9.1, and the Huber loss from SciPy.
+func TestAgreesWithScikitLearn(t *testing.T) {
+	r := filled(binaryTask).Report()
+	wantScalars(t, r, map[string]float64{
+		"log_loss": 0.44052168180702, "accuracy": 0.7735396687009589, "auc": 0.8943712701638423,
+		"precision": 0.6885245901639343, "recall": 0.9112825458052072,
+	})
+	if !slices.EqualFunc(slices.Concat(r.Confusion...), []float64{138.25, 71.25, 15.333333333333334, 157.5}, near) {
+		t.Errorf("the confusion is %v", r.Confusion)
+	}
+	r = filled(classesTask).Report()
+	wantScalars(t, r, map[string]float64{
+		"log_loss": 1.5596099151078526, "accuracy": 0.29511769834350476,
+		"precision": 0.18932589116476203, "recall": 0.23381908013148012,
+	})
+	if !slices.EqualFunc(r.Confusion[3], []float64{20.833333333333332, 30.333333333333332, 7.916666666666667, 0, 0}, near) {
+		t.Errorf("the confusion is %v", r.Confusion)
+	}
+	wantScalars(t, filled(numberTask).Report(), map[string]float64{
+		"rmse": 1.4411970104800262, "mae": 1.1744768962510896, "r2": 0.8489379622236847,
+		"deviance": 0.6524316265403829, "huber_loss": 0.918183304272014,
+	})
+}
+
+func TestOrderAndMergingMakeNoDifference(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for _, task := range []Task{binaryTask, classesTask, numberTask} {
+		want := filled(task).Report()
+		for range 20 {
+			parts := []*Accumulator{New(task), New(task), New(task), New(task)}
+			for _, i := range rng.Perm(200) {
+				addRow(parts[rng.IntN(3)], i)
+			}
+			merged := New(task)
+			for _, part := range rng.Perm(len(parts)) {
+				data, _ := parts[part].MarshalBinary()
+				var decoded Accumulator
+				if err := decoded.UnmarshalBinary(data); err != nil || !reflect.DeepEqual(decoded.task, task) {
+					t.Fatalf("decoded the task %v, %v", decoded.task, err)
+				}
+				merged.Merge(&decoded)
+				merged.Report()
+			}
+			if got := merged.Report(); !reflect.DeepEqual(got, want) {
+				t.Fatalf(" got %v\nwant %v", got.Scalars(), want.Scalars())
+			}
+		}
+	}
+}
+
+type binaryRow struct {
+	positive                     bool
+	logOdds, probability, weight float64
+}
+
+func weightOf(rows []binaryRow, from, to float64) (count int64, all, positive, predicted float64) {
+	for _, row := range rows {
+		if row.probability >= from && row.probability < to {
+			count, all, predicted = count+1, all+row.weight, predicted+row.weight*row.probability
+			positive += row.weight * float64(oneIf(row.positive))
+		}
+	}
+	return count, all, positive, predicted
+}
+
+func TestBinaryMetricsAgainstBruteForce(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for _, levels := range []float64{1, 30, 1e12} {
+		a, fromProbabilities := New(binaryTask), New(binaryTask)
+		rows := make([]binaryRow, 1500)
+		for i := range rows {
+			z := math.Round(3*rng.NormFloat64()*levels) / levels
+			p := 1 / (1 + math.Exp(-z))
+			rows[i] = binaryRow{rng.Float64() < p, z, p, rng.ExpFloat64()}
+			a.AddBinary(rows[i].positive, z, rows[i].weight)
+			fromProbabilities.AddClasses(oneIf(rows[i].positive), []float64{1 - p, p}, rows[i].weight)
+		}
+		r := a.Report()
+		wantScalars(t, fromProbabilities.Report(), r.Scalars())
+
+		var right, pairs float64
+		for _, p := range rows {
+			for _, n := range rows {
+				if p.positive && !n.positive {
+					pairs += p.weight * n.weight
+					right += p.weight * n.weight * float64(oneIf(p.logOdds > n.logOdds)+oneIf(p.logOdds >= n.logOdds)) / 2
+				}
+			}
+		}
+		if math.Abs(*r.AUC-right/pairs) > 1e-10 {
+			t.Errorf("the AUC is %v; want %v", *r.AUC, right/pairs)
+		}
+		_, _, positives, _ := weightOf(rows, 0, 2)
+		for _, point := range r.Thresholds {
+			if _, all, found, _ := weightOf(rows, point.Threshold, 2); !near(*point.Precision, found/all) || !near(*point.Recall, found/positives) {
+				t.Errorf("at %v precision is %v and recall %v", point.Threshold, *point.Precision, *point.Recall)
+			}
+		}
+		binned := int64(0)
+		for _, bin := range r.Calibration {
+			count, all, positive, predicted := weightOf(rows, bin.From, bin.To)
+			if binned += count; bin.Rows != count || !near(bin.Observed, positive/all) || !near(bin.Predicted, predicted/all) {
+				t.Errorf("got the bin %+v", bin)
+			}
+		}
+		if binned != r.Rows || len(r.Thresholds) != 14 {
+			t.Errorf("%d of %d rows are binned, and there are %d thresholds", binned, r.Rows, len(r.Thresholds))
+		}
+	}
+}
+
+func TestAUCIsExact(t *testing.T) {
+	logOdds := func(p float64) float64 { return math.Log(p / (1 - p)) }
+	for _, c := range []struct {
+		negatives, positives []float64
+		want                 float64
+	}{
+		{[]float64{logOdds(0.0001), logOdds(0.0002)}, []float64{logOdds(0.0003), logOdds(0.9)}, 1},
+		{[]float64{800, math.Inf(-1)}, []float64{801, math.Inf(1)}, 1},
+		{[]float64{math.Copysign(0, -1)}, []float64{0}, 0.5},
+		{[]float64{1, 2}, []float64{2, 3}, 0.875},
+	} {
+		for _, weight := range []float64{1, 0.5, 0x1p900, 0x1p-900} {
+			a := New(binaryTask)
+			for i, z := range slices.Concat(c.negatives, c.positives) {
+				a.AddBinary(i >= len(c.negatives), z, weight)
+			}
+			if r := a.Report(); *r.AUC != c.want || r.LogLoss == nil {
+				t.Errorf("%v gives %v", c, r.Scalars())
+			}
+		}
+	}
+}
+
+func TestSortScores(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for range 60 {
+		scores, mask := make([]score, rng.IntN(1<<rng.IntN(15))), rng.Uint64()&rng.Uint64()>>rng.IntN(64)
+		for i := range scores {
+			scores[i] = score{rng.Uint64() & mask, float64(rng.IntN(5) - 2)}
+		}
+		want := slices.SortedFunc(slices.Values(scores), compareScores)
+		if sortScores(scores); !slices.Equal(scores, want) {
+			t.Fatalf("%d scores under the mask %x are out of order", len(scores), mask)
+		}
+	}
+}
+
+func TestUndefinedMetricsAreAbsent(t *testing.T) {
+	for name, c := range map[string]struct {
+		task Task
+		add  func(*Accumulator)
+		want string
+	}{
+		"no rows":      {binaryTask, func(*Accumulator) {}, ""},
+		"no weight":    {binaryTask, func(a *Accumulator) { a.AddBinary(true, 1, 0) }, ""},
+		"NaN":          {binaryTask, func(a *Accumulator) { a.AddBinary(true, 1, 1); a.AddBinary(true, math.NaN(), 1) }, ""},
+		"bad weight":   {numberTask, func(a *Accumulator) { a.AddNumber(1, 1, 2); a.AddNumber(1, 1, -1) }, ""},
+		"one class":    {binaryTask, func(a *Accumulator) { a.AddBinary(false, -9, 1) }, "accuracy log_loss"},
+		"certain miss": {binaryTask, func(a *Accumulator) { a.AddBinary(true, math.Inf(-1), 1) }, "accuracy recall"},
+		"zero chance":  {classesTask, func(a *Accumulator) { a.AddClasses(1, []float64{1, 0, 0, 0, 0}, 1) }, "accuracy log_loss precision recall"},
+		"one label":    {Task{}, func(a *Accumulator) { a.AddNumber(0.1, 1, 0.3); a.AddNumber(0.1, 2, 0.7) }, "mae rmse"},
+		"overflow":     {Task{}, func(a *Accumulator) { a.AddNumber(1e200, 0, 1); a.AddNumber(0, 0, 1) }, "mae"},
+		"mean of 0":    {Task{Poisson: true}, func(a *Accumulator) { a.AddNumber(1, 0, 1) }, "mae rmse"},
+	} {
+		a := New(c.task)
+		c.add(a)
+		r := a.Report()
+		data, err := json.Marshal(r)
+		if got := strings.Join(slices.Sorted(maps.Keys(r.Scalars())), " "); got != c.want || err != nil {
+			t.Errorf("%s: got %s, %v; want %s", name, data, err, c.want)
+		}
+		for key := range r.Scalars() {
+			if !strings.Contains(string(data), `"`+key+`":`) {
+				t.Errorf("%s: %s lacks %s", name, data, key)
+			}
+		}
+	}
+}
+
+func TestR2OfLabelsFarFromZero(t *testing.T) {
+	a := New(Task{})
+	for i := range 4 {
+		a.AddNumber(1e15+float64(i), 1e15+float64(i)+0.5, 0.1)
+	}
+	if r2 := *a.Report().R2; !near(r2, 0.8) {
+		t.Errorf("got %v; want 0.8", r2)
+	}
+}
+
+func TestCutEncodingsAreRefused(t *testing.T) {
+	a := filled(classesTask)
+	data, _ := a.MarshalBinary()
+	for size := 0; size < len(data); size += 7 {
+		if err := a.UnmarshalBinary(data[:size]); err == nil || a.rows != 200 {
+			t.Fatalf("%d of %d bytes gave %v and %d rows", size, len(data), err, a.rows)
+		}
+	}
+}
+
+func BenchmarkMillionBinaryRows(b *testing.B) {
+	rng := rand.New(rand.NewPCG(1, 2))
+	for b.Loop() {
+		a := New(binaryTask)
+		for range 1_000_000 {
+			a.AddBinary(rng.IntN(4) == 0, rng.NormFloat64(), 1)
+		}
+		a.Report()
+	}
+}

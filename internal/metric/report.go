@@ -1,0 +1,187 @@
+package metric
+
+import (
+	"math"
+	"math/big"
+	"slices"
+)
+
+// Report holds the metrics that apply to a task and that the rows define; none is NaN or
+// infinite. All but the counts of rows are weighted, and losses are means.
+type Report struct {
+	Rows int64 `json:"rows"`
+
+	LogLoss  *float64 `json:"log_loss,omitempty"`
+	Accuracy *float64 `json:"accuracy,omitempty"`
+	AUC      *float64 `json:"auc,omitempty"`
+	// For more than two classes, precision and recall are plain averages over the classes that
+	// occur or are predicted, in which 0 of 0 counts as 0.
+	Precision *float64    `json:"precision,omitempty"`
+	Recall    *float64    `json:"recall,omitempty"`
+	Classes   []string    `json:"classes,omitempty"`
+	Confusion [][]float64 `json:"confusion,omitempty"` // by true class, then by predicted class
+
+	Calibration []CalibrationBin `json:"calibration,omitempty"`
+	Thresholds  []ThresholdPoint `json:"thresholds,omitempty"`
+
+	RMSE      *float64 `json:"rmse,omitempty"`
+	MAE       *float64 `json:"mae,omitempty"`
+	R2        *float64 `json:"r2,omitempty"`
+	Deviance  *float64 `json:"deviance,omitempty"`
+	HuberLoss *float64 `json:"huber_loss,omitempty"`
+}
+
+// CalibrationBin describes the rows with a probability of at least From and below To (or of 1).
+type CalibrationBin struct {
+	From      float64 `json:"from"`
+	To        float64 `json:"to"`
+	Rows      int64   `json:"rows"`
+	Predicted float64 `json:"predicted"` // their mean probability
+	Observed  float64 `json:"observed"`  // the share of them that is positive
+}
+
+// ThresholdPoint is what predicting the positive class from a given probability up would give.
+type ThresholdPoint struct {
+	Threshold float64  `json:"threshold"`
+	Precision *float64 `json:"precision,omitempty"`
+	Recall    *float64 `json:"recall,omitempty"`
+}
+
+// Scalars returns the metrics that are present and are single numbers, by their JSON names.
+// The count of rows is not among them.
+func (r Report) Scalars() map[string]float64 {
+	scalars := map[string]float64{}
+	for name, value := range map[string]*float64{
+		"log_loss": r.LogLoss, "accuracy": r.Accuracy, "auc": r.AUC, "precision": r.Precision, "recall": r.Recall,
+		"rmse": r.RMSE, "mae": r.MAE, "r2": r.R2, "deviance": r.Deviance, "huber_loss": r.HuberLoss,
+	} {
+		if value != nil {
+			scalars[name] = *value
+		}
+	}
+	return scalars
+}
+
+// Report returns the metrics of the rows so far. More may be added afterwards.
+func (a *Accumulator) Report() Report {
+	r := Report{Rows: a.rows}
+	weight := a.weight.Value()
+	if a.invalid > 0 || weight == 0 || math.IsInf(weight, 0) {
+		return r
+	}
+	if len(a.task.Classes) == 0 {
+		a.reportNumbers(&r, weight)
+		return r
+	}
+	r.Classes = slices.Clone(a.task.Classes)
+	r.LogLoss = finite(a.loss.Value() / weight)
+	if len(r.Classes) == 2 {
+		a.reportBinary(&r, weight)
+	} else {
+		a.reportClasses(&r, weight)
+	}
+	return r
+}
+
+func finite(x float64) *float64 {
+	if math.IsNaN(x) || math.IsInf(x, 0) {
+		return nil
+	}
+	return &x
+}
+
+func total(a, b *Sum) float64 {
+	both := *a
+	both.Merge(b)
+	return both.Value()
+}
+
+func (a *Accumulator) reportBinary(r *Report, weight float64) {
+	negatives, positives := &a.outcomes[0], &a.outcomes[1]
+	r.Confusion = [][]float64{
+		{negatives[0].Value(), negatives[1].Value()},
+		{positives[0].Value(), positives[1].Value()},
+	}
+	allPositives := total(&positives[0], &positives[1])
+	r.Accuracy = finite(total(&negatives[0], &positives[1]) / weight)
+	r.Precision = finite(positives[1].Value() / total(&negatives[1], &positives[1]))
+	r.Recall = finite(positives[1].Value() / allPositives)
+	r.AUC = finite(auc(a.scores, weight))
+
+	var above band
+	r.Thresholds = make([]ThresholdPoint, len(thresholds))
+	for i, threshold := range slices.Backward(thresholds[:]) {
+		above.merge(&a.bands[i+1])
+		found := above.positive.Value()
+		r.Thresholds[i] = ThresholdPoint{
+			threshold, finite(found / total(&above.positive, &above.negative)), finite(found / allPositives),
+		}
+	}
+
+	next := 0
+	for tenth := range 10 {
+		from, to := float64(tenth)/10, float64(tenth+1)/10
+		var bin band
+		for ; next < len(a.bands) && (next == 0 || thresholds[next-1] < to); next++ {
+			bin.merge(&a.bands[next])
+		}
+		if bin.rows > 0 {
+			size := total(&bin.positive, &bin.negative)
+			r.Calibration = append(r.Calibration,
+				CalibrationBin{from, to, bin.rows, bin.predicted.Value() / size, bin.positive.Value() / size})
+		}
+	}
+}
+
+func (a *Accumulator) reportClasses(r *Report, weight float64) {
+	classes := len(r.Classes)
+	r.Confusion = slices.Collect(slices.Chunk(make([]float64, classes*classes), classes))
+	actual, predicted := make([]Sum, classes), make([]Sum, classes)
+	var right Sum
+	for at, parts := range a.cells {
+		r.Confusion[at.actual][at.predicted] = parts.value()
+		parts.addTo(&actual[at.actual])
+		parts.addTo(&predicted[at.predicted])
+		if at.actual == at.predicted {
+			parts.addTo(&right)
+		}
+	}
+	var precision, recall, met float64
+	for class := range classes {
+		actual, predicted := actual[class].Value(), predicted[class].Value()
+		if actual > 0 || predicted > 0 {
+			met++
+		}
+		if found := r.Confusion[class][class]; found > 0 {
+			precision += found / predicted
+			recall += found / actual
+		}
+	}
+	r.Accuracy, r.Precision, r.Recall = finite(right.Value()/weight), finite(precision/met), finite(recall/met)
+}
+
+func (a *Accumulator) reportNumbers(r *Report, weight float64) {
+	r.RMSE = finite(math.Sqrt(a.loss.Value() / weight))
+	r.MAE = finite(a.absolute.Value() / weight)
+	r.R2 = finite(1 - a.loss.Value()/a.labelSpread())
+	if a.task.Poisson {
+		r.Deviance = finite(a.deviance.Value() / weight)
+	}
+	if a.task.HuberDelta > 0 {
+		r.HuberLoss = finite(a.huber.Value() / weight)
+	}
+}
+
+// labelSpread returns Σ w·(y − ȳ)², as (Σw·Σwy² − (Σwy)²)/Σw.
+func (a *Accumulator) labelSpread() float64 {
+	if a.labels.nonFinite != 0 || a.squaredLabels.nonFinite != 0 {
+		return math.NaN()
+	}
+	product := func(x, y *Sum) *big.Float {
+		return new(big.Float).SetPrec(2*limbCount*limbBits).Mul(x.exact(), y.exact())
+	}
+	spread := product(&a.weight, &a.squaredLabels)
+	spread.Sub(spread, product(&a.labels, &a.labels))
+	value, _ := spread.Quo(spread, a.weight.exact()).Float64()
+	return max(value, 0)
+}
