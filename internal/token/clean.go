@@ -130,11 +130,11 @@ func (t *Tokenizer) normalize() {
 	if done == len(t.spare) {
 		return
 	}
-	normal := append(t.text[:0], t.spare[:done]...)
+	t.text = append(t.text[:0], t.spare[:done]...)
 	for t.normalizer.Init(norm.NFKC, t.spare[done:]); !t.normalizer.Done(); {
-		normal = append(normal, t.normalizer.Next()...)
+		t.text = append(t.text, t.normalizer.Next()...)
 	}
-	t.text, t.spare = t.spare, normal
+	t.text, t.spare = t.spare, t.text
 }
 
 // appendFolded maps the characters that mean the same to one of them.
