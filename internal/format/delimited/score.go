@@ -1,0 +1,213 @@
+package delimited
+
+import (
+	"bytes"
+	"math"
+	"regexp"
+	"strconv"
+	"unicode"
+
+	"github.com/covey-ml/covey/internal/table"
+)
+
+// Scores are rough log odds that a row is a header.
+const (
+	strong  = 3.0
+	certain = 1000.0
+)
+
+var usualName = regexp.MustCompile(`^(?i:(.*[ _.])?(id|name|label|text|class|target|category|type|date|time|value|title)s?|y)$`)
+
+// score weighs the evidence that a row names the columns of the rows below it.
+func (j *judge) score(r *record, below []record) float64 {
+	if j.named(r.cells) {
+		return certain
+	}
+	below = below[:min(len(below), judgedRows)]
+	if countsColumns(r, below) {
+		return 2 * strong
+	}
+	// A header that is one name short has none for the first column.
+	shift := 0
+	if n := len(r.cells); len(below) > 0 && len(below[0].cells) == n+1 && below[0].used > n && len(below[len(below)/2].cells) == n+1 {
+		shift = 1
+	}
+	total := 0.25 // as in most CSV files
+	var values [][]byte
+	for column, name := range r.cells[:min(r.used, judgedColumns)] {
+		values = values[:0]
+		for i := range below {
+			if row := below[i].cells; column+shift < len(row) && !table.IsMissing(row[column+shift]) && !repeats(&below[i], r) {
+				values = append(values, row[column+shift])
+			}
+		}
+		if isYear(name) && inYearRun(r.cells, column) && len(values) > 0 && !isYear(values[0]) {
+			total++
+		} else if column > 0 || len(name) > 0 {
+			total += columnScore(name, values)
+		}
+	}
+	return total
+}
+
+// repeats reports whether a row is the first again, as in parts that were joined. Rows of data
+// can be equal too, but those have numbers or recur often, which their other cells then show.
+func repeats(r, first *record) bool {
+	if len(r.cells) != len(first.cells) || len(r.cells) < 2 {
+		return false
+	}
+	for j, c := range r.cells {
+		if !bytes.Equal(c, first.cells[j]) {
+			return false
+		}
+	}
+	return true
+}
+
+// countsColumns recognises 0,1,2,…, which pandas writes for columns without names.
+func countsColumns(r *record, below []record) bool {
+	cells := r.cells[:r.used]
+	if len(cells[0]) == 0 {
+		cells = cells[1:]
+	}
+	for i, c := range cells {
+		if string(c) != strconv.Itoa(i) {
+			return false
+		}
+	}
+	if len(cells) < 2 || len(below) == 0 {
+		return false
+	}
+	// Small whole numbers below could as well have begun so.
+	for _, c := range below[0].cells[min(r.used-len(cells), len(below[0].cells)):] {
+		if leadingDigits(c) < len(c) && len(cells) > 2 {
+			return !hasSmallIntegers(below, r.used-1)
+		}
+	}
+	return len(cells) >= 6 && string(below[0].cells[0]) != strconv.Itoa(len(cells)) || len(r.cells[0]) == 0 && string(below[0].cells[0]) == "0"
+}
+
+// hasSmallIntegers reports whether a column holds whole numbers, some as small as its own index.
+func hasSmallIntegers(rows []record, column int) bool {
+	found := false
+	for _, r := range rows {
+		if column < len(r.cells) && len(r.cells[column]) > 0 {
+			n, err := strconv.Atoi(string(r.cells[column]))
+			if err != nil {
+				return false
+			}
+			found = found || n == column
+		}
+	}
+	return found
+}
+
+func isYear(cell []byte) bool {
+	return len(cell) == 4 && leadingDigits(cell) == 4 && string(cell) >= "1900" && string(cell) <= "2100"
+}
+
+func inYearRun(cells [][]byte, column int) bool {
+	return column > 0 && isYear(cells[column-1]) || column+1 < len(cells) && isYear(cells[column+1])
+}
+
+// columnScore weighs the evidence that a cell is the name of the values below it, not one of them.
+func columnScore(name []byte, values [][]byte) float64 {
+	switch {
+	case len(name) == 0:
+		return -0.5
+	case spellingOf(name) != notNumber:
+		return -strong
+	case table.IsMissing(name):
+		return -1
+	}
+	counts, shapes, numbers := map[string]int{}, map[shape]int{}, 0
+	for _, v := range values {
+		counts[string(v)]++
+		shapes[shapeOf(v)]++
+		if spellingOf(v) != notNumber {
+			numbers++
+		}
+	}
+	own := shapeOf(name)
+	switch {
+	case counts[string(name)] > 0:
+		return -strong
+	case numbers > 0 && numbers*10 >= len(values)*9 && own&startsWithDigit == 0:
+		return strong + 1
+	}
+	score := 0.0
+	if usualName.Match(name) {
+		score += 2
+	}
+	if own&sentence != 0 {
+		score -= 1.5
+	}
+	if own&startsWithDigit != 0 {
+		score--
+	}
+	if len(values) == 0 {
+		return score
+	}
+	if shapes[own] == 0 {
+		return score + math.Max(surprise(counts, len(values)), surprise(shapes, len(values))+0.25)
+	}
+	score += surprise(counts, len(values))
+	if own&^(upper|lower|long) != 0 { // plain words are names as often as values
+		score--
+	}
+	return score
+}
+
+// surprise is minus the logarithm of the chance that one more value is unlike all those counted,
+// by Good and Turing's estimate from those seen once.
+func surprise[K comparable](counts map[K]int, total int) float64 {
+	once := 1
+	for _, n := range counts {
+		if n == 1 {
+			once++
+		}
+	}
+	return math.Min(strong+1, math.Log(float64(total+1)/float64(once)))
+}
+
+// shape is the set of a cell's traits.
+type shape uint16
+
+const (
+	upper shape = 1 << iota
+	lower
+	digit
+	space
+	punctuation
+	startsWithDigit
+	long
+	sentence
+)
+
+func shapeOf(cell []byte) (s shape) {
+	spaces := 0
+	for _, r := range string(cell[:min(len(cell), 256)]) {
+		switch {
+		case unicode.IsUpper(r):
+			s |= upper
+		case unicode.IsLetter(r) || unicode.IsMark(r):
+			s |= lower
+		case unicode.IsDigit(r):
+			s |= digit
+		case r == ' ':
+			s, spaces = s|space, spaces+1
+		default:
+			s |= punctuation
+		}
+	}
+	if cell[0]-'0' <= 9 {
+		s |= startsWithDigit
+	}
+	if len(cell) > 24 {
+		s |= long
+	}
+	if last := cell[len(cell)-1]; spaces >= 5 || spaces > 0 && (last == '.' || last == '!') {
+		return sentence
+	}
+	return s
+}

@@ -1,0 +1,41 @@
+package jsonl
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"regexp"
+)
+
+var (
+	objectStart = regexp.MustCompile(`^\{\s*("[^\n]*"\s*:|\}\s*\n)`)
+	arrayStart  = regexp.MustCompile(`^\[\s*(\{\s*["}]|\[\s*[-\d"])`)
+)
+
+func start(sample []byte) []byte {
+	sample = bytes.TrimLeft(sample, " \t\r\n")
+	return sample[:min(len(sample), 1024)]
+}
+
+// Detect reports whether a text starts as JSON does. If JSON is expected a bracket is enough.
+func Detect(sample []byte, expected bool) bool {
+	head := start(sample)
+	return objectStart.Match(head) || arrayStart.Match(head) || expected && len(head) > 0 && (head[0] == '{' || head[0] == '[')
+}
+
+// Check refuses JSON that does not have an object a line.
+func Check(path string, sample []byte) error {
+	sample = bytes.TrimLeft(sample, " \t\r\n")
+	first, rest, _ := bytes.Cut(sample, []byte("\n"))
+	switch {
+	case bytes.HasPrefix(first, []byte("[")):
+		return fmt.Errorf("%s: the file is a JSON array, not JSON Lines with an object a line; convert it with jq -c '.[]'", path)
+	case !bytes.HasPrefix(first, []byte("{")) || len(rest) == 0 || json.Valid(first):
+		return nil
+	}
+	var whole json.RawMessage
+	if string(bytes.TrimSpace(first)) == "{" || json.NewDecoder(bytes.NewReader(sample)).Decode(&whole) == nil && len(whole) > len(first) {
+		return fmt.Errorf("%s: the file is JSON spread over several lines, not JSON Lines with an object a line; convert it with jq -c '.'", path)
+	}
+	return nil
+}
