@@ -46,9 +46,10 @@ func expand(ctx context.Context, name string) ([]Entry, error) {
 	if err != nil {
 		return nil, err
 	}
+	defer at.release()
 	n, err := at.stat(ctx, at.path)
 	switch {
-	case err != nil && strings.ContainsAny(at.path, wildcards):
+	case err != nil && !errors.Is(err, errGaveUp) && strings.ContainsAny(at.path, wildcards):
 		return expandGlob(ctx, at)
 	case err != nil:
 		return nil, err
@@ -56,7 +57,7 @@ func expand(ctx context.Context, name string) ([]Entry, error) {
 		return []Entry{{Path: name, Size: n.size}}, nil
 	}
 	found := finder{place: at, root: name}
-	if err := found.add(ctx, at.path, n); err != nil {
+	if err := found.add(ctx, at.path, []node{n}); err != nil {
 		return nil, err
 	}
 	if len(found.entries) == 0 {
@@ -99,13 +100,13 @@ type finder struct {
 	entries []Entry
 }
 
-// add takes a file, or all that a folder holds.
-func (f *finder) add(ctx context.Context, path string, n node) error {
-	if !n.folder {
+// add takes the last node of trail: a file, or all that a folder holds.
+func (f *finder) add(ctx context.Context, path string, trail []node) error {
+	if n := trail[len(trail)-1]; !n.folder {
 		f.entries = append(f.entries, Entry{Path: f.prefix + path, Size: n.size, Root: f.root})
 		return nil
 	}
-	files, err := f.descendants(ctx, path)
+	files, err := f.descendants(ctx, path, trail)
 	for _, file := range files {
 		f.entries = append(f.entries, Entry{Path: Join(f.prefix+path, file.name), Size: file.size, Root: f.root})
 	}
@@ -119,7 +120,7 @@ func (f *finder) match(ctx context.Context, at string, trail []node, parts []str
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case len(parts) == 0:
-		return f.add(ctx, at, here)
+		return f.add(ctx, at, trail)
 	case !here.folder:
 		return nil
 	case parts[0] == ".":
@@ -134,9 +135,9 @@ func (f *finder) match(ctx context.Context, at string, trail []node, parts []str
 		}
 		rest = parts
 	}
-	children, err := f.children(ctx, at)
+	children, err := f.children(ctx, at, part[:strings.IndexAny(part+"*", wildcards+`\`)])
 	if err != nil {
-		return fmt.Errorf("%w", err)
+		return inner(err)
 	}
 	for _, child := range children {
 		ok, err := matches(part, child.name)
@@ -146,7 +147,7 @@ func (f *finder) match(ctx context.Context, at string, trail []node, parts []str
 		case !ok || loops(trail, child) || child.err != nil && len(rest) > 0:
 			continue
 		case child.err != nil:
-			return fmt.Errorf("%w", child.err)
+			return inner(child.err)
 		}
 		if err := f.match(ctx, Join(at, child.name), append(trail, child), rest); err != nil {
 			return err
@@ -154,6 +155,9 @@ func (f *finder) match(ctx context.Context, at string, trail []node, parts []str
 	}
 	return nil
 }
+
+// inner keeps failure from dropping the path in an error, which here is not the one asked for.
+func inner(err error) error { return fmt.Errorf("%w", err) }
 
 // matches lets a pattern reach a hidden name only by spelling out its first character.
 func matches(pattern, name string) (bool, error) {
@@ -179,14 +183,14 @@ func loops(trail []node, n node) bool {
 }
 
 // walk is descendants for file systems with real folders. It passes over pipes and devices.
-func walk(ctx context.Context, b backend, folder string) ([]node, error) {
+func walk(ctx context.Context, b backend, folder string, trail []node) ([]node, error) {
 	var files []node
 	var visit func(below string, trail []node) error
 	visit = func(below string, trail []node) error {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		children, err := b.children(ctx, Join(folder, below))
+		children, err := b.children(ctx, Join(folder, below), "")
 		for i := 0; i < len(children) && err == nil; i++ {
 			child := children[i]
 			switch name := Join(below, child.name); {
@@ -201,12 +205,8 @@ func walk(ctx context.Context, b backend, folder string) ([]node, error) {
 		}
 		return err
 	}
-	top, err := b.stat(ctx, Join(folder, "."))
-	if err == nil {
-		err = visit("", []node{top})
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%w", err) // wrapped, the error keeps the inner path that it names
+	if err := visit("", trail); err != nil {
+		return nil, inner(err)
 	}
 	return files, nil
 }

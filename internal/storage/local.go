@@ -12,6 +12,8 @@ import (
 
 type local struct{}
 
+func (local) release() {}
+
 func (local) stat(_ context.Context, path string) (node, error) {
 	info, err := os.Stat(path)
 	if err != nil {
@@ -28,7 +30,7 @@ func localNode(info fs.FileInfo) node {
 	return n
 }
 
-func (l local) children(ctx context.Context, folder string) ([]node, error) {
+func (l local) children(ctx context.Context, folder, _ string) ([]node, error) {
 	if folder == "" {
 		folder = "."
 	}
@@ -45,11 +47,14 @@ func (l local) children(ctx context.Context, folder string) ([]node, error) {
 	return nodes, nil
 }
 
-func (l local) descendants(ctx context.Context, folder string) ([]node, error) {
-	return walk(ctx, l, folder)
+func (l local) descendants(ctx context.Context, folder string, trail []node) ([]node, error) {
+	return walk(ctx, l, folder, trail)
 }
 
 func (local) open(_ context.Context, path string) (File, error) {
+	if path == "-" {
+		return stream{io.NopCloser(os.Stdin)}, nil
+	}
 	f, err := os.Open(path)
 	if err != nil {
 		return nil, err

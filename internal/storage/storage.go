@@ -26,14 +26,17 @@ type File interface {
 // to their callers.
 type backend interface {
 	stat(ctx context.Context, path string) (node, error)
-	children(ctx context.Context, folder string) ([]node, error)
-	// descendants returns the files below a folder, named from it, except for hidden ones.
-	descendants(ctx context.Context, folder string) ([]node, error)
+	// children returns what a folder holds. It may leave out names that lack the prefix.
+	children(ctx context.Context, folder, prefix string) ([]node, error)
+	// descendants returns the files below a folder, named from it, except for hidden ones. The
+	// trail is the folders on the way to it, itself last.
+	descendants(ctx context.Context, folder string, trail []node) ([]node, error)
 	open(ctx context.Context, path string) (File, error)
 	write(ctx context.Context, path string, write func(io.Writer) error) error
 	checkWritable(ctx context.Context, path string) error
 	makeFolder(ctx context.Context, path string) error
 	remove(ctx context.Context, path string) error
+	release() // frees connections, once the backend and its files are done with
 }
 
 // node is a file or a folder.
@@ -49,28 +52,28 @@ var errFolder = errors.New("it is a folder; name a file")
 
 // Open opens a file, or standard input for "-". Reading fails once ctx is done.
 func Open(ctx context.Context, path string) (File, error) {
-	f, err := open(ctx, path)
+	at, err := locate(ctx, path)
 	if err != nil {
 		return nil, failure("read", path, err)
 	}
-	return &namedFile{File: f, ctx: ctx, path: path}, nil
-}
-
-func open(ctx context.Context, path string) (File, error) {
-	if path == "-" {
-		return stream{io.NopCloser(os.Stdin)}, nil
-	}
-	at, err := locate(ctx, path)
+	f, err := at.open(ctx, at.path)
 	if err != nil {
-		return nil, err
+		at.release()
+		return nil, failure("read", path, err)
 	}
-	return at.open(ctx, at.path)
+	return &namedFile{File: f, ctx: ctx, path: path, release: at.release}, nil
 }
 
 type namedFile struct {
 	File
-	ctx  context.Context
-	path string
+	ctx     context.Context
+	path    string
+	release func()
+}
+
+func (f *namedFile) Close() error {
+	defer f.release()
+	return f.File.Close()
 }
 
 func (f *namedFile) Read(p []byte) (int, error) {
@@ -101,9 +104,10 @@ func Write(ctx context.Context, path string, write func(io.Writer) error) error 
 	if err != nil {
 		return failure("write", path, err)
 	}
+	defer at.release()
 	var callers error
 	err = at.write(ctx, at.path, func(w io.Writer) error {
-		if callers = write(w); callers == nil {
+		if callers = write(namedWriter{w, at, path}); callers == nil {
 			callers = ctx.Err()
 		}
 		return callers
@@ -114,12 +118,24 @@ func Write(ctx context.Context, path string, write func(io.Writer) error) error 
 	return at.writeFailure(path, err)
 }
 
+type namedWriter struct {
+	w    io.Writer
+	at   place
+	path string
+}
+
+func (w namedWriter) Write(p []byte) (int, error) {
+	n, err := w.w.Write(p)
+	return n, w.at.writeFailure(w.path, err)
+}
+
 // CheckWritable finds, cheaply and before long work, the usual reasons why Write would fail.
 func CheckWritable(ctx context.Context, path string) error {
 	at, err := locate(ctx, path)
 	if err != nil {
 		return failure("write", path, err)
 	}
+	defer at.release()
 	return at.writeFailure(path, at.checkWritable(ctx, at.path))
 }
 
@@ -127,6 +143,7 @@ func CheckWritable(ctx context.Context, path string) error {
 func MakeFolder(ctx context.Context, path string) error {
 	at, err := locate(ctx, path)
 	if err == nil {
+		defer at.release()
 		err = at.makeFolder(ctx, at.path)
 	}
 	return failure("create the folder", path, err)
@@ -136,6 +153,7 @@ func MakeFolder(ctx context.Context, path string) error {
 func Remove(ctx context.Context, path string) error {
 	at, err := locate(ctx, path)
 	if err == nil {
+		defer at.release()
 		err = at.remove(ctx, at.path)
 	}
 	return failure("remove", path, err)
@@ -158,6 +176,8 @@ func failure(verb, path string, err error) error {
 	}
 	return fmt.Errorf("cannot %s %s: %w", verb, path, err)
 }
+
+const errNoFile = missing("no such file or folder")
 
 // missing is an error that matches fs.ErrNotExist and says what is absent.
 type missing string
@@ -199,6 +219,10 @@ func locate(ctx context.Context, path string) (place, error) {
 		} else if os.PathSeparator == '\\' && len(rest) > 2 && rest[2] == ':' { // file:///C:/data
 			at.prefix, at.path = at.prefix+"/", rest[1:]
 		}
+	case "s3", "s3a", "s3n":
+		at.backend, err = newBucket(ctx, host)
+	case "hdfs":
+		at.backend, err = newCluster(host)
 	default:
 		err = fmt.Errorf("%s:// is not supported; use a local path, s3:// or hdfs://, or pipe the data in and name it -", scheme)
 	}
