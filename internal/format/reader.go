@@ -9,6 +9,7 @@ import (
 
 	"github.com/covey-ml/covey/internal/format/chunk"
 	"github.com/covey-ml/covey/internal/format/delimited"
+	"github.com/covey-ml/covey/internal/format/lines"
 	"github.com/covey-ml/covey/internal/storage"
 	"github.com/covey-ml/covey/internal/table"
 )
@@ -34,14 +35,19 @@ type Reader struct {
 	first   atomic.Pointer[opened]
 
 	mu      sync.Mutex
-	next    int // in files
-	index   int // of the next batch
+	next    int   // in files
+	counted int64 // bytes of the files before the next
+	index   int   // of the next batch
 	part    part
 	extras  []extra
-	err     error             // ends the reading
-	layout  *delimited.Layout // that best shows how the parts are written
-	labels  map[string]bool   // IDX label files that are read with their images
-	counted int64             // bytes of the files before the current one
+	err     error // ends the reading
+
+	// What other files have shown, also under mu.
+	others      string            // their format, if it is one of text
+	layout      *delimited.Layout // that best shows how they are written
+	lookedAhead bool
+	namespaces  *lines.Namespaces
+	labels      map[string]bool // IDX label files that are read with their images
 }
 
 // opened is a file whose format is known.

@@ -1,19 +1,13 @@
 package format
 
 import (
-	"bytes"
 	"cmp"
-	"fmt"
 	"io"
-	"regexp"
-	"slices"
-	"sync/atomic"
 
 	"github.com/covey-ml/covey/internal/format/chunk"
 	"github.com/covey-ml/covey/internal/format/delimited"
 	"github.com/covey-ml/covey/internal/format/jsonl"
 	"github.com/covey-ml/covey/internal/format/lines"
-	"github.com/covey-ml/covey/internal/storage"
 	"github.com/covey-ml/covey/internal/table"
 )
 
@@ -22,6 +16,7 @@ type textPart struct {
 	*input
 	charset chunk.Charset
 	format  string
+	sample  []byte
 	layout  *delimited.Layout // of CSV
 	fill    func(*table.Batch) error
 	isEmpty bool // no chunk has been cut
@@ -43,10 +38,11 @@ func (t *textPart) cut(b *table.Batch) (func(*table.Batch) error, error) {
 }
 
 func (r *Reader) openText(in *input) (part, string, error) {
-	t, err := r.inspect(in, r.notes, true)
+	t, err := r.inspect(in, r.notes)
 	if t == nil {
 		return nil, "", err
 	}
+	r.others = t.format
 	var parse chunk.Parser
 	switch t.format {
 	case formatCSV:
@@ -60,7 +56,14 @@ func (r *Reader) openText(in *input) (part, string, error) {
 	case formatLIBSVM:
 		parse = lines.ParseLIBSVM
 	case formatVW:
-		parse = lines.ParseVW
+		if r.namespaces == nil {
+			var columns []string
+			if r.options.Trained == formatVW {
+				columns = r.options.Names
+			}
+			r.namespaces = lines.NewNamespaces(columns, t.sample)
+		}
+		parse = r.namespaces.ParseVW
 	case formatFastText:
 		parse = lines.FastText(r.options.Width > 0 || r.options.Trained != "")
 	case formatJSONL:
@@ -75,133 +78,4 @@ func (r *Reader) openText(in *input) (part, string, error) {
 		return p.Parse(parse, t.charset)
 	}
 	return t, t.format, nil
-}
-
-// fewRows is too few to judge a layout on when other parts have more.
-const fewRows = 100
-
-// inspect decodes a file and finds its format. It returns nil for a file with nothing in it.
-func (r *Reader) inspect(in *input, notes *chunk.Notes, mayLookAhead bool) (*textPart, error) {
-	o := &r.options
-	charset, err := in.Decode(o.Encoding, o.Fallback.Encoding, notes)
-	if err == nil && o.Encoding == "" {
-		err = in.RefuseBinary()
-	}
-	if err == nil {
-		err = in.FindLineEnds()
-	}
-	if err != nil {
-		return nil, err
-	}
-	sample, whole, err := in.Sample(charset)
-	if err != nil {
-		return nil, err
-	}
-	t := &textPart{input: in, charset: charset, format: o.format(), isEmpty: true}
-	if whole && chunk.IsBlank(sample) {
-		if t.format == formatText || t.format == "" && (o.Prose || r.Format() == formatText) {
-			t.format = formatText
-			return t, nil
-		}
-		return nil, nil
-	}
-	if t.format == "" && o.Delimiter == "" {
-		t.format = r.detect(in.path, sample)
-	}
-	if t.format == formatJSONL {
-		err = jsonl.Check(in.path, sample)
-	} else if t.format == "" && markup.Match(sample[:min(len(sample), 256)]) {
-		err = fmt.Errorf("%s: the file is HTML or XML, perhaps from a failed download; export the data as CSV, or give --input-format text", in.path)
-	} else if t.format == "" || t.format == formatCSV {
-		if mayLookAhead && whole && r.layout == nil && bytes.Count(sample, []byte("\n")) < fewRows {
-			r.layout = r.largestLayout(in)
-		}
-		t.layout, err = delimited.Sniff(sample, r.hints(in.path, notes))
-		if t.format = formatCSV; t.layout == nil {
-			t.format = formatText
-		}
-	}
-	if err != nil {
-		return nil, err
-	}
-	if o.Format == "" && t.format != formatCSV {
-		notes.Note(in.path, "read as "+formatNames[t.format]+" (--input-format overrides)")
-	}
-	return t, nil
-}
-
-var formatNames = map[string]string{
-	formatLIBSVM: "LIBSVM", formatVW: "Vowpal Wabbit's format", formatFastText: "fastText's format",
-	formatJSONL: "JSON Lines", formatText: "plain text, a row a line",
-}
-
-var markup = regexp.MustCompile(`^\s*<(?i:!doctype html|html[ >]|\?xml )`)
-
-// detect returns the format of a text, or "" if it is CSV or plain text, which takes a closer look.
-func (r *Reader) detect(path string, text []byte) string {
-	o := &r.options
-	expected := cmp.Or(r.Format(), o.Trained, o.Fallback.format())
-	extension := dataExtension(path)
-	named, sample := extensions[extension], lines.NewSample(text)
-	switch {
-	case jsonl.Detect(text, named == formatJSONL):
-		return formatJSONL
-	case sample.IsLIBSVM(named == formatLIBSVM || expected == formatLIBSVM):
-		return formatLIBSVM
-	case named == formatCSV:
-		return ""
-	case sample.IsFastText(expected == formatFastText):
-		return formatFastText
-	case named != "":
-		return named
-	case o.LabelFrom == "name" && o.Header == nil && (extension == ".txt" || extension == ".text"):
-		return formatText
-	case r.Format() == formatText || r.Format() == formatFastText:
-		return r.Format()
-	case !o.Prose && r.Format() != formatCSV && sample.IsVW(expected == formatVW):
-		return formatVW
-	case expected == formatLIBSVM && len(sample) == 0: // only comments
-		return formatLIBSVM
-	case (expected == formatText || expected == formatFastText) && !o.Prose && o.Width == 0:
-		return formatText
-	}
-	return ""
-}
-
-var extensions = map[string]string{
-	".csv": formatCSV, ".tsv": formatCSV, ".tab": formatCSV, ".psv": formatCSV,
-	".jsonl": formatJSONL, ".ndjson": formatJSONL, ".json": formatJSONL,
-	".libsvm": formatLIBSVM, ".svm": formatLIBSVM, ".svmlight": formatLIBSVM, ".vw": formatVW,
-}
-
-func (r *Reader) hints(path string, notes *chunk.Notes) delimited.Hints {
-	o := &r.options
-	fromText := slices.Contains([]string{formatText, formatFastText}, cmp.Or(o.Trained, o.Fallback.format()))
-	return delimited.Hints{
-		Path: path, Notes: notes, Names: o.Names, Width: o.Width, Want: o.Want, Earlier: r.layout,
-		Declared:  extensions[dataExtension(path)] == formatCSV || o.format() == formatCSV,
-		Insisted:  o.format() == formatCSV,
-		Prose:     o.Prose && o.Width <= 2 || fromText,
-		Delimiter: o.delimiter(), FallbackDelimiter: o.Fallback.delimiter(),
-		Header: o.Header, FallbackHeader: o.Fallback.Header,
-		Decimal: o.decimal(), FallbackDecimal: o.Fallback.decimal(),
-	}
-}
-
-// largestLayout judges the largest file, so that a tiny first part does not decide for the rest.
-// Whatever is wrong with that file is reported when its turn comes.
-func (r *Reader) largestLayout(tiny *input) *delimited.Layout {
-	largest := slices.MaxFunc(r.files, func(a, b storage.Entry) int { return cmp.Compare(a.Size, b.Size) })
-	if r.first.Load() != nil || largest.Size <= max(tiny.file.Size(), 0) {
-		return nil
-	}
-	in, err := r.openInput(largest.Path, new(atomic.Int64))
-	if err != nil {
-		return nil
-	}
-	defer in.close()
-	if t, _ := r.inspect(in, nil, false); t != nil {
-		return t.layout
-	}
-	return nil
 }

@@ -3,6 +3,7 @@ package chunk
 import (
 	"bytes"
 	"encoding/binary"
+	"math/bits"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
@@ -52,7 +53,7 @@ func (p *Piece) clean(text []byte, charset Charset) []byte {
 	if bytes.IndexByte(text, '\r') >= 0 {
 		text = editLines(text, func(line []byte) []byte { return bytes.TrimRight(line, "\r") })
 	}
-	if p.ASCII = isASCII(text); p.ASCII {
+	if p.ASCII, p.Marks = survey(text); p.ASCII {
 		return text
 	}
 	if bytes.Contains(text, byteOrderMark) {
@@ -86,13 +87,21 @@ func editLines(text []byte, shorten func(line []byte) []byte) []byte {
 	return edited
 }
 
-func isASCII(text []byte) bool {
+// survey reports whether text is ASCII and, if so, how many of its bytes are at most LastMark.
+func survey(text []byte) (ascii bool, marks int) {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	const lift = (0x7f - LastMark) * ones // sets the high bit of every greater byte
 	var all uint64
+	marks = len(text)
 	for word := binary.LittleEndian; len(text) >= 32; text = text[32:] {
-		all |= word.Uint64(text) | word.Uint64(text[8:]) | word.Uint64(text[16:]) | word.Uint64(text[24:])
+		a, b, c, d := word.Uint64(text), word.Uint64(text[8:]), word.Uint64(text[16:]), word.Uint64(text[24:])
+		all |= a | b | c | d
+		marks -= bits.OnesCount64((a+lift)&highs | (b+lift)&highs>>1 | (c+lift)&highs>>2 | (d+lift)&highs>>3)
 	}
 	for _, c := range text {
-		all |= uint64(c)
+		if all |= uint64(c); c > LastMark {
+			marks--
+		}
 	}
-	return all&0x8080808080808080 == 0
+	return all&highs == 0, marks
 }

@@ -14,6 +14,10 @@ import (
 // piece. It may overwrite and extend the text.
 type Parser func(p *Piece) error
 
+// LastMark ends the range of bytes that holds controls, spaces, quotes, brackets and the comma. A
+// parser that can account for all of Piece.Marks need not search for any of them.
+const LastMark = ','
+
 // Piece is a batch whose Text is one chunk, and what a parser needs to know about it.
 type Piece struct {
 	*table.Batch
@@ -21,6 +25,7 @@ type Piece struct {
 	SkipBadRows bool
 	Notes       *Notes
 	ASCII       bool
+	Marks       int // of ASCII text, the bytes up to LastMark
 	Work        any // the parser's buffers, kept from chunk to chunk
 
 	stray int64 // the first line that was not UTF-8, or 0
@@ -90,13 +95,16 @@ func Span(start, end int) table.Span { return table.Span{Start: uint32(start), E
 
 // Trim narrows a span to leave out white space, and the NUL bytes that pad fixed-width exports.
 func Trim(text []byte, s table.Span) table.Span {
+	for s.Start < s.End && text[s.Start] == ' ' {
+		s.Start++
+	}
 	if s.Start == s.End || text[s.Start]-'!' < 0x7f-'!' && text[s.End-1]-'!' < 0x7f-'!' {
 		return s
 	}
-	return trim(text, s)
+	return trimRunes(text, s)
 }
 
-func trim(text []byte, s table.Span) table.Span {
+func trimRunes(text []byte, s table.Span) table.Span {
 	for s.Start < s.End {
 		r, n := utf8.DecodeRune(text[s.Start:s.End])
 		if !isPadding(r) {

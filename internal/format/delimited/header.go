@@ -45,7 +45,7 @@ func (j *judge) named(cells [][]byte) bool {
 	found, words, filled, numbers := map[string]bool{}, 0, 0, 0
 	for _, c := range cells {
 		key := table.Key(string(c))
-		number := spellingOf(c) != notNumber
+		number := isNumber(c)
 		if key != "" {
 			filled++
 		}
@@ -62,7 +62,7 @@ func (j *judge) named(cells [][]byte) bool {
 		return len(found) == filled && filled >= 2 && filled >= len(j.known)-1
 	}
 	// A row of data can hold a word that is also a name, but then its numbers give it away.
-	return words*3 >= min(len(j.known), filled) && (words >= numbers || len(j.known) <= 2 && numbers > 2)
+	return words*3 >= min(len(j.known), filled) && (words >= numbers || len(j.known) <= 2)
 }
 
 // top says which records precede the data.
@@ -146,16 +146,28 @@ func (j *judge) bestHeader(rows []record, width int) (best int, score float64) {
 	best = -1
 	for i := range last + 1 {
 		r := &rows[i]
-		if lone := width > 1 && r.used == 1 && spellingOf(r.cells[0]) == notNumber; lone && i < last && !j.namesColumn(r, rows[i+1:], width) {
+		if len(r.cells) == 1 && i < last && !isNumber(r.cells[0]) && !j.namesColumn(r, rows[i+1:], width) {
 			continue
 		}
-		s := j.score(r, rows[i+1:])
-		fits := func(r *record) bool { return len(r.cells) >= width-1 && r.used <= width }
-		if best < 0 || s >= 2 && fits(r) && (s >= score || !fits(&rows[best])) || rows[best].isComment() && len(rows[best].cells) != width {
+		if s := j.score(r, rows[i+1:]); best < 0 || outranks(r, s, &rows[best], score, width) {
 			best, score = i, s
 		}
 	}
 	return best, score
+}
+
+// outranks reports whether a row is a likelier header than one above it.
+func outranks(r *record, score float64, above *record, aboveScore float64, width int) bool {
+	fits := func(r *record) bool { return len(r.cells) >= width-1 && r.used <= width }
+	switch {
+	case above.isComment() && len(above.cells) != width:
+		return true
+	case !fits(r):
+		return false
+	case above.filled == 1 && r.filled > 1 && aboveScore < certain:
+		return score > 0 && (score >= 2 || above.used == 1)
+	}
+	return score >= 2 && (score >= aboveScore || !fits(above))
 }
 
 // namesColumn reports whether a row of one name is the header of one column after an index.
@@ -171,7 +183,7 @@ func isSecondHeading(r *record, below []record) bool {
 		if table.IsMissing(cell) || cell[0] == '#' && len(cell) > 1 {
 			continue
 		}
-		if spellingOf(cell) != notNumber {
+		if isNumber(cell) {
 			return false
 		}
 		if c := takeCensus(below, column); c.filled >= 2 && c.spelled[notNumber] == 0 && !bytes.ContainsAny(cell[:1], "0123456789") {

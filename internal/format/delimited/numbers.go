@@ -1,7 +1,6 @@
 package delimited
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"slices"
@@ -34,17 +33,23 @@ type census struct {
 	first                spelling // the first that tells the mark
 }
 
+// isMissing spares long cells the search among the words for a missing value.
+func isMissing(cell []byte) bool { return len(cell) < 8 && table.IsMissing(cell) }
+
 func takeCensus(rows []record, column int) (c census) {
 	for _, r := range rows {
-		if column >= len(r.cells) || table.IsMissing(r.cells[column]) {
+		if column >= len(r.cells) {
 			continue
 		}
 		cell := r.cells[column]
 		s := spellingOf(cell)
+		if s == notNumber && isMissing(cell) {
+			continue
+		}
 		c.spelled[s]++
 		c.filled++
 		switch {
-		case s == notNumber && len(bytes.Trim(cell, "0123456789,.")) == 0:
+		case s == notNumber && !slices.ContainsFunc(cell, func(c byte) bool { return c-'0' > 9 && c != ',' && c != '.' }):
 			c.lists++ // such as 1,2,3 or 1.10.2
 		case s != notNumber && (cell[0] == '(' || cell[len(cell)-1] == '-'):
 			c.fancy++
@@ -119,10 +124,11 @@ func markName(mark byte) string {
 }
 
 // mayNeedRespelling reports whether a chunk holds any byte that a number's spelling could lose.
-func (l *Layout) mayNeedRespelling(p *chunk.Piece) bool {
+// A tame chunk has no marks but its separators.
+func (l *Layout) mayNeedRespelling(p *chunk.Piece, tame bool) bool {
 	text := p.Text
-	return l.numbers.always || !p.ASCII || has(text, ' ') || has(text, '\'') || has(text, '(') ||
-		l.numbers.mark != '.' && has(text, '.') || has(text, ',') && (l.delimiter != "," || has(text, '"'))
+	return l.numbers.always || l.numbers.mark != '.' && has(text, '.') || !tame && (!p.ASCII ||
+		has(text, ' ') || has(text, '\'') || has(text, '(') || has(text, ',') && (l.delimiter != "," || has(text, '"')))
 }
 
 // numberFault is a cell that cannot be respelled.
@@ -132,8 +138,8 @@ type numberFault struct {
 }
 
 // respellNumbers rewrites, in place, the numbers that are not spelled plainly.
-func (l *Layout) respellNumbers(p *chunk.Piece, w *work) error {
-	if !l.mayNeedRespelling(p) {
+func (l *Layout) respellNumbers(p *chunk.Piece, w *work, tame bool) error {
+	if !l.mayNeedRespelling(p, tame) {
 		return nil
 	}
 	w.faults = w.faults[:0]

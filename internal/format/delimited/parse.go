@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/covey-ml/covey/internal/format/chunk"
-	"github.com/covey-ml/covey/internal/kernel"
 	"github.com/covey-ml/covey/internal/table"
 )
 
@@ -31,14 +30,18 @@ func (l *Layout) Parse(p *chunk.Piece) error {
 		p.AddColumn(f)
 	}
 	var err error
-	if !l.parsePlain(p, w) {
+	plain := l.parsePlain(p, w)
+	if !plain {
+		for j := range p.Columns {
+			p.Columns[j].Cells = p.Columns[j].Cells[:0]
+		}
 		err = l.parseRecords(p, w)
 	}
 	if p.Last && err == nil {
 		l.dropTotals(p)
 	}
 	// The rows so far precede any fault of parseRecords, so a fault among them is the earlier.
-	if numberErr := l.respellNumbers(p, w); numberErr != nil {
+	if numberErr := l.respellNumbers(p, w, plain && l.onlySeparators(p)); numberErr != nil {
 		return numberErr
 	}
 	for n := len(p.Columns); n > l.kept && allEmpty(p.Columns[n-1].Cells); n-- {
@@ -55,90 +58,6 @@ func allEmpty(cells []table.Span) bool {
 }
 
 func has(text []byte, c byte) bool { return bytes.IndexByte(text, c) >= 0 }
-
-// parsePlain parses a chunk in which every line is a row of data without quotes, and reports
-// whether it is such a chunk.
-func (l *Layout) parsePlain(p *chunk.Piece, w *work) bool {
-	text, width, rows := p.Text, l.width, p.Lines
-	if len(l.delimiter) != 1 || l.delimiter == " " || l.quoting != bare && has(text, '"') {
-		return false
-	}
-	if len(text) > 2*chunk.DefaultSize && bytes.Count(text, []byte(l.delimiter)) != rows*(width-1) {
-		return false // a huge row of delimiters would take four times its size in offsets
-	}
-	// With an offset before the text, cell k lies between offsets k and k+1.
-	w.offsets = kernel.Find(append(w.offsets[:0], ^uint32(0)), text, l.delimiter[0], '\n')
-	offsets := w.offsets
-	if len(offsets) != rows*width+1 {
-		return false
-	}
-	for k := width; k < len(offsets); k += width {
-		if text[offsets[k]] != '\n' {
-			return false
-		}
-		if extra := width - len(l.fields); extra > 0 && int(offsets[k]-offsets[k-extra]) != extra {
-			return false
-		}
-	}
-	for j := range p.Columns {
-		c := &p.Columns[j]
-		c.Cells = slices.Grow(c.Cells, rows)[:rows]
-	}
-	const block = 64 // rows whose offsets stay in the nearest cache while each column takes its own
-	for first := 0; first < rows; first += block {
-		last := min(first+block, rows)
-		for j := range p.Columns {
-			gather(p.Columns[j].Cells[first:last], offsets[first*width+j:], width)
-		}
-	}
-	if l.mayBePadded(p) {
-		for j := range p.Columns {
-			for i, s := range p.Columns[j].Cells {
-				p.Columns[j].Cells[i] = chunk.Trim(text, s)
-			}
-		}
-	}
-	if !l.onlyData(p, rows) {
-		for j := range p.Columns {
-			p.Columns[j].Cells = p.Columns[j].Cells[:0]
-		}
-		return false
-	}
-	p.Rows = rows
-	return true
-}
-
-func gather(cells []table.Span, offsets []uint32, stride int) {
-	k := 0
-	for i := range cells {
-		pair := offsets[k : k+2 : k+2]
-		cells[i] = table.Span{Start: pair[0] + 1, End: pair[1]}
-		k += stride
-	}
-}
-
-func (l *Layout) mayBePadded(p *chunk.Piece) bool {
-	return !p.ASCII || slices.ContainsFunc([]byte(" \t\r\x00\v\f"), func(c byte) bool {
-		return c != l.delimiter[0] && has(p.Text, c)
-	})
-}
-
-// onlyData reports whether no row is empty or starts like the header.
-func (l *Layout) onlyData(p *chunk.Piece, rows int) bool {
-nextRow:
-	for i := range rows {
-		for j := range p.Columns {
-			if first := p.Cell(p.Columns[j].Cells[i]); len(first) > 0 {
-				if l.header.has(first) {
-					return false
-				}
-				continue nextRow
-			}
-		}
-		return false
-	}
-	return true
-}
 
 // parseRecords parses any chunk, a record at a time.
 func (l *Layout) parseRecords(p *chunk.Piece, w *work) error {
@@ -249,7 +168,7 @@ func (l *Layout) takeSpill(p *chunk.Piece, row []table.Span, line int64) (fault 
 	last := len(l.fields) - 1
 	name := table.Quote(l.fields[last].Name)
 	if own := p.Cell(row[last]); l.numbers.columns[last] == ofNumbers {
-		if !table.IsMissing(own) && spellingOf(own) == notNumber {
+		if !table.IsMissing(own) && !isNumber(own) {
 			return "the row runs past the last named column, " + name + "; put quotes around cells that hold a " + delimiterName(l.delimiter)
 		}
 		p.Notes.Warn(p.At(line), "cells beyond the last named column, "+name+", are left out; name their columns in the header to keep them")
@@ -268,57 +187,4 @@ func (l *Layout) takeSpill(p *chunk.Piece, row []table.Span, line int64) (fault 
 	row[last] = chunk.Trim(p.Text, chunk.Span(start, len(p.Text)))
 	p.Notes.Warn(p.At(line), "cells beyond the last named column, "+name+", are joined to it; name their columns in the header to keep them apart")
 	return ""
-}
-
-// dropTotals removes a last row that says "Total" and otherwise holds only numbers.
-func (l *Layout) dropTotals(p *chunk.Piece) {
-	last, numbers, word := p.Rows-1, 0, -1
-	if l.header == nil || last < 0 || p.Line <= int64(l.Skip)+1 && last < 2 {
-		return
-	}
-	for j := range p.Columns {
-		switch c := p.Cell(p.Columns[j].Cells[last]); {
-		case len(c) == 0:
-		case word < 0 && numbers == 0 && totalsWord.Match(c):
-			word = j
-		case spellingOf(c) != notNumber:
-			numbers++
-		default:
-			return
-		}
-	}
-	if word < 0 || numbers == 0 || slices.ContainsFunc(p.Columns[word].Cells[:last], func(s table.Span) bool { return totalsWord.Match(p.Cell(s)) }) {
-		return
-	}
-	p.Notes.Warn(p.At(lineOf(p, last)), "the last row holds totals and is passed over; move it up if it is data")
-	dropRows(p, []int{last})
-}
-
-func lineOf(p *chunk.Piece, row int) int64 {
-	if len(p.Origin.Lines) > 0 {
-		return p.Origin.Lines[row]
-	}
-	return p.Line + int64(row)
-}
-
-// dropRows removes rows, which are given in order.
-func dropRows(p *chunk.Piece, rows []int) {
-	if len(p.Origin.Lines) == 0 {
-		for i := range p.Rows {
-			p.Origin.Lines = append(p.Origin.Lines, p.Line+int64(i))
-		}
-	}
-	p.Origin.Lines = without(p.Origin.Lines, rows)
-	for j := range p.Columns {
-		p.Columns[j].Cells = without(p.Columns[j].Cells, rows)
-	}
-	p.Rows -= len(rows)
-}
-
-func without[T any](all []T, indexes []int) []T {
-	kept, from := all[:0], 0
-	for _, i := range indexes {
-		kept, from = append(kept, all[from:i]...), i+1
-	}
-	return append(kept, all[from:]...)
 }

@@ -95,9 +95,11 @@ func try(sample []byte, delimiter string) *trial {
 	case "\x01":
 		t.quoting = bare
 	case "\t", "|", " ":
-		t.quoting = bare
-		t.measure(sample)
-		t.quoting = t.judgeQuotes(sample)
+		if t.quoting = lenient; has(sample, '"') {
+			t.quoting = bare
+			t.measure(sample)
+			t.quoting = t.judgeQuotes(sample)
+		}
 	}
 	t.measure(sample)
 	return t
@@ -121,21 +123,19 @@ func (t *trial) measure(sample []byte) {
 // judgeQuotes tells files in which quotes are text, as in plain TSV, from those that a CSV writer
 // made, which leaves no quote outside a quoted cell.
 func (t *trial) judgeQuotes(sample []byte) quoting {
-	if !has(sample, '"') {
-		return lenient
-	}
 	asQuoted := dialect{delimiter: t.delimiter, quoting: strict}
-	var quoted, escaped, stray, cells int
+	var quoted, escaped, stray, rows int
 	for _, r := range asQuoted.records(sample, math.MaxInt) {
 		if r.next > r.line+1 && t.fitting == len(t.rows) {
-			continue // its lines are rows as well
+			stray, rows = stray+2, rows+r.next-r.line // its lines are rows as well
+			continue
 		}
-		quoted, escaped, stray, cells = quoted+r.quoted, escaped+r.escaped, stray+r.strayQuotes, cells+1
+		quoted, escaped, stray, rows = quoted+r.quoted, escaped+r.escaped, stray+r.strayQuotes, rows+1
 	}
 	switch {
-	case stray > escaped && quoted*2 < cells:
+	case stray > escaped && quoted*2 <= rows:
 		return bare
-	case stray == 0 && (escaped > 0 || quoted >= cells && cells > 1):
+	case stray == 0 && (escaped > 0 || quoted >= rows && rows > 1):
 		return strict
 	}
 	return lenient
@@ -149,7 +149,7 @@ func (t *trial) numeric() float64 {
 	numbers, cells := 0, 1
 	for _, r := range t.rows {
 		for _, c := range r.cells[:min(len(r.cells), judgedColumns)] {
-			if cells++; spellingOf(c) != notNumber {
+			if cells++; isNumber(c) {
 				numbers++
 			}
 		}

@@ -4,10 +4,9 @@ import (
 	"bytes"
 	"math"
 	"regexp"
+	"slices"
 	"strconv"
 	"unicode"
-
-	"github.com/covey-ml/covey/internal/table"
 )
 
 // Scores are rough log odds that a row is a header.
@@ -27,6 +26,11 @@ func (j *judge) score(r *record, below []record) float64 {
 	if countsColumns(r, below) {
 		return 2 * strong
 	}
+	// Parts that were joined repeat their header, but rows of words can also just be equal.
+	others := slices.DeleteFunc(slices.Clone(below), func(b record) bool { return len(r.cells) > 1 && slices.EqualFunc(b.cells, r.cells, bytes.Equal) })
+	if len(below)-len(others) <= 1+len(below)/100 && len(others) > 0 || len(others) > 0 && slices.ContainsFunc(others[0].cells, isNumber) {
+		below = others
+	}
 	// A header that is one name short has none for the first column.
 	shift := 0
 	if n := len(r.cells); len(below) > 0 && len(below[0].cells) == n+1 && below[0].used > n && len(below[len(below)/2].cells) == n+1 {
@@ -37,7 +41,7 @@ func (j *judge) score(r *record, below []record) float64 {
 	for column, name := range r.cells[:min(r.used, judgedColumns)] {
 		values = values[:0]
 		for i := range below {
-			if row := below[i].cells; column+shift < len(row) && !table.IsMissing(row[column+shift]) && !repeats(&below[i], r) {
+			if row := below[i].cells; column+shift < len(row) && !isMissing(row[column+shift]) {
 				values = append(values, row[column+shift])
 			}
 		}
@@ -48,20 +52,6 @@ func (j *judge) score(r *record, below []record) float64 {
 		}
 	}
 	return total
-}
-
-// repeats reports whether a row is the first again, as in parts that were joined. Rows of data
-// can be equal too, but those have numbers or recur often, which their other cells then show.
-func repeats(r, first *record) bool {
-	if len(r.cells) != len(first.cells) || len(r.cells) < 2 {
-		return false
-	}
-	for j, c := range r.cells {
-		if !bytes.Equal(c, first.cells[j]) {
-			return false
-		}
-	}
-	return true
 }
 
 // countsColumns recognises 0,1,2,…, which pandas writes for columns without names.
@@ -115,16 +105,16 @@ func columnScore(name []byte, values [][]byte) float64 {
 	switch {
 	case len(name) == 0:
 		return -0.5
-	case spellingOf(name) != notNumber:
+	case isNumber(name):
 		return -strong
-	case table.IsMissing(name):
+	case isMissing(name):
 		return -1
 	}
 	counts, shapes, numbers := map[string]int{}, map[shape]int{}, 0
 	for _, v := range values {
 		counts[string(v)]++
 		shapes[shapeOf(v)]++
-		if spellingOf(v) != notNumber {
+		if isNumber(v) {
 			numbers++
 		}
 	}

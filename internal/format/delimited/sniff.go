@@ -43,10 +43,7 @@ type Layout struct {
 // Width returns the number of cells in a row.
 func (l *Layout) Width() int { return l.width }
 
-var (
-	separatorLine = regexp.MustCompile(`^"?(?i:sep)=([^\n])"?[,;\t]*\n`)
-	totalsWord    = regexp.MustCompile(`^(?i:(grand )?totals?|sum):?$`)
-)
+var separatorLine = regexp.MustCompile(`^"?(?i:sep)=([^\n])"?[,;\t]*\n`)
 
 // Sniff judges a file by a sample of whole, clean lines. The layout is nil if they are plain text.
 func Sniff(sample []byte, h Hints) (*Layout, error) {
@@ -65,7 +62,11 @@ func Sniff(sample []byte, h Hints) (*Layout, error) {
 		return nil, fmt.Errorf("%s: rows have more than the limit of 1,000,000 columns; check the delimiter and the line ends, or use a sparse format such as LIBSVM", h.Path)
 	}
 	l := &Layout{dialect: t.dialect}
-	rows := t.records(sample, math.MaxInt)
+	rows := t.rows
+	// Later parts get a shorter look, unless they have yet to show their decimal mark.
+	if e := h.Earlier; len(rows) == trialRows && (e == nil || e.Sampled < manyRows || e.numbers.mark == 0) {
+		rows = t.records(sample, math.MaxInt)
+	}
 	if len(rows) == 0 {
 		l.Skip = skip + bytes.Count(sample, newline)
 		l.nameByPosition(nil, &h)
@@ -160,12 +161,12 @@ func (j *judge) isTable(t *trial) bool {
 	punctuation := t.delimiter > " " && t.delimiter != "|" && spaced*2 >= t.fitting
 	switch {
 	case j.Prose:
-		return headed && share >= 0.9 || t.width <= j.Width && share >= 0.5 && hasColumnOf(t, isWord) && (!punctuation || j.Declared && share == 1)
+		return headed && share >= 0.9 || t.width <= j.Width && share >= 0.5 && hasColumnOf(t, isWord) && (!punctuation || j.Declared && share == 1 && !isIndex(body))
 	case j.Declared:
 		return share >= 0.5 || headed || len(t.rows[0].cells) > 1 && (t.delimiter == "," || t.delimiter == "\t")
 	case headed && t.fitting*2 >= len(body):
 		return true
-	case share >= 0.5 && hasColumnOf(t, func(c []byte) bool { return spellingOf(c) != notNumber }):
+	case share >= 0.5 && hasColumnOf(t, isNumber):
 		return true
 	case punctuation:
 		return share >= 0.9 && (t.fitting >= 20 || t.width == j.Width || first.spaced == 0 && t.fitting > 2)
@@ -182,7 +183,7 @@ func isOneColumn(t *trial, j *judge) bool {
 		return true
 	}
 	return !slices.ContainsFunc(t.rows[1:], func(r record) bool { // decimal commas
-		return r.spaced == 0 && spellingOf(bytes.Join(r.cells, []byte(","))) == notNumber
+		return r.spaced == 0 && !isNumber(bytes.Join(r.cells, []byte(",")))
 	})
 }
 

@@ -21,6 +21,9 @@ const (
 const longestNumber = 96
 
 func spellingOf(cell []byte) spelling {
+	if n := leadingDigits(cell); n > 0 && n == len(cell) {
+		return unmarked
+	}
 	var simpleBuf, plainBuf [longestNumber]byte
 	simple, ok := simplify(simpleBuf[:0], cell)
 	if !ok {
@@ -43,6 +46,8 @@ func spellingOf(cell []byte) spelling {
 	}
 	return notNumber
 }
+
+func isNumber(cell []byte) bool { return spellingOf(cell) != notNumber }
 
 func isAddress(cell []byte) bool {
 	if bytes.Count(cell, []byte{'.'}) != 3 {

@@ -2,11 +2,8 @@ package lines
 
 import (
 	"bytes"
-	"fmt"
 	"math"
 	"strconv"
-	"strings"
-	"unicode"
 
 	"github.com/covey-ml/covey/internal/format/chunk"
 	"github.com/covey-ml/covey/internal/table"
@@ -18,16 +15,17 @@ const vwFixed = 3
 // vw is a goroutine's state while it parses Vowpal Wabbit's text format.
 type vw struct {
 	*chunk.Piece
-	columns map[string]int // of the namespaces in this chunk
-	touched []int          // the columns that this line has added to
+	namespaces *Namespaces
+	columns    map[string]int // of the namespaces in this chunk
+	touched    []int          // the columns that this line has added to
 }
 
 // ParseVW is the chunk.Parser of lines of the form
 //
 //	[label [weight]] ['tag]|namespace[:scale] feature[:amount] ... |namespace ...
-func ParseVW(p *chunk.Piece) error {
+func (n *Namespaces) ParseVW(p *chunk.Piece) error {
 	v := chunk.Work[vw](p)
-	if v.Piece = p; v.columns == nil {
+	if v.Piece, v.namespaces = p, n; v.columns == nil {
 		v.columns = map[string]int{}
 	}
 	clear(v.columns)
@@ -78,80 +76,6 @@ func (v *vw) line(start, end int) (added bool, fault string) {
 	return true, ""
 }
 
-// head reads what precedes the first bar. Its last word is the tag if it starts with an
-// apostrophe or touches the bar.
-func (v *vw) head(start, bar int) (fixed [vwFixed]table.Span, fault string) {
-	text, words := v.Text, 0
-	for at, stop := token(text, start, bar); at < stop; at, stop = token(text, stop, bar) {
-		word := text[at:stop]
-		if next, _ := token(text, stop, bar); next == bar && (stop == bar || word[0] == '\'') {
-			if words == 0 && word[0] != '\'' && bytes.IndexByte(word, ':') >= 0 && isCostLabel(word) {
-				return fixed, checkVWLabel(word)
-			}
-			if word[0] == '\'' {
-				at++
-			}
-			fixed[2] = chunk.Trim(text, chunk.Span(at, stop))
-			break
-		}
-		switch x, number := table.ParseNumber(word); {
-		case words == 0:
-			fault = checkVWLabel(word)
-		case words == 1 && (!number || x < 0):
-			fault = "the importance " + table.Quote(word) + " is not a number of 0 or more; correct it, or start it with ' if it is a tag"
-		case words == 2 && number:
-			fault = table.Quote(word) + " is a base prediction, which is not supported; remove the third number before the bar"
-		case words >= 2:
-			fault = table.Quote(word) + " follows the label and the importance; remove it, or start it with ' if it is a tag"
-		}
-		if fault != "" {
-			return fixed, fault
-		}
-		fixed[words] = chunk.Trim(text, chunk.Span(at, stop))
-		words++
-	}
-	return fixed, ""
-}
-
-func isCostLabel(word []byte) bool {
-	for part := range bytes.SplitSeq(word, []byte(":")) {
-		if _, ok := table.ParseNumber(part); !ok {
-			return false
-		}
-	}
-	return true
-}
-
-func checkVWLabel(word []byte) (fault string) {
-	if _, ok := table.ParseNumber(word); ok {
-		return ""
-	}
-	const remedy = ", which is not supported; give each line one number or class name"
-	switch colons := bytes.Count(word, []byte(":")); {
-	case colons == 1:
-		return table.Quote(word) + " is a cost-sensitive label" + remedy
-	case colons > 1:
-		return table.Quote(word) + " is a contextual-bandit label" + remedy
-	case bytes.IndexByte(word, ',') >= 0:
-		return table.Quote(word) + " is a multi-label list" + remedy
-	case string(word) == "shared" || string(word) == "ccb" || string(word) == "slates":
-		return table.Quote(word) + " starts a multi-line example" + remedy
-	case !startsLikeName(word) || isNotFinite(word):
-		return "the label " + table.Quote(word) + " is neither a finite number nor a name; correct it"
-	}
-	return ""
-}
-
-func startsLikeName(word []byte) bool {
-	digits := bytes.TrimLeft(word, "+-.")
-	return len(digits) == 0 || digits[0]-'0' > 9
-}
-
-func isNotFinite(word []byte) bool {
-	word = bytes.TrimLeft(word, "+-")
-	return bytes.EqualFold(word, []byte("nan")) || bytes.EqualFold(word, []byte("inf")) || bytes.EqualFold(word, []byte("infinity"))
-}
-
 // endsName marks the bytes that can follow the name of a feature or namespace.
 var endsName = [256]bool{' ': true, '\t': true, '\n': true, '|': true, ':': true}
 
@@ -199,7 +123,7 @@ func (v *vw) namespace(i int) (end int, fault string) {
 			switch value := text[i+1 : next]; {
 			case ok && !math.IsInf(x*scale, 0):
 				amount *= x
-			case ok || len(value) == 0 || !isStringValue(value):
+			case ok || len(value) == 0 || !startsLikeName(value) || isNotFinite(value):
 				return 0, table.Quote(text[start:next]) + " is not a feature with a finite amount; correct it, or use = in place of colons inside names"
 			default:
 				name.End, amount = uint32(next), 1 // Vowpal Wabbit does not scale these
@@ -214,8 +138,8 @@ func (v *vw) namespace(i int) (end int, fault string) {
 			continue
 		}
 		if c == nil {
-			if c = v.column(namespace); c == nil {
-				return 0, "there are more than the limit of 1,000,000 namespaces; put a space after each bar that starts none"
+			if c, fault = v.column(namespace); fault != "" {
+				return 0, fault
 			}
 		}
 		// Numbers are their own hashes in Vowpal Wabbit, so 007 is 7.
@@ -238,51 +162,17 @@ func isDigits(word []byte) bool {
 	return len(word) > 0
 }
 
-// isStringValue reports whether what follows a colon, and is not a number, is text and not a
-// damaged number.
-func isStringValue(value []byte) bool {
-	if isNotFinite(value) || bytes.IndexByte(value, ':') >= 0 && !startsLikeName(value) {
-		return false
-	}
-	return len(bytes.Trim(value, "0123456789+-.,eE")) > 0 || startsLikeName(value)
-}
-
-// column returns a namespace's column, or nil if there are too many.
-func (v *vw) column(namespace []byte) *table.Column {
+// column returns a namespace's column.
+func (v *vw) column(namespace []byte) (c *table.Column, fault string) {
 	j, ok := v.columns[string(namespace)]
 	if !ok {
-		if len(v.Columns) >= chunk.MaxColumns {
-			return nil
+		var name string
+		if name, fault = v.namespaces.name(string(namespace)); fault != "" {
+			return nil, fault
 		}
-		name := namespaceName(string(namespace))
 		j = v.AddColumn(table.Field{Name: name, Form: table.Sparse})
 		v.columns[string(namespace)] = j
 	}
 	v.touched = append(v.touched, j)
-	return &v.Columns[j]
-}
-
-// namespaceName names a namespace's column. Names are compared without case, and which others
-// occur is not known, so each namespace gets a name that no other can have.
-func namespaceName(namespace string) string {
-	switch namespace {
-	case "":
-		return table.DefaultSparse
-	case "label", "weight", "tag", table.DefaultSparse:
-		return "|" + namespace
-	}
-	var name strings.Builder
-	for _, r := range namespace {
-		switch {
-		case r == '^':
-			name.WriteString("^^")
-		case r < unicode.MaxASCII && unicode.IsUpper(r):
-			name.WriteString("^" + string(r))
-		case unicode.ToLower(r) != r || unicode.IsSpace(r) || unicode.IsMark(r) || r > unicode.MaxASCII && table.Key(string(r)) != string(r):
-			fmt.Fprintf(&name, "^%d;", r)
-		default:
-			name.WriteRune(r)
-		}
-	}
-	return name.String()
+	return &v.Columns[j], ""
 }

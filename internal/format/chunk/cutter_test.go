@@ -1,0 +1,65 @@
+package chunk
+
+import (
+	"bytes"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+)
+
+func TestCutsDependOnlyOnTheBytes(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 3))
+	for range 200 {
+		var text strings.Builder
+		for range 1 + random.IntN(300) {
+			text.WriteByte("abc\n"[random.IntN(4)])
+		}
+		size := 1 + random.IntN(40)
+		cut := func(source io.Reader, peek int) (chunks []string) {
+			c := NewCutter("file", source)
+			c.Size = size
+			if _, err := c.Peek(peek); err != nil {
+				t.Fatal(err)
+			}
+			for line, last := int64(1), false; ; {
+				chunk, place, err := c.Cut(nil)
+				if (err == io.EOF) != last || err == nil && (place.Line != line || place.Lines != bytes.Count(chunk, newline)) {
+					t.Fatalf("%q: chunk %q is at %+v, %v", text.String(), chunk, place, err)
+				} else if err != nil {
+					return chunks
+				}
+				chunks, line, last = append(chunks, string(chunk)), line+int64(place.Lines), place.Last
+			}
+		}
+		want := cut(strings.NewReader(text.String()), 0)
+		if whole := strings.TrimSuffix(text.String(), "\n") + "\n"; strings.Join(want, "") != whole {
+			t.Fatalf("%q is cut into %q", whole, want)
+		}
+		got := cut(iotest.DataErrReader(iotest.OneByteReader(strings.NewReader(text.String()))), random.IntN(400))
+		if !slices.Equal(got, want) {
+			t.Fatalf("got %q; want %q", got, want)
+		}
+	}
+}
+
+func TestSurvey(t *testing.T) {
+	random := rand.New(rand.NewPCG(4, 4))
+	for size := range 200 {
+		text, want := make([]byte, size+1), 0
+		for i := range text {
+			if text[i] = byte(random.IntN(128)); text[i] <= LastMark {
+				want++
+			}
+		}
+		if ascii, marks := survey(text); !ascii || marks != want {
+			t.Fatalf("%q: %v, %d; want %d", text, ascii, marks, want)
+		}
+		text[random.IntN(len(text))] |= 0x80
+		if ascii, _ := survey(text); ascii {
+			t.Fatalf("%q is not ASCII", text)
+		}
+	}
+}

@@ -1,0 +1,64 @@
+package delimited
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/format/chunk"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+var totalsWord = regexp.MustCompile(`^(?i:(grand )?totals?|sum):?$`)
+
+// dropTotals removes a last row that says "Total" and otherwise holds only numbers.
+func (l *Layout) dropTotals(p *chunk.Piece) {
+	last, numbers, word := p.Rows-1, 0, -1
+	if l.header == nil || last < 0 || p.Line <= int64(l.Skip)+1 && last < 2 {
+		return
+	}
+	for j := range p.Columns {
+		switch c := p.Cell(p.Columns[j].Cells[last]); {
+		case len(c) == 0:
+		case word < 0 && numbers == 0 && totalsWord.Match(c):
+			word = j
+		case isNumber(c):
+			numbers++
+		default:
+			return
+		}
+	}
+	if word < 0 || numbers == 0 || slices.ContainsFunc(p.Columns[word].Cells[:last], func(s table.Span) bool { return totalsWord.Match(p.Cell(s)) }) {
+		return
+	}
+	p.Notes.Warn(p.At(lineOf(p, last)), "the last row holds totals and is passed over; move it up if it is data")
+	dropRows(p, []int{last})
+}
+
+func lineOf(p *chunk.Piece, row int) int64 {
+	if len(p.Origin.Lines) > 0 {
+		return p.Origin.Lines[row]
+	}
+	return p.Line + int64(row)
+}
+
+// dropRows removes rows, which are given in order.
+func dropRows(p *chunk.Piece, rows []int) {
+	if len(p.Origin.Lines) == 0 {
+		for i := range p.Rows {
+			p.Origin.Lines = append(p.Origin.Lines, p.Line+int64(i))
+		}
+	}
+	p.Origin.Lines = without(p.Origin.Lines, rows)
+	for j := range p.Columns {
+		p.Columns[j].Cells = without(p.Columns[j].Cells, rows)
+	}
+	p.Rows -= len(rows)
+}
+
+func without[T any](all []T, indexes []int) []T {
+	kept, from := all[:0], 0
+	for _, i := range indexes {
+		kept, from = append(kept, all[from:i]...), i+1
+	}
+	return append(kept, all[from:]...)
+}
