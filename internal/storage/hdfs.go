@@ -105,7 +105,7 @@ func openAt(client *hdfs.Client, name string, opened fs.FileInfo, offset int64) 
 	r, err := client.Open(name)
 	if err == nil {
 		// An empty read settles which blocks will be read, so the check below covers them.
-		if _, err = r.Read(nil); err == io.EOF {
+		if _, err = r.Read(nil); errors.Is(err, io.EOF) {
 			err = nil
 		}
 	}

@@ -150,7 +150,7 @@ func (c hdfsConn) Read(p []byte) (int, error) {
 	if err != nil {
 		c.Close() // the client drops failed connections without closing them
 	}
-	if err == io.EOF { // the client would take it for the end of a block, and try again for ever
+	if errors.Is(err, io.EOF) { // the client would take it for the end of a block, and try again for ever
 		err = errHungUp
 	}
 	return n, err

@@ -118,7 +118,7 @@ func (c *cursor) Read(p []byte) (n int, err error) {
 		if n > 0 {
 			return nil
 		}
-		if err == io.EOF || errors.Is(err, io.ErrUnexpectedEOF) {
+		if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			err = errHungUp
 		}
 		return transient{err}

@@ -13,6 +13,8 @@ import (
 	"github.com/covey-ml/covey/internal/table"
 )
 
+const oldDictionary = format.PlainDictionary //nolint:staticcheck // files still use it
+
 // page is decoded by the first fill that needs it, and is read-only after that.
 type page struct {
 	*leaf
@@ -67,13 +69,13 @@ func (p *page) decodeStored() error {
 		}
 	}
 	present := p.valuesBefore(p.entries)
-	switch {
-	case present == 0:
+	switch present {
+	case 0:
 		return nil
-	case present == p.entries:
+	case p.entries:
 		p.defines = nil
 	}
-	if encoding != format.RLEDictionary && encoding != format.PlainDictionary {
+	if encoding != format.RLEDictionary && encoding != oldDictionary {
 		p.values, err = decodeValues(p.leaf, encoding, data, present)
 		return err
 	}
@@ -192,7 +194,7 @@ func newDictionary(p *page) *dictionary {
 
 func (d *dictionary) spell(p *page) error {
 	h := &p.header.DictionaryPageHeader.V
-	if h.NumValues <= 0 || h.Encoding != format.Plain && h.Encoding != format.PlainDictionary {
+	if h.NumValues <= 0 || h.Encoding != format.Plain && h.Encoding != oldDictionary {
 		return p.damage("a bad dictionary")
 	}
 	data, err := p.expand(0, p.codec)

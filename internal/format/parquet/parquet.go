@@ -67,6 +67,9 @@ func (f *File) open(r io.ReaderAt, size int64, want func(name string) bool) erro
 		if f.rows += g.NumRows; g.NumRows < 0 || f.rows < 0 || len(g.Columns) != leaves {
 			return damage("a row group does not fit the schema")
 		}
+		if g.NumRows == 0 && leaves > 0 && g.Columns[0].MetaData.NumValues != 0 {
+			return damage("its row counts disagree")
+		}
 	}
 	if metadata.NumRows != f.rows && metadata.NumRows != 0 { // some writers leave the total out
 		return damage("its row counts disagree")

@@ -140,10 +140,24 @@ func spellUnsigned(dst, v []byte) []byte {
 }
 
 func spellBytes(dst, v []byte) []byte {
+	if len(v) > 0 && len(v) <= shortCell && v[0] > ' ' && v[len(v)-1] > ' ' && isASCII(v) {
+		return append(dst, v...)
+	}
 	if !utf8.Valid(v) {
 		return hex.AppendEncode(dst, v)
 	}
 	return append(dst, bytes.TrimSpace(v)...)
+}
+
+func isASCII(v []byte) bool {
+	var seen uint64
+	for ; len(v) >= 8; v = v[8:] {
+		seen |= le.Uint64(v)
+	}
+	for _, c := range v {
+		seen |= uint64(c)
+	}
+	return seen&0x8080808080808080 == 0
 }
 
 func spellFloat16(dst, v []byte) []byte {

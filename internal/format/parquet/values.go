@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 
@@ -110,7 +111,8 @@ func decodeLengthsAndBytes(data []byte, n int) (values, bool) {
 		spans[i] = table.Span{Start: uint32(end), End: uint32(end) + uint32(length)}
 		end += int(length)
 	}
-	return values{data: data, spans: spans}, ok
+	// Anything but padding after them shows that the page has another encoding than it says.
+	return values{data: data, spans: spans}, ok && len(bytes.TrimLeft(data[end:], "\x00")) == 0
 }
 
 // decodeSharedPrefixes reads values that each begin with some bytes of the one before.
@@ -181,53 +183,4 @@ func decodeDeltas[T any](data []byte, n, bits int, decode func([]T, []byte) ([]T
 		return nil, nil, false
 	}
 	return numbers, rest, true
-}
-
-// decodeRuns fills dst from the format's mix of repeated and bit-packed runs, and returns the
-// greatest value. Unlike the library it decodes no more than dst holds, whatever a run claims.
-func decodeRuns[T uint8 | uint32](dst []T, data []byte, width int) (greatest T, ok bool) {
-	for len(dst) > 0 {
-		header, size := binary.Uvarint(data)
-		if size <= 0 || width > 32 || header >= 1<<40 {
-			return 0, false
-		}
-		data = data[size:]
-		count := int(header >> 1)
-		if header&1 == 1 {
-			n := min(8*count, len(dst))
-			if len(data) < (n*width+7)/8 {
-				return 0, false
-			}
-			greatest = max(greatest, unpack(dst[:n], data, width))
-			dst, data = dst[n:], data[min(count*width, len(data)):]
-			continue
-		}
-		var word [4]byte
-		if size = (width + 7) / 8; copy(word[:size], data) < size {
-			return 0, false
-		}
-		value, run := T(le.Uint32(word[:])), dst[:min(count, len(dst))]
-		for i := range run {
-			run[i] = value
-		}
-		greatest, dst, data = max(greatest, value), dst[len(run):], data[size:]
-	}
-	return greatest, true
-}
-
-func unpack[T uint8 | uint32](dst []T, data []byte, width int) (greatest T) {
-	mask, bit := uint64(1)<<width-1, uint(0)
-	for i := range dst {
-		var word uint64
-		if at := bit / 8; at+8 <= uint(len(data)) {
-			word = le.Uint64(data[at : at+8])
-		} else {
-			var last [8]byte
-			copy(last[:], data[at:])
-			word = le.Uint64(last[:])
-		}
-		value := T(word >> (bit % 8) & mask)
-		dst[i], greatest, bit = value, max(greatest, value), bit+uint(width)
-	}
-	return greatest
 }
