@@ -5,7 +5,7 @@ const shortestDate, longestDate = 3, 100
 
 // parseCommonDate reads the spellings that need no pattern.
 func parseCommonDate(cell []byte, order dateOrder) (Date, error) {
-	if len(cell) < shortestDate || len(cell) > longestDate {
+	if len(cell) < shortestDate || len(cell) > longestDate || !mayBeDate(cell, order) {
 		return Date{}, ErrNotDate
 	}
 	s := commonScanner{dateScanner: newDateScanner(cell), order: order}
@@ -17,6 +17,17 @@ func parseCommonDate(cell []byte, order dateOrder) (Date, error) {
 		return Date{}, ErrAmbiguousDate
 	}
 	return date, err
+}
+
+// mayBeDate quickly turns away words, integers and hexadecimal ids, which most cells are.
+func mayBeDate(cell []byte, order dateOrder) bool {
+	var digit, other bool
+	for _, c := range cell {
+		digit = digit || isDigit(c)
+		other = other || !isDigit(c) && (c|0x20)-'a' >= 6
+	}
+	// 02feb2024 and 02dec2024 are all hexadecimal.
+	return digit && (other || order == yearFirst || len(cell) == len("02feb2024") || len(cell) == len("02feb24"))
 }
 
 // commonScanner is the grammar of common spellings. When one of its methods returns false the
