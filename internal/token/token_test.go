@@ -128,6 +128,23 @@ func TestPropertiesOfRandomText(t *testing.T) {
 	}
 }
 
+// Long runs of marks and characters that decompose into several are where normalizers go wrong.
+func TestRandomMarksAndLigatures(t *testing.T) {
+	alphabet := []rune("aeJ \u0301\u0323\u0344\u030cﬁﷺ㌀㈝ｶﾞ각\u1100\u1161\u11a8ㄳำ\u0f73\u0f77\u0b47\u0b3e½ẛ👍\u200d")
+	rng := rand.New(rand.NewPCG(1, 2))
+	var tokenizer Tokenizer
+	for range 3000 {
+		var text string
+		for range rng.IntN(8) {
+			text += strings.Repeat(string(alphabet[rng.IntN(len(alphabet))]), 1+rng.IntN(8)/7*rng.IntN(40))
+		}
+		checkProperties(t, &tokenizer, []byte(text))
+		if normal := norm.NFKC.String(text); !strings.Contains(normal, norm.GraphemeJoiner) && split(normal) != split(text) {
+			t.Fatalf("%+q gives %+q, but in NFKC %+q", text, split(text), split(normal))
+		}
+	}
+}
+
 func TestEquivalentSpellingsAgree(t *testing.T) {
 	for r := range rune(0x30000) {
 		text := "a" + string(r) + "\u0301b"
