@@ -1,0 +1,132 @@
+package main
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/covey-ml/covey/bench/clicklog"
+)
+
+// clickL1 is the penalty on the click log; LIBLINEAR's C is its inverse.
+const clickL1 = 5.0
+
+// trainClicks is the command that trains on the click log.
+func trainClicks(data, model string, threads int) string {
+	return fmt.Sprintf("covey train %s --l1 %g --bins log2 --threads %d -o %s --json", data, clickL1, threads, model)
+}
+
+// contender is a row of the click log's table.
+type contender struct {
+	name                                       string
+	threads                                    int
+	total, solve, peak, objective, testLogLoss float64
+}
+
+func clickSuite(s *session) {
+	train, test := clicklog.LIBSVM()
+	s.generate(sample{"train.svm", train, s.rows, trainSeed}, sample{"test.svm", test, s.testRows(), testSeed})
+	s.generate(sample{"train.vw", clicklog.VW(), s.rows, trainSeed}, sample{"test.vw", clicklog.VW(), s.testRows(), testSeed})
+	s.generateTSV("train.tsv", s.rows, trainSeed)
+	s.generateTSV("test.tsv", s.testRows(), testSeed)
+	s.once("covey import train.tsv -o train.store --json")
+
+	text := s.coveyOnClicks("Covey from text", "train.tsv", "text.covey", s.threads, "")
+	liblinear := s.liblinearOnClicks()
+	store := s.coveyOnClicks("Covey from the store", "train.store", "store.covey", s.threads, "")
+	multicore := s.multicoreOnClicks()
+	textAlone := s.coveyOnClicks("Covey from text", "train.tsv", "text-1.covey", 1, "")
+	storeAlone := s.coveyOnClicks("Covey from the store", "train.store", "store-1.covey", 1, "")
+	vw := s.vwOnClicks()
+	early := contender{"Covey from text, stopped early", s.threads, unknown, unknown, unknown, unknown, unknown}
+	if sweeps := s.sweepsToReach(vw.testLogLoss, text.testLogLoss); sweeps > 0 {
+		flag := fmt.Sprintf("--iterations %d", sweeps)
+		early = s.coveyOnClicks("Covey from text, `"+flag+"`", "train.tsv", "early.covey", s.threads, " "+flag)
+	}
+	s.once("%s", trainClicks("train.tsv", "text-7.covey", 7))
+	s.once("%s", strings.Replace(trainClicks("train.tsv", "purego.covey", s.threads), "covey", "covey-purego", 1))
+
+	s.paragraph("%s synthetic rows of 13 counts and 26 categories (%s of text), tested on %s more.\n"+
+		"The objective is the sum of the log losses plus %g·‖w‖₁. Covey fits an intercept and LIBLINEAR does not.\n"+
+		"The peers are given features that are already binned, and LIBLINEAR's already numbered.\n"+
+		"Multicore LIBLINEAR is timed as a library call on rows in memory; Vowpal Wabbit's memory includes Python's.",
+		grouped(float64(s.rows)), megabytes(s.size("train.tsv")), grouped(float64(s.testRows())), clickL1)
+	s.table("Program", "Threads", "File to model", "Solve alone", "Peak memory", "Objective", "Test log loss")
+	for _, c := range []contender{text, store, textAlone, storeAlone, early, liblinear, multicore, vw} {
+		s.row(c.name, strconv.Itoa(c.threads), seconds(c.total), seconds(c.solve), megabytes(c.peak), grouped(c.objective), score(c.testLogLoss))
+	}
+	s.paragraph("Speed from the store, against multicore LIBLINEAR's solve alone: %s.", times(multicore.solve/store.total))
+
+	s.atLeast("Speed from text, against LIBLINEAR", liblinear.total/text.total, 8, times)
+	s.atMost("Objective above LIBLINEAR's", text.objective/liblinear.objective-1, 0.0002, percent)
+	s.atMost("Memory, against LIBLINEAR", text.peak/liblinear.peak, 0.25, percent)
+	s.atLeast("Speed from the store, against LIBLINEAR's solve alone", liblinear.solve/store.total, 12, times)
+	s.atLeast("Speed to Vowpal Wabbit's test loss, against its one pass", vw.total/early.total, 2, times)
+	s.below("Final test loss less Vowpal Wabbit's", text.testLogLoss-vw.testLogLoss, 0, score)
+	s.atLeast(fmt.Sprintf("Speed of %d threads against one, from text", s.threads), textAlone.total/text.total, 1.7, times)
+	s.atLeast(fmt.Sprintf("Speed of %d threads against one, from the store", s.threads), storeAlone.total/store.total, 1.7, times)
+	s.identical(fmt.Sprintf("Models on 1, %d and 7 threads and from the `purego` build", s.threads), "text-1.covey", "text.covey", "text-7.covey", "purego.covey")
+	s.identical("Models from text and from the store", "text.covey", "store.covey", "store-1.covey")
+}
+
+func (s *session) coveyOnClicks(name, data, model string, threads int, flags string) contender {
+	r := s.measure(job{command: trainClicks(data, model, threads) + flags, runs: s.repeats, cores: threads})
+	return contender{
+		name, threads, r.seconds(), s.number(r, "solve_seconds"), r.peak(),
+		s.coveyObjective(model, "train.tsv", clickLabels, clickL1), s.coveyLogLoss(model, "test.tsv", clickLabels),
+	}
+}
+
+// sweepsToReach returns the fewest sweeps that give a test loss of at most goal, or 0 if the
+// finished model does not reach it either.
+func (s *session) sweepsToReach(goal, finished float64) int {
+	const most = 100
+	for sweeps := 1; finished <= goal && sweeps <= most; sweeps++ {
+		if s.unlisted("%s --iterations %d", trainClicks("train.store", "trial.covey", s.threads), sweeps).failed() {
+			break
+		}
+		if s.coveyLogLoss("trial.covey", "test.tsv", clickLabels) <= goal {
+			return sweeps
+		}
+	}
+	return 0
+}
+
+func (s *session) liblinearOnClicks() contender {
+	r := s.measure(job{
+		command: fmt.Sprintf("liblinear-train -s 6 -c %g -q train.svm liblinear.model", 1/clickL1),
+		runs:    s.slowRepeats, input: "train.svm", output: "liblinear.model",
+	})
+	c := contender{name: "LIBLINEAR", threads: 1, total: r.seconds(), peak: r.peak()}
+	c.solve = r.median(func(m measurement) float64 { return m.outputBegins - m.inputClosed })
+	c.objective, _ = s.liblinearScores(r, "liblinear.model", "train.svm", clickL1)
+	_, c.testLogLoss = s.liblinearScores(r, "liblinear.model", "test.svm", clickL1)
+	return c
+}
+
+func (s *session) multicoreOnClicks() contender {
+	r := s.measure(job{
+		command: fmt.Sprintf("peers.py liblinear train.svm multicore.model -s 6 -c %g -m %d -q", 1/clickL1, s.threads),
+		runs:    s.slowRepeats,
+	})
+	c := contender{name: "Multicore LIBLINEAR", threads: s.threads, total: unknown, solve: s.number(r, "seconds"), peak: unknown}
+	c.objective, _ = s.liblinearScores(r, "multicore.model", "train.svm", clickL1)
+	_, c.testLogLoss = s.liblinearScores(r, "multicore.model", "test.svm", clickL1)
+	return c
+}
+
+func (s *session) vwOnClicks() contender {
+	r := s.timed("peers.py vw -d train.vw --loss_function logistic -b 22 --ftrl --ftrl_alpha 0.1 --l1 2 -f vw.model --quiet")
+	const parserAndLearner = 2
+	c := contender{"Vowpal Wabbit, one pass", parserAndLearner, s.number(r, "seconds"), unknown, r.peak(), unknown, unknown}
+	if r.failed() || s.unlisted("peers.py vw -d test.vw -t -i vw.model --loss_function logistic -p vw.scores --quiet").failed() {
+		return c
+	}
+	probabilities := s.labels("vw.scores", labelColumn{separator: " "})
+	for i, logOdds := range probabilities {
+		probabilities[i] = 1 / (1 + math.Exp(-logOdds))
+	}
+	c.testLogLoss = s.figure(meanScore(logLoss, s.labels("test.vw", sparseLabels), probabilities))
+	return c
+}

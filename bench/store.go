@@ -1,0 +1,66 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+)
+
+func storeSuite(s *session) {
+	s.generateTSV("train.tsv", s.rows, trainSeed)
+	s.writeLines("sorted.tsv", sortedBy(s.readLines("train.tsv"), "C3"))
+
+	s.paragraph("Sizes of the click log's %s rows, as generated and sorted by C3, the column that stands for the user.", grouped(float64(s.rows)))
+	s.table("Order", "Text", "gzip", "Parquet with zstd", "Store", "Dictionaries' share")
+	for _, input := range []struct{ name, order string }{{"train", "as generated"}, {"sorted", "sorted"}} {
+		name := input.name
+		imported := s.once("covey import %s.tsv -o %[1]s.store --json", name)
+		s.once("gzip -k -f %s.tsv", name)
+		s.once("peers.py parquet %s.tsv %[1]s.parquet", name)
+		store, gzip, parquet := s.size(name+".store"), s.size(name+".tsv.gz"), s.size(name+".parquet")
+		s.row(input.order, megabytes(s.size(name+".tsv")), megabytes(gzip), megabytes(parquet), megabytes(store),
+			percent(s.number(imported, "dictionary_bytes")/store))
+		if name == "train" {
+			s.atMost("Size, against the gzipped text", store/gzip, 0.5, percent)
+			s.below("Size, against Parquet with zstd", store/parquet, 1, percent)
+		}
+	}
+
+	covey := s.timed("covey import train.tsv --threads %d -o train.store --json", s.threads)
+	arrow := s.timed("peers.py read-csv train.tsv %d", s.threads)
+	s.generateTSV("large.tsv", 10*s.rows, trainSeed)
+	large := s.measure(job{command: fmt.Sprintf("covey import large.tsv --threads %d -o large.store --json", s.threads), runs: s.slowRepeats})
+	arrowSeconds := s.number(arrow, "seconds")
+
+	s.paragraph("Covey's time includes writing the store. pyarrow's leaves out starting Python; it reads the counts\n" +
+		"as integers and the categories into a dictionary for each block, and writes nothing.")
+	s.table("Program", "Rows", "Time", "Peak memory")
+	s.row("`covey import`", grouped(s.number(covey, "rows")), seconds(covey.seconds()), megabytes(covey.peak()))
+	s.row("pyarrow's `read_csv`", grouped(s.number(arrow, "rows")), seconds(arrowSeconds), megabytes(arrow.peak()))
+	s.row("`covey import`", grouped(s.number(large, "rows")), seconds(large.seconds()), megabytes(large.peak()))
+	s.atLeast("Speed of importing, against pyarrow", arrowSeconds/covey.seconds(), 1, times)
+	s.atMost("Time for ten times the rows", large.seconds()/covey.seconds(), 12, times)
+}
+
+// sortedBy orders the rows of a TSV file by a column, and otherwise keeps their order.
+func sortedBy(lines []string, column string) []string {
+	if len(lines) == 0 {
+		return nil
+	}
+	type keyed struct {
+		key  string
+		line int
+	}
+	index := slices.Index(strings.Split(lines[0], "\t"), column)
+	var rows []keyed
+	for line := 1; line < len(lines); line++ {
+		rows = append(rows, keyed{strings.SplitN(lines[line], "\t", index+2)[index], line})
+	}
+	slices.SortFunc(rows, func(a, b keyed) int { return cmp.Or(strings.Compare(a.key, b.key), a.line-b.line) })
+	sorted := []string{lines[0]}
+	for _, row := range rows {
+		sorted = append(sorted, lines[row.line])
+	}
+	return sorted
+}
