@@ -107,3 +107,19 @@ func Log(x float64) float64 {
 	}
 	return float64(s*p) + float64(float64(exponent)*math.Ln2)
 }
+
+// Exp64 returns eˣ, with x clamped to ±700. Unlike math.Exp it gives the same bits on every machine.
+func Exp64(x float64) float64 {
+	const ln2High = 0x1.62e42fp-1
+	x = max(-700, min(x, 700))
+	n := math.RoundToEven(x * math.Log2E)
+	x = x - float64(n*ln2High) - float64(n*(math.Ln2-ln2High))
+	p := 0.0
+	for _, c := range [...]float64{
+		1.0 / 6227020800, 1.0 / 479001600, 1.0 / 39916800, 1.0 / 3628800, 1.0 / 362880, 1.0 / 40320, 1.0 / 5040,
+		1.0 / 720, 1.0 / 120, 1.0 / 24, 1.0 / 6, 1.0 / 2, 1, 1,
+	} {
+		p = float64(p*x) + c
+	}
+	return p * math.Float64frombits(uint64(int64(n)+1023)<<52)
+}

@@ -129,6 +129,7 @@ func TestAccuracyAgainstMath(t *testing.T) {
 		near("r", z, float64(r), -1/(1+math.Exp(z)), 5e-7)
 		near("h", z, float64(h), 1/(2+2*math.Cosh(z)), 5e-7)
 		near("Log", z, Log(math.Exp(z)), math.Log(math.Exp(z)), 1e-15)
+		near("Exp64", 11*z, Exp64(11*z), math.Exp(11*z), 1e-15)
 	}
 }
 

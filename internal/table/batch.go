@@ -72,6 +72,30 @@ type Column struct {
 // Dense reports whether cell i belongs to row i.
 func (c *Column) Dense() bool { return len(c.Rows) == 0 && len(c.Cells) > 0 }
 
+// CellsOf returns the range of a row's cells. Rows must be asked for in rising order, with a cursor
+// that starts at 0.
+func (c *Column) CellsOf(row int, cursor *int) (from, to int) {
+	if c.Dense() {
+		return row, row + 1
+	}
+	for from = *cursor; from < len(c.Rows) && int(c.Rows[from]) < row; {
+		from++
+	}
+	for to = from; to < len(c.Rows) && int(c.Rows[to]) == row; {
+		to++
+	}
+	*cursor = from
+	return from, to
+}
+
+// Amount returns the amount of a cell.
+func (c *Column) Amount(cell int) float64 {
+	if len(c.Amounts) == 0 {
+		return 1
+	}
+	return c.Amounts[cell]
+}
+
 // MaxRows is the most rows in a batch.
 const MaxRows = 1 << 14
 

@@ -1,0 +1,229 @@
+package design
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"sort"
+
+	"github.com/covey-ml/covey/internal/comm"
+	"github.com/covey-ml/covey/internal/kernel"
+	"github.com/covey-ml/covey/internal/matrix"
+	"github.com/covey-ml/covey/internal/spill"
+	"github.com/covey-ml/covey/internal/store"
+)
+
+// bagSource is where a term that goes into blocks gets its entries.
+type bagSource struct {
+	reader store.Reader
+	mapping
+	weighted bool
+}
+
+// scaleBags finds the scales of terms whose amounts come with their cells.
+func (d *Design) scaleBags(ctx context.Context, terms []*termData) error {
+	terms = slices.DeleteFunc(slices.Clone(terms), func(t *termData) bool { return t.bag == nil || !t.bag.weighted || t.scales != nil })
+	eachAmount := func(body func(i int, feature uint32, amount float64, weight float32)) error {
+		return d.env.Crew.Try(ctx, len(terms), func(_, i int) error {
+			return d.eachChunk(ctx, terms[i].bag.reader, func(c *store.Chunk, weights []float32) {
+				for cell, id := range c.IDs {
+					if j, weight := terms[i].bag.featureOf[id], weights[c.Row(cell)]; j > 0 && weight > 0 {
+						body(i, j-1, c.Amount(cell), weight)
+					}
+				}
+			})
+		})
+	}
+	if len(terms) == 0 {
+		return nil
+	}
+	// One array holds each feature's largest amount, and after those a flag for each term whose
+	// amounts are not all 1.
+	starts := []int{0}
+	for _, t := range terms {
+		starts = append(starts, starts[len(starts)-1]+t.Keys.Len())
+	}
+	features := starts[len(terms)]
+	largest := make([]float64, features+len(terms))
+	err := eachAmount(func(i int, j uint32, amount float64, _ float32) {
+		if size := math.Abs(amount); size > largest[starts[i]+int(j)] {
+			largest[starts[i]+int(j)] = size
+		}
+		if amount != 1 && largest[features+i] == 0 {
+			largest[features+i] = 1
+		}
+	})
+	if err != nil {
+		return err
+	}
+	if err := comm.Max(ctx, d.env.Ranks, largest); err != nil {
+		return err
+	}
+	for i, t := range terms {
+		if t.bag.weighted = largest[features+i] > 0; t.bag.weighted {
+			for _, size := range largest[starts[i]:starts[i+1]] {
+				t.scales = append(t.scales, scaleFor(size))
+			}
+		}
+	}
+	if slices.Max(largest[features:]) == 0 {
+		return nil
+	}
+	fixed, squares := kernel.NewScale(d.most, d.allRows), make([]int64, features)
+	err = eachAmount(func(i int, j uint32, amount float64, weight float32) {
+		if scales := terms[i].scales; scales != nil {
+			squares[starts[i]+int(j)] += fixed.Fix(float64(amount * scales[j] * amount * scales[j] * float64(weight)))
+		}
+	})
+	if err != nil {
+		return err
+	}
+	err = d.env.Ranks.Sum(ctx, squares)
+	for i, t := range terms {
+		for j := range t.scales {
+			t.squares = append(t.squares, float64(squares[starts[i]+j])*fixed.Unit()/t.weights[j])
+		}
+	}
+	return err
+}
+
+const fewestBlocks, mostBlocks = 4, 64
+
+// seat is a feature's place: its block in the low byte, counted from 1, and its id there above.
+type seat uint64
+
+// deal spreads features over blocks by falling weight, with about as many blocks as a row has
+// features, so that those of one block seldom meet in a row. It returns each term's seats by
+// feature, counted from 1.
+func (d *Design) deal(terms []*termData) ([]*matrix.Block, [][]seat) {
+	type ranked struct {
+		weight      float64
+		term, index int32
+	}
+	var features []ranked
+	seats, total := make([][]seat, len(terms)), 0.0
+	for i, t := range terms {
+		seats[i] = make([]seat, 1+len(t.weights))
+		for j, weight := range t.weights {
+			features, total = append(features, ranked{weight, int32(i), int32(j)}), total+weight
+		}
+	}
+	byWeight := func(a, b ranked) int { return cmp.Compare(b.weight, a.weight) }
+	if !slices.IsSortedFunc(features, byWeight) {
+		slices.SortFunc(features, func(a, b ranked) int { return cmp.Or(byWeight(a, b), int(a.term-b.term), int(a.index-b.index)) })
+	}
+	blocks := make([]*matrix.Block, min(max(fewestBlocks, int(math.Ceil(total/d.mass))), mostBlocks, len(features)))
+	for i := range blocks {
+		blocks[i] = &matrix.Block{Groups: make([]spill.Blob, len(d.Set.Groups))}
+	}
+	for rank, f := range features {
+		b, t := blocks[rank%len(blocks)], terms[f.term]
+		seats[f.term][1+f.index] = seat(len(b.Features))<<8 | seat(1+rank%len(blocks))
+		b.Features, b.Weighted = append(b.Features, int32(1+t.First)+f.index), b.Weighted || t.bag.weighted
+	}
+	return blocks, seats
+}
+
+func (d *Design) addBlocks(ctx context.Context, terms []*termData) error {
+	terms = slices.DeleteFunc(slices.Clone(terms), func(t *termData) bool { return t.bag == nil })
+	blocks, seats := d.deal(terms)
+	if len(blocks) == 0 {
+		return nil
+	}
+	d.Matrix.Blocks = append(d.Matrix.Blocks, blocks...)
+	workers := make([]struct {
+		scratch
+		entries []matrix.Entries
+	}, d.env.Crew.Size())
+	err := d.env.Crew.Try(ctx, len(d.Set.Groups), func(worker, group int) (err error) {
+		w := &workers[worker]
+		if w.entries == nil {
+			w.entries = make([]matrix.Entries, len(blocks))
+		}
+		weights, err := d.weights.Read(group, &w.buffers[0])
+		if err != nil {
+			return err
+		}
+		for i, t := range terms {
+			if err := t.bag.reader.Read(group, &w.chunk); err != nil {
+				return err
+			}
+			if len(w.chunk.IDs) > 0 {
+				t.distribute(&w.chunk, weights, seats[i], blocks, w.entries)
+			}
+		}
+		for i, b := range blocks {
+			e := &w.entries[i]
+			w.buffers[1] = e.Append(w.buffers[1][:0])
+			*e = matrix.Entries{IDs: e.IDs[:0], Amounts: e.Amounts[:0], Rows: e.Rows[:0]}
+			if b.Groups[group], err = d.env.Pool.Put(w.buffers[1]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	for _, t := range terms {
+		t.bag = nil
+	}
+	return err
+}
+
+// distribute appends a chunk's cells to their blocks' entries.
+func (t *termData) distribute(c *store.Chunk, weights []float32, seats []seat, blocks []*matrix.Block, entries []matrix.Entries) {
+	var had [mostBlocks]int
+	for i := range entries {
+		had[i] = len(entries[i].IDs)
+	}
+	for cell, id := range c.IDs {
+		j, row := t.bag.featureOf[id], c.Row(cell)
+		if j == 0 || weights != nil && weights[row] == 0 {
+			continue
+		}
+		block := seats[j]&0xff - 1
+		e := &entries[block]
+		e.IDs, e.Rows = append(e.IDs, uint32(seats[j]>>8)), append(e.Rows, uint16(row))
+		if !blocks[block].Weighted {
+			continue
+		}
+		amount := 1.0
+		if t.bag.amountOf != nil {
+			amount = t.bag.amountOf[id] * t.scales[0]
+		} else if t.bag.weighted {
+			amount = c.Amount(cell) * t.scales[j-1]
+		}
+		e.Amounts = append(e.Amounts, float32(amount))
+	}
+	for i := range entries {
+		orderRows(&entries[i], had[i])
+	}
+}
+
+// orderRows sorts each row's entries by id, from the given entry on, so that the order in which a
+// file lists a row's features does not reach the rounding of its score.
+func orderRows(e *matrix.Entries, first int) {
+	for from, to := first, first+1; from < len(e.IDs); from, to = to, to+1 {
+		sorted := true
+		for ; to < len(e.IDs) && e.Rows[to] == e.Rows[from]; to++ {
+			sorted = sorted && e.IDs[to-1] < e.IDs[to]
+		}
+		switch {
+		case sorted:
+		case len(e.Amounts) == 0:
+			slices.Sort(e.IDs[from:to])
+		default:
+			sort.Sort(byID{e.IDs[from:to], e.Amounts[from:to]})
+		}
+	}
+}
+
+type byID struct {
+	ids     []uint32
+	amounts []float32
+}
+
+func (s byID) Len() int           { return len(s.ids) }
+func (s byID) Less(i, j int) bool { return s.ids[i] < s.ids[j] }
+func (s byID) Swap(i, j int) {
+	s.ids[i], s.ids[j], s.amounts[i], s.amounts[j] = s.ids[j], s.ids[i], s.amounts[j], s.amounts[i]
+}

@@ -1,0 +1,130 @@
+package design
+
+import (
+	"context"
+	"io"
+	"math"
+	"slices"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/store"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+// derive imports, as new columns, the keys of terms that do not follow from a single value:
+// words, lists and crosses. The keys come from the code that scoring uses.
+func (d *Design) derive(ctx context.Context, terms []*termData) ([]*codedColumn, error) {
+	if len(terms) == 0 {
+		return nil, nil
+	}
+	src := &keySource{design: d, terms: terms}
+	for _, t := range terms {
+		for _, p := range t.Parts {
+			src.columns = append(src.columns, p.Column)
+		}
+	}
+	slices.Sort(src.columns)
+	src.columns = slices.Compact(src.columns)
+	set, err := store.Import(ctx, src, store.ImportOptions{
+		Workers: d.env.Crew.Size(), Pool: d.env.Pool, DictionaryMemory: d.env.DictionaryMemory, Derived: true,
+	})
+	if err != nil {
+		return nil, err
+	}
+	if err := set.Agree(ctx, d.env.Ranks); err != nil {
+		return nil, err
+	}
+	if err := d.load(ctx, set, set.Columns(), "the distinct words and combinations"); err != nil {
+		return nil, err
+	}
+	summaries, err := d.summarise(ctx, set, set.Columns())
+	columns := make([]*codedColumn, len(terms))
+	for i := range columns {
+		columns[i] = &codedColumn{set: set, index: i, summary: summaries[i], terms: terms[i : i+1]}
+	}
+	return columns, err
+}
+
+// keySource yields a batch of keys for each group, with a column for each term.
+type keySource struct {
+	design  *Design
+	terms   []*termData
+	columns []int // of the recipe, those that the terms read
+	next    atomic.Int64
+}
+
+type keyScratch struct {
+	row     *feature.Row
+	chunks  []store.Chunk
+	cursors []int
+	buffer  []byte
+}
+
+func (s *keySource) Next(b *table.Batch) error {
+	d, group := s.design, int(s.next.Add(1)-1)
+	if group >= len(d.Set.Groups) {
+		return io.EOF
+	}
+	w, ok := b.Scratch.(*keyScratch)
+	if !ok {
+		w = &keyScratch{row: feature.NewRow(d.Recipe), chunks: make([]store.Chunk, len(s.columns)), cursors: make([]int, len(s.columns))}
+	}
+	b.Reset()
+	b.Index, b.Rows, b.Naming, b.Scratch = group, d.Set.Groups[group].Rows, table.ByKey, w
+	for i, t := range s.terms {
+		f := table.Field{Name: strconv.Itoa(i)}
+		if d.Recipe.Weighted(t.Term) {
+			f.Form = table.Sparse
+		} else if d.Recipe.Many(t.Term) {
+			f.Form = table.List
+		}
+		b.AddColumn(f)
+	}
+	for i, column := range s.columns {
+		if err := d.Set.Reader(d.Columns[column].Index).Read(group, &w.chunks[i]); err != nil {
+			return err
+		}
+	}
+	clear(w.cursors)
+	weights, err := d.weights.Read(group, &w.buffer)
+	for row := 0; row < b.Rows && err == nil; row++ {
+		if s.fillRow(w, row); weights == nil || weights[row] > 0 {
+			err = s.appendKeys(b, w.row, group, row)
+		}
+	}
+	b.Pad()
+	return err
+}
+
+func (s *keySource) fillRow(w *keyScratch, row int) {
+	w.row.Reset()
+	for i, column := range s.columns {
+		c, values, cell := &w.chunks[i], s.design.Columns[column].Summary, w.cursors[i]
+		for ; cell < len(c.IDs) && c.Row(cell) == row; cell++ {
+			_ = w.row.Add(column, values.At(int(c.IDs[cell])), c.Amount(cell)) // the survey left no faults
+		}
+		w.cursors[i] = cell
+	}
+}
+
+func (s *keySource) appendKeys(b *table.Batch, cells *feature.Row, group, row int) error {
+	const mostText = 1 << 31
+	for i, t := range s.terms {
+		keys, err := cells.Keys(t.Term)
+		if err != nil {
+			return s.design.Set.Groups[group].Errorf(row, "", "%v", err)
+		}
+		c := &b.Columns[i]
+		for _, k := range keys {
+			if c.Cells, c.Rows = append(c.Cells, b.AddText(k.Text)), append(c.Rows, uint32(row)); c.Form == table.Sparse {
+				c.Amounts = append(c.Amounts, max(-math.MaxFloat64, min(k.Amount, math.MaxFloat64)))
+			}
+		}
+		if len(b.Text) > mostText {
+			return s.design.Set.Groups[group].Errorf(row, "", "the rows up to here make over 2 GiB of features for %s; cross smaller columns", s.design.Recipe.Title(t.Term))
+		}
+	}
+	return nil
+}

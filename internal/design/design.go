@@ -1,0 +1,152 @@
+package design
+
+import (
+	"context"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/matrix"
+	"github.com/covey-ml/covey/internal/store"
+)
+
+// Options shape the features.
+type Options struct {
+	Style    feature.Style
+	MinCount float64
+	// LeastL1 is the smallest L1 penalty that will be used, if every row's first derivative is
+	// within ±1. A feature whose rows weigh no more than that can never leave zero, and is left out.
+	LeastL1 float64
+	// Kept is an earlier recipe whose columns keep their terms, bin edges included.
+	Kept *feature.Recipe
+}
+
+// Design is a recipe with its matrix. The recipe's feature j is the matrix's feature j+1.
+type Design struct {
+	*Survey
+	Recipe *feature.Recipe
+	Matrix *matrix.Matrix
+	Live   int64 // rows that have weight, on all ranks
+	// Features counts the features that occur often enough, those that LeastL1 left out included.
+	Features int
+	Cells    float64 // the weight of all features' occurrences
+
+	options     Options
+	classWeight []float64
+	firstRows   []int64
+	unit        float64 // what one row weighs when occurrences are counted
+	mass        float64 // of all rows, without class weights
+	terms       []*termData
+	columns     []*codedColumn
+}
+
+// termData is what is known of a term beyond the recipe.
+type termData struct {
+	*feature.Term
+	occurring int       // features before screening
+	total     float64   // the weight of all its keys, kept or not
+	weights   []float64 // of each feature's rows
+	squares   []float64 // each feature's mean squared amount where present; nil means 1
+	scales    []float64 // nil means 1
+	bag       *bagSource
+}
+
+// Build makes the terms of every surveyed column.
+func Build(ctx context.Context, s *Survey, o Options) (*Design, error) {
+	d := &Design{Survey: s, Recipe: new(feature.Recipe), Matrix: &matrix.Matrix{Total: s.allRows, Scales: []float64{1}}, options: o}
+	var err error
+	if d.classWeight, err = s.classWeights(); err != nil {
+		return nil, err
+	}
+	if err := d.numberRows(ctx); err != nil {
+		return nil, err
+	}
+	for id := range s.labels.All() {
+		d.mass += s.labels.Weight(id)
+	}
+	d.unit = min(1, d.mass/float64(d.Live))
+	for _, g := range s.Set.Groups {
+		d.Matrix.Rows = append(d.Matrix.Rows, g.Rows)
+	}
+	for _, c := range s.Columns {
+		d.Recipe.Columns = append(d.Recipe.Columns, c.Column)
+	}
+	plans := make([][]*feature.Term, len(s.Columns))
+	s.env.Crew.Each(len(plans), func(_, i int) { plans[i] = d.plan(i) })
+	return d, d.Add(ctx, slices.Concat(plans...))
+}
+
+// plan returns a column's own terms: none if it is empty.
+func (d *Design) plan(column int) (terms []*feature.Term) {
+	c := d.Columns[column]
+	if kept := d.options.Kept; kept != nil {
+		for _, t := range kept.Terms {
+			if old := kept.Columns[t.Parts[0].Column]; len(t.Parts) == 1 && old.Kind == c.Column.Kind && named([]string{old.Name}, c.Column.Name) {
+				part := t.Parts[0]
+				part.Column = column
+				terms = append(terms, &feature.Term{Parts: []feature.Part{part}})
+			}
+		}
+	}
+	if terms != nil || !slices.ContainsFunc(c.Summary.Counts, func(count int64) bool { return count > 0 }) {
+		return terms
+	}
+	for _, part := range feature.Plan(column, c.Column, c.Summary, d.options.Style) {
+		terms = append(terms, &feature.Term{Parts: []feature.Part{part}})
+	}
+	return terms
+}
+
+// Add finds the keys of new terms, and appends the terms to the recipe and their features to the
+// matrix. A column's own terms must lie together.
+func (d *Design) Add(ctx context.Context, terms []*feature.Term) error {
+	data := make([]*termData, len(terms))
+	var columns []*codedColumn
+	var derived []*termData
+	for i, t := range terms {
+		data[i] = &termData{Term: t}
+		c := d.Columns[t.Parts[0].Column]
+		switch {
+		case len(t.Parts) > 1 || d.Recipe.Many(t) && c.Column.Kind != feature.Sparse:
+			derived = append(derived, data[i])
+		case len(columns) > 0 && columns[len(columns)-1].index == c.Index:
+			columns[len(columns)-1].terms = append(columns[len(columns)-1].terms, data[i])
+		default:
+			columns = append(columns, &codedColumn{set: d.Set, index: c.Index, column: c.Column, summary: c.Summary, terms: data[i : i+1 : i+1]})
+		}
+	}
+	more, err := d.derive(ctx, derived)
+	if err != nil {
+		return err
+	}
+	columns = append(columns, more...)
+	largestFirst := slices.SortedStableFunc(slices.Values(columns), func(a, b *codedColumn) int { return b.summary.Len() - a.summary.Len() })
+	d.env.Crew.Each(len(columns), func(_, i int) { d.code(largestFirst[i]) })
+	if err := d.scaleBags(ctx, data); err != nil {
+		return err
+	}
+	for _, t := range data {
+		d.Recipe.Append(t.Term)
+		d.Features += t.occurring
+		for j, weight := range t.weights {
+			d.Cells += weight
+			if d.Matrix.Scales = append(d.Matrix.Scales, 1); t.scales != nil {
+				d.Matrix.Scales[1+t.First+j] = t.scales[j]
+			}
+		}
+	}
+	d.terms, d.columns = append(d.terms, data...), append(d.columns, columns...)
+	if err := d.addFactors(ctx, columns); err != nil {
+		return err
+	}
+	return d.addBlocks(ctx, data)
+}
+
+// codedColumn is a column of a dataset with the terms that follow from its values.
+type codedColumn struct {
+	set     *store.Dataset
+	index   int
+	column  *feature.Column // nil for a derived column, whose values are its one term's keys
+	summary *feature.Summary
+	terms   []*termData
+	factors []*ownFactor
+}

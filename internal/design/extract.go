@@ -1,0 +1,114 @@
+package design
+
+import (
+	"math"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/dict"
+	"github.com/covey-ml/covey/internal/feature"
+)
+
+// Fitted is a model's weights in the user's units, with a recipe of only the features they need.
+type Fitted struct {
+	Recipe     *feature.Recipe
+	Intercepts []float64 // by output
+	Weights    []float64 // by feature, then output
+	// Importance is, by term, the standard deviation over the training rows of what the term's
+	// column adds to the score. It stands with the first of the column's terms.
+	Importance []float64
+}
+
+// Extract takes a solver's weights for the terms that uses accepts.
+func (d *Design) Extract(t *Target, weights []float64, uses func(*feature.Term) bool) *Fitted {
+	outputs, features := t.Loss.Outputs, d.Matrix.Features()
+	f := &Fitted{Recipe: new(feature.Recipe)}
+	for k := range outputs {
+		f.Intercepts = append(f.Intercepts, weights[k*features]*t.Spread+t.Center) // exact before the addition
+	}
+	terms := slices.DeleteFunc(slices.Clone(d.terms), func(term *termData) bool { return !uses(term.Term) })
+	kept, values := make([]*feature.Term, len(terms)), make([][]float64, len(terms))
+	d.env.Crew.Each(len(terms), func(_, i int) { kept[i], values[i] = d.prune(terms[i], t, weights) })
+	f.Weights = slices.Concat(values...)
+	importance := d.importance(outputs, weights)
+	moved := map[int]int{}
+	for i, term := range kept {
+		for p := range term.Parts {
+			column := term.Parts[p].Column
+			if _, seen := moved[column]; !seen {
+				moved[column], f.Recipe.Columns = len(f.Recipe.Columns), append(f.Recipe.Columns, d.Recipe.Columns[column])
+			}
+			term.Parts[p].Column = moved[column]
+		}
+		f.Recipe.Append(term)
+		f.Importance = append(f.Importance, importance[terms[i]]*t.Spread)
+	}
+	return f
+}
+
+// prune returns a term with only the keys that have a weight, and those weights.
+func (d *Design) prune(term *termData, t *Target, weights []float64) (*feature.Term, []float64) {
+	var keys dict.List
+	var values []float64
+	covered, row := 0.0, make([]float64, t.Loss.Outputs)
+	for j, weight := range term.weights {
+		for k := range row {
+			row[k] = weights[k*d.Matrix.Features()+1+term.First+j] * d.Matrix.Scales[1+term.First+j] * t.Spread
+		}
+		if slices.ContainsFunc(row, func(w float64) bool { return w != 0 }) {
+			keys.Append(term.Keys.At(j))
+			// A key seen once would have been unseen without its row, as new rows' rare keys will be.
+			if values = append(values, row...); weight > 1.5*d.mass/float64(d.Live) {
+				covered += weight
+			}
+		}
+	}
+	return &feature.Term{
+		Parts: slices.Clone(term.Parts), Keys: keys,
+		Coverage: covered / max(term.total, math.SmallestNonzeroFloat64), Density: term.total / d.mass,
+	}, values
+}
+
+// importance is exact for a factor, and takes overlapping features as independent.
+func (d *Design) importance(outputs int, weights []float64) map[*termData]float64 {
+	deviations := make([]float64, len(d.columns))
+	d.env.Crew.Each(len(d.columns), func(_, i int) {
+		variance := 0.0
+		for k := range outputs {
+			variance += d.columns[i].variance(weights[k*d.Matrix.Features()+1:], d.mass)
+		}
+		deviations[i] = math.Sqrt(max(variance, 0) / float64(outputs))
+	})
+	result := map[*termData]float64{}
+	for i, c := range d.columns {
+		result[c.terms[0]] = deviations[i]
+	}
+	return result
+}
+
+func (c *codedColumn) variance(weights []float64, mass float64) (variance float64) {
+	rest := slices.Clone(c.terms)
+	for _, f := range c.factors {
+		var mean, square float64
+		for code, weight := range f.weights {
+			score := 0.0
+			for l := range f.layers {
+				if j, amount := f.layers[l].At(code); j >= 0 {
+					score += float64(weights[f.terms[l].First+j] * amount)
+				}
+			}
+			mean, square = mean+score*weight/mass, square+score*score*weight/mass
+		}
+		variance += square - float64(mean*mean)
+		rest = slices.DeleteFunc(rest, func(t *termData) bool { return slices.Contains(f.terms, t) })
+	}
+	for _, t := range rest {
+		for j, weight := range t.weights {
+			w, spread := weights[t.First+j], 1-weight/mass
+			if t.squares != nil {
+				spread = t.squares[j]
+			}
+			variance += w * w * spread * weight / mass
+		}
+	}
+	return variance
+}

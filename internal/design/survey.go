@@ -1,0 +1,252 @@
+package design
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/covey-ml/covey/internal/comm"
+	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/loss"
+	"github.com/covey-ml/covey/internal/matrix"
+	"github.com/covey-ml/covey/internal/store"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+// Survey is how a dataset is to be read.
+type Survey struct {
+	Set          *store.Dataset
+	Rows         int64 // on all ranks, without those skipped
+	Skipped      table.Skipped
+	LabelColumn  int // −1 if there is none, which only Look allows
+	WeightColumn int // −1 if there is none
+	Label        *feature.Label
+	Loss         loss.Kind
+	Columns      []Surveyed // the features
+
+	env         Env
+	spec        Spec
+	weights     matrix.Floats // nil when every row weighs 1; skipped rows weigh 0
+	most        float64       // the largest weight
+	labels      *feature.Summary
+	wholeLabels bool
+	allRows     int64         // on all ranks, with those that the survey skipped
+	late        table.Skipped // this rank's rows that the survey found bad
+}
+
+// Surveyed is a feature column.
+type Surveyed struct {
+	feature.Judgement
+	Index   int // in the dataset
+	Summary *feature.Summary
+}
+
+// Examine finds the label, the weights and every feature column's kind.
+func Examine(ctx context.Context, env Env, set *store.Dataset, spec Spec) (*Survey, error) {
+	s, err := start(ctx, env, set, spec)
+	if err != nil {
+		return nil, err
+	}
+	if s.LabelColumn < 0 {
+		return nil, Usagef("no column is known to be the label; pass --label with one of %s", columnList(set))
+	}
+	if err := s.judge(ctx); err != nil {
+		return nil, err
+	}
+	if len(s.Columns) == 0 {
+		return nil, Usagef("no column is left to learn from; the columns are %s", columnList(set))
+	}
+	return s, s.report(ctx)
+}
+
+// Look is Examine for data that may have no label, and does not interpret the one it finds.
+func Look(ctx context.Context, env Env, set *store.Dataset, spec Spec) (*Survey, error) {
+	s, err := start(ctx, env, set, spec)
+	if err != nil {
+		return nil, err
+	}
+	if err := s.judgeColumns(ctx); err != nil {
+		return nil, err
+	}
+	return s, s.warnOfMisfits(ctx)
+}
+
+func start(ctx context.Context, env Env, set *store.Dataset, spec Spec) (*Survey, error) {
+	s := &Survey{Set: set, env: env, spec: spec, most: 1, WeightColumn: -1}
+	rows := []int64{set.Rows()}
+	if err := errors.Join(set.Agree(ctx, env.Ranks), env.Ranks.Sum(ctx, rows)); err != nil {
+		return nil, err
+	}
+	if s.Rows, s.allRows = rows[0], rows[0]; s.Rows == 0 && set.Skipped.First != nil {
+		return nil, fmt.Errorf("every row is bad; the first is %w", set.Skipped.First)
+	} else if s.Rows == 0 {
+		return nil, errors.New("the data has no rows")
+	}
+	for _, name := range spec.Names() {
+		if set.Column(name) < 0 {
+			return nil, Usagef("there is no column %s; the columns are %s", table.Quote(name), columnList(set))
+		}
+	}
+	wanted := slices.DeleteFunc(set.Columns(), func(i int) bool { return !spec.Wants(set.Fields[i]) })
+	if err := s.load(ctx, set, wanted, "the columns' distinct values"); err != nil {
+		return nil, err
+	}
+	s.findLabel()
+	s.WeightColumn = s.find(spec.Weight, table.Weight)
+	for _, i := range []int{s.LabelColumn, s.WeightColumn} {
+		if i >= 0 && set.Fields[i].Form.Many() {
+			return nil, Usagef("column %s has several values in a row, so it cannot be the label or the weight", table.Quote(set.Fields[i].Name))
+		}
+	}
+	for _, i := range wanted {
+		if i != s.LabelColumn && i != s.WeightColumn && spec.isFeature(set.Fields[i]) {
+			s.Columns = append(s.Columns, Surveyed{Index: i})
+		}
+	}
+	return s, s.readWeights(ctx)
+}
+
+func (s *Survey) load(ctx context.Context, set *store.Dataset, columns []int, purpose string) error {
+	if err := s.env.Reserve(set.LoadCost(columns, s.env.Crew.Size()), purpose); err != nil {
+		return err
+	}
+	return set.Load(ctx, s.env.Crew, s.env.Ranks, columns)
+}
+
+func (s *Survey) find(name string, role table.Role) int {
+	if name != "" {
+		return s.Set.Column(name)
+	}
+	return slices.IndexFunc(s.Set.Fields, func(f table.Field) bool { return f.Role == role && !named(s.spec.Ignore, f.Name) })
+}
+
+func (s *Survey) findLabel() {
+	if s.LabelColumn = s.find(s.spec.Label, table.Label); s.LabelColumn < 0 {
+		s.LabelColumn = s.Set.Column("label")
+	}
+	if first := s.Set.Column("c1"); s.LabelColumn < 0 && s.Set.Naming == table.ByPosition && first >= 0 {
+		if feature.SurveyLabels("", &feature.Summary{Counted: *s.Set.Values(first), Unit: 1}).Distinct == 2 {
+			s.LabelColumn = first
+		}
+	}
+}
+
+// judge repeats until a round skips no row, since skipped rows must leave no trace.
+func (s *Survey) judge(ctx context.Context) error {
+	for before := int64(-1); before != s.Rows; {
+		before = s.Rows
+		if err := s.judgeLabel(ctx); err != nil {
+			return err
+		}
+		if s.Rows != before {
+			continue
+		}
+		if err := s.judgeColumns(ctx); err != nil {
+			return err
+		}
+		for _, c := range s.Columns {
+			if err := s.rejectMisfits(ctx, c); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Survey) judgeColumns(ctx context.Context) error {
+	indexes := make([]int, len(s.Columns))
+	for i, c := range s.Columns {
+		indexes[i] = c.Index
+	}
+	summaries, err := s.summarise(ctx, s.Set, indexes)
+	if err != nil {
+		return err
+	}
+	return s.env.Crew.Try(ctx, len(s.Columns), func(_, i int) (err error) {
+		c, field := &s.Columns[i], s.Set.Fields[indexes[i]]
+		c.Summary = summaries[i]
+		declared := s.spec.declared(field.Name)
+		if prior := s.prior(field, declared); prior != nil {
+			c.Column = prior
+			return nil
+		}
+		c.Judgement, err = feature.Judge(field, c.Summary, declared.Kind, declared.DateFormat)
+		return err
+	})
+}
+
+// prior returns the earlier model's reading of a column, if that still applies.
+func (s *Survey) prior(f table.Field, d Declared) *feature.Column {
+	if s.spec.Prior == nil || s.spec.Prior.Column(f.Name) < 0 {
+		return nil
+	}
+	i := s.spec.Prior.Column(f.Name)
+	c := *s.spec.Prior.Columns[i]
+	if d.Kind != "" && d.Kind != c.Kind || d.DateFormat != "" || (c.Kind == feature.Sparse) != (f.Form == table.Sparse) {
+		return nil
+	}
+	c.Many = c.Many || f.Form.Many()
+	return &c
+}
+
+// rejectMisfits treats as bad the rows with a cell that does not fit a kind which was not guessed.
+func (s *Survey) rejectMisfits(ctx context.Context, c Surveyed) error {
+	guessed := s.spec.Prior == nil && s.spec.declared(c.Column.Name).Kind == ""
+	if kind := c.Column.Kind; kind != feature.Date && (kind != feature.Numeric || guessed) {
+		return nil
+	}
+	var v feature.Value
+	return s.reject(ctx, c.Index, c.Summary, func(cell []byte) error {
+		_, err := c.Column.Parse(cell, &v)
+		return err
+	})
+}
+
+// report prints the decisions and gathers the skipped rows.
+func (s *Survey) report(ctx context.Context) error {
+	mine := s.Set.Skipped
+	mine.Merge(s.late)
+	all, err := comm.Share(ctx, s.env.Ranks, mine)
+	if err != nil {
+		return err
+	}
+	for _, theirs := range all {
+		s.Skipped.Merge(theirs)
+	}
+	s.noteLabel()
+	for _, kind := range []feature.Kind{feature.Numeric, feature.Categorical, feature.Text, feature.Date, feature.Sparse} {
+		var names []string
+		for _, c := range s.Columns {
+			if c.Column.Kind == kind && c.Column.DateFormat != "" {
+				names = append(names, c.Column.Name+"="+c.Column.DateFormat)
+			} else if c.Column.Kind == kind {
+				names = append(names, c.Column.Name)
+			}
+		}
+		if flag := fmt.Sprintf(" (--%s)", kind); len(names) > 0 {
+			s.env.Note("%s columns%s: %s", kind, strings.TrimSuffix(flag, " (--sparse)"), feature.QuoteList(names))
+		}
+	}
+	return s.warnOfMisfits(ctx)
+}
+
+func (s *Survey) warnOfMisfits(ctx context.Context) error {
+	for _, c := range s.Columns {
+		if c.Nearly == "" {
+			continue
+		}
+		faults := make([]error, c.Summary.Len())
+		faults[c.Misfit] = fmt.Errorf("%s is not %s as most of the column is", table.Quote(c.Summary.At(c.Misfit)),
+			map[feature.Kind]string{feature.Numeric: "a number", feature.Date: "a date"}[c.Nearly])
+		found, err := s.scan(ctx, c.Index, faults, false)
+		if err != nil {
+			return err
+		}
+		if found.First != nil {
+			s.env.Warn("%v, so the column is read as categories; mend it, or pass --%s %s --skip-bad-rows", found.First, c.Nearly, c.Column.Name)
+		}
+	}
+	return nil
+}

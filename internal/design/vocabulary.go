@@ -1,0 +1,178 @@
+package design
+
+import (
+	"bytes"
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/dict"
+	"github.com/covey-ml/covey/internal/feature"
+)
+
+// mapping gives each id of a column its feature in one term, counted from 1, and its amount.
+type mapping struct {
+	featureOf []uint32  // 0 is none
+	amountOf  []float64 // nil means 1
+}
+
+// frequent is how many rows must hold a number for it to get a feature of its own.
+const frequent = 3
+
+// code finds the keys of a column's terms and decides how each enters the matrix.
+func (d *Design) code(c *codedColumn) {
+	maps := make([]mapping, len(c.terms))
+	names := map[string]bool{}
+	var values []feature.Value
+	for i, t := range c.terms {
+		keys := &c.summary.Counted
+		var keyOf []uint32
+		if c.column != nil && !c.spelledAsKeys() {
+			if values == nil {
+				values = c.parse()
+			}
+			keys, keyOf, maps[i].amountOf = c.keys(&t.Parts[0], values)
+		}
+		maps[i].featureOf = compose(keyOf, d.choose(t, keys, c.summary.Unit, names))
+		if maps[i].amountOf != nil && t.Keys.Len() == 1 {
+			t.scaleLinear(c.summary, maps[i].amountOf)
+		}
+	}
+	d.arrange(c, maps)
+}
+
+// spelledAsKeys reports whether every value of the column is its own key, as is usual for
+// categories, so that the dictionary can stand for the keys.
+func (c *codedColumn) spelledAsKeys() bool {
+	part := &c.terms[0].Parts[0]
+	if part.Op != feature.Category {
+		return false
+	}
+	var v feature.Value
+	buffer := make([]byte, 0, 32)
+	for _, cell := range c.summary.All() {
+		_, _ = c.column.Parse(cell, &v) // categories have no faults
+		if key, _ := part.Key(c.column, &v, buffer); !bytes.Equal(key, cell) {
+			return false
+		}
+	}
+	return true
+}
+
+// parse reads every value; Place is −1 for those that are missing or have no weight.
+func (c *codedColumn) parse() []feature.Value {
+	values := slices.Repeat([]feature.Value{{Place: -1}}, c.summary.Len())
+	for id, cell := range c.summary.All() {
+		if present, _ := c.column.Parse(cell, &values[id]); present { // the survey left no faults
+			values[id].Place = 0
+		}
+	}
+	return values
+}
+
+// keys returns a part's distinct keys, and each id's key and amount.
+func (c *codedColumn) keys(part *feature.Part, values []feature.Value) (keys *dict.Counted, keyOf []uint32, amountOf []float64) {
+	var index dict.Index
+	index.Add(nil)
+	counts, buffer := []int64{0}, make([]byte, 0, 32)
+	if keyOf = make([]uint32, len(values)); part.Op == feature.Linear {
+		amountOf = make([]float64, len(values))
+	}
+	for id := range values {
+		if values[id].Place < 0 {
+			continue
+		}
+		key, amount := part.Key(c.column, &values[id], buffer)
+		if keyOf[id] = index.Add(key); int(keyOf[id]) == len(counts) {
+			counts = append(counts, 0)
+		}
+		if counts[keyOf[id]] += c.summary.Counts[id]; amountOf != nil {
+			amountOf[id] = amount
+		}
+	}
+	counts[0] = 0
+	return &dict.Counted{List: index.List, Counts: counts}, keyOf, amountOf
+}
+
+// choose makes features of the keys that occur often enough, the most frequent first, and returns
+// each key's feature counted from 1. A bin whose name is in names repeats a coarser one.
+func (d *Design) choose(t *termData, keys *dict.Counted, unit float64, names map[string]bool) []uint32 {
+	op, least := t.Parts[0].Op, 0.0
+	if len(t.Parts) > 1 || op == feature.Category || op == feature.Words || op == feature.Exact {
+		least = d.options.MinCount * d.unit
+	}
+	if op == feature.Exact {
+		least = max(least, frequent*d.unit)
+	}
+	inert := 0.0 // the weight up to which L1 keeps a feature at zero
+	if !d.Recipe.Weighted(t.Term) && len(d.classWeight) > 0 {
+		inert = d.options.LeastL1 / slices.Max(d.classWeight)
+	}
+	var kept []uint32
+	for id, count := range keys.Counts {
+		weight := float64(count) * unit
+		if t.total += weight; count == 0 || weight < least*(1-1e-6) {
+			continue
+		}
+		if op == feature.Bins && len(t.Parts) == 1 {
+			name := d.Recipe.KeyName(t.Term, keys.At(id))
+			if names[name] {
+				continue
+			}
+			names[name] = true
+		}
+		if t.occurring++; weight > inert {
+			kept = append(kept, uint32(id))
+		}
+	}
+	sortByCount(kept, keys)
+	var list dict.List
+	featureOf := make([]uint32, keys.Len())
+	t.weights = make([]float64, len(kept))
+	for j, id := range kept {
+		list.Append(keys.At(int(id)))
+		featureOf[id], t.weights[j] = uint32(j+1), float64(keys.Counts[id])*unit
+	}
+	t.Keys = list
+	return featureOf
+}
+
+func sortByCount(ids []uint32, keys *dict.Counted) {
+	slices.SortFunc(ids, func(a, b uint32) int {
+		if keys.Counts[a] != keys.Counts[b] {
+			return cmp.Compare(keys.Counts[b], keys.Counts[a])
+		}
+		return bytes.Compare(keys.At(int(a)), keys.At(int(b)))
+	})
+}
+
+// compose returns second after first, in first's place. A nil first maps each id to itself.
+func compose(first, second []uint32) []uint32 {
+	if first == nil {
+		return second
+	}
+	for id, between := range first {
+		first[id] = second[between]
+	}
+	return first
+}
+
+// scaleFor returns the power of two that brings amounts up to largest within ±1.
+func scaleFor(largest float64) float64 {
+	fraction, exponent := math.Frexp(largest)
+	if fraction == 0.5 {
+		exponent--
+	}
+	return math.Ldexp(1, -max(-100, min(exponent, 1022)))
+}
+
+// scaleLinear sets the scale of a term whose one feature is a column's number.
+func (t *termData) scaleLinear(s *feature.Summary, amountOf []float64) {
+	scale := scaleFor(max(slices.Max(amountOf), -slices.Min(amountOf)))
+	var mean, square float64
+	for id, x := range amountOf {
+		mean += x * scale * s.Weight(id) / t.weights[0]
+		square += x * scale * x * scale * s.Weight(id) / t.weights[0]
+	}
+	t.scales, t.squares = []float64{scale}, []float64{max(0, square-float64(mean*mean))}
+}

@@ -1,0 +1,213 @@
+package feature
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/covey-ml/covey/internal/table"
+)
+
+// Label says how to read the column to be predicted.
+type Label struct {
+	Name string `json:"name"`
+	// Classes is empty for a number. Of two, the second is the positive one.
+	Classes []string `json:"classes,omitempty"`
+	// Positive lists the values of the second class when the first is all other values.
+	Positive []string `json:"positive,omitempty"`
+	// AnyCase is set for yes/no labels, whose letter case makes no difference.
+	AnyCase bool `json:"any_case,omitempty"`
+
+	classOf map[string]int
+}
+
+// ErrNoLabel is the fault of a row whose label is empty.
+var ErrNoLabel = errors.New("the label is missing")
+
+var truth = map[string]bool{"true": true, "yes": true, "t": true, "y": true, "false": false, "no": false, "f": false, "n": false}
+
+// key appends the spelling by which labels are compared.
+func (l *Label) key(dst, cell []byte) []byte {
+	if x, ok := table.ParseNumber(cell); ok && !isNumeral(cell, true) {
+		return table.AppendNumber(dst, x, 64)
+	}
+	if l.AnyCase {
+		cell = bytes.ToLower(cell)
+	}
+	return appendByValue(dst, composed(cell))
+}
+
+// Prepare must be called once the fields are set.
+func (l *Label) Prepare() {
+	l.classOf = map[string]int{}
+	if len(l.Positive) == 0 {
+		for class, name := range l.Classes {
+			l.classOf[string(l.key(nil, []byte(name)))] = class
+		}
+	}
+	for _, name := range l.Positive {
+		l.classOf[string(l.key(nil, []byte(name)))] = 1
+	}
+}
+
+// Parse returns a cell's class, or its value if the label is a number.
+func (l *Label) Parse(cell []byte) (float64, error) {
+	var buffer [32]byte
+	if len(l.Classes) == 0 {
+		if x, ok := table.ParseNumber(cell); ok {
+			return x, nil
+		}
+	} else if class, ok := l.classOf[string(l.key(buffer[:0], cell))]; ok {
+		return float64(class), nil
+	}
+	switch {
+	case table.IsMissing(cell):
+		return 0, ErrNoLabel
+	case len(l.Positive) > 0:
+		return 0, nil
+	case len(l.Classes) == 0:
+		return 0, fmt.Errorf("the label %s is not a number", table.Quote(cell))
+	}
+	return 0, fmt.Errorf("the label %s is not one of the model's classes (%s)", table.Quote(cell), QuoteList(l.Classes))
+}
+
+// QuoteList shows the start of a list of users' text in a message.
+func QuoteList(items []string) string {
+	const most = 45
+	var quoted []string
+	for _, item := range items[:min(len(items), most)] {
+		quoted = append(quoted, table.Quote(item))
+	}
+	if len(items) > most {
+		quoted = append(quoted, fmt.Sprintf("and %d more", len(items)-most))
+	}
+	return strings.Join(quoted, ", ")
+}
+
+// Labels describes the values of a label column.
+type Labels struct {
+	Distinct       int
+	Numbers, Whole bool // all values are numbers; all are integers
+
+	label   Label
+	summary *Summary
+}
+
+// MostClasses is the most classes that a model can have.
+const MostClasses = 10000
+
+// SurveyLabels looks over a label column. Among numbers, or yes and no, the usual words for a
+// missing value are no class.
+func SurveyLabels(name string, s *Summary) *Labels {
+	v := &Labels{Numbers: true, Whole: true, label: Label{Name: name, AnyCase: true}, summary: s}
+	for _, cell := range s.All() {
+		if x, ok := table.ParseNumber(cell); ok {
+			v.Whole, v.label.AnyCase = v.Whole && x == math.Trunc(x), false
+		} else if !table.IsMissing(cell) {
+			_, known := truth[strings.ToLower(string(cell))]
+			v.Numbers, v.Whole, v.label.AnyCase = false, false, v.label.AnyCase && known
+		}
+	}
+	v.Distinct = len(v.classes())
+	return v
+}
+
+// classes returns the distinct labels in order, each in its most frequent spelling. It stops
+// at one more than MostClasses.
+func (v *Labels) classes() (names []string) {
+	seen := map[string]bool{}
+	for _, cell := range v.summary.All() {
+		key := string(v.label.key(nil, cell))
+		if seen[key] || (v.Numbers || v.label.AnyCase) && table.IsMissing(cell) {
+			continue
+		}
+		if seen[key] = true; v.label.AnyCase {
+			key = string(cell)
+		}
+		if names = append(names, key); len(names) > MostClasses {
+			break
+		}
+	}
+	rank := func(name string) float64 {
+		if truth[strings.ToLower(name)] && v.label.AnyCase {
+			return 1
+		}
+		if x, _ := table.ParseNumber([]byte(name)); v.Numbers {
+			return x
+		}
+		return 0
+	}
+	slices.SortFunc(names, func(a, b string) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), strings.Compare(a, b)) })
+	return names
+}
+
+// AsNumber returns the label read as a number.
+func (v *Labels) AsNumber() *Label { return &Label{Name: v.label.Name} }
+
+// AsClasses returns the label read as classes: its distinct values, or the positive ones against
+// the rest.
+func (v *Labels) AsClasses(positive []string) (*Label, error) {
+	l := v.label
+	l.Classes = v.classes()
+	if len(positive) > 0 {
+		if err := l.split(positive); err != nil {
+			return nil, err
+		}
+	}
+	switch n := len(l.Classes); {
+	case n == 0:
+		return nil, fmt.Errorf("the label column %s is empty", table.Quote(l.Name))
+	case n == 1:
+		return nil, fmt.Errorf("the label column %s has the one value %s, so there is nothing to learn", table.Quote(l.Name), table.Quote(l.Classes[0]))
+	case n > MostClasses:
+		return nil, fmt.Errorf("the label column %s has over %d different values; name the right column with --label", table.Quote(l.Name), MostClasses)
+	}
+	l.Prepare()
+	return &l, nil
+}
+
+func (l *Label) split(positive []string) error {
+	l.Prepare()
+	rest := slices.Clone(l.Classes)
+	var named []string
+	for _, name := range positive {
+		class, ok := l.classOf[string(l.key(nil, []byte(strings.TrimSpace(name))))]
+		if !ok {
+			return fmt.Errorf("--positive names %s, but the labels are %s", table.Quote(name), QuoteList(l.Classes))
+		}
+		if !slices.Contains(named, l.Classes[class]) {
+			named = append(named, l.Classes[class])
+		}
+	}
+	rest = slices.DeleteFunc(rest, func(name string) bool { return slices.Contains(named, name) })
+	if len(rest) == 0 {
+		return fmt.Errorf("--positive names every label (%s), so there is nothing to learn", QuoteList(l.Classes))
+	}
+	if len(l.Classes) > 2 {
+		l.Positive = named
+	}
+	l.Classes = []string{rest[0], strings.Join(named, ",")}
+	if len(rest) > 1 {
+		l.Classes[0] = "not " + l.Classes[1]
+	}
+	return nil
+}
+
+// ParseWeight reads a row's weight. An empty cell weighs 1 if the weight is optional.
+func ParseWeight(cell []byte, optional bool) (float64, error) {
+	const heaviest = 1e18 // leaves room for the products that training takes in float32
+	x, ok := table.ParseNumber(cell)
+	switch {
+	case len(cell) == 0 && optional:
+		return 1, nil
+	case table.IsMissing(cell):
+		return 0, errors.New("the weight is missing")
+	case !ok || x < 0 || x > heaviest:
+		return 0, fmt.Errorf("the weight %s is not a number from 0 to %g", table.Quote(cell), heaviest)
+	}
+	return x, nil
+}

@@ -1,0 +1,181 @@
+package feature
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/covey-ml/covey/internal/table"
+)
+
+// Op is how a value becomes a key.
+type Op string
+
+// The ops.
+const (
+	Category Op = "category" // the text itself
+	Words    Op = "words"    // each run of up to Ngrams tokens
+	Bins     Op = "bins"     // the number of Edges not above the number
+	Exact    Op = "exact"    // the number itself
+	Log2     Op = "log2"     // the number's sign and binary exponent: for integers, the bit length
+	Linear   Op = "linear"   // the cell's place in its row, with the amount (number − Center)/Spread
+	Hour     Op = "hour"
+	Weekday  Op = "weekday"
+	Month    Op = "month"
+)
+
+var opsOfKind = map[Kind][]Op{
+	Categorical: {Category},
+	Sparse:      {Category},
+	Text:        {Words},
+	Numeric:     {Bins, Exact, Log2, Linear},
+	Date:        {Hour, Weekday, Month},
+}
+
+// OfDate reports whether the op takes a part of a date.
+func (o Op) OfDate() bool { return o == Hour || o == Weekday || o == Month }
+
+// MostCrossed is the most columns in a cross.
+const MostCrossed = 3
+
+// Part is an op applied to a column.
+type Part struct {
+	Column    int       `json:"column"`
+	Op        Op        `json:"op"`
+	Edges     []float64 `json:"edges,omitempty"`
+	Center    float64   `json:"center,omitempty"`
+	Spread    float64   `json:"spread,omitempty"` // 0 leaves the number as it is
+	Ngrams    int       `json:"ngrams,omitempty"`
+	Tokenizer int       `json:"tokenizer,omitempty"`
+}
+
+// Key returns a value's key, or none, and its amount. The key is v.Text or is appended to
+// buffer. Words, which has many keys, is handled by Row.
+func (p *Part) Key(c *Column, v *Value, buffer []byte) (key []byte, amount float64) {
+	switch p.Op {
+	case Category:
+		if c.Kind == Sparse {
+			return v.Text, v.Number
+		}
+		if c.ByValue {
+			return appendByValue(buffer, v.Text), 1
+		}
+		return v.Text, 1
+	case Bins:
+		return append(buffer, byte(edgesUpTo(p.Edges, v.Number))), 1
+	case Exact:
+		return binary.BigEndian.AppendUint64(buffer, math.Float64bits(v.Number)), 1
+	case Log2:
+		// The sign and exponent of a float are its first twelve bits.
+		return binary.BigEndian.AppendUint16(buffer, uint16(math.Float64bits(v.Number)>>52)), 1
+	case Linear:
+		if amount = v.Number; p.Spread != 0 {
+			amount = max(-math.MaxFloat64, min((v.Number-p.Center)/p.Spread, math.MaxFloat64))
+		}
+		return binary.AppendUvarint(buffer, uint64(v.Place)), amount
+	}
+	field := v.Date.Month
+	switch p.Op {
+	case Hour:
+		field = v.Date.Hour
+	case Weekday:
+		field = v.Date.Weekday
+	}
+	if field < 0 {
+		return nil, 0
+	}
+	return append(buffer, byte(field)), 1
+}
+
+func edgesUpTo(edges []float64, x float64) int {
+	from, to := 0, len(edges)
+	for from < to {
+		if middle := (from + to) / 2; edges[middle] <= x {
+			from = middle + 1
+		} else {
+			to = middle
+		}
+	}
+	return from
+}
+
+// Name returns a feature in readable form, such as "age in [30, 35)".
+func (r *Recipe) Name(t *Term, index int) string { return r.KeyName(t, t.Keys.At(index)) }
+
+// KeyName is Name for the feature with a given key.
+func (r *Recipe) KeyName(t *Term, key []byte) string {
+	names := make([]string, len(t.Parts))
+	for i := range t.Parts {
+		own := key
+		if size, used := binary.Uvarint(key); i < len(t.Parts)-1 && used > 0 && size <= uint64(len(key)-used) {
+			own, key = key[used:used+int(size)], key[used+int(size):]
+		}
+		names[i] = t.Parts[i].name(r.Columns[t.Parts[i].Column], own)
+	}
+	return strings.Join(names, " & ")
+}
+
+func (p *Part) name(c *Column, key []byte) string {
+	var word [8]byte // fixed-size keys are read through this, whatever their length
+	copy(word[:], key)
+	switch small := int(word[0]); p.Op {
+	case Category:
+		if c.Kind == Sparse && c.Name == table.DefaultSparse {
+			return string(key)
+		}
+		if c.Kind == Sparse {
+			return c.Name + "^" + string(key)
+		}
+		return c.Name + "=" + string(key)
+	case Words:
+		return c.Name + " has " + string(key)
+	case Bins:
+		return binName(c.Name, p.Edges, min(small, len(p.Edges)))
+	case Exact:
+		return c.Name + "=" + spell(math.Float64frombits(binary.BigEndian.Uint64(word[:])))
+	case Log2:
+		return log2Name(c.Name, math.Float64frombits(uint64(binary.BigEndian.Uint16(word[:]))<<52))
+	case Linear:
+		name := c.Name
+		if place, _ := binary.Uvarint(key); c.Many {
+			name += "[" + strconv.FormatUint(place, 10) + "]"
+		}
+		if p.Spread == 0 {
+			return name
+		}
+		return fmt.Sprintf("(%s - %s) / %s", name, spell(p.Center), spell(p.Spread))
+	case Weekday:
+		return c.Name + ".weekday=" + time.Weekday((small+1)%7).String()
+	case Month:
+		return c.Name + ".month=" + time.Month(small).String()
+	default:
+		return c.Name + ".hour=" + strconv.Itoa(small)
+	}
+}
+
+func spell(x float64) string { return string(table.AppendNumber(nil, x, 64)) }
+
+func binName(column string, edges []float64, bin int) string {
+	switch {
+	case len(edges) == 0:
+		return column + " is present"
+	case bin == 0:
+		return column + " < " + spell(edges[0])
+	case bin == len(edges):
+		return column + " >= " + spell(edges[bin-1])
+	}
+	return fmt.Sprintf("%s in [%s, %s)", column, spell(edges[bin-1]), spell(edges[bin]))
+}
+
+func log2Name(column string, power float64) string {
+	switch {
+	case power == 0:
+		return column + "=0"
+	case power < 0:
+		return fmt.Sprintf("%s in (%s, %s]", column, spell(2*power), spell(power))
+	}
+	return fmt.Sprintf("%s in [%s, %s)", column, spell(power), spell(2*power))
+}

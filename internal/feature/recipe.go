@@ -1,0 +1,125 @@
+// Package feature is the recipe that turns a row's cells into numbered features. Training and
+// scoring both go through Column.Parse and Part.Key, so they cannot disagree.
+package feature
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/covey-ml/covey/internal/dict"
+	"github.com/covey-ml/covey/internal/table"
+	"github.com/covey-ml/covey/internal/token"
+)
+
+// Recipe lists the columns that a model reads and the terms made from them. Features are
+// numbered through the terms in order.
+type Recipe struct {
+	Columns []*Column `json:"columns"`
+	Terms   []*Term   `json:"terms"`
+
+	indexOnce sync.Once
+	indexes   []*dict.Index
+}
+
+// index returns each term's keys with a hash table, which only scoring needs. The recipe must
+// not change afterwards.
+func (r *Recipe) index() []*dict.Index {
+	r.indexOnce.Do(func() {
+		for _, t := range r.Terms {
+			r.indexes = append(r.indexes, dict.NewIndex(t.Keys))
+		}
+	})
+	return r.indexes
+}
+
+// Knows reports whether a column has a feature of its own with the given key.
+func (r *Recipe) Knows(column int, key []byte) bool {
+	for i, t := range r.Terms {
+		if len(t.Parts) == 1 && t.Parts[0].Column == column && r.index()[i].Find(key) >= 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// Term is a family of features, one for each of its keys.
+type Term struct {
+	Parts []Part `json:"parts"` // several for a cross
+	// Coverage is the share of new rows' keys that training suggests will be among Keys.
+	Coverage float64   `json:"coverage,omitempty"`
+	Density  float64   `json:"density,omitempty"` // its keys in an average training row
+	Keys     dict.List `json:"-"`
+	First    int       `json:"-"` // the number of its first feature
+}
+
+// Features returns the number of features.
+func (r *Recipe) Features() int {
+	if len(r.Terms) == 0 {
+		return 0
+	}
+	last := r.Terms[len(r.Terms)-1]
+	return last.First + last.Keys.Len()
+}
+
+// Append adds a term whose keys are set.
+func (r *Recipe) Append(t *Term) {
+	t.First = r.Features()
+	r.Terms = append(r.Terms, t)
+}
+
+// Column returns the index of a column, or -1.
+func (r *Recipe) Column(name string) int {
+	key := table.Key(name)
+	return slices.IndexFunc(r.Columns, func(c *Column) bool { return table.Key(c.Name) == key })
+}
+
+// Many reports whether a row can have several of the term's features.
+func (r *Recipe) Many(t *Term) bool {
+	return slices.ContainsFunc(t.Parts, func(p Part) bool { return p.Op == Words || r.Columns[p.Column].Many })
+}
+
+// Weighted reports whether the term's features have amounts, which add up when a key repeats in a
+// row. Other features are 1 where present, however often.
+func (r *Recipe) Weighted(t *Term) bool {
+	return slices.ContainsFunc(t.Parts, func(p Part) bool { return p.Op == Linear || r.Columns[p.Column].Kind == Sparse })
+}
+
+// Title names a term by its columns, as --cross does.
+func (r *Recipe) Title(t *Term) string {
+	names := make([]string, len(t.Parts))
+	for i, p := range t.Parts {
+		if names[i] = r.Columns[p.Column].Name; len(t.Parts) > 1 && p.Op.OfDate() {
+			names[i] += "." + string(p.Op)
+		}
+	}
+	return strings.Join(names, ":")
+}
+
+// Check prepares a recipe that was read from a file, and refuses one that cannot be followed.
+func (r *Recipe) Check() error {
+	for _, c := range r.Columns {
+		if c == nil {
+			return errors.New("a column is missing")
+		}
+		if err := c.Prepare(); err != nil {
+			return err
+		}
+	}
+	for _, t := range r.Terms {
+		if t == nil || len(t.Parts) == 0 || len(t.Parts) > MostCrossed {
+			return errors.New("a term has no parts or too many")
+		}
+		for _, p := range t.Parts {
+			if p.Column < 0 || p.Column >= len(r.Columns) || !slices.Contains(opsOfKind[r.Columns[p.Column].Kind], p.Op) || len(p.Edges) > 255 {
+				return fmt.Errorf("the feature type %s is unknown; upgrade Covey", table.Quote(string(p.Op)))
+			}
+			if p.Op == Words && p.Tokenizer != token.Version {
+				return fmt.Errorf("tokenizer version %d is unknown; upgrade Covey", p.Tokenizer)
+			}
+		}
+	}
+	return nil
+}

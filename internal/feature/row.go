@@ -1,0 +1,200 @@
+package feature
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/table"
+	"github.com/covey-ml/covey/internal/token"
+)
+
+// Entry is one feature of a row.
+type Entry struct {
+	Feature int
+	Amount  float64
+}
+
+// Key is a term's key in a row, before it is looked up.
+type Key struct {
+	Text   []byte
+	Amount float64
+}
+
+// Tally counts how many of a term's keys were looked up, and how many of those were found.
+type Tally struct{ Looked, Found int64 }
+
+// Row collects the cells of one row after another and gives their features. It belongs to one
+// goroutine, and allocates nothing once it is warm.
+type Row struct {
+	Tallies []Tally // by term, since the Row was made
+
+	recipe    *Recipe
+	values    [][]Value // by column
+	places    []int
+	filled    []int // the columns that were given cells
+	entries   []Entry
+	keys      [MostCrossed + 1][]Key
+	text      []byte
+	tokenizer token.Tokenizer
+}
+
+// NewRow returns an empty row.
+func NewRow(r *Recipe) *Row {
+	return &Row{
+		recipe: r, Tallies: make([]Tally, len(r.Terms)),
+		values: make([][]Value, len(r.Columns)), places: make([]int, len(r.Columns)),
+	}
+}
+
+// Reset starts the next row.
+func (r *Row) Reset() {
+	for _, column := range r.filled {
+		r.values[column], r.places[column] = r.values[column][:0], 0
+	}
+	r.filled = r.filled[:0]
+}
+
+// Add gives a column of the recipe a cell, which must stay unchanged until Reset. The amount
+// counts only in sparse columns.
+func (r *Row) Add(column int, cell []byte, amount float64) error {
+	c, place := r.recipe.Columns[column], r.places[column]
+	if r.places[column]++; place == 0 {
+		r.filled = append(r.filled, column)
+	}
+	values := append(r.values[column], Value{Number: amount, Place: place})
+	present, err := c.Parse(cell, &values[len(values)-1])
+	if !present {
+		return err
+	}
+	if len(values) > 1 && !c.Many {
+		return fmt.Errorf("%s is a second value where training had one", table.Quote(cell))
+	}
+	r.values[column] = values
+	return nil
+}
+
+// Encode returns the row's features in rising order, valid until the next call.
+func (r *Row) Encode() ([]Entry, error) {
+	r.entries = r.entries[:0]
+	indexes := r.recipe.index()
+	for i, t := range r.recipe.Terms {
+		if len(r.values[t.Parts[0].Column]) == 0 || t.Keys.Len() == 0 {
+			continue
+		}
+		keys, err := r.Keys(t)
+		if err != nil {
+			return nil, err
+		}
+		first := len(r.entries)
+		for _, k := range keys {
+			if index := indexes[i].Find(k.Text); index >= 0 {
+				r.entries = append(r.entries, Entry{t.First + index, k.Amount})
+			}
+		}
+		found := r.entries[first:]
+		r.Tallies[i].Looked += int64(len(keys))
+		r.Tallies[i].Found += int64(len(found))
+		if len(found) > 1 {
+			r.entries = r.entries[:first+mergeRepeats(found, r.recipe.Weighted(t))]
+		}
+	}
+	return r.entries, nil
+}
+
+// mergeRepeats sorts entries, leaves one for each feature at the front, and returns how many.
+func mergeRepeats(entries []Entry, add bool) int {
+	slices.SortFunc(entries, func(a, b Entry) int {
+		if a.Feature != b.Feature {
+			return a.Feature - b.Feature
+		}
+		return cmp.Compare(a.Amount, b.Amount)
+	})
+	n := 1
+	for _, e := range entries[1:] {
+		if e.Feature != entries[n-1].Feature {
+			entries[n], n = e, n+1
+		} else if add {
+			entries[n-1].Amount += e.Amount
+		}
+	}
+	return n
+}
+
+// mostCombinations bounds what one row can make of a cross.
+const mostCombinations = 1 << 20
+
+// Keys returns the row's keys for a term, valid until the next call. A cross's key is its
+// parts' keys, each but the last after its length.
+func (r *Row) Keys(t *Term) ([]Key, error) {
+	r.text = r.text[:0]
+	combinations := 1
+	for i := range t.Parts {
+		r.keys[i] = r.appendKeys(r.keys[i][:0], &t.Parts[i])
+		combinations = min(combinations*len(r.keys[i]), mostCombinations+1)
+	}
+	if len(t.Parts) == 1 {
+		return r.keys[0], nil
+	}
+	if combinations > mostCombinations {
+		return nil, fmt.Errorf("the cross %s has over %d combinations in one row", r.recipe.Title(t), mostCombinations)
+	}
+	r.keys[MostCrossed] = r.keys[MostCrossed][:0]
+	var chosen [MostCrossed]*Key
+	r.combine(t, 0, &chosen)
+	return r.keys[MostCrossed], nil
+}
+
+func (r *Row) combine(t *Term, part int, chosen *[MostCrossed]*Key) {
+	if part == len(t.Parts) {
+		start, amount := len(r.text), 1.0
+		for i, k := range chosen[:part] {
+			if i < part-1 {
+				r.text = binary.AppendUvarint(r.text, uint64(len(k.Text)))
+			}
+			r.text, amount = append(r.text, k.Text...), amount*k.Amount
+		}
+		r.keys[MostCrossed] = append(r.keys[MostCrossed], Key{r.text[start:], amount})
+		return
+	}
+	// A column crossed with itself gives each unordered pair once.
+	again := part > 0 && t.Parts[part].Column == t.Parts[part-1].Column && t.Parts[part].Op == t.Parts[part-1].Op
+	for i := range r.keys[part] {
+		if chosen[part] = &r.keys[part][i]; !again || bytes.Compare(chosen[part-1].Text, chosen[part].Text) <= 0 {
+			r.combine(t, part+1, chosen)
+		}
+	}
+}
+
+func (r *Row) appendKeys(keys []Key, p *Part) []Key {
+	c, values := r.recipe.Columns[p.Column], r.values[p.Column]
+	for i := range values {
+		if p.Op == Words {
+			keys = r.appendWords(keys, values[i].Text, p.Ngrams)
+			continue
+		}
+		room := len(values[i].Text) + binary.MaxVarintLen64
+		r.text = slices.Grow(r.text, room)
+		key, amount := p.Key(c, &values[i], r.text[len(r.text):])
+		if r.text = r.text[:len(r.text)+room]; len(key) > 0 {
+			keys = append(keys, Key{key, amount})
+		}
+	}
+	return keys
+}
+
+func (r *Row) appendWords(keys []Key, text []byte, ngrams int) []Key {
+	joined, ends := r.tokenizer.Split(text)
+	r.text = append(r.text, joined...)
+	joined = r.text[len(r.text)-len(joined):]
+	start := int32(0)
+	for i := range ends {
+		for _, end := range ends[i:min(len(ends), i+max(ngrams, 1))] {
+			keys = append(keys, Key{joined[start:end], 1})
+		}
+		start = ends[i] + 1
+	}
+	return keys
+}

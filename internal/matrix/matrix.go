@@ -1,0 +1,126 @@
+// Package matrix is the feature matrix as the linear solvers stream it: row groups in a spill
+// pool, with one-hot columns as factors and overlapping features dealt into blocks.
+package matrix
+
+import (
+	"github.com/covey-ml/covey/internal/kernel"
+	"github.com/covey-ml/covey/internal/spill"
+)
+
+// Matrix is one rank's rows. Its features, factors and blocks are the same on every rank.
+type Matrix struct {
+	Rows  []int // of each group
+	Total int64 // of all ranks
+	// Scales has, for each feature, the power of two by which its amounts were multiplied to bring
+	// them within ±1. Feature 0 is the intercept.
+	Scales  []float64
+	Factors []*Factor
+	Blocks  []*Block
+}
+
+// Features returns the number of features, the intercept included.
+func (m *Matrix) Features() int { return len(m.Scales) }
+
+// Factor gives each row a code below Codes. The code decides the row's feature in each layer, so
+// that one pass serves a number's nested bins, or several small columns.
+type Factor struct {
+	Codes  int
+	Layers []Layer
+	Groups []spill.Blob // 16 or 32 bits a row
+}
+
+// Layer is features First to First+Count−1, of which a row has at most one.
+type Layer struct {
+	First, Count int
+	Index        []int32   // each code's feature from First, or −1; nil means code − 1
+	Amounts      []float32 // each code's amount; nil means 1
+}
+
+// At returns a code's feature, counted from First, or −1, and its amount.
+func (l *Layer) At(code int) (index int, amount float64) {
+	index, amount = code-1, 1
+	if l.Index != nil {
+		index = int(l.Index[code])
+	}
+	if l.Amounts != nil {
+		amount = float64(l.Amounts[code])
+	}
+	return index, amount
+}
+
+// Plain reports whether the factor is one layer in which code c is feature c − 1.
+func (f *Factor) Plain() bool {
+	return len(f.Layers) == 1 && f.Layers[0].Index == nil && f.Layers[0].Amounts == nil
+}
+
+// Wide reports whether codes take 32 bits.
+func (f *Factor) Wide() bool { return f.Codes > 1<<16 }
+
+// Read returns a group's codes, which may be in *buffer.
+func (f *Factor) Read(group int, buffer *[]byte) (kernel.Codes, error) {
+	data, err := f.Groups[group].Bytes(buffer)
+	return kernel.Codes{Bytes: data, Wide: f.Wide()}, err
+}
+
+// Block is a set of features of which a row may have several.
+type Block struct {
+	Features []int32
+	Weighted bool         // entries have amounts
+	Groups   []spill.Blob // as Entries.Append lays them out
+}
+
+// Entries are a block's non-zero cells in one group. Those of one row come in an order that
+// depends on that row alone.
+type Entries struct {
+	IDs     []uint32 // index Block.Features
+	Amounts []float32
+	Rows    []uint16
+}
+
+// Append appends the entries' arrays to dst.
+func (e *Entries) Append(dst []byte) []byte {
+	dst = append(dst, kernel.View[byte](e.IDs)...)
+	dst = append(dst, kernel.View[byte](e.Amounts)...)
+	return append(dst, kernel.View[byte](e.Rows)...)
+}
+
+// Read returns a group's entries, which may be in *buffer.
+func (b *Block) Read(group int, buffer *[]byte) (Entries, error) {
+	data, err := b.Groups[group].Bytes(buffer)
+	n, amounts := len(data)/6, 0
+	if b.Weighted {
+		n, amounts = len(data)/10, len(data)/10
+	}
+	return Entries{
+		IDs:     kernel.View[uint32](data[:4*n]),
+		Amounts: kernel.View[float32](data[4*n : 4*(n+amounts)]),
+		Rows:    kernel.View[uint16](data[4*(n+amounts):]),
+	}, err
+}
+
+// Gather adds to each row the sum of its amounts times table[id].
+func (e *Entries) Gather(dst, table []float32) {
+	rows := e.Rows[:len(e.IDs)]
+	if len(e.Amounts) == 0 {
+		for i, id := range e.IDs {
+			dst[rows[i]] += table[id]
+		}
+		return
+	}
+	amounts := e.Amounts[:len(e.IDs)]
+	for i, id := range e.IDs {
+		dst[rows[i]] += float32(table[id] * amounts[i])
+	}
+}
+
+// Floats is a number for each row, by group.
+type Floats []spill.Blob
+
+// Read returns a group's numbers, which may be in *buffer, or nil if f is nil.
+func (f Floats) Read(group int, buffer *[]byte) ([]float32, error) {
+	if f == nil {
+		return nil, nil
+	}
+	data, err := f[group].Bytes(buffer)
+	return kernel.View[float32](data), err
+}

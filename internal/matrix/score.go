@@ -1,0 +1,81 @@
+package matrix
+
+import (
+	"slices"
+
+	"github.com/covey-ml/covey/internal/kernel"
+)
+
+// Table is one vector of weights, laid out by code and by block for scoring rows.
+type Table struct {
+	intercept float32
+	parts     [][]float32 // factors, then blocks
+}
+
+// Parts returns the number of factors and blocks.
+func (m *Matrix) Parts() int { return len(m.Factors) + len(m.Blocks) }
+
+// Prepare readies a table for Tabulate.
+func (m *Matrix) Prepare(t *Table, weights []float64) {
+	t.intercept = float32(weights[0])
+	t.parts = slices.Grow(t.parts[:0], m.Parts())[:m.Parts()]
+}
+
+// Tabulate fills one part of a table. Different parts may be filled at once.
+func (m *Matrix) Tabulate(t *Table, weights []float64, part int) {
+	if part >= len(m.Factors) {
+		features := m.Blocks[part-len(m.Factors)].Features
+		t.parts[part] = slices.Grow(t.parts[part][:0], len(features))[:len(features)]
+		for id, j := range features {
+			t.parts[part][id] = float32(weights[j])
+		}
+		return
+	}
+	f := m.Factors[part]
+	scores := slices.Grow(t.parts[part][:0], f.Codes)[:f.Codes]
+	if t.parts[part], scores[0] = scores, 0; f.Plain() {
+		for j, w := range weights[f.Layers[0].First:][:f.Codes-1] {
+			scores[j+1] = float32(w)
+		}
+		return
+	}
+	for code := range scores {
+		score := 0.0
+		for l := range f.Layers {
+			if j, amount := f.Layers[l].At(code); j >= 0 {
+				score += float64(weights[f.Layers[l].First+j] * amount)
+			}
+		}
+		scores[code] = float32(score)
+	}
+}
+
+// Score sets scores[k] to a group's scores under tables[k], reading the group once.
+func (m *Matrix) Score(group int, tables []*Table, scores [][]float32, buffer *[]byte) error {
+	for k, t := range tables {
+		z := scores[k]
+		z[0] = t.intercept
+		for n := 1; n < len(z); n *= 2 {
+			copy(z[n:], z[:n])
+		}
+	}
+	for part, f := range m.Factors {
+		codes, err := f.Read(group, buffer)
+		if err != nil {
+			return err
+		}
+		for k, t := range tables {
+			kernel.Gather(scores[k], t.parts[part], codes)
+		}
+	}
+	for i, b := range m.Blocks {
+		entries, err := b.Read(group, buffer)
+		if err != nil {
+			return err
+		}
+		for k, t := range tables {
+			entries.Gather(scores[k], t.parts[len(m.Factors)+i])
+		}
+	}
+	return nil
+}

@@ -1,0 +1,44 @@
+// Package memory finds how much memory a run may use, and reads and writes sizes.
+package memory
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+)
+
+// Available returns what the machine, or the cgroup that the process is in, can give it.
+func Available() int64 {
+	const unknown = 4 << 30
+	if size := available(); size > 0 {
+		return size
+	}
+	return unknown
+}
+
+// Parse reads a size such as 512MiB, 1.5G or 2GB. KB, MB, GB and TB are powers of 1,000; the other
+// units are powers of 1,024.
+func Parse(text string) (int64, error) {
+	lower := strings.ToLower(strings.TrimSpace(text))
+	number := strings.TrimRight(lower, "kmgtib ")
+	unit, scale := strings.TrimSpace(lower[len(number):]), 0.0
+	if unit == "" || unit == "b" {
+		scale = 1
+	} else if power := float64(strings.IndexByte("kmgt", unit[0]) + 1); power > 0 {
+		scale = map[string]float64{"": math.Pow(1024, power), "i": math.Pow(1024, power), "ib": math.Pow(1024, power), "b": math.Pow(1000, power)}[unit[1:]]
+	}
+	x, err := strconv.ParseFloat(number, 64)
+	if x *= scale; err != nil || !(x >= 1 && x < 1<<62) {
+		return 0, fmt.Errorf("%q is not a size such as 512MiB or 4GiB", text)
+	}
+	return int64(x), nil
+}
+
+// Format writes a size in whole MiB, rounded up, as Parse reads it.
+func Format(size int64) string {
+	if size < 1<<20 {
+		return fmt.Sprintf("%dB", size)
+	}
+	return fmt.Sprintf("%dMiB", (size+1<<20-1)>>20)
+}

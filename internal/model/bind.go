@@ -1,0 +1,209 @@
+package model
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+// place is where the cells under some name go: to a column of the recipe, or, if key is set, as the
+// amount of that feature in a sparse column.
+type place struct {
+	column int
+	key    []byte
+}
+
+func (m *Model) column(name string) (int, bool) {
+	m.namesOnce.Do(func() {
+		m.names = map[string]int{}
+		for i, c := range m.Recipe.Columns {
+			m.names[c.Name], m.names[table.Key(c.Name)] = i, i
+		}
+	})
+	i, ok := m.names[name]
+	if !ok {
+		i, ok = m.names[table.Key(name)]
+	}
+	return i, ok
+}
+
+// resolve finds the place of a name. Besides a column's own, it may be COLUMN.FEATURE of a sparse
+// column, or a bare feature of the default one.
+func (m *Model) resolve(name string) (place, bool) {
+	if i, ok := m.column(name); ok {
+		return place{column: i}, true
+	}
+	for end := range len(name) {
+		if name[end] != '.' {
+			continue
+		}
+		if i, ok := m.column(name[:end]); ok && m.Recipe.Columns[i].Kind == feature.Sparse {
+			return place{i, []byte(name[end+1:])}, true
+		}
+	}
+	if i, ok := m.column(table.DefaultSparse); ok && m.Recipe.Columns[i].Kind == feature.Sparse {
+		if _, err := strconv.ParseUint(name, 10, 64); err == nil || m.Recipe.Knows(i, []byte(name)) {
+			return place{i, []byte(name)}, true
+		}
+	}
+	return place{}, false
+}
+
+// mayRead reports whether the model reads anything at or under a top-level key.
+func (m *Model) mayRead(name string) bool {
+	_, ok := m.resolve(name)
+	return ok || slices.ContainsFunc(m.Recipe.Columns, func(c *feature.Column) bool {
+		return strings.HasPrefix(table.Key(c.Name), table.Key(name)+".")
+	})
+}
+
+// Wants reports whether a column of a source whose columns have names may be needed for scoring.
+func (m *Model) Wants(name string) bool {
+	return m.Layout.Naming == table.ByPosition || m.mayRead(name)
+}
+
+// ColumnNames returns the names of the feature columns.
+func (m *Model) ColumnNames() []string {
+	names := make([]string, len(m.Recipe.Columns))
+	for i, c := range m.Recipe.Columns {
+		names[i] = c.Name
+	}
+	return names
+}
+
+// Prose reports whether the model's only feature column is text.
+func (m *Model) Prose() bool {
+	return len(m.Recipe.Columns) == 1 && m.Recipe.Columns[0].Kind == feature.Text
+}
+
+func (m *Model) noKnownKey() string {
+	return "the row has none of the model's columns, which are " + feature.QuoteList(m.ColumnNames())
+}
+
+// binding matches a batch's columns to the model's.
+type binding struct {
+	names   []string // each column's name in training, where that is known
+	sources []int    // the batch's feature columns
+	places  []place  // of those
+	keyed   bool     // the rows are objects, each of which must have a known key
+}
+
+// Bind makes b the batch that Row scores.
+func (s *Scorer) Bind(b *table.Batch) error {
+	m := s.model
+	names, err := m.trainingNames(b)
+	if err != nil {
+		return err
+	}
+	bound := binding{names: names, keyed: b.Naming == table.ByKey}
+	has := make([]bool, len(m.Recipe.Columns))
+	foreign := false
+	for i, c := range b.Columns {
+		p, ok := m.resolve(names[i])
+		if ok && (c.Form != table.Sparse || m.Recipe.Columns[p.column].Kind == feature.Sparse) {
+			bound.sources, bound.places, has[p.column] = append(bound.sources, i), append(bound.places, p), true
+		} else if c.Role == table.Plain && c.Form != table.Single && c.Form != table.List {
+			foreign = true
+		}
+		bound.keyed = bound.keyed && c.Role == table.Plain && (c.Form == table.Single || c.Form == table.List)
+	}
+	sparse := slices.ContainsFunc(m.Recipe.Columns, func(c *feature.Column) bool { return c.Kind == feature.Sparse })
+	if i := slices.Index(has, false); i >= 0 && (b.Naming != table.ByKey || foreign && !sparse && len(bound.sources) == 0) {
+		return fmt.Errorf("%s has no column %s, which the model needs; its columns are %s",
+			b.Origin.Path, table.Quote(m.Recipe.Columns[i].Name), feature.QuoteList(columnNames(b)))
+	}
+	s.batch, s.binding = b, bound
+	s.cursors = append(s.cursors[:0], make([]int, len(bound.sources))...)
+	return nil
+}
+
+func columnNames(b *table.Batch) []string {
+	names := make([]string, len(b.Columns))
+	for i := range b.Columns {
+		names[i] = b.Columns[i].Name
+	}
+	return names
+}
+
+// trainingNames returns the name that each of the batch's columns had in training.
+func (m *Model) trainingNames(b *table.Batch) ([]string, error) {
+	names := columnNames(b)
+	var plain []int
+	matched := 0
+	for i, c := range b.Columns {
+		if _, ok := m.column(c.Name); ok {
+			matched++
+		}
+		if c.Role == table.Plain {
+			plain = append(plain, i)
+		}
+	}
+	if len(plain) == 1 && b.Columns[plain[0]].Form == table.Prose && m.Prose() {
+		names[plain[0]] = m.Recipe.Columns[0].Name
+		return names, nil
+	}
+	if b.Naming == table.ByKey || b.Naming == table.ByHeader && (m.Layout.Naming != table.ByPosition || matched == len(m.Recipe.Columns) && m.madeUpNames(b)) {
+		return names, nil
+	}
+	all := m.Layout.Columns
+	unlabelled := slices.DeleteFunc(slices.Clone(all), func(name string) bool { return name == m.Label.Name })
+	var features []string
+	for _, i := range m.Layout.Features {
+		features = append(features, all[i])
+	}
+	for _, layout := range [][]string{all, unlabelled, features} {
+		if len(layout) == len(plain) {
+			for i, name := range layout {
+				names[plain[i]] = name
+			}
+			return names, nil
+		}
+	}
+	return nil, fmt.Errorf("%s has %d columns, which are matched by position because it or the training data has no header; the model takes all %d, %d without the label, or the %d features alone",
+		b.Origin.Path, len(plain), len(all), len(unlabelled), len(features))
+}
+
+// madeUpNames reports whether a header repeats the names that a file without one was given.
+// C1, C2, … in a header of a log's own are other columns than those.
+func (m *Model) madeUpNames(b *table.Batch) bool {
+	return !slices.ContainsFunc(m.Recipe.Columns, func(c *feature.Column) bool { return !slices.Contains(columnNames(b), c.Name) })
+}
+
+// Column returns the index in the bound batch of the column with a name, its own or the one it had
+// in training, or −1.
+func (s *Scorer) Column(name string) int {
+	same := func(other string) bool { return table.Key(other) == table.Key(name) }
+	if i := slices.IndexFunc(s.binding.names, same); i >= 0 {
+		return i
+	}
+	return slices.IndexFunc(columnNames(s.batch), same)
+}
+
+// Row scores a row of the bound batch. Rows must be taken in rising order. A fault in the row is a
+// *table.RowError.
+func (s *Scorer) Row(row int) ([]float64, error) {
+	s.row.Reset()
+	b, known := s.batch, !s.binding.keyed
+	for i, source := range s.binding.sources {
+		c := &b.Columns[source]
+		from, to := c.CellsOf(row, &s.cursors[i])
+		for cell := from; cell < to; cell++ {
+			if err := s.add(s.binding.places[i], b.Cell(c.Cells[cell]), c.Amount(cell)); err != nil {
+				return nil, b.Origin.Errorf(row, c.Name, "%v", err)
+			}
+			known = true
+		}
+	}
+	if !known {
+		return nil, b.Origin.Errorf(row, "", "%s", s.model.noKnownKey())
+	}
+	scores, err := s.score()
+	if err != nil {
+		return nil, b.Origin.Errorf(row, "", "%v", err)
+	}
+	return scores, nil
+}

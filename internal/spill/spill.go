@@ -1,0 +1,112 @@
+// Package spill keeps blobs in memory up to a limit and the rest in a temporary file.
+package spill
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"sync"
+)
+
+// Pool holds blobs. It is safe for concurrent use.
+type Pool struct {
+	mu       sync.Mutex
+	limit    int64
+	resident int64
+	file     *os.File
+	fileSize int64
+}
+
+// Blob is an immutable run of bytes in a pool.
+type Blob struct {
+	data   []byte
+	file   *os.File
+	offset int64
+	size   int
+}
+
+// NewPool returns a pool that keeps at most limit bytes in memory.
+func NewPool(limit int64) *Pool { return &Pool{limit: limit} }
+
+// SetLimit changes the limit for the blobs still to come.
+func (p *Pool) SetLimit(limit int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.limit = limit
+}
+
+// Put stores a copy of data.
+func (p *Pool) Put(data []byte) (Blob, error) {
+	b, err := p.place(len(data))
+	switch {
+	case err != nil:
+	case b.file == nil:
+		b.data = slices.Clone(data)
+	default:
+		_, err = b.file.WriteAt(data, b.offset)
+	}
+	if err != nil {
+		return Blob{}, fmt.Errorf("cannot spill to disk (set TMPDIR to a folder with room, or raise --memory): %w", err)
+	}
+	return b, nil
+}
+
+func (p *Pool) place(size int) (Blob, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.resident+int64(size) <= p.limit || size == 0 {
+		p.resident += int64(size)
+		return Blob{size: size}, nil
+	}
+	if p.file == nil {
+		file, err := os.CreateTemp("", "covey-spill-")
+		if err != nil {
+			return Blob{}, err
+		}
+		// Without a name the file cannot outlive the process. Windows refuses, so Close tries again.
+		_ = os.Remove(file.Name())
+		p.file = file
+	}
+	p.fileSize += int64(size)
+	return Blob{file: p.file, offset: p.fileSize - int64(size), size: size}, nil
+}
+
+// Sizes returns the bytes held in memory and on disk.
+func (p *Pool) Sizes() (resident, spilled int64) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.resident, p.fileSize
+}
+
+// Close discards the blobs on disk.
+func (p *Pool) Close() {
+	if p.file != nil {
+		_ = p.file.Close()
+		_ = os.Remove(p.file.Name())
+		p.file = nil
+	}
+}
+
+// Len returns the blob's size.
+func (b Blob) Len() int { return b.size }
+
+// Slice returns a part of the blob.
+func (b Blob) Slice(from, to int) Blob {
+	if b.file == nil {
+		return Blob{data: b.data[from:to], size: to - from}
+	}
+	return Blob{file: b.file, offset: b.offset + int64(from), size: to - from}
+}
+
+// Bytes returns the blob's content, which the caller must not change. A blob on disk is read
+// into *buffer, which grows as needed.
+func (b Blob) Bytes(buffer *[]byte) ([]byte, error) {
+	if b.file == nil {
+		return b.data, nil
+	}
+	*buffer = slices.Grow((*buffer)[:0], b.size)[:b.size]
+	if _, err := b.file.ReadAt(*buffer, b.offset); err != nil {
+		return nil, fmt.Errorf("cannot read back spilled data: %w", err)
+	}
+	return *buffer, nil
+}

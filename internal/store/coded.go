@@ -1,0 +1,135 @@
+package store
+
+import (
+	"math"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/frame"
+)
+
+// A chunk in a store file:
+//
+//	cells | has rows | amounts' mode | ids | amounts | gaps between rows
+//
+// Amounts are absent when all are 1, indexes into a table when few differ, or else floats.
+const (
+	unitAmounts = iota
+	tabledAmounts
+	floatAmounts
+)
+
+// mostCells bounds a chunk: a group ends before it has this much text.
+const mostCells = 1 << 27
+
+type chunkEncoder struct {
+	ints    intEncoder
+	scratch []uint32
+}
+
+func (c *chunkEncoder) encode(e *frame.Encoder, chunk *Chunk, rows int) {
+	withRows := len(chunk.IDs) != rows || len(chunk.Rows) > 0
+	distinct := c.tabulate(chunk.Amounts)
+	mode := floatAmounts
+	switch {
+	case len(chunk.Amounts) == 0 || slices.Equal(distinct, []float64{1}):
+		mode = unitAmounts
+	case distinct != nil:
+		mode = tabledAmounts
+	}
+	e.Int(len(chunk.IDs))
+	if withRows {
+		e.Int(1)
+	} else {
+		e.Int(0)
+	}
+	e.Int(mode)
+	c.ints.encode(e, chunk.IDs)
+	switch mode {
+	case tabledAmounts:
+		e.Floats(distinct)
+		c.ints.encode(e, c.scratch)
+	case floatAmounts:
+		e.Floats(chunk.Amounts)
+	}
+	if withRows {
+		c.scratch = c.scratch[:0]
+		for i, last := 0, 0; i < len(chunk.IDs); i, last = i+1, chunk.Row(i) {
+			c.scratch = append(c.scratch, uint32(chunk.Row(i)-last))
+		}
+		c.ints.encode(e, c.scratch)
+	}
+}
+
+// tabulate returns the distinct amounts and leaves their indexes in scratch, or returns nil if
+// there are too many for that to pay.
+func (c *chunkEncoder) tabulate(amounts []float64) (distinct []float64) {
+	c.scratch = c.scratch[:0]
+	indexes := map[float64]uint32{}
+	for _, x := range amounts {
+		i, seen := indexes[x]
+		if !seen {
+			if len(distinct) > len(amounts)/2 {
+				return nil
+			}
+			i = uint32(len(distinct))
+			indexes[x], distinct = i, append(distinct, x)
+		}
+		c.scratch = append(c.scratch, i)
+	}
+	return distinct
+}
+
+// codedCells is a chunk in a store file.
+type codedCells struct {
+	file   *file
+	ref    frame.Ref
+	values int  // in the column's dictionary
+	many   bool // a row may have several cells
+}
+
+func (p *codedCells) appendTo(c *Chunk, renumber []uint32, firstRow, groupRows int) error {
+	payload, err := p.file.section(p.ref, c.buffer)
+	if err != nil {
+		return err
+	}
+	c.buffer = payload
+	d := frame.NewDecoder(payload)
+	cells, withRows, mode := d.Int(mostCells), d.Int(1) == 1, d.Int(floatAmounts)
+	if !d.Require(cells == groupRows || withRows && (p.many || cells < groupRows)) {
+		return p.file.named(d.Err())
+	}
+	ids, rows, amounts := c.grow(cells, firstRow, withRows, mode != unitAmounts)
+	c.ints.decode(d, ids)
+	if d.Require(cells > 0 && int(slices.Max(ids)) < p.values) && renumber != nil {
+		lookUp(ids, ids, renumber)
+	}
+	if mode != unitAmounts {
+		c.decodeAmounts(d, amounts, mode)
+	}
+	if withRows {
+		c.ints.decode(d, rows)
+		row := 0
+		for i, gap := range rows {
+			row += int(gap)
+			rows[i] = uint32(firstRow + row)
+			d.Require(p.many || gap > 0 || i == 0)
+		}
+		d.Require(row < groupRows)
+	}
+	return p.file.named(d.Err())
+}
+
+func (c *Chunk) decodeAmounts(d *frame.Decoder, amounts []float64, mode int) {
+	floats := d.Floats()
+	d.Require(!slices.ContainsFunc(floats, func(x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) }))
+	if mode == floatAmounts {
+		d.Require(copy(amounts, floats) == len(amounts))
+		return
+	}
+	c.indexes = slices.Grow(c.indexes[:0], len(amounts))[:len(amounts)]
+	if c.ints.decode(d, c.indexes); d.Err() == nil && d.Require(int(slices.Max(c.indexes)) < len(floats)) {
+		for i, index := range c.indexes {
+			amounts[i] = floats[index]
+		}
+	}
+}

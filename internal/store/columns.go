@@ -1,0 +1,159 @@
+package store
+
+import (
+	"context"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/comm"
+	"github.com/covey-ml/covey/internal/crew"
+	"github.com/covey-ml/covey/internal/dict"
+	"github.com/covey-ml/covey/internal/frame"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+// dictionary is one part's values of a column.
+type dictionary struct {
+	load    func() (*dict.Counted, error)
+	ordered bool  // already as dict.Merge would leave it
+	values  int   // how many
+	size    int64 // in memory, once loaded
+}
+
+type column struct {
+	sources  []dictionary
+	values   *dict.Counted
+	renumber [][]uint32 // from each source's ids to those of values; nil where they agree
+}
+
+// Values returns the dictionary of a loaded column, whose ids are the same on every rank.
+func (d *Dataset) Values(column int) *dict.Counted { return d.columns[column].values }
+
+// LoadCost estimates the peak memory of loading columns on so many goroutines.
+func (d *Dataset) LoadCost(columns []int, workers int) int64 {
+	const renumbering, sorting = 4, 48 // bytes a value
+	var kept int64
+	var passing []int64
+	for _, i := range columns {
+		var size, values int64
+		for _, s := range d.columns[i].sources {
+			size, values = size+s.size, values+int64(s.values)
+		}
+		kept += size + renumbering*values
+		passing = append(passing, size+sorting*values)
+	}
+	slices.Sort(passing)
+	for _, size := range passing[max(0, len(passing)-workers):] {
+		kept += size
+	}
+	return kept
+}
+
+// Load merges the dictionaries of columns over all parts and ranks.
+func (d *Dataset) Load(ctx context.Context, workers *crew.Crew, ranks comm.Group, columns []int) error {
+	columns = slices.DeleteFunc(slices.Clone(columns), func(i int) bool { return d.columns[i].values != nil })
+	order := slices.Clone(columns)
+	slices.SortStableFunc(order, func(a, b int) int { return d.columns[b].distinct() - d.columns[a].distinct() })
+	err := workers.Try(ctx, len(order), func(_, i int) error { return d.columns[order[i]].load() })
+	if err != nil || ranks.Size() == 1 {
+		return err
+	}
+	for _, i := range columns {
+		if err := d.columns[i].share(ctx, ranks); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *column) distinct() (n int) {
+	for _, s := range c.sources {
+		n += s.values
+	}
+	return n
+}
+
+func (c *column) load() error {
+	parts := make([]*dict.Counted, len(c.sources))
+	for i, s := range c.sources {
+		var err error
+		if parts[i], err = s.load(); err != nil {
+			return err
+		}
+	}
+	if len(parts) == 1 && c.sources[0].ordered {
+		c.values, c.renumber = parts[0], make([][]uint32, 1)
+	} else {
+		c.values, c.renumber = dict.Merge(parts)
+	}
+	return nil
+}
+
+func (c *column) share(ctx context.Context, ranks comm.Group) error {
+	var mine frame.Encoder
+	c.values.Encode(&mine)
+	all, err := ranks.Gather(ctx, mine.Data)
+	if err != nil {
+		return err
+	}
+	parts := make([]*dict.Counted, len(all))
+	for rank, payload := range all {
+		if parts[rank], err = dict.DecodeCounted(payload); err != nil {
+			return err
+		}
+	}
+	merged, renumber := dict.Merge(parts)
+	c.values, c.renumber = merged, c.through(renumber[ranks.Rank()])
+	return nil
+}
+
+// through composes each source's renumbering with a table over the loaded ids.
+func (c *column) through(to []uint32) [][]uint32 {
+	composed := make([][]uint32, len(c.renumber))
+	for s, renumber := range c.renumber {
+		if composed[s] = to; renumber != nil {
+			composed[s] = make([]uint32, len(renumber))
+			for id, merged := range renumber {
+				composed[s][id] = to[merged]
+			}
+		}
+	}
+	return composed
+}
+
+// Agree gives every rank the same fields in the same order: those of all ranks. It comes before Load.
+func (d *Dataset) Agree(ctx context.Context, ranks comm.Group) error {
+	if ranks.Size() == 1 {
+		return nil
+	}
+	type layout struct {
+		Fields  []table.Field
+		Naming  table.Naming
+		Reading []byte
+	}
+	all, err := comm.Share(ctx, ranks, layout{d.Fields, d.Naming, d.Reading})
+	if err != nil {
+		return err
+	}
+	mine := *d
+	d.Fields, d.columns, d.byKey = nil, nil, map[string]int{}
+	for _, theirs := range all {
+		if d.Naming = max(d.Naming, theirs.Naming); d.Fields == nil {
+			d.Reading = theirs.Reading
+		}
+		for _, f := range theirs.Fields {
+			d.declare(f)
+		}
+	}
+	moved := make([]int, len(mine.Fields))
+	for i, f := range mine.Fields {
+		moved[i] = d.Column(f.Name)
+		d.columns[moved[i]] = mine.columns[i]
+	}
+	for _, g := range d.Groups {
+		for i := range g.chunks {
+			g.chunks[i].column = moved[g.chunks[i].column]
+		}
+		slices.SortStableFunc(g.chunks, func(a, b placed) int { return a.column - b.column })
+	}
+	return nil
+}

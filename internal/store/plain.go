@@ -1,0 +1,61 @@
+package store
+
+import (
+	"slices"
+	"unsafe"
+
+	"github.com/covey-ml/covey/internal/kernel"
+	"github.com/covey-ml/covey/internal/spill"
+)
+
+// plainCells is a chunk as an import leaves it, cheap to write and read: amounts, 16-bit rows and
+// ids of width bytes, each array padded to 8 bytes.
+type plainCells struct {
+	blob                  spill.Blob
+	cells                 int
+	width                 uint8
+	withRows, withAmounts bool
+}
+
+func padded(size int) int { return (size + 7) &^ 7 }
+
+func appendNarrow[T uint8 | uint16 | uint32](dst []byte, values []uint32) []byte {
+	had, size := len(dst), padded(len(values)*int(unsafe.Sizeof(T(0))))
+	dst = slices.Grow(dst, size)[:had+size]
+	narrow := kernel.View[T](dst[had:])[:len(values)]
+	for i, v := range values {
+		narrow[i] = T(v)
+	}
+	return dst
+}
+
+func (p *plainCells) appendTo(c *Chunk, renumber []uint32, firstRow, _ int) error {
+	if p.cells == 0 {
+		return nil
+	}
+	data, err := p.blob.Bytes(&c.buffer)
+	if err != nil {
+		return err
+	}
+	ids, rows, amounts := c.grow(p.cells, firstRow, p.withRows, p.withAmounts)
+	data = data[copy(kernel.View[byte](amounts), data):]
+	for i, row := range kernel.View[uint16](data)[:len(rows)] {
+		rows[i] = uint32(firstRow) + uint32(row)
+	}
+	data = data[padded(2*len(rows)):]
+	switch p.width {
+	case 1:
+		lookUp(ids, data, renumber)
+	case 2:
+		lookUp(ids, kernel.View[uint16](data), renumber)
+	default:
+		lookUp(ids, kernel.View[uint32](data), renumber)
+	}
+	return nil
+}
+
+func lookUp[T uint8 | uint16 | uint32](dst []uint32, ids []T, in []uint32) {
+	for i, id := range ids[:len(dst)] {
+		dst[i] = in[id]
+	}
+}

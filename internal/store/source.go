@@ -1,0 +1,62 @@
+package store
+
+import (
+	"io"
+	"sync/atomic"
+
+	"github.com/covey-ml/covey/internal/table"
+)
+
+// Source yields a dataset's rows as batches, one for each group.
+type Source struct {
+	set     *Dataset
+	columns []int
+	next    atomic.Int64
+}
+
+// Source returns the rows with the cells of the given loaded columns; the others are empty.
+func (d *Dataset) Source(columns []int) *Source { return &Source{set: d, columns: columns} }
+
+// Progress returns the number of groups handed out, and of all groups.
+func (s *Source) Progress() (done, total int64) {
+	total = int64(len(s.set.Groups))
+	return min(s.next.Load(), total), total
+}
+
+// Next implements table.Source.
+func (s *Source) Next(b *table.Batch) error {
+	group := int(s.next.Add(1) - 1)
+	if group >= len(s.set.Groups) {
+		return io.EOF
+	}
+	g := &s.set.Groups[group]
+	b.Reset()
+	b.Index, b.Rows, b.Naming = group, g.Rows, s.set.Naming
+	b.Origin = g.pieces[0].origin
+	b.Origin.Lines = nil
+	c, ok := b.Scratch.(*Chunk)
+	if !ok {
+		c = new(Chunk)
+		b.Scratch = c
+	}
+	for _, f := range s.set.Fields {
+		b.AddColumn(f)
+	}
+	for _, i := range s.columns {
+		if err := s.set.Reader(i).Read(group, c); err != nil {
+			return err
+		}
+		column, values := &b.Columns[i], s.set.Values(i)
+		for _, id := range c.IDs {
+			column.Cells = append(column.Cells, b.AddText(values.At(int(id))))
+		}
+		if column.Rows = append(column.Rows, c.Rows...); len(c.Rows) == 0 && len(c.IDs) < g.Rows {
+			for row := range uint32(len(c.IDs)) {
+				column.Rows = append(column.Rows, row)
+			}
+		}
+		column.Amounts = append(column.Amounts, c.Amounts...)
+	}
+	b.Pad()
+	return nil
+}
