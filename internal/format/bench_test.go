@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -56,7 +57,7 @@ func BenchmarkRead(b *testing.B) {
 			batch, cells := new(table.Batch), 0
 			for b.Loop() {
 				r := NewReader(b.Context(), files, Options{})
-				for err := r.Next(batch); err != io.EOF; err = r.Next(batch) {
+				for err := r.Next(batch); !errors.Is(err, io.EOF); err = r.Next(batch) {
 					if err != nil {
 						b.Fatal(err)
 					}

@@ -38,6 +38,10 @@ func TestHeaders(t *testing.T) {
 		{name: "export details", text: "Made by,Shop\nRows,2\n\na,b\n1,2\n3,4\n", want: "a=1 b=2 | a=3 b=4"},
 		{name: "comments", text: "# made today\n# by a, b and c\n1,2,3\n4,5,6\n", want: "c1=1 c2=2 c3=3 | c1=4 c2=5 c3=6", says: "title"},
 		{name: "units", text: "a,b\nkg,m\n1,2\n3,4\n", want: "a=1 b=2 | a=3 b=4", says: "units"},
+		{name: "rule", text: "a,b\n-,---\n1,2\n", want: "a=1 b=2", says: "a rule"},
+		{name: "title without a header", text: "Sales,,\n,,\n1,2,3\n4,5,6\n", want: "c1=1 c2=2 c3=3 | c1=4 c2=5 c3=6", says: "title"},
+		{name: "R with one column", text: "\"x\"\n\"1\",5\n\"2\",6\n", want: "index=1 x=5 | index=2 x=6"},
+		{name: "pipes around a known name", text: "y | town\nno | Alder\n", options: Options{Names: []string{"y"}}, want: "y=no town=Alder"},
 		{name: "groups", text: "Size,,Cost,\na,b,c,d\n1,2,3,4\n5,6,7,8\n", want: "a=1 b=2 c=3 d=4 | a=5 b=6 c=7 d=8"},
 		{name: "sparse first rows", text: "1,,,\n0,,,x\n1,2,3,y\n0,4,5,y\n", want: "c1=1 | c1=0 c4=x | c1=1 c2=2 c3=3 c4=y | c1=0 c2=4 c3=5 c4=y"},
 		{name: "short first row", text: "1,2\n3,4,5\n6,7,8\n", fails: "line 1"},
@@ -92,16 +96,20 @@ func TestTrailingSeparatorsStartNoColumn(t *testing.T) {
 	if got := read(t, Options{Width: 3}, 1, write(t, "a.csv", "1,x,\n")); len(got.fields) != 3 {
 		t.Errorf("a row to score has columns %q; want three", got.names())
 	}
-	late := read(t, Options{}, 2, write(t, "a.csv", strings.Repeat("1,x,\n", 100_000)+"2,y,z\n"))
+	late := read(t, Options{}, 2, write(t, "a.csv", strings.Repeat("1,"+strings.Repeat("x", 300)+",\n", 1000)+"2,y,z\n"))
 	if last := late.rows[len(late.rows)-1]; len(last) != 3 {
 		t.Errorf("the last row is %v", last)
 	}
 }
 
 func TestQuotes(t *testing.T) {
-	filler := strings.Repeat("0\tplain\n", 40_000) // longer than the sample
-	fillerRows := strings.Repeat("c1=0 c2=plain | ", 40_000)
+	word := strings.Repeat("plain", 60)
+	filler := strings.Repeat("0\t"+word+"\n", 1000) // longer than the sample
+	fillerRows := strings.Repeat("c1=0 c2="+word+" | ", 1000)
+	essay := strings.Repeat("one, two, three; four\n", 4000) + "end"
 	check(t, []example{
+		{name: "sample ends inside a cell", text: "a,b\n" + strings.Repeat("1,\""+essay+"\"\n", 4), want: strings.Repeat("a=1 b="+essay+" | ", 3) + "a=1 b=" + essay},
+		{name: "mark before a quote", text: "a,b\n1,x\n\uFEFF\"2\n3\",y\n", want: "a=1 b=x | a=2\n3 b=y"},
 		{name: "line breaks", text: "a,b\r\n1,\"x\r\ny\rz\"\r\n2,\"\"\"\"\r\n", want: "a=1 b=x\ny\nz | a=2 b=\""},
 		{name: "line breaks among CR ends", text: "a,b\r1,\"x\ny\nz\nw\"\r", want: "a=1 b=x\ny\nz\nw"},
 		{name: "lines after a break", text: "a,b\n1,\"x\ny\"\n2\n", fails: "line 4"},
@@ -121,7 +129,7 @@ func TestQuotes(t *testing.T) {
 }
 
 func TestNumberSpellings(t *testing.T) {
-	whole := "a;b\n" + strings.Repeat("100000;2,5\n", 30_000)
+	whole := "a;b\n" + strings.Repeat(strings.Repeat("x", 300)+";2,5\n", 1000)
 	check(t, []example{
 		{name: "decimal comma", text: "a;b\n1,5;1.234\n-2,25e3;1.234.567,5\n", want: "a=1.5 b=1234 | a=-2.25e3 b=1234567.5", says: "--decimal"},
 		{name: "without a header", text: "1,5;2,5\n3,5;4,5\n", want: "c1=1.5 c2=2.5 | c1=3.5 c2=4.5"},
@@ -138,7 +146,7 @@ func TestNumberSpellings(t *testing.T) {
 		{name: "training does not fit", text: "a;b\n1,5;1.234\n", options: Options{Fallback: Flags{Decimal: "point"}}, want: "a=1.5 b=1234"},
 		{name: "unwanted column", text: "a;b\n1;1.234\n", options: Options{Want: func(name string) bool { return name == "a" }}, want: "a=1 b=1.234"},
 		{name: "contradiction", text: "a;b\nx;1,5\ny;2,5\nz;3.5\n", fails: `line 4, column "b": "3.5" does not fit the decimal comma`},
-		{name: "late contradiction", text: whole + "1;2.5\n", fails: "line 30002"},
+		{name: "late contradiction", text: whole + "1;2.5\n", fails: "line 1002"},
 		{name: "contradiction before a short row", text: "a;b\nx;1,5\ny;2,5\nz;3.5\nw\n", fails: "line 4"},
 		{name: "contradiction skipped", text: "a;b\nx;1,5\nz;3.5\ny;2,5\n", options: Options{SkipBadRows: true}, want: "a=x b=1.5 | a=y b=2.5"},
 		{name: "not numbers", text: "a;b;c;d\n1,5;1,2,3;192.168.100.200;01.02.2024\n2;4,5;10.100.100.100;02.02.2024\n",
@@ -181,6 +189,11 @@ func TestScoring(t *testing.T) {
 		{name: "trained format does not fit", text: "town,size\nAlder,big\n", options: with(named, Flags{Format: "jsonl"}), want: "town=Alder size=big"},
 		{name: "trained encoding", text: "town,size\n\xcc\xe8\xf0,big\n", options: with(named, Flags{Encoding: "windows-1251"}), want: "town=Мир size=big"},
 		{name: "trained encoding does not fit", text: "town,size\nМир,big\n", options: with(named, Flags{Encoding: "windows-1251"}), want: "town=Мир size=big"},
+		{name: "one feature alone", text: "Alder\n", options: Options{Width: 2}, want: "c1=Alder"},
+		{name: "wanted by position", text: "1,5;2,5\n", options: Options{Width: 3, Want: func(string) bool { return false }}, want: "c1=1.5 c2=2.5"},
+		{name: "label from name", file: "good.txt", text: "so, so\n", options: with(prose, Flags{LabelFrom: "name"}), want: "text=so, so label=good"},
+		{name: "own label", file: "a.csv", text: "text,label\nso,bad\n", options: with(prose, Flags{LabelFrom: "name"}), want: "text=so label=bad"},
+		{name: "a table is no document", file: "a.csv", text: "text\nso\nno\n", options: with(prose, Flags{LabelFrom: "folder"}), want: "text=so | text=no"},
 		{name: "unlabelled LIBSVM", text: "10:30\n", options: Options{Trained: "libsvm", Width: 2}, want: "features=10*30"},
 		{name: "unlabelled VW", text: "|f a\n", options: Options{Trained: "vw", Width: 2}, want: "f=a"},
 		{name: "unlabelled fastText", text: "so, so\n\nno, no\n", options: Options{Trained: "fasttext", Width: 2, Prose: true}, want: "text=so, so |  | text=no, no"},

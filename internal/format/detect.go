@@ -49,12 +49,13 @@ func (r *Reader) inspect(in *input, notes *chunk.Notes) (*textPart, error) {
 	if t.format == "" && o.Delimiter == "" {
 		t.format = r.detect(in.path, sample)
 	}
-	if t.format == formatJSONL {
+	switch {
+	case t.format == formatJSONL:
 		err = jsonl.Check(in.path, sample)
-	} else if t.format == "" && markup.Match(sample[:min(len(sample), 256)]) {
+	case t.format == "" && markup.Match(sample[:min(len(sample), 256)]):
 		err = fmt.Errorf("%s: the file is HTML or XML, perhaps from a failed download; export the data as CSV, or give --input-format text", in.path)
-	} else if t.format == "" || t.format == formatCSV {
-		t.layout, err = delimited.Sniff(sample, r.hints(in.path, notes))
+	case t.format == "" || t.format == formatCSV:
+		t.layout, err = delimited.Sniff(delimited.Sample{Text: sample, Whole: whole}, r.hints(in.path, notes))
 		if t.format = formatCSV; t.layout == nil {
 			t.format = formatText
 		}
@@ -96,7 +97,7 @@ func (r *Reader) detect(path string, text []byte) string {
 		return formatText
 	case r.others == formatText || r.others == formatFastText:
 		return r.others
-	case !o.Prose && r.others != formatCSV && sample.IsVW(expected == formatVW):
+	case !r.expectsTable() && !o.Prose && r.others != formatCSV && (expected == formatVW || !sample.HasHeader(o.Names)) && sample.IsVW(expected == formatVW):
 		return formatVW
 	case expected == formatLIBSVM && len(sample) == 0: // only comments
 		return formatLIBSVM
@@ -104,6 +105,12 @@ func (r *Reader) detect(path string, text []byte) string {
 		return formatText
 	}
 	return ""
+}
+
+// expectsTable reports whether the rows are to be scored by a model of named or numbered columns.
+func (r *Reader) expectsTable() bool {
+	o := &r.options
+	return o.Width > 0 && !o.Prose && family(cmp.Or(o.Trained, o.Fallback.format(), formatCSV)) == formatCSV
 }
 
 var extensions = map[string]string{
@@ -117,7 +124,7 @@ func (r *Reader) hints(path string, notes *chunk.Notes) delimited.Hints {
 	fromText := slices.Contains([]string{formatText, formatFastText}, cmp.Or(o.Trained, o.Fallback.format()))
 	return delimited.Hints{
 		Path: path, Notes: notes, Names: o.Names, Width: o.Width, Want: o.Want, Earlier: r.layout,
-		Declared:  extensions[dataExtension(path)] == formatCSV || o.format() == formatCSV,
+		Declared:  extensions[dataExtension(path)] == formatCSV || o.format() == formatCSV || r.expectsTable(),
 		Insisted:  o.format() == formatCSV,
 		Prose:     o.Prose && o.Width <= 2 || fromText,
 		Delimiter: o.delimiter(), FallbackDelimiter: o.Fallback.delimiter(),

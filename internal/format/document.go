@@ -24,6 +24,9 @@ func (r *Reader) openDocument(entry storage.Entry) (part, error) {
 	if entry.Path == "-" {
 		return nil, errors.New("standard input is in no folder; leave out --label-from folder")
 	}
+	if r.options.LabelFrom == "" {
+		r.notes.Note(entry.Path, "each file is one document, as in training (--input-format text reads a row a line)")
+	}
 	r.first.CompareAndSwap(nil, &opened{entry.Path, formatText})
 	return &document{reader: r, path: entry.Path}, nil
 }

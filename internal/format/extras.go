@@ -16,12 +16,13 @@ import (
 type extra struct {
 	table.Field
 	key, value string
+	yields     bool // to a column of the file
 }
 
 func (r *Reader) extrasOf(entry storage.Entry) []extra {
 	var extras []extra
 	add := func(f table.Field, value string) {
-		e := extra{f, table.Key(f.Name), strings.TrimSpace(strings.ToValidUTF8(value, "\uFFFD"))}
+		e := extra{f, table.Key(f.Name), strings.TrimSpace(strings.ToValidUTF8(value, "\uFFFD")), f.Role == table.Plain || r.options.LabelFrom == ""}
 		extras = append(slices.DeleteFunc(extras, func(other extra) bool { return other.key == e.key }), e)
 	}
 	for _, folder := range foldersBelowRoot(entry) {
@@ -32,7 +33,7 @@ func (r *Reader) extrasOf(entry storage.Entry) []extra {
 			add(table.Field{Name: strings.ToValidUTF8(unescape(key), "\uFFFD")}, unescape(value))
 		}
 	}
-	switch r.options.LabelFrom {
+	switch r.labelFrom(entry) {
 	case "name":
 		add(lines.LabelField, stem(entry.Path))
 	case "folder":
@@ -40,6 +41,22 @@ func (r *Reader) extrasOf(entry storage.Entry) []extra {
 		add(table.Field{Name: "file", Role: table.Tag}, entry.Path)
 	}
 	return extras
+}
+
+// labelFrom returns the --label-from that applies to a file. That of training does not fit
+// standard input, and a table is not a document.
+func (r *Reader) labelFrom(entry storage.Entry) string {
+	o := &r.options
+	extension := dataExtension(entry.Path)
+	switch {
+	case o.LabelFrom != "":
+		return o.LabelFrom
+	case entry.Size < 0:
+		return ""
+	case o.Fallback.LabelFrom == "folder" && (o.Format != "" || o.Delimiter != "" || extensions[extension] != "" || extension == ".parquet"):
+		return ""
+	}
+	return o.Fallback.LabelFrom
 }
 
 func foldersBelowRoot(entry storage.Entry) []string {
@@ -93,16 +110,18 @@ func dataExtension(file string) string {
 	return extension
 }
 
-// addExtras adds the columns. A file's own column takes precedence over a folder's, but not over a
-// label that the user asked for.
+// addExtras adds the columns. A file's own column takes precedence, except over a label that the
+// user asks for or that replaced the same format's label in training.
 func (r *Reader) addExtras(b *table.Batch, extras []extra) {
 	for _, e := range extras {
 		j := slices.IndexFunc(b.Columns, func(c table.Column) bool { return table.Key(c.Name) == e.key })
 		switch {
+		case j < 0 && e.yields && e.Role == table.Label && b.Naming == table.ByPosition && r.options.Width > 0 && len(b.Columns) >= r.options.Width:
+			continue // one of these columns is the label
 		case j < 0:
 			j = b.AddColumn(e.Field)
-		case e.Role == table.Plain:
-			r.notes.Note(b.Origin.Path, "column "+table.Quote(e.Name)+" is both in the file and in a folder's name, and the file's is read")
+		case e.yields && (b.Columns[j].Role != table.Label || r.options.Trained != r.Format()):
+			r.notes.Note(b.Origin.Path, "column "+table.Quote(e.Name)+" is both in the file and in its path, and the file's is read")
 			continue
 		default:
 			r.notes.Warn(b.Origin.Path, "--label-from replaces the file's own column "+table.Quote(b.Columns[j].Name))

@@ -68,6 +68,7 @@ func TestEncodings(t *testing.T) {
 		{name: "UTF-16 gzipped", text: gzipped(utf16(unicode.LittleEndian, unicode.UseBOM)), want: rows},
 		{name: "Windows-1252", text: "a,b\n1,\xe9\x80\n", want: rows, says: "line 2: bytes that are not UTF-8"},
 		{name: "late Windows-1252", text: "a,b\n" + strings.Repeat("1,é€\n", 40_000) + "1,\xe9\x80\n", want: strings.Repeat(rows+" | ", 40_000) + rows, says: "line 40002"},
+		{name: "another script", text: "a,b\n1,\xcf\xf0\xe8\xe2\xe5\xf2\n", want: "a=1 b=Ïðèâåò", says: "another script"},
 		{name: "given", text: "a,b\n1,\x93\xfa\n", options: flags(Flags{Encoding: "Shift-JIS"}), want: "a=1 b=日"},
 		{name: "given wrongly", text: "a,b\n1,\xe9\n", options: flags(Flags{Encoding: "utf8"}), want: "a=1 b=\uFFFD", says: "U+FFFD"},
 	})
@@ -162,7 +163,7 @@ func TestDocuments(t *testing.T) {
 	if got := read(t, o, 2, folder); got.err == nil || !strings.HasPrefix(got.err.Error(), filepath.Join(folder, "spam", "4")+": the file is a zip") {
 		t.Errorf("got %v", got.err)
 	}
-	o.SkipBadRows = true
+	o = Options{Fallback: o.Flags, SkipBadRows: true}
 	got := read(t, o, 2, folder)
 	rows := filepath.ToSlash(strings.ReplaceAll(got.String(), folder, ""))
 	if want := "text=Hi,\n\ncafé now label=ham file=/ham/1.eml | label=ham file=/ham/2.eml | text=WIN label=spam file=/spam/3.gz"; rows != want || got.skipped.Rows != 1 {

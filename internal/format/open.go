@@ -10,7 +10,7 @@ import (
 
 // open starts reading a file. The part is nil if the file has no rows to give.
 func (r *Reader) open(entry storage.Entry) (part, error) {
-	if r.options.LabelFrom == "folder" {
+	if r.labelFrom(entry) == "folder" {
 		return r.openDocument(entry)
 	}
 	in, err := r.openInput(entry.Path, &r.done)

@@ -39,8 +39,7 @@ type Flags struct {
 // Options says how to read a set of files.
 type Options struct {
 	Flags // given now; they always hold
-	// Fallback holds the flags given in training, which are used where they fit the file. Its
-	// LabelFrom only says that plain text is likely: it adds no label.
+	// Fallback holds the flags given in training, which are used where they fit the file.
 	Fallback    Flags
 	SkipBadRows bool
 	// Names are columns known to the caller. A row that has them is the header.

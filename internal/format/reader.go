@@ -74,7 +74,7 @@ func (r *Reader) Next(b *table.Batch) error {
 	r.mu.Lock()
 	fill, err := r.cut(b)
 	extras := r.extras
-	if b.Index = r.index; err != io.EOF {
+	if b.Index = r.index; !isEnd(err) {
 		r.index++
 	}
 	r.mu.Unlock()
@@ -99,7 +99,7 @@ func (r *Reader) cut(b *table.Batch) (func(*table.Batch) error, error) {
 			if err == nil {
 				return fill, nil
 			}
-			if r.closePart(); err != io.EOF {
+			if r.closePart(); !isEnd(err) {
 				r.err = err
 			}
 		case r.next == len(r.files):
@@ -114,6 +114,9 @@ func (r *Reader) cut(b *table.Batch) (func(*table.Batch) error, error) {
 	}
 	return nil, r.err
 }
+
+// isEnd tells the end of the rows from a failure, which may wrap io.EOF.
+func isEnd(err error) bool { return err == io.EOF } //nolint:errorlint // see above
 
 func (r *Reader) closePart() {
 	if r.part != nil {

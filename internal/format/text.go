@@ -2,7 +2,6 @@ package format
 
 import (
 	"cmp"
-	"io"
 
 	"github.com/covey-ml/covey/internal/format/chunk"
 	"github.com/covey-ml/covey/internal/format/delimited"
@@ -30,7 +29,7 @@ func (t *textPart) cut(b *table.Batch) (func(*table.Batch) error, error) {
 	}
 	var err error
 	b.Text, p.Place, err = t.Cut(b.Text)
-	if err == io.EOF && t.isEmpty && t.layout != nil && t.layout.Sampled == 0 { // a header alone still declares columns
+	if isEnd(err) && t.isEmpty && t.layout != nil && t.layout.Sampled == 0 { // a header alone still declares columns
 		p.Place, err = chunk.Place{Path: t.path, Line: 1}, nil
 	}
 	t.isEmpty = false

@@ -17,12 +17,14 @@ type Charset struct {
 	replace bool              // the user said that the text is UTF-8
 }
 
-func (c Charset) explain(notes *Notes, place string) {
+func (c Charset) explain(notes *Notes, place string, foreign bool) {
 	switch {
 	case c.replace:
 		notes.Warn(place, "bytes that are not UTF-8 are replaced with U+FFFD; leave out --encoding to read them as Windows-1252")
 	case c.lines != nil:
 		notes.Note(place, "lines that are not UTF-8 are read as "+c.name+", as in training (--encoding overrides)")
+	case foreign:
+		notes.Warn(place, "text that is not UTF-8 is read as Windows-1252 but looks like another script; name its encoding with --encoding")
 	default:
 		notes.Note(place, "bytes that are not UTF-8 are read as Windows-1252 (--encoding overrides)")
 	}
@@ -69,13 +71,26 @@ func (p *Piece) clean(text []byte, charset Charset) []byte {
 		} else {
 			repaired = append(charset.appendRepaired(repaired, line[:len(line)-1]), '\n')
 			if p.stray == 0 {
-				p.stray = number
+				p.stray, p.foreign = number, looksForeign(line)
 			}
 		}
 		number++
 	}
 	p.spare = text
 	return repaired
+}
+
+// looksForeign reports whether more bytes in a row are beyond ASCII than in western words.
+func looksForeign(line []byte) bool {
+	run := 0
+	for _, c := range line {
+		if run++; c < utf8.RuneSelf {
+			run = 0
+		} else if run == 5 {
+			return true
+		}
+	}
+	return false
 }
 
 // editLines replaces each line, in place, with the part of it that shorten returns.

@@ -2,6 +2,7 @@ package chunk
 
 import (
 	"bytes"
+	"errors"
 	"io"
 	"math/rand/v2"
 	"slices"
@@ -26,7 +27,7 @@ func TestCutsDependOnlyOnTheBytes(t *testing.T) {
 			}
 			for line, last := int64(1), false; ; {
 				chunk, place, err := c.Cut(nil)
-				if (err == io.EOF) != last || err == nil && (place.Line != line || place.Lines != bytes.Count(chunk, newline)) {
+				if errors.Is(err, io.EOF) != last || err == nil && (place.Line != line || place.Lines != bytes.Count(chunk, newline)) {
 					t.Fatalf("%q: chunk %q is at %+v, %v", text.String(), chunk, place, err)
 				} else if err != nil {
 					return chunks

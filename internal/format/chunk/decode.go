@@ -171,7 +171,7 @@ func (c *Cutter) AppendDocument(dst []byte, charset Charset, notes *Notes) ([]by
 	var p Piece
 	text = p.clean(append(text, '\n'), charset)
 	if p.stray > 0 {
-		charset.explain(notes, c.path)
+		charset.explain(notes, c.path, p.foreign)
 	}
 	for i, b := range text {
 		switch b {

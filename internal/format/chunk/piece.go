@@ -28,8 +28,9 @@ type Piece struct {
 	Marks       int // of ASCII text, the bytes up to LastMark
 	Work        any // the parser's buffers, kept from chunk to chunk
 
-	stray int64 // the first line that was not UTF-8, or 0
-	spare []byte
+	stray   int64 // the first line that was not UTF-8, or 0
+	foreign bool  // that line does not look western
+	spare   []byte
 }
 
 // Parse makes the chunk in Text UTF-8 with plain line feeds, and parses it.
@@ -37,7 +38,7 @@ func (p *Piece) Parse(parse Parser, charset Charset) error {
 	p.stray = 0
 	p.Text = p.clean(p.Text, charset)
 	if p.stray > 0 {
-		charset.explain(p.Notes, p.At(p.stray))
+		charset.explain(p.Notes, p.At(p.stray), p.foreign)
 	}
 	p.Origin.Path, p.Origin.Unit, p.Origin.First = p.Path, "line", p.Line
 	return parse(p)

@@ -70,9 +70,13 @@ func (l *Layout) nameByHeader(header *record, body []record, h *Hints) {
 	switch n := len(header.cells); {
 	case n >= l.width || rows == 0:
 		l.width = n
-	case n == l.width-1 && len(body[0].cells) == l.width && filled(l.width) > 0 && isIndex(body):
+	case n == l.width-1 && len(body[0].cells) == l.width && (header.quoted > 0 && filled(l.width) > 0 || filled(l.width)*2 > rows) && isIndex(body):
 		given = slices.Insert(given, 0, "")
-		h.Notes.Note(h.Path, `the header is one name short, so the first column is the rows' "index"; add a name to the header if it is not`)
+		tell := h.Notes.Warn
+		if header.quoted > 0 { // as R writes it
+			tell = h.Notes.Note
+		}
+		tell(h.Path, `the header is one name short, so the first column is the rows' "index"; add a name to the header if it is not`)
 	case slices.ContainsFunc(body, func(r record) bool { return len(r.cells) == l.width && r.used > n }):
 		l.width = n
 	}

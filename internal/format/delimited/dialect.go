@@ -4,6 +4,8 @@ package delimited
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 
 	"github.com/covey-ml/covey/internal/format/chunk"
 	"github.com/covey-ml/covey/internal/table"
@@ -61,6 +63,8 @@ func (d *dialect) recordEnd(text []byte, at int) (end int, known bool) {
 	if d.quoting == bare || bytes.Count(text[at:lineEnd], quote)%2 == 0 {
 		return lineEnd, true
 	}
+	// The cutter sees the mark that joining files leaves, and the parser does not.
+	at = len(text) - len(bytes.TrimPrefix(text[at:], []byte("\uFEFF")))
 	for i := at; ; i += len(d.delimiter) {
 		if i = d.skipSpaces(text, i); text[i] == '"' {
 			if i, _ = closingQuote(text, i+1, '"'); i < 0 {
@@ -118,24 +122,40 @@ func (d *dialect) afterQuote(text []byte, i int) int {
 func closingQuote(text []byte, i int, escape byte) (end int, escaped bool) {
 	if escape != '"' {
 		for ; i < len(text); i++ {
-			if text[i] == '"' {
+			switch text[i] {
+			case '"':
 				return i, escaped
-			} else if text[i] == escape {
+			case escape:
 				i, escaped = i+1, true
 			}
 		}
 		return -1, false
 	}
 	for {
-		n := bytes.IndexByte(text[i:], '"')
-		if n < 0 {
+		if i = indexFrom(text, i, '"'); i < 0 {
 			return -1, false
 		}
-		if i += n; i+1 == len(text) || text[i+1] != '"' {
+		if i+1 == len(text) || text[i+1] != '"' {
 			return i, escaped
 		}
 		i, escaped = i+2, true
 	}
+}
+
+// indexFrom returns the index of the first c at or after text[i], or -1. Most cells are too short
+// to repay a call to the vector search.
+func indexFrom(text []byte, i int, c byte) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for end := min(i+16, len(text)); i+8 <= end; i += 8 {
+		w := binary.LittleEndian.Uint64(text[i:]) ^ uint64(c)*ones
+		if found := (w - ones) &^ w & highs; found != 0 {
+			return i + bits.TrailingZeros64(found)/8
+		}
+	}
+	if n := bytes.IndexByte(text[i:], c); n >= 0 {
+		return i + n
+	}
+	return -1
 }
 
 // The faults of split.
@@ -154,7 +174,8 @@ func (d *dialect) split(cells []cell, text []byte, at int, escape byte) (_ []cel
 				break
 			}
 		}
-		c, next := cell{}, -1
+		var c cell
+		var next int
 		if text[i] == '"' && escape != 0 {
 			closing, escaped := closingQuote(text, i+1, escape)
 			if closing < 0 {
@@ -184,16 +205,14 @@ func (d *dialect) split(cells []cell, text []byte, at int, escape byte) (_ []cel
 
 // nextDelimiter returns the index of the next delimiter, or of the last byte.
 func (d *dialect) nextDelimiter(text []byte, i int) int {
-	n := -1
-	if len(d.delimiter) == 1 {
-		n = bytes.IndexByte(text[i:], d.delimiter[0])
-	} else if d.delimiter != "" {
-		n = bytes.Index(text[i:], []byte(d.delimiter))
+	for ; d.delimiter != ""; i++ {
+		if i = indexFrom(text, i, d.delimiter[0]); i < 0 {
+			break
+		} else if d.delimits(text, i) {
+			return i
+		}
 	}
-	if n < 0 {
-		return len(text) - 1
-	}
-	return i + n
+	return len(text) - 1
 }
 
 // cells splits a record as split does, by the first reading of its quotes that gives a whole row:

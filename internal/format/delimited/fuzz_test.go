@@ -26,7 +26,7 @@ func FuzzAgreesWithTheStandardLibrary(f *testing.F) {
 			return strings.Join(row, "") == ""
 		})
 		d := dialect{delimiter: ","}
-		got := d.records([]byte(text+"\n"), len(text))
+		got := d.records(Sample{[]byte(text + "\n"), true}, len(text))
 		if !slices.EqualFunc(got, want, func(r record, row []string) bool {
 			return slices.EqualFunc(r.cells, row, func(a []byte, b string) bool { return string(a) == b })
 		}) {

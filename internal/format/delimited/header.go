@@ -83,7 +83,7 @@ func (j *judge) findTop(rows []record, width int) top {
 	best, score := j.bestHeader(rows, width)
 	if j.Header == nil && !j.accepts(score) {
 		body := 0
-		for width > 1 && body < best && (len(rows[body].cells) == 1 || rows[body].isComment() && len(rows[body].cells) != width) {
+		for width > 1 && body < best && (j.isTitle(rows[body:], width) || rows[body].isComment() && len(rows[body].cells) != width) {
 			body++
 		}
 		if body > 0 {
@@ -96,7 +96,7 @@ func (j *judge) findTop(rows []record, width int) top {
 		if t.body++; !j.named(rows[best].cells) && (j.named(rows[second].cells) || distinct(&rows[second]) > distinct(&rows[best])) {
 			t.header = second
 		} else {
-			j.Notes.Warn(fmt.Sprintf("%s, line %d", j.Path, rows[second].line+1), "the row under the header has words above numbers and is passed over as units; move it down if it is data")
+			j.Notes.Warn(fmt.Sprintf("%s, line %d", j.Path, rows[second].line+1), "the row under the header looks like units or a rule and is passed over; move it down if it is data")
 		}
 	}
 	if t.header > 0 {
@@ -146,7 +146,7 @@ func (j *judge) bestHeader(rows []record, width int) (best int, score float64) {
 	best = -1
 	for i := range last + 1 {
 		r := &rows[i]
-		if len(r.cells) == 1 && i < last && !isNumber(r.cells[0]) && !j.namesColumn(r, rows[i+1:], width) {
+		if i < last && j.isTitle(rows[i:], width) {
 			continue
 		}
 		if s := j.score(r, rows[i+1:]); best < 0 || outranks(r, s, &rows[best], score, width) {
@@ -170,17 +170,29 @@ func outranks(r *record, score float64, above *record, aboveScore float64, width
 	return score >= 2 && (score >= aboveScore || !fits(above))
 }
 
-// namesColumn reports whether a row of one name is the header of one column after an index.
-func (j *judge) namesColumn(r *record, below []record, width int) bool {
-	return width == 2 && len(r.cells) == 1 && r.quoted == 1 && below[0].quoted > 0 && j.score(&below[0], below[1:]) <= 0
+// isTitle reports whether the first of several rows is a lone phrase that is no part of the table.
+func (j *judge) isTitle(rows []record, width int) bool {
+	r, next := &rows[0], &rows[1]
+	switch {
+	case r.used > 1 || isNumber(r.cells[0]):
+		return false
+	case len(r.cells) == 1: // unless R wrote it above an index and one column
+		return width > 2 || r.quoted == 0 || next.quoted == 0 || j.score(next, rows[2:]) > 0
+	}
+	// A spreadsheet pads a title to the width of the table.
+	score := j.score(r, rows[1:])
+	return next.filled > 1 && score < certain && (next.afterGap && score > -2 || width > 2 && score >= strong)
 }
 
 // isSecondHeading reports whether a row has no number, and words above the columns of numbers.
 func isSecondHeading(r *record, below []record) bool {
 	below = below[:min(len(below), judgedRows)]
 	words, bracketed := 0, false
+	if r.filled == len(r.cells) && !slices.ContainsFunc(r.cells, func(c []byte) bool { return len(c) > 0 && len(bytes.Trim(c, "-=:")) > 0 }) {
+		return true // a rule, as database shells draw
+	}
 	for column, cell := range r.cells[:min(len(r.cells), judgedColumns)] {
-		if table.IsMissing(cell) || cell[0] == '#' && len(cell) > 1 {
+		if isMissing(cell) || cell[0] == '#' && len(cell) > 1 {
 			continue
 		}
 		if isNumber(cell) {

@@ -76,8 +76,12 @@ func (l *Layout) judgeNumbers(rows []record, h *Hints) {
 	n := numbers{columns: make([]content, len(l.fields))}
 	tells := make([]spelling, len(l.fields))
 	var votes [unmarked + 1]int
+	// Columns that will be matched by position may be needed whatever their names.
+	byName := h.Want != nil && (h.Width == 0 || l.header != nil && slices.ContainsFunc(h.Names, func(name string) bool {
+		return l.header.known[table.Key(name)]
+	}))
 	for j, f := range l.fields {
-		if h.Want != nil && !h.Want(f.Name) {
+		if byName && !h.Want(f.Name) {
 			continue
 		}
 		c := takeCensus(rows, j)

@@ -8,6 +8,12 @@ import (
 	"github.com/covey-ml/covey/internal/format/chunk"
 )
 
+// Sample is the first lines of a file, whole and cleaned.
+type Sample struct {
+	Text  []byte
+	Whole bool // they are all that it has
+}
+
 // record is a row of the sample that has something in it.
 type record struct {
 	cells       [][]byte
@@ -27,7 +33,8 @@ func (r *record) isComment() bool { return bytes.HasPrefix(r.cells[0], []byte("#
 const sampleCells = 4 * chunk.MaxColumns
 
 // records returns the first records of a sample, which it leaves as it is.
-func (d *dialect) records(sample []byte, most int) []record {
+func (d *dialect) records(s Sample, most int) []record {
+	sample := s.Text
 	var rows []record
 	var cells []cell
 	gap, total := false, 0
@@ -36,7 +43,10 @@ func (d *dialect) records(sample []byte, most int) []record {
 			at, line, gap = at+1, line+1, true
 			continue
 		}
-		end, _ := d.recordEnd(sample, at)
+		end, known := d.recordEnd(sample, at)
+		if !known && !s.Whole && len(rows) > 0 {
+			break // the lines that remain are inside a cell
+		}
 		r := record{line: line, next: line + 1 + bytes.Count(sample[at:end], newline), afterGap: gap}
 		var fault string
 		if cells, fault = d.cells(cells, sample[:end+1], at); fault != "" {
@@ -89,13 +99,13 @@ type trial struct {
 const trialRows = 200
 
 // try splits a sample by a delimiter. The width is the commonest above 1, if there is one.
-func try(sample []byte, delimiter string) *trial {
+func try(sample Sample, delimiter string) *trial {
 	t := &trial{dialect: dialect{delimiter: delimiter}}
 	switch delimiter {
 	case "\x01":
 		t.quoting = bare
 	case "\t", "|", " ":
-		if t.quoting = lenient; has(sample, '"') {
+		if t.quoting = lenient; has(sample.Text, '"') {
 			t.quoting = bare
 			t.measure(sample)
 			t.quoting = t.judgeQuotes(sample)
@@ -105,7 +115,7 @@ func try(sample []byte, delimiter string) *trial {
 	return t
 }
 
-func (t *trial) measure(sample []byte) {
+func (t *trial) measure(sample Sample) {
 	t.width = 0
 	t.rows = t.records(sample, trialRows)
 	counts := map[int]int{}
@@ -122,7 +132,7 @@ func (t *trial) measure(sample []byte) {
 
 // judgeQuotes tells files in which quotes are text, as in plain TSV, from those that a CSV writer
 // made, which leaves no quote outside a quoted cell.
-func (t *trial) judgeQuotes(sample []byte) quoting {
+func (t *trial) judgeQuotes(sample Sample) quoting {
 	asQuoted := dialect{delimiter: t.delimiter, quoting: strict}
 	var quoted, escaped, stray, rows int
 	for _, r := range asQuoted.records(sample, math.MaxInt) {
@@ -159,10 +169,10 @@ func (t *trial) numeric() float64 {
 
 // bestTrial finds the delimiter that gives most rows one width. Text is the less likely to hold a
 // delimiter the earlier it is in the list.
-func bestTrial(sample []byte) *trial {
+func bestTrial(sample Sample) *trial {
 	best := try(sample, "")
 	for _, delimiter := range []string{"\x01", "\t", ";", "|", ","} {
-		if !has(sample, delimiter[0]) {
+		if !has(sample.Text, delimiter[0]) {
 			continue
 		}
 		t := try(sample, delimiter)

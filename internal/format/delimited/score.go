@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode"
 )
 
@@ -120,7 +121,7 @@ func columnScore(name []byte, values [][]byte) float64 {
 	}
 	own := shapeOf(name)
 	switch {
-	case counts[string(name)] > 0:
+	case counts[string(name)] > 0, counts[strings.ToLower(string(name))] > 1 && !usualName.Match(name):
 		return -strong
 	case numbers > 0 && numbers*10 >= len(values)*9 && own&startsWithDigit == 0:
 		return strong + 1

@@ -45,11 +45,11 @@ func (l *Layout) Width() int { return l.width }
 
 var separatorLine = regexp.MustCompile(`^"?(?i:sep)=([^\n])"?[,;\t]*\n`)
 
-// Sniff judges a file by a sample of whole, clean lines. The layout is nil if they are plain text.
-func Sniff(sample []byte, h Hints) (*Layout, error) {
+// Sniff judges a file by a sample. The layout is nil if it is plain text.
+func Sniff(sample Sample, h Hints) (*Layout, error) {
 	skip := 0
-	if m := separatorLine.FindSubmatch(sample[:min(len(sample), 4096)]); m != nil {
-		if sample, skip, h.Declared = sample[len(m[0]):], 1, true; h.Delimiter == "" {
+	if m := separatorLine.FindSubmatch(sample.Text[:min(len(sample.Text), 4096)]); m != nil {
+		if sample.Text, skip, h.Declared = sample.Text[len(m[0]):], 1, true; h.Delimiter == "" {
 			h.Delimiter = string(m[1])
 		}
 	}
@@ -68,7 +68,7 @@ func Sniff(sample []byte, h Hints) (*Layout, error) {
 		rows = t.records(sample, math.MaxInt)
 	}
 	if len(rows) == 0 {
-		l.Skip = skip + bytes.Count(sample, newline)
+		l.Skip = skip + bytes.Count(sample.Text, newline)
 		l.nameByPosition(nil, &h)
 		l.judgeNumbers(nil, &h)
 		return l, nil
@@ -96,7 +96,7 @@ func Sniff(sample []byte, h Hints) (*Layout, error) {
 }
 
 // chooseDelimiter returns nil for plain text.
-func (j *judge) chooseDelimiter(sample []byte) *trial {
+func (j *judge) chooseDelimiter(sample Sample) *trial {
 	if j.Delimiter != "" {
 		t := try(sample, j.Delimiter)
 		if t.share() < 0.5 && t.first != 0 {
@@ -183,7 +183,7 @@ func isOneColumn(t *trial, j *judge) bool {
 		return true
 	}
 	return !slices.ContainsFunc(t.rows[1:], func(r record) bool { // decimal commas
-		return r.spaced == 0 && !isNumber(bytes.Join(r.cells, []byte(",")))
+		return r.quoted > 0 || r.spaced == 0 && !isNumber(bytes.Join(r.cells, []byte(",")))
 	})
 }
 

@@ -37,10 +37,8 @@ type column struct {
 
 // value is a cell of the row being read.
 type value struct {
-	*column
-	name   string
-	cell   table.Span
-	inList bool
+	key  *key
+	cell table.Span
 }
 
 // parser is a goroutine's state. It remembers keys from chunk to chunk.
@@ -101,13 +99,13 @@ func (p *parser) line(start, end int) (added bool, fault string) {
 
 // commit adds the values of a row that has been read to its end.
 func (p *parser) commit() {
-	for i := range p.values {
-		v := &p.values[i]
-		if v.chunk != p.chunks {
-			v.chunk, v.index = p.chunks, p.AddColumn(table.Field{Name: v.name})
+	for _, v := range p.values {
+		state := v.key.column
+		if state.chunk != p.chunks {
+			state.chunk, state.index = p.chunks, p.AddColumn(table.Field{Name: v.key.name})
 		}
-		c := &p.Columns[v.index]
-		if v.inList {
+		c := &p.Columns[state.index]
+		if state.listed {
 			c.Form = table.List
 		}
 		c.Cells, c.Rows = append(c.Cells, v.cell), append(c.Rows, uint32(p.Rows))
@@ -264,7 +262,7 @@ func (p *parser) value(i int, k *key, depth int, inList bool) (next int) {
 		return p.duplicate(k)
 	}
 	k.column.row, k.column.listed = p.rows, inList
-	p.values = append(p.values, value{k.column, k.name, cell, inList})
+	p.values = append(p.values, value{k, cell})
 	return next
 }
 

@@ -3,6 +3,8 @@ package lines
 import (
 	"bytes"
 	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/covey-ml/covey/internal/table"
 )
@@ -61,8 +63,8 @@ func (s Sample) IsLIBSVM(expected bool) bool {
 // IsFastText reports whether most lines have a label, or any has if that is expected.
 func (s Sample) IsFastText(expected bool) bool {
 	n := s.count(func(line []byte) bool {
-		at, _ := findLabel(line, 0, len(line))
-		return at >= 0
+		at, stop := findLabel(line, 0, len(line))
+		return at >= 0 && (expected || !bytes.ContainsAny(line[at:stop-1], ",;")) // else a cell of CSV
 	})
 	return n > 0 && (expected || n*2 >= len(s))
 }
@@ -71,6 +73,20 @@ var (
 	vwHead   = regexp.MustCompile(`^\s*([^\s|]+(\s+[-+.\d][^\s|]*)*(\s+'[^\s|]*\s*|\s+[^\s|]+|\s*))?\|`)
 	vwAmount = regexp.MustCompile(`\|.*\s[^\s:|]+:-?\.?\d[-+.\de]*(\s|$)`)
 )
+
+// HasHeader reports whether the first line is names between pipes, one of them among those given.
+func (s Sample) HasHeader(names []string) bool {
+	if len(s) == 0 {
+		return false
+	}
+	cells := strings.Split(table.Key(string(s[0])), "|")
+	if _, number := table.ParseNumber([]byte(strings.TrimSpace(cells[0]))); number || cells[0] == "" {
+		return false
+	}
+	return slices.ContainsFunc(names, func(name string) bool {
+		return slices.ContainsFunc(cells, func(cell string) bool { return strings.TrimSpace(cell) == table.Key(name) })
+	})
+}
 
 // IsVW tells Vowpal Wabbit's lines from cells separated by pipes, and from text that has some.
 func (s Sample) IsVW(expected bool) bool {
