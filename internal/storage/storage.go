@@ -91,7 +91,7 @@ func (f *namedFile) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func (f *namedFile) result(n int, err error) (int, error) {
-	if err == nil || err == io.EOF {
+	if err == nil || err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
 		return n, err
 	}
 	return n, failure("read", f.path, err)
