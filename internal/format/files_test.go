@@ -107,6 +107,7 @@ func TestLimits(t *testing.T) {
 		{name: "newlines", text: many("\n"), fails: "10,000,000 empty lines"},
 		{name: "zeros after rows", text: head + many("\x00"), fails: "line 2002: the row is longer than the limit of 64 MiB"},
 		{name: "quote that never closes", text: head + gzipped("2,\"y\n") + many("3,zzzzzzzzzzzzz\n"), fails: "line 2002: a quote opens"},
+		{name: "columns in a late row", text: head + gzipped(strings.Repeat(",", chunk.MaxColumns+5)+"1\n"), fails: "line 2002: the row has more than the limit"},
 		{name: "columns", text: strings.Repeat("1,", chunk.MaxColumns) + "1\n", fails: "1,000,000 columns"},
 	} {
 		t.Run(e.name, func(t *testing.T) { e.compare(t, read(t, Options{}, 1, write(t, "data.csv", e.text))) })

@@ -69,6 +69,7 @@ func TestFastTextAndText(t *testing.T) {
 		{name: "no name", text: "__label__ a x\n", fails: "no name"},
 		{name: "text", text: " Well, no \n\n\"Yes\" | he said\n[sic]", want: `text=Well, no |  | text="Yes" | he said | text=[sic]`, says: "plain text"},
 		{name: "a comma on each line", text: "Well, no\nYes, I do\n", want: "text=Well, no | text=Yes, I do"},
+		{name: "a wink", text: "So there ;-) See you\n", want: "text=So there ;-) See you"},
 		{name: "lone CR", text: "a\rb\nc\nd\n", want: "text=a\rb | text=c | text=d"},
 		{name: "forced", text: "a,b\n1,2\n", options: flags(Flags{Format: "text"}), want: "text=a,b | text=1,2"},
 		{name: "label from name", file: "good.v2.txt", text: "a,b\n1,2\n", options: flags(Flags{LabelFrom: "name"}), want: "text=a,b label=good | text=1,2 label=good"},

@@ -113,7 +113,7 @@ func feedReturns(text []byte) {
 
 // addRow adds a record's cells to the columns if it is a row of data.
 func (l *Layout) addRow(p *chunk.Piece, row []table.Span, line int64, record []byte) (fault string, err error) {
-	if l.width > 1 {
+	if l.width > 1 && len(row) <= chunk.MaxColumns {
 		if allEmpty(row) && !has(record, 0) || string(record) == endOfFileMark {
 			if len(row) > 1 {
 				p.Notes.Note(p.At(line), "rows that hold only separators are passed over")

@@ -18,6 +18,8 @@ const (
 
 var usualName = regexp.MustCompile(`^(?i:(.*[ _.])?(id|name|label|text|class|target|category|type|date|time|value|title)s?|y)$`)
 
+var nameStart = regexp.MustCompile(`^[\pL_#%]`)
+
 // score weighs the evidence that a row names the columns of the rows below it.
 func (j *judge) score(r *record, below []record) float64 {
 	if j.named(r.cells) {
@@ -127,26 +129,23 @@ func columnScore(name []byte, values [][]byte) float64 {
 		return strong + 1
 	}
 	score := 0.0
-	if usualName.Match(name) {
+	if usualName.Match(name) && own&sentence == 0 {
 		score += 2
 	}
-	if own&sentence != 0 {
-		score -= 1.5
-	}
-	if own&startsWithDigit != 0 {
-		score--
-	}
-	if len(values) == 0 {
+	sameLength := len(values) > 0 && !slices.ContainsFunc(values, func(v []byte) bool { return len(v) != len(name) })
+	switch {
+	case own&sentence != 0 || !nameStart.Match(name) || own&digit != 0 && len(name) > 4 && sameLength:
+		return score - 1.5 // being unusual does not make such a cell a name
+	case len(values) == 0:
 		return score
-	}
-	if shapes[own] == 0 {
+	case shapes[own] == 0 && len(shapes) > 4: // free text comes in every shape
+		return score + math.Max(surprise(counts, len(values)), math.Min(surprise(shapes, len(values))+0.25, 2))
+	case shapes[own] == 0:
 		return score + math.Max(surprise(counts, len(values)), surprise(shapes, len(values))+0.25)
-	}
-	score += surprise(counts, len(values))
-	if own&^(upper|lower|long) != 0 { // plain words are names as often as values
+	case own&^(upper|lower|long) != 0: // plain words are names as often as values
 		score--
 	}
-	return score
+	return score + surprise(counts, len(values))
 }
 
 // surprise is minus the logarithm of the chance that one more value is unlike all those counted,

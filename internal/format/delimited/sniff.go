@@ -166,8 +166,12 @@ func (j *judge) isTable(t *trial) bool {
 		return share >= 0.5 || headed || len(t.rows[0].cells) > 1 && (t.delimiter == "," || t.delimiter == "\t")
 	case headed && t.fitting*2 >= len(body):
 		return true
+	case t.first > 0 && t.fitting <= t.first:
+		return false
 	case share >= 0.5 && hasColumnOf(t, isNumber):
 		return true
+	case t.delimiter > " " && t.fitting < 20 && !hasColumnOf(t, isWord):
+		return false // a few sentences can have the same punctuation by chance
 	case punctuation:
 		return share >= 0.9 && (t.fitting >= 20 || t.width == j.Width || first.spaced == 0 && t.fitting > 2)
 	}
@@ -187,7 +191,9 @@ func isOneColumn(t *trial, j *judge) bool {
 	})
 }
 
-func isWord(cell []byte) bool { return !has(cell, ' ') }
+var wordPattern = regexp.MustCompile(`^[-+_]*[\pL\pN][^ ]*$`)
+
+func isWord(cell []byte) bool { return wordPattern.Match(cell) }
 
 // hasColumnOf reports whether the cells of some column, below the first row, are all of a kind.
 func hasColumnOf(t *trial, kind func(cell []byte) bool) bool {
