@@ -19,6 +19,8 @@ func TestHeaders(t *testing.T) {
 		{name: "novel first value", text: "colour,size\nred,big\nred,big\nblue,small\n", want: "colour=red size=big | colour=red size=big | colour=blue size=small"},
 		{name: "other shapes", text: "first,last\nAda,King\n", want: "first=Ada last=King"},
 		{name: "odd first text", text: "ham,WHO IS IT?\nham,Me again\nspam,win 5\n", want: "c1=ham c2=WHO IS IT? | c1=ham c2=Me again | c1=spam c2=win 5"},
+		{name: "rare class first", text: "spam\tWin a prize now!\n" + strings.Repeat("ham\tSee you there.\nham\tOn my way.\n", 30),
+			want: "c1=spam c2=Win a prize now!" + strings.Repeat(" | c1=ham c2=See you there. | c1=ham c2=On my way.", 30)},
 		{name: "hashes", text: "bce95927,a66223cf\n207b2d81,fb8fab62\n", want: "c1=bce95927 c2=a66223cf | c1=207b2d81 c2=fb8fab62"},
 		{name: "dates and codes", text: "2024-01-02,A-17\n2024-01-03,B-20\n", want: "c1=2024-01-02 c2=A-17 | c1=2024-01-03 c2=B-20"},
 		{name: "missing value first", text: "NA,a\n1,b\n2,c\n", want: "c1=NA c2=a | c1=1 c2=b | c1=2 c2=c"},

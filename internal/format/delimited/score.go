@@ -134,6 +134,8 @@ func columnScore(name []byte, values [][]byte) float64 {
 	}
 	sameLength := len(values) > 0 && !slices.ContainsFunc(values, func(v []byte) bool { return len(v) != len(name) })
 	switch {
+	case own&sentence != 0 && shapes[sentence]*3 > len(values):
+		return -strong - 1.5 // outweighs a rare class beside it
 	case own&sentence != 0 || !nameStart.Match(name) || own&digit != 0 && len(name) > 4 && sameLength:
 		return score - 1.5 // being unusual does not make such a cell a name
 	case len(values) == 0:

@@ -166,7 +166,7 @@ func (j *judge) isTable(t *trial) bool {
 		return share >= 0.5 || headed || len(t.rows[0].cells) > 1 && (t.delimiter == "," || t.delimiter == "\t")
 	case headed && t.fitting*2 >= len(body):
 		return true
-	case t.first > 0 && t.fitting <= t.first:
+	case t.first > 0 && t.fitting == 1:
 		return false
 	case share >= 0.5 && hasColumnOf(t, isNumber):
 		return true
