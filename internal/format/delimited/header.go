@@ -188,7 +188,7 @@ func (j *judge) isTitle(rows []record, width int) bool {
 func isSecondHeading(r *record, below []record) bool {
 	below = below[:min(len(below), judgedRows)]
 	words, bracketed := 0, false
-	if r.filled*2 >= len(r.cells) && !slices.ContainsFunc(r.cells, func(c []byte) bool { return len(c) > 0 && len(bytes.Trim(c, "-=:")) > 0 }) {
+	if r.filled > 1 && !slices.ContainsFunc(r.cells, func(c []byte) bool { return len(c) > 0 && len(bytes.Trim(c, "-=:")) > 0 }) {
 		return true // a rule, as database shells draw
 	}
 	for column, cell := range r.cells[:min(len(r.cells), judgedColumns)] {
