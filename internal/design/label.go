@@ -29,6 +29,10 @@ func (s *Survey) judgeLabel(ctx context.Context) error {
 		if s.Label, err = labels.AsClasses(s.spec.Positive); err != nil {
 			return err
 		}
+		if classes := s.Label.Classes; len(classes) == 2 && s.spec.Positive == nil && classes[0] == s.spec.PreferredPositive {
+			slices.Reverse(classes)
+			s.Label.Prepare()
+		}
 	}
 	switch classes := len(s.Label.Classes); {
 	case s.Loss.Binary() && classes > 2:

@@ -25,8 +25,8 @@ type Sample struct {
 	rows  [][]uint16 // by group, those sampled
 }
 
-// Sample takes training rows of the single-valued columns that matter most to a model.
-func (d *Design) Sample(ctx context.Context, t *Target, weights []float64, split Split, uses func(column int) bool) (*Sample, error) {
+// Sample takes rows of the single-valued columns that matter most to a model.
+func (d *Design) Sample(ctx context.Context, t *Target, weights []float64, seed uint64, uses func(column int) bool) (*Sample, error) {
 	importance := make([]float64, len(d.Columns))
 	for term, value := range d.importance(t.Loss.Outputs, weights) {
 		importance[term.Parts[0].Column] = max(importance[term.Parts[0].Column], value)
@@ -42,7 +42,7 @@ func (d *Design) Sample(ctx context.Context, t *Target, weights []float64, split
 	slices.SortStableFunc(s.parts, func(a, b feature.Part) int { return cmp.Compare(importance[b.Column], importance[a.Column]) })
 	s.parts = s.parts[:min(len(s.parts), pairColumns)]
 	slices.SortStableFunc(s.parts, func(a, b feature.Part) int { return a.Column - b.Column })
-	every := Split{Folds: int(1 + d.Live/pairRows), Seed: ^split.Seed}
+	every := Split{Folds: int(1 + d.Live/pairRows), Seed: ^seed}
 	err := d.eachGroup(ctx, func(w *scratch, group, _ int) error {
 		x, err := d.weightsOf(w, group)
 		d.eachHeld(every, group, x, func(row int) { s.rows[group] = append(s.rows[group], uint16(row)) })

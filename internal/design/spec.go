@@ -29,6 +29,8 @@ type Spec struct {
 	SkipBadRows bool
 	// Prior is an earlier model's recipe, whose columns keep their kinds.
 	Prior *feature.Recipe
+	// PreferredPositive is its positive class, which stays so if it is one of two.
+	PreferredPositive string
 }
 
 // Declared is a column whose kind the user gave.
@@ -46,7 +48,7 @@ type Env struct {
 	// Reserve claims memory for the named purpose, or says that the budget lacks it.
 	Reserve func(bytes int64, purpose string) error
 	// DictionaryMemory is store.ImportOptions's, for derived columns.
-	DictionaryMemory int64
+	DictionaryMemory func() int64
 	Note, Warn       func(format string, args ...any)
 }
 

@@ -120,8 +120,9 @@ func planes(old [][]float32, count, rows int) [][]float32 {
 	return old
 }
 
-// Measure adds the rows that a split holds out, on all ranks, to a model's metrics.
-func (d *Design) Measure(ctx context.Context, t *Target, weights []float64, split Split, task metric.Task, into *metric.Accumulator) error {
+// Measure adds the rows that a split holds out, on all ranks, to a model's metrics. With byClass
+// the class weights count too.
+func (d *Design) Measure(ctx context.Context, t *Target, weights []float64, split Split, byClass bool, task metric.Task, into *metric.Accumulator) error {
 	tables, user := d.tables(t, weights), t.UserLoss()
 	workers, parts := make([]scratch, d.env.Crew.Size()), make([]*metric.Accumulator, d.env.Crew.Size())
 	for i := range parts {
@@ -143,7 +144,11 @@ func (d *Design) Measure(ctx context.Context, t *Target, weights []float64, spli
 			for k := range z {
 				z[k] = float64(scores[k][row])*t.Spread + t.Center // exact before the addition
 			}
-			Record(parts[worker], user, z, t.valueOf[ids[row]], float64(rowWeights[row]))
+			y, weight := t.valueOf[ids[row]], float64(rowWeights[row])
+			if byClass {
+				weight *= d.classWeight[int(y)]
+			}
+			Record(parts[worker], user, z, y, weight)
 		})
 		return err
 	})

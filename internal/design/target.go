@@ -9,6 +9,7 @@ import (
 	"github.com/covey-ml/covey/internal/kernel"
 	"github.com/covey-ml/covey/internal/loss"
 	"github.com/covey-ml/covey/internal/matrix"
+	"github.com/covey-ml/covey/internal/table"
 )
 
 // Target is the label as one loss sees it.
@@ -22,6 +23,7 @@ type Target struct {
 	Variance       float64   // of a row's first derivative under those intercepts
 	Curvature      float64   // a row's second derivative under them
 	Mass           float64   // of all rows, with class weights
+	Featureless    float64   // their loss under those intercepts
 
 	valueOf []float64 // the class or the number, in the user's units, by id
 }
@@ -38,17 +40,20 @@ func (d *Design) Target(ctx context.Context, kind loss.Kind, intercept bool) (*T
 		return nil, Usagef("the %s loss takes two classes, not %d", kind, classes)
 	}
 	t := &Target{Loss: loss.Loss{Kind: kind, Outputs: 1}, Spread: 1, valueOf: make([]float64, d.labels.Len())}
+	weightOf := func(id int) float64 {
+		if classes == 0 {
+			return d.labels.Weight(id)
+		}
+		return float64(d.labels.Weight(id) * d.classWeight[int(t.valueOf[id])])
+	}
 	var points []weighted
 	for id, cell := range d.labels.All() {
 		y, _ := d.Label.Parse(cell) // the survey left no faults
 		if err := kind.Admits(y); err != nil {
 			return nil, err
 		}
-		p := weighted{y, d.labels.Weight(id)}
-		if t.valueOf[id] = y; classes > 0 {
-			p.weight = float64(p.weight * d.classWeight[int(y)])
-		}
-		points, t.Mass = append(points, p), t.Mass+p.weight
+		t.valueOf[id] = y
+		points, t.Mass = append(points, weighted{y, weightOf(id)}), t.Mass+weightOf(id)
 	}
 	slices.SortFunc(points, func(a, b weighted) int { return cmp.Or(cmp.Compare(a.y, b.y), cmp.Compare(a.weight, b.weight)) })
 	if classes > 0 {
@@ -68,6 +73,7 @@ func (d *Design) Target(ctx context.Context, kind loss.Kind, intercept bool) (*T
 			labelOf[id] = float32((y - t.Center) / t.Spread)
 		}
 	}
+	t.Featureless = t.lossAtIntercepts(labelOf, weightOf)
 	var err error
 	t.Labels, err = d.perRow(ctx, func(w *scratch, group int, x []float32) error {
 		ids, err := d.idsOf(w, d.Set.Reader(d.LabelColumn), group)
@@ -152,4 +158,23 @@ func (t *Target) UserLoss() loss.Loss {
 	l := t.Loss
 	l.Delta *= t.Spread
 	return l
+}
+
+// lossAtIntercepts returns the loss of all rows under a model without features.
+func (t *Target) lossAtIntercepts(labelOf []float32, weightOf func(id int) float64) (total float64) {
+	for first := 0; first < len(labelOf); first += table.MaxRows {
+		labels := labelOf[first:min(first+table.MaxRows, len(labelOf))]
+		r, h := planes(nil, t.Loss.Outputs, len(labels)), planes(nil, t.Loss.Outputs, len(labels))
+		for k := range r {
+			for i := range labels {
+				r[k][i] = float32(t.Intercepts[k])
+			}
+		}
+		losses := make([]float32, len(labels))
+		t.Loss.Derive(losses, r, h, labels)
+		for i, value := range losses {
+			total += float64(float64(value) * weightOf(first+i))
+		}
+	}
+	return total
 }

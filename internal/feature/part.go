@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -50,6 +51,12 @@ type Part struct {
 	Spread    float64   `json:"spread,omitempty"` // 0 leaves the number as it is
 	Ngrams    int       `json:"ngrams,omitempty"`
 	Tokenizer int       `json:"tokenizer,omitempty"`
+}
+
+// SameKeys reports whether equal keys of two parts mean the same feature.
+func (p Part) SameKeys(other Part) bool {
+	return p.Column == other.Column && p.Op == other.Op && slices.Equal(p.Edges, other.Edges) &&
+		p.Center == other.Center && p.Spread == other.Spread && p.Tokenizer == other.Tokenizer
 }
 
 // Key returns a value's key, or none, and its amount. The key is v.Text or is appended to

@@ -18,9 +18,6 @@ type newton struct {
 	passes
 }
 
-// RowCost is the memory that Newton keeps for each row and output, in bytes.
-const RowCost = 8
-
 func (n *newton) evaluate(ctx context.Context, runs []*run) error {
 	for _, l := range lanesOf(runs) {
 		rows := n.starts[len(n.starts)-1]

@@ -83,8 +83,9 @@ type Solver struct {
 	Seed       uint64
 	Tolerance  float64 // on State.Remaining; 0 runs all iterations
 	Iterations int     // the most that a member may have had, those before a resume included
-	// Observe, if set, is called after each iteration. The members' states are then whole.
-	Observe func() error
+	// Observe, if set, is called after each iteration with the number of members that took it.
+	// All states are then whole.
+	Observe func(members int) error
 }
 
 // A stepper is a method's two kinds of pass.
@@ -109,6 +110,18 @@ type run struct {
 
 // ErrNotFinite is a member's error when its objective overflows from the start.
 var ErrNotFinite = errors.New("the loss is too large to compute; rescale the label, the weights or the features")
+
+// Cost estimates the memory that solving a member takes on this rank, beyond its weights.
+func (s *Solver) Cost(m *Member) int64 {
+	const feature, row = 48, 8 // three more copies of the weights, tables and sums; two derivatives
+	cost := feature * int64(s.Matrix.Features())
+	for _, rows := range s.Matrix.Rows {
+		if s.Method == Newton {
+			cost += row * int64(rows)
+		}
+	}
+	return cost * int64(m.Loss.Outputs)
+}
 
 // Solve advances the members until each has an outcome or is out of iterations. If it fails,
 // their states are those of a finished iteration or, for some members, the one after.
@@ -142,7 +155,7 @@ func (s *Solver) Solve(ctx context.Context, members []*Member) error {
 			return err
 		}
 		if s.Observe != nil {
-			if err := s.Observe(); err != nil {
+			if err := s.Observe(len(runs)); err != nil {
 				return err
 			}
 		}

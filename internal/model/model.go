@@ -2,6 +2,7 @@
 package model
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -157,4 +158,16 @@ func (m *Model) consistent() bool {
 	outside := func(i int) bool { return i < 0 || i >= len(m.Layout.Columns) }
 	return fits && m.finite() && !slices.ContainsFunc(m.Layout.Features, outside) &&
 		len(m.Intercepts) == outputs && len(m.Weights) == outputs*m.Recipe.Features() && len(m.Importance) == len(m.Recipe.Terms)
+}
+
+// ReadStream reads a model file to its end. Other content is refused from its first bytes.
+func ReadStream(r io.Reader) (*Model, error) {
+	data, err := io.ReadAll(io.LimitReader(r, 64))
+	if kind, ok := frame.KindOf(bytes.NewReader(data)); err == nil && ok && kind == frame.Model {
+		data, err = io.ReadAll(io.MultiReader(bytes.NewReader(data), r))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return Read(bytes.NewReader(data), int64(len(data)))
 }

@@ -28,7 +28,10 @@ type header struct {
 }
 
 // Sizes are the bytes of a store file.
-type Sizes struct{ Total, Dictionaries int64 }
+type Sizes struct {
+	Bytes           int64 `json:"bytes"`
+	DictionaryBytes int64 `json:"dictionary_bytes"`
+}
 
 // Columns returns the index of every column.
 func (d *Dataset) Columns() []int {
@@ -57,7 +60,7 @@ func (d *Dataset) Write(ctx context.Context, workers *crew.Crew, w io.Writer) (s
 		index.Int(d.Values(i).Len())
 		index.Int(int(d.Values(i).Size()))
 		index.Ref(out.Section(e.Data))
-		sizes.Dictionaries += int64(len(e.Data))
+		sizes.DictionaryBytes += int64(len(e.Data))
 	}
 	index.Int(len(d.Groups))
 	if err := d.writeGroups(ctx, workers, out, &index); err != nil {
@@ -65,7 +68,7 @@ func (d *Dataset) Write(ctx context.Context, workers *crew.Crew, w io.Writer) (s
 	}
 	var packed frame.Encoder
 	packed.Packed(index.Data)
-	sizes.Total, err = out.Close(packed.Data)
+	sizes.Bytes, err = out.Close(packed.Data)
 	return sizes, err
 }
 
@@ -101,16 +104,13 @@ func (d *Dataset) writeGroups(ctx context.Context, workers *crew.Crew, out *fram
 func (d *Dataset) encodeGroup(group int, into *encodedGroup, encoder *chunkEncoder, c *Chunk) error {
 	into.Data, into.columns, into.ends = into.Data[:0], into.columns[:0], into.ends[:0]
 	g := &d.Groups[group]
-	for i, p := range g.chunks {
-		if i > 0 && p.column == g.chunks[i-1].column {
-			continue
-		}
-		if err := d.Reader(p.column).Read(group, c); err != nil {
+	for column := range g.columns() {
+		if err := d.Reader(column).Read(group, c); err != nil {
 			return err
 		}
 		if len(c.IDs) > 0 {
 			encoder.encode(&into.Encoder, c, g.Rows)
-			into.columns, into.ends = append(into.columns, p.column), append(into.ends, len(into.Data))
+			into.columns, into.ends = append(into.columns, column), append(into.ends, len(into.Data))
 		}
 	}
 	return nil

@@ -1,9 +1,13 @@
 package store
 
 import (
+	"context"
+	"iter"
 	"slices"
 	"sort"
 
+	"github.com/covey-ml/covey/internal/comm"
+	"github.com/covey-ml/covey/internal/crew"
 	"github.com/covey-ml/covey/internal/dict"
 )
 
@@ -105,4 +109,31 @@ func (r Reader) Read(group int, c *Chunk) error {
 		}
 	}
 	return nil
+}
+
+// Verify loads and reads every column, so that damage anywhere in a store file is an error.
+func (d *Dataset) Verify(ctx context.Context, workers *crew.Crew) error {
+	if err := d.Load(ctx, workers, comm.Alone(), d.Columns()); err != nil {
+		return err
+	}
+	chunks := make([]Chunk, workers.Size())
+	return workers.Try(ctx, len(d.Groups), func(worker, group int) error {
+		for column := range d.Groups[group].columns() {
+			if err := d.Reader(column).Read(group, &chunks[worker]); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// columns yields the columns that have a chunk in the group.
+func (g *Group) columns() iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i, p := range g.chunks {
+			if (i == 0 || p.column != g.chunks[i-1].column) && !yield(p.column) {
+				return
+			}
+		}
+	}
 }

@@ -10,15 +10,18 @@ import (
 
 // RowSource is the Source of rows of Go values.
 type RowSource struct {
-	mu    sync.Mutex
-	pull  func() (map[string]any, bool)
-	rows  int64
-	index int
+	mu          sync.Mutex
+	pull        func() (map[string]any, bool)
+	skipBadRows bool
+	rows        int64
+	index       int
 }
 
 // NewRowSource reads rows from pull until it returns false. Each row is copied before the next is
 // pulled, and pull is never called twice at once.
-func NewRowSource(pull func() (map[string]any, bool)) *RowSource { return &RowSource{pull: pull} }
+func NewRowSource(pull func() (map[string]any, bool), skipBadRows bool) *RowSource {
+	return &RowSource{pull: pull, skipBadRows: skipBadRows}
+}
 
 // Next implements Source.
 func (s *RowSource) Next(b *Batch) error {
@@ -29,24 +32,43 @@ func (s *RowSource) Next(b *Batch) error {
 	b.Index, b.Naming, b.Origin = s.index, ByKey, Origin{Path: "rows", Unit: "row", First: s.rows + 1}
 	columns := map[string]int{}
 	f := Flattener{Visit: func(leaf Leaf) error { return addLeaf(b, columns, leaf) }}
-	for ; b.Rows < MaxRows && len(b.Text) < enoughText; b.Rows++ {
+	for b.Rows < MaxRows && len(b.Text) < enoughText && b.Skipped.Rows == 0 {
 		row, ok := s.pull()
 		if !ok {
 			break
 		}
 		f.Reset()
-		for _, name := range slices.Sorted(maps.Keys(row)) {
-			if fault, bad := errors.AsType[*ValueError](f.Add(name, row[name])); bad {
-				s.index++
-				return b.Origin.Errorf(b.Rows, fault.Column, "%s", fault.Reason)
-			}
+		if fault := addRow(b, &f, row); fault != nil {
+			b.Skipped.Add(fault)
 		}
 	}
-	if b.Rows == 0 {
+	if b.Rows == 0 && b.Skipped.Rows == 0 {
 		return io.EOF
 	}
-	s.index, s.rows = s.index+1, s.rows+int64(b.Rows)
-	b.Pad()
+	s.index, s.rows = s.index+1, s.rows+int64(b.Rows)+b.Skipped.Rows
+	if b.Pad(); b.Skipped.Rows > 0 && !s.skipBadRows {
+		return b.Skipped.First
+	}
+	return nil
+}
+
+// addRow adds a row whole or not at all.
+func addRow(b *Batch, f *Flattener, row map[string]any) *RowError {
+	columns := len(b.Columns)
+	for _, name := range slices.Sorted(maps.Keys(row)) {
+		fault, bad := errors.AsType[*ValueError](f.Add(name, row[name]))
+		if !bad {
+			continue
+		}
+		b.Columns = b.Columns[:columns]
+		for i := range b.Columns {
+			c := &b.Columns[i]
+			n, _ := slices.BinarySearch(c.Rows, uint32(b.Rows))
+			c.Cells, c.Rows, c.Amounts = c.Cells[:n], c.Rows[:n], c.Amounts[:min(n, len(c.Amounts))]
+		}
+		return b.Origin.Errorf(b.Rows, fault.Column, "%s", fault.Reason)
+	}
+	b.Rows++
 	return nil
 }
 

@@ -2,6 +2,7 @@ package table
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"sync"
 )
@@ -26,9 +27,14 @@ func Each(ctx context.Context, src Source, workers int, work, inOrder Step) erro
 	for worker := range workers {
 		wg.Go(func() {
 			b := new(Batch)
+			defer func() { // a goroutine's panic would end the caller's process
+				if p := recover(); p != nil {
+					t.finish(-1, fmt.Errorf("internal error, please report it: %v", p))
+				}
+			}()
 			for ctx.Err() == nil && !t.stopped() {
 				err := src.Next(b)
-				if err == io.EOF { // a wrapped EOF is a failure
+				if err == io.EOF { //nolint:errorlint // A wrapped EOF is a failure.
 					return
 				}
 				if err == nil {

@@ -1,0 +1,10 @@
+// Covey trains prediction models on big, sparse data. Run covey --help for its commands.
+package main
+
+import (
+	"os"
+
+	"github.com/covey-ml/covey/internal/cli"
+)
+
+func main() { os.Exit(cli.Main()) }

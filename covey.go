@@ -1,0 +1,109 @@
+// Package covey scores rows with a trained model, exactly as the covey command does.
+// Package [github.com/covey-ml/covey/train] makes models.
+package covey
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"slices"
+	"sync"
+
+	"github.com/covey-ml/covey/internal/atomicfile"
+	"github.com/covey-ml/covey/internal/model"
+)
+
+// Row maps column names to values: strings, numbers, bools, times, nil, slices of those, or maps
+// from name to value. Names match without regard to case and outer spaces. An absent column, nil,
+// NaN and "" are empty, and columns that the model does not know are ignored.
+//
+// A nested map stands for columns with dotted names, or for the features and amounts of a sparse
+// column. The features of a LIBSVM file may also be keys of the row itself.
+type Row map[string]any
+
+// Prediction is a model's answer for one row.
+type Prediction struct {
+	// Class is the predicted class, or "" if the model predicts a number.
+	Class string
+	// Probability is that of the positive class if there are two, and else that of Class.
+	Probability float64
+	// Probabilities has each class's probability, in the order of [Model.Classes].
+	Probabilities []float64
+	// Value is the predicted number, or 0 if the model predicts classes.
+	Value float64
+}
+
+// Model is a trained model. It is safe for concurrent use.
+type Model struct {
+	model   *model.Model
+	scorers sync.Pool
+}
+
+var errEmpty = errors.New("covey: the model was not made by Load, Read or package train")
+
+// Load reads a model from a local file.
+func Load(path string) (*Model, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	m, err := Read(file)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return m, nil
+}
+
+// Read reads a model to the end of r.
+func Read(r io.Reader) (*Model, error) {
+	if r == nil {
+		return nil, errors.New("covey: the reader is nil")
+	}
+	m, err := model.ReadStream(r)
+	if err != nil {
+		return nil, err
+	}
+	return &Model{model: m, scorers: sync.Pool{New: func() any { return m.NewScorer() }}}, nil
+}
+
+// Save writes the model to a local file, which is replaced whole or not at all.
+func (m *Model) Save(path string) error {
+	if m == nil || m.model == nil {
+		return errEmpty
+	}
+	return atomicfile.Write(path, m.model.Write)
+}
+
+// Classes returns the classes, or nil if the model predicts a number. Of two, the second is the
+// positive one.
+func (m *Model) Classes() []string {
+	if m == nil || m.model == nil {
+		return nil
+	}
+	return slices.Clone(m.model.Label.Classes)
+}
+
+// Predict scores a row. It fails if a value does not suit its column, such as a word for a number,
+// or if the row has none of the model's columns. A category not seen in training adds nothing.
+func (m *Model) Predict(row Row) (Prediction, error) {
+	if m == nil || m.model == nil {
+		return Prediction{}, errEmpty
+	}
+	scorer := m.scorers.Get().(*model.Scorer)
+	defer m.scorers.Put(scorer)
+	scores, err := scorer.Values(row)
+	if err != nil {
+		return Prediction{}, err
+	}
+	p := m.model.Predict(scores, m.model.Threshold)
+	switch classes := m.model.Label.Classes; len(classes) {
+	case 0:
+		return Prediction{Value: p.Value}, nil
+	case 2:
+		return Prediction{Class: classes[p.Class], Probability: p.Value, Probabilities: []float64{1 - p.Value, p.Value}}, nil
+	default:
+		return Prediction{Class: classes[p.Class], Probability: p.Value, Probabilities: slices.Clone(p.Probabilities)}, nil
+	}
+}

@@ -1,0 +1,120 @@
+// Package cli is the covey command: flags, printing, progress and exit codes.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/memory"
+)
+
+// app is what all commands share.
+type app struct {
+	stdout         io.Writer
+	log            *logger
+	json           bool
+	threads        int
+	seed           uint64
+	memory         string
+	started        bool   // the command line was understood
+	afterInterrupt string // advice that follows the word "interrupted"
+}
+
+// Main runs the command line of the process and returns its exit status: 0 on success, 2 for a
+// wrong call and 1 for any other failure.
+func Main() (status int) {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	defer stop()
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	a := &app{stdout: os.Stdout, log: newLogger(os.Stderr)}
+	defer func() {
+		if p := recover(); p != nil {
+			a.log.fail(fmt.Sprintf("internal error, please report it: %v", p))
+			status = 1
+		}
+	}()
+	command, err := a.root().ExecuteContextC(ctx)
+	switch _, misuse := errors.AsType[design.UsageError](err); {
+	case err == nil:
+		return 0
+	case ctx.Err() != nil:
+		a.log.fail("interrupted" + a.afterInterrupt)
+	case !a.started:
+		a.log.fail(fmt.Sprintf("%v; see %s --help", err, command.CommandPath()))
+		return 2
+	case misuse:
+		a.log.fail(err.Error())
+		return 2
+	default:
+		a.log.fail(err.Error())
+	}
+	return 1
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "covey",
+		Short: "Train prediction models on big, sparse data",
+		Long: `Covey trains prediction models on big, sparse data with ordinary CPUs.
+
+DATA is any mix of files, folders, globs, stores, - (standard input), s3://… and hdfs://….`,
+		SilenceErrors: true, SilenceUsage: true, DisableSuggestions: true,
+		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
+		Args:              cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return errors.New("name a command: train, predict, eval, inspect, import or export")
+		},
+	}
+	flags := root.PersistentFlags()
+	flags.BoolVar(&a.json, "json", false, "print the result as one JSON object")
+	flags.BoolVar(&a.log.quiet, "quiet", false, "print only warnings and errors on standard error")
+	flags.IntVar(&a.threads, "threads", 0, "use `N` threads (default: the CPUs available)")
+	flags.Uint64Var(&a.seed, "seed", 1, "seed the order of columns and the hold-out with `N`")
+	root.AddCommand(a.trainCommand(), a.predictCommand(), a.evalCommand(), a.inspectCommand(), a.importCommand(), a.exportCommand())
+	return root
+}
+
+// action adapts a command's body, which gets the runtime that the shared flags describe.
+func (a *app) action(body func(ctx context.Context, r job.Runtime, args []string) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, args []string) (err error) {
+		for _, name := range []string{"threads", "iterations", "ngrams"} {
+			if f := cmd.Flags().Lookup(name); f != nil && f.Changed && f.Value.String() == "0" {
+				return fmt.Errorf("--%s must be at least 1", name)
+			}
+		}
+		r := job.Runtime{Threads: a.threads, Note: a.log.note, Warn: a.log.warn, Progress: a.log.progress}
+		if a.memory != "" {
+			if r.Memory, err = memory.Parse(a.memory); err != nil {
+				return fmt.Errorf("--memory: %w", err)
+			}
+		} else {
+			r.Memory = memory.Available()
+		}
+		// The heap is a few large arrays without pointers, so collecting often costs little.
+		debug.SetGCPercent(50)
+		debug.SetMemoryLimit(r.Memory / 10 * 9)
+		a.started = true
+		defer a.log.endProgress()
+		return body(cmd.Context(), r, args)
+	}
+}
+
+// atLeast demands arguments, and names those missing.
+func atLeast(names ...string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) < len(names) {
+			return fmt.Errorf("%s is missing", names[len(args)])
+		}
+		return nil
+	}
+}

@@ -1,0 +1,85 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/metric"
+)
+
+func (a *app) evalCommand() *cobra.Command {
+	var in job.Input
+	var threshold *float64
+	cmd := &cobra.Command{
+		Use:     "eval MODEL DATA…",
+		Short:   "Measure a model on labelled rows",
+		Example: "  covey eval clicks.covey test.csv",
+		Args:    atLeast("MODEL", "DATA"),
+		RunE: a.action(func(ctx context.Context, r job.Runtime, args []string) error {
+			m, err := job.LoadModel(ctx, args[0])
+			if err != nil {
+				return err
+			}
+			in.Paths = args[1:]
+			result, err := job.Evaluate(ctx, r, m, in, threshold)
+			if err != nil {
+				return err
+			}
+			return a.print(result, func(p *page) { describeReport(p, &result.Report) })
+		}),
+	}
+	cmd.Flags().SortFlags = false
+	optionalFloat(cmd.Flags(), &threshold, "threshold", thresholdUsage)
+	addReadingFlags(cmd.Flags(), &in)
+	return cmd
+}
+
+const thresholdUsage = "predict the positive class from probability `P` up (default: the model's)"
+
+var metricNames = []struct{ key, title string }{
+	{"log_loss", "log loss"}, {"auc", "AUC"}, {"accuracy", "accuracy"}, {"precision", "precision"}, {"recall", "recall"},
+	{"deviance", "deviance"}, {"huber_loss", "Huber loss"}, {"rmse", "RMSE"}, {"mae", "MAE"}, {"r2", "R²"},
+}
+
+func metricRows(r *metric.Report) (rows []row) {
+	values := r.Scalars()
+	for _, m := range metricNames {
+		if value, has := values[m.key]; has {
+			rows = append(rows, row{m.title, value})
+		}
+	}
+	return rows
+}
+
+func describeReport(p *page, r *metric.Report) {
+	const mostClasses = 20 // more make a matrix that no terminal holds; --json has it
+	p.table(append([]row{{"rows", r.Rows}}, metricRows(r)...)...)
+	if len(r.Confusion) > 0 && len(r.Classes) <= mostClasses {
+		rows := []row{{"true \\ predicted"}}
+		for i, class := range r.Classes {
+			rows[0] = append(rows[0], class)
+			rows = append(rows, row{class})
+			for _, count := range r.Confusion[i] {
+				rows[i+1] = append(rows[i+1], count)
+			}
+		}
+		p.table(rows...)
+	}
+	if len(r.Calibration) > 0 {
+		rows := []row{{"probability", "rows", "predicted", "observed"}}
+		for _, bin := range r.Calibration {
+			rows = append(rows, row{fmt.Sprintf("%.1f to %.1f", bin.From, bin.To), bin.Rows, bin.Predicted, bin.Observed})
+		}
+		p.table(rows...)
+	}
+	if len(r.Thresholds) > 0 {
+		rows := []row{{"threshold", "precision", "recall"}}
+		for _, point := range r.Thresholds {
+			rows = append(rows, row{point.Threshold, point.Precision, point.Recall})
+		}
+		p.table(rows...)
+	}
+}

@@ -1,0 +1,146 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/frame"
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/storage"
+)
+
+// addReadingFlags adds the flags of every command that reads DATA.
+func addReadingFlags(f *pflag.FlagSet, in *job.Input) {
+	header := func(has bool) func(string) error {
+		return func(text string) error {
+			on, err := strconv.ParseBool(text)
+			if in.Flags.Header != nil && *in.Flags.Header != (on == has) {
+				return fmt.Errorf("--header and --no-header contradict each other")
+			}
+			in.Flags.Header = new(on == has)
+			return err
+		}
+	}
+	f.StringVar(&in.Flags.Format, "input-format", "", "read DATA as `FORMAT`: csv, libsvm, vw, fasttext, jsonl, parquet, idx or text (default: detected)")
+	f.BoolFunc("header", "the first row names the columns (default: detected)", header(true))
+	f.BoolFunc("no-header", "the first row is data; columns are c1, c2, …", header(false))
+	f.StringVar(&in.Flags.Delimiter, "delimiter", "", "the `CHARACTER` between cells, or tab (default: detected)")
+	f.StringVar(&in.Flags.Decimal, "decimal", "", "the decimal `MARK`: point or comma (default: detected)")
+	f.StringVar(&in.Flags.Encoding, "encoding", "", "the text's `ENCODING`, such as utf-16le or shift_jis (default: detected)")
+	f.StringVar(&in.Flags.LabelFrom, "label-from", "", "take the label from `WHERE`: name (a class a file) or folder (a document a file)")
+	f.BoolVar(&in.SkipBadRows, "skip-bad-rows", false, "count and pass over bad rows instead of stopping")
+}
+
+// addColumnFlags adds the flags that say what columns are.
+func addColumnFlags(f *pflag.FlagSet, spec *design.Spec) {
+	f.StringVar(&spec.Label, "label", "", "the `COLUMN` to predict")
+	f.StringVar(&spec.Weight, "weight", "", "the `COLUMN` with each row's weight")
+	f.StringSliceVar(&spec.Columns, "columns", nil, "use only these `COLUMNS` as features")
+	f.StringSliceVar(&spec.Ignore, "ignore", nil, "leave out these `COLUMNS`")
+	for _, kind := range []feature.Kind{feature.Categorical, feature.Numeric, feature.Text} {
+		f.Func(string(kind), fmt.Sprintf("read these `COLUMNS` as %s", kind), eachItem(func(name string) error {
+			spec.Kinds = append(spec.Kinds, design.Declared{Name: name, Kind: kind})
+			return nil
+		}))
+	}
+	addDate := func(item string) error {
+		name, format, _ := strings.Cut(item, "=")
+		spec.Kinds = append(spec.Kinds, design.Declared{Name: name, Kind: feature.Date, DateFormat: format})
+		return nil
+	}
+	f.Func("date", "read `COLUMN[=FORMAT]` as dates; FORMAT is dmy, mdy, ymd, unix, unix-ms or a pattern such as %y%m%d%H", func(text string) error {
+		if strings.Count(text, "=") == 1 && strings.Contains(text, ", ") { // the comma is the pattern's own
+			return addDate(text)
+		}
+		return eachItem(addDate)(text)
+	})
+}
+
+// eachItem splits a flag's value at commas, as list flags do.
+func eachItem(add func(item string) error) func(string) error {
+	return func(text string) error {
+		items, err := splitQuoted(text, ',')
+		for _, item := range items {
+			if err == nil {
+				err = add(item)
+			}
+		}
+		return err
+	}
+}
+
+// splitQuoted splits at a separator outside single or double quotes, which open only at the start
+// of an item or, between words, anywhere. Empty items are dropped.
+func splitQuoted(text string, separator rune) (items []string, err error) {
+	var item strings.Builder
+	var quote rune
+	for _, r := range text + string(separator) {
+		switch {
+		case quote != 0 && r == quote:
+			quote = 0
+		case quote == 0 && (r == '"' || r == '\'') && (item.Len() == 0 || separator == ' '):
+			quote = r
+		case quote != 0 || r != separator:
+			item.WriteRune(r)
+		case item.Len() > 0:
+			items = append(items, item.String())
+			item.Reset()
+		}
+	}
+	if quote != 0 {
+		return nil, fmt.Errorf("a %c quote is not closed", quote)
+	}
+	return items, nil
+}
+
+// optionalFloat adds a flag that leaves its pointer nil unless it is given.
+func optionalFloat(f *pflag.FlagSet, p **float64, name, usage string) {
+	f.Func(name, usage, func(text string) error {
+		x, err := parseFloat(text)
+		*p = &x
+		return err
+	})
+}
+
+func floatList(f *pflag.FlagSet, list *[]float64, name, usage string) {
+	f.Func(name, usage, eachItem(func(item string) error {
+		x, err := parseFloat(item)
+		*list = append(*list, x)
+		return err
+	}))
+}
+
+func parseFloat(text string) (float64, error) {
+	x, err := strconv.ParseFloat(strings.TrimSpace(text), 64)
+	if err != nil {
+		return 0, fmt.Errorf("%q is not a number", text)
+	}
+	return x, nil
+}
+
+func (a *app) addMemoryFlag(f *pflag.FlagSet) {
+	f.StringVar(&a.memory, "memory", "", "stay under `SIZE`, such as 4GiB, by spilling rows to TMPDIR (default: what the machine or cgroup has)")
+}
+
+// checkOutput fails early if an output cannot be written, or would replace an input that is not
+// of the kind being written.
+func checkOutput(ctx context.Context, output string, kind frame.Kind, inputs ...string) error {
+	if output == "" || output == "-" && kind != 0 {
+		return design.Usagef("name the %v to write with -o FILE", kind)
+	}
+	if target, err := os.Stat(output); err == nil && target.Mode().IsRegular() && (kind == 0 || job.KindOf(ctx, output) != kind) {
+		for _, input := range inputs {
+			if source, err := os.Stat(input); err == nil && os.SameFile(source, target) {
+				return design.Usagef("-o %s would replace an input; choose another name", output)
+			}
+		}
+	}
+	return storage.CheckWritable(ctx, output)
+}

@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/spf13/cobra"
+
+	"github.com/covey-ml/covey/internal/frame"
+	"github.com/covey-ml/covey/internal/job"
+)
+
+func (a *app) importCommand() *cobra.Command {
+	var in job.Input
+	var output string
+	cmd := &cobra.Command{
+		Use:   "import DATA… -o STORE",
+		Short: "Build a column store, which is smaller and quicker to read than text",
+		Long: `Build a column store, which is smaller and quicker to read than text. Any command takes it as
+DATA, with the same result as from the files. It replaces STORE, and never appends.`,
+		Example: "  covey import logs/ -o clicks.store",
+		Args:    atLeast("DATA"),
+		RunE: a.action(func(ctx context.Context, r job.Runtime, args []string) error {
+			if err := checkOutput(ctx, output, frame.Store, args...); err != nil {
+				return err
+			}
+			in.Paths = args
+			made, err := job.Import(ctx, r, in, output)
+			if err != nil {
+				return err
+			}
+			return a.print(made, func(p *page) {
+				p.table(row{"rows", made.Rows}, row{"columns", made.Columns}, row{"bytes", made.Bytes},
+					row{"of dictionaries", made.DictionaryBytes}, row{"store", output})
+			})
+		}),
+	}
+	f := cmd.Flags()
+	f.SortFlags = false
+	f.StringVarP(&output, "output", "o", "", "write the store to `FILE`")
+	a.addMemoryFlag(f)
+	addReadingFlags(f, &in)
+	return cmd
+}

@@ -1,0 +1,121 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/frame"
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/model"
+)
+
+func (a *app) inspectCommand() *cobra.Command {
+	var in job.Input
+	var spec design.Spec
+	var top uint
+	cmd := &cobra.Command{
+		Use:   "inspect MODEL|STORE|DATA…",
+		Short: "Show what a model has learned, or how data is read",
+		Example: `  covey inspect clicks.covey
+  covey inspect clicks.csv --categorical zip`,
+		Args: atLeast("MODEL, STORE or DATA"),
+		RunE: a.action(func(ctx context.Context, r job.Runtime, args []string) error {
+			if len(args) == 1 && (job.KindOf(ctx, args[0]) == frame.Model || strings.HasSuffix(args[0], ".covey") && job.KindOf(ctx, args[0]) == 0) {
+				return a.inspectModel(ctx, args[0], int(min(top, 1<<30)))
+			}
+			if err := (&job.Options{Spec: spec}).Check(); err != nil {
+				return err
+			}
+			in.Paths = args
+			return a.inspectData(ctx, r, in, spec)
+		}),
+	}
+	f := cmd.Flags()
+	f.SortFlags = false
+	f.UintVar(&top, "top", 20, "show a model's `N` strongest weights")
+	addColumnFlags(f, &spec)
+	a.addMemoryFlag(f)
+	addReadingFlags(f, &in)
+	return cmd
+}
+
+func (a *app) inspectData(ctx context.Context, r job.Runtime, in job.Input, spec design.Spec) error {
+	result, err := job.Inspect(ctx, r, in, spec)
+	if err != nil {
+		return err
+	}
+	return a.print(result, func(p *page) {
+		p.table(row{"rows", result.Rows}, row{"columns", len(result.Columns)})
+		rows := []row{{"column", "kind", "role", "cells", "distinct", "most frequent"}}
+		for _, c := range result.Columns {
+			kind := string(c.Kind)
+			if c.DateFormat != "" {
+				kind += " (" + c.DateFormat + ")"
+			} else if c.Many && c.Kind != feature.Sparse {
+				kind += " list"
+			}
+			rows = append(rows, row{c.Name, kind, c.Role, c.Cells, c.Distinct, feature.QuoteList(c.Frequent)})
+		}
+		p.table(rows...)
+	})
+}
+
+type inspectedModel struct {
+	Rows       int64              `json:"rows"`
+	Label      string             `json:"label"`
+	Classes    []string           `json:"classes,omitempty"`
+	Loss       string             `json:"loss"`
+	HuberDelta float64            `json:"huber_delta,omitempty"`
+	Threshold  float64            `json:"threshold,omitempty"`
+	L1         float64            `json:"l1"`
+	L2         float64            `json:"l2"`
+	Objective  float64            `json:"objective"`
+	Iterations int                `json:"iterations"`
+	Converged  bool               `json:"converged"`
+	Nonzero    int                `json:"nonzero_weights"`
+	Intercepts []float64          `json:"intercepts"`
+	Columns    []model.Importance `json:"columns"`
+	Crosses    []model.Importance `json:"crosses"`
+	Weights    []model.Weight     `json:"weights"`
+}
+
+func (a *app) inspectModel(ctx context.Context, path string, top int) error {
+	m, err := job.LoadModel(ctx, path)
+	if err != nil {
+		return err
+	}
+	t, columns := m.Training, m.Columns()
+	result := inspectedModel{
+		Rows: t.Rows, Label: m.Label.Name, Classes: m.Label.Classes, Loss: string(m.Loss.Kind), HuberDelta: m.Loss.Delta, Threshold: m.Threshold,
+		L1: t.L1, L2: t.L2, Objective: t.Objective, Iterations: t.Iterations, Converged: t.Converged, Nonzero: m.Nonzero(), Intercepts: m.Intercepts,
+		Columns: columns[:len(m.Recipe.Columns)], Crosses: columns[len(m.Recipe.Columns):], Weights: m.Strongest(top),
+	}
+	return a.print(result, func(p *page) {
+		rows := []row{{"rows", t.Rows}, {"label", m.Label.Name}}
+		if classes := m.Label.Classes; len(classes) == 2 {
+			rows = append(rows, row{"positive class", classes[1]}, row{"negative class", classes[0]}, row{"threshold", m.Threshold})
+		} else if len(classes) > 0 {
+			rows = append(rows, row{"classes", feature.QuoteList(classes)})
+		}
+		p.table(append(rows, row{"loss", result.Loss}, row{"penalty", fmt.Sprintf("l1=%g l2=%g", t.L1, t.L2)},
+			row{"converged", t.Converged}, row{"non-zero weights", result.Nonzero})...)
+		rows = []row{{"column", "kind", "importance", "features"}}
+		for _, c := range m.Importances() {
+			rows = append(rows, row{c.Name, c.Kind, c.Importance, c.Features})
+		}
+		p.table(rows...)
+		rows = []row{{"weight", "feature"}}
+		for _, w := range result.Weights {
+			if w.Class != "" {
+				w.Feature += " → " + w.Class
+			}
+			rows = append(rows, row{fmt.Sprintf("%+.4g", w.Weight), w.Feature})
+		}
+		p.table(rows...)
+	})
+}

@@ -1,0 +1,60 @@
+package design
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"hash/crc32"
+	"math"
+
+	"github.com/covey-ml/covey/internal/kernel"
+)
+
+// Digest identifies the features and the rows, however they are shared among ranks and groups.
+// Each row is hashed by its label, its weight and its score under weights made from the keys.
+func (d *Design) Digest(ctx context.Context) ([]byte, error) {
+	weights := make([]float64, d.Matrix.Features())
+	for _, t := range d.terms {
+		for j := range t.weights {
+			weights[1+t.First+j] = float64(crc32.Update(uint32(t.First+j), crc32.IEEETable, t.Keys.At(j))) / math.MaxUint32
+		}
+	}
+	labels := make([]uint32, d.labels.Len())
+	for id, cell := range d.labels.All() {
+		labels[id] = crc32.ChecksumIEEE(cell)
+	}
+	target := new(Target)
+	target.Loss.Outputs = 1
+	tables := d.tables(target, weights)
+	sums := make([]int64, len(d.Set.Groups)+1)
+	err := d.eachGroup(ctx, func(w *scratch, group, _ int) error {
+		ids, err := d.idsOf(w, d.Set.Reader(d.LabelColumn), group)
+		if err != nil {
+			return err
+		}
+		rowWeights, err := d.weightsOf(w, group)
+		if err != nil {
+			return err
+		}
+		scores, err := d.score(w, tables, group)
+		for row, bits := range kernel.View[uint32](scores[0]) {
+			if rowWeights[row] > 0 {
+				x := (uint64(bits)<<32 | uint64(labels[ids[row]]^math.Float32bits(rowWeights[row]))) * 0x9e3779b97f4a7c15
+				sums[1+group] += int64((x ^ x>>29) * 0xbf58476d1ce4e5b9)
+			}
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	for _, sum := range sums[1:] {
+		sums[0] += sum
+	}
+	if err := d.env.Ranks.Sum(ctx, sums[:1]); err != nil {
+		return nil, err
+	}
+	described, err := json.Marshal([]any{sums[0], d.Live, d.Label, d.Recipe, d.Matrix.Scales})
+	digest := sha256.Sum256(described)
+	return digest[:], err
+}

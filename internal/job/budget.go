@@ -1,0 +1,81 @@
+package job
+
+import (
+	"fmt"
+
+	"github.com/covey-ml/covey/internal/crew"
+	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/memory"
+	"github.com/covey-ml/covey/internal/spill"
+)
+
+// session is a runtime with its goroutines and its memory budget. Dictionaries, weights and
+// per-row state must be in memory and are claimed from the budget. Rows get part of what is left,
+// and spill beyond it.
+type session struct {
+	Runtime
+	crew    *crew.Crew
+	pool    *spill.Pool
+	claimed int64
+	closers []func()
+}
+
+// usable is the share of the budget that is planned for; the rest is the collector's slack.
+const usable = 0.8
+
+func newSession(r Runtime) (*session, error) {
+	const program, thread = 24 << 20, 10 << 20
+	if err := r.Check(); err != nil {
+		return nil, err
+	}
+	s := &session{Runtime: r.withDefaults(), pool: spill.NewPool(0)}
+	if s.Memory == 0 {
+		s.Memory = memory.Available()
+	}
+	if err := s.reserve(program+thread*int64(s.Threads), fmt.Sprintf("the program on %d threads", s.Threads)); err != nil {
+		return nil, err
+	}
+	s.pool.SetLimit(s.free() / 8)
+	s.crew = crew.New(s.Threads)
+	s.closers = append(s.closers, s.crew.Close, s.pool.Close)
+	return s, nil
+}
+
+func (s *session) close() {
+	for _, done := range s.closers {
+		done()
+	}
+}
+
+func (s *session) free() int64 {
+	resident, _ := s.pool.Sizes()
+	return int64(usable*float64(s.Memory)) - s.claimed - resident
+}
+
+// require fails, with the budget that would do, unless so many bytes are free.
+func (s *session) require(bytes int64, purpose string) error {
+	if bytes <= s.free() {
+		return nil
+	}
+	// A larger budget would also keep more rows in memory, which the margin allows for.
+	needed := int64(float64(s.claimed+bytes) / usable * 1.5)
+	return fmt.Errorf("the memory budget of %s is too small: holding %s needs about %s in all; raise --memory, or leave out columns with many distinct values",
+		memory.Format(s.Memory), purpose, memory.Format(needed))
+}
+
+func (s *session) reserve(bytes int64, purpose string) error {
+	if err := s.require(bytes, purpose); err != nil {
+		return err
+	}
+	s.claimed += bytes
+	resident, _ := s.pool.Sizes()
+	s.pool.SetLimit(resident + s.free()/4)
+	return nil
+}
+
+func (s *session) env() design.Env {
+	return design.Env{
+		Crew: s.crew, Ranks: s.Ranks, Pool: s.pool, Reserve: s.reserve,
+		DictionaryMemory: func() int64 { return s.free() / 2 }, Note: s.notef, Warn: s.warnf,
+	}
+}

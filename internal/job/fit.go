@@ -1,0 +1,264 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/covey-ml/covey/internal/comm"
+	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/format"
+	"github.com/covey-ml/covey/internal/linear"
+	"github.com/covey-ml/covey/internal/loss"
+	"github.com/covey-ml/covey/internal/metric"
+	"github.com/covey-ml/covey/internal/model"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+// stage is one call of the solver.
+type stage struct {
+	name       string
+	candidates []*candidate
+	splits     []design.Split
+	tolerance  float64
+	// final is set when the fits are the models that may be saved, and not steps of a search.
+	final bool
+}
+
+var allRows = []design.Split{{}}
+
+// fit solves a stage's candidates side by side, as many at a time as memory allows.
+func (t *trainer) fit(ctx context.Context, s stage) error {
+	s.candidates = slices.DeleteFunc(slices.Clone(s.candidates), func(c *candidate) bool { return c.err != nil })
+	var members []*linear.Member
+	for _, c := range s.candidates {
+		fits := make([]*linear.Member, len(s.splits))
+		for i, split := range s.splits {
+			var err error
+			if fits[i], err = t.member(ctx, c, i, split); err != nil {
+				return err
+			}
+		}
+		c.fits, c.from, members = fits, nil, append(members, fits...)
+	}
+	save, err := t.saver.open(ctx, s, members)
+	if err != nil {
+		return err
+	}
+	start := time.Now()
+	solver := linear.Solver{Matrix: t.design.Matrix, Crew: t.crew, Ranks: t.Ranks, Method: t.Solver, Seed: t.Seed, Tolerance: s.tolerance, Iterations: t.Iterations}
+	solver.Observe = func(members int) error {
+		t.result.Passes += members
+		t.Progress(Stage{Name: s.name}, t.progress(s), 100)
+		return save()
+	}
+	for len(members) > 0 {
+		size, err := t.batchSize(ctx, &solver, members)
+		if err != nil {
+			return err
+		}
+		if err := solver.Solve(ctx, members[:size]); err != nil {
+			return err
+		}
+		members = members[size:]
+	}
+	t.result.Solving += time.Since(start)
+	for _, c := range s.candidates {
+		for _, fit := range c.fits {
+			fit.Stepped, c.err = nil, errors.Join(c.err, fit.Err)
+		}
+	}
+	return nil
+}
+
+// progress estimates a stage's progress in percent, as the subgradient falls geometrically.
+func (t *trainer) progress(s stage) int64 {
+	least := 1.0
+	for _, c := range s.candidates {
+		if fit := c.fits[0]; fit.Outcome == linear.Unfinished {
+			fallen := math.Log(min(max(fit.Remaining, 1e-9), 1)) / math.Log(min(max(s.tolerance, 1e-9), 0.5))
+			least = min(least, max(float64(fit.Iterations)/float64(t.Iterations), fallen*fallen))
+		}
+	}
+	return int64(100 * least)
+}
+
+// batchSize returns how many of the members every rank has room to solve at once.
+func (t *trainer) batchSize(ctx context.Context, solver *linear.Solver, members []*linear.Member) (int, error) {
+	needed := solver.Cost(members[0])
+	if err := t.require(needed, "the solver's weights and rows"); err != nil {
+		return 0, err
+	}
+	size := 1
+	for ; size < len(members); size++ {
+		if needed += solver.Cost(members[size]); needed > t.free() {
+			break
+		}
+	}
+	sizes, err := comm.Share(ctx, t.Ranks, size)
+	if err != nil {
+		return 0, err
+	}
+	return slices.Min(sizes), nil
+}
+
+// member sets up a candidate's i-th fit.
+func (t *trainer) member(ctx context.Context, c *candidate, i int, split design.Split) (*linear.Member, error) {
+	d, target := t.design, c.target
+	weights, made := t.rowWeights[split]
+	if !made {
+		var err error
+		if weights, err = d.TrainingWeights(ctx, target, split); err != nil {
+			return nil, err
+		}
+		t.rowWeights[split] = weights
+	}
+	m := &linear.Member{
+		Loss: target.Loss, L1: c.l1 / target.Spread, L2: c.l2, NoIntercept: t.NoIntercept,
+		Labels: target.Labels, RowWeights: weights, Mass: target.Mass,
+	}
+	features := d.Matrix.Features()
+	if err := t.require(8*int64(features*target.Loss.Outputs), "the weights"); err != nil {
+		return nil, err
+	}
+	m.Weights = make([]float64, features*target.Loss.Outputs)
+	switch {
+	case c.from != nil && c.from.fits != nil:
+		old := c.from.fits[min(i, len(c.from.fits)-1)].Weights
+		for k, had := 0, len(old)/target.Loss.Outputs; k < target.Loss.Outputs; k++ {
+			copy(m.Weights[k*features:][:features], old[k*had:][:had])
+		}
+	case t.inheritWeights(c, m.Weights):
+	default:
+		for k, intercept := range target.Intercepts {
+			m.Weights[k*features] = intercept
+		}
+	}
+	for _, term := range d.Recipe.Terms {
+		if c.uses(term) {
+			continue
+		}
+		if m.Excluded == nil {
+			m.Excluded = make([]bool, features)
+		}
+		for j := 1 + term.First; j <= term.First+term.Keys.Len(); j++ {
+			m.Excluded[j] = true
+			for k := range target.Loss.Outputs {
+				m.Weights[k*features+j] = 0
+			}
+		}
+	}
+	return m, nil
+}
+
+// try fits candidates without the held-out rows and measures them on those, or on the
+// validation data.
+func (t *trainer) try(ctx context.Context, s stage) error {
+	s.splits = t.splits
+	if err := t.fit(ctx, s); err != nil {
+		return err
+	}
+	for _, c := range s.candidates {
+		if c.err == nil {
+			if err := t.validate(ctx, c, false); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// validate sets a candidate's report and score. With warn it also reports odd validation data.
+func (t *trainer) validate(ctx context.Context, c *candidate, warn bool) error {
+	task := model.TaskOf(t.design.Label, c.target.UserLoss(), t.threshold())
+	measure := func(byClass bool) (metric.Report, error) {
+		metrics := metric.New(task)
+		if t.validation != nil {
+			return t.measureValidation(ctx, c, metrics, warn)
+		}
+		for i, split := range t.splits {
+			if err := t.design.Measure(ctx, c.target, c.fits[i].Weights, split, byClass, task, metrics); err != nil {
+				return metric.Report{}, err
+			}
+		}
+		return metrics.Report(), nil
+	}
+	report, err := measure(false)
+	// Held-out rows have the training rows' balance of classes, so choices must weigh them alike.
+	judged := report
+	if err == nil && len(t.ClassWeight) > 0 && t.validation == nil {
+		judged, err = measure(true)
+	}
+	value := judged.RMSE
+	switch {
+	case c.kind.Classifies():
+		value = judged.LogLoss
+	case c.kind == loss.Poisson && !t.mixed:
+		value = judged.Deviance
+	case c.kind == loss.Huber && !t.mixed:
+		value = judged.HuberLoss
+	}
+	if c.report, c.score = &report, math.Inf(1); value != nil {
+		c.score = *value
+	}
+	return err
+}
+
+func (t *trainer) readValidation(ctx context.Context, hints format.Options) (err error) {
+	if len(t.Validate) == 0 {
+		return nil
+	}
+	if t.validation, err = t.dataset(ctx, Input{Paths: t.Validate, Flags: t.in.Flags, SkipBadRows: t.in.SkipBadRows}, hints, nil); err != nil {
+		return err
+	}
+	if t.warnOfSkipped(t.validation.Skipped); t.validation.Rows() == 0 && t.Ranks.Size() == 1 {
+		return errors.New("the validation data has no rows")
+	}
+	if err := t.reserve(t.validation.LoadCost(t.validation.Columns(), t.Threads), "the validation data's distinct values"); err != nil {
+		return err
+	}
+	return t.validation.Load(ctx, t.crew, comm.Alone(), t.validation.Columns())
+}
+
+// measureValidation scores the validation data just as eval would.
+func (t *trainer) measureValidation(ctx context.Context, c *candidate, into *metric.Accumulator, warn bool) (metric.Report, error) {
+	m := t.model(c, &c.fits[0].State)
+	p := t.newScoring(m, t.in.SkipBadRows)
+	mine, err := p.measure(ctx, []table.Source{t.validation.Source(t.validation.Columns())}, m.Task())
+	if err != nil {
+		return metric.Report{}, fmt.Errorf("validation data: %w", err)
+	}
+	if warn {
+		p.warn()
+	}
+	all, err := comm.Share(ctx, t.Ranks, mine)
+	for _, theirs := range all {
+		into.Merge(theirs)
+	}
+	return into.Report(), err
+}
+
+// refit leaves each finalist with one fit: on every row, to the full tolerance.
+func (t *trainer) refit(ctx context.Context, finalists []*candidate) error {
+	var pending []*candidate
+	for _, c := range finalists {
+		if !c.finished {
+			before := *c
+			c.from, pending = &before, append(pending, c)
+		}
+	}
+	if err := t.fit(ctx, stage{name: "training", candidates: pending, splits: allRows, tolerance: t.tolerance(), final: true}); err != nil {
+		return err
+	}
+	for i, c := range finalists {
+		if t.validation != nil && c.err == nil && (i == 0 || !c.finished) {
+			if err := t.validate(ctx, c, i == 0); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,213 @@
+package job
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/format"
+	"github.com/covey-ml/covey/internal/frame"
+	"github.com/covey-ml/covey/internal/model"
+	"github.com/covey-ml/covey/internal/storage"
+	"github.com/covey-ml/covey/internal/store"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+// reading is what a store or model remembers of how its rows were read. Dialects that were
+// detected are left out: they are detected for each file, and must not change the model.
+type reading struct {
+	Flags format.Flags `json:"flags,omitzero"`
+	// Trained is the format if its lines are hard to recognise without their labels.
+	Trained string `json:"trained,omitempty"`
+}
+
+func readingOf(m *model.Model) (r reading) {
+	_ = json.Unmarshal(m.Layout.Reading, &r) // what cannot be read is only a hint lost
+	return r
+}
+
+// stretch is one store, or consecutive files that are not stores.
+type stretch struct {
+	files []storage.Entry
+	store storage.File
+}
+
+// list splits paths into stretches. The session closes the stores.
+func (s *session) list(ctx context.Context, in Input) ([]stretch, error) {
+	if err := in.Flags.Check(); err != nil {
+		return nil, design.Usagef("%w", err)
+	}
+	if len(in.Paths) == 0 {
+		return nil, design.Usagef("no data was given")
+	}
+	entries, err := storage.List(ctx, in.Paths...)
+	if err != nil {
+		return nil, err
+	}
+	opened := make([]storage.File, len(entries))
+	err = s.crew.Try(ctx, len(entries), func(_, i int) (err error) {
+		opened[i], err = openStore(ctx, entries[i])
+		return err
+	})
+	var stretches []stretch
+	for i, file := range opened {
+		if file != nil {
+			s.closers = append(s.closers, func() { _ = file.Close() })
+		}
+		if last := len(stretches) - 1; file == nil && last >= 0 && stretches[last].store == nil {
+			stretches[last].files = append(stretches[last].files, entries[i])
+		} else {
+			stretches = append(stretches, stretch{[]storage.Entry{entries[i]}, file})
+		}
+	}
+	return stretches, err
+}
+
+// openStore returns nil for anything but one of Covey's own files.
+func openStore(ctx context.Context, e storage.Entry) (storage.File, error) {
+	if e.Size <= 0 {
+		return nil, nil
+	}
+	file, err := storage.Open(ctx, e.Path)
+	if err != nil {
+		return nil, err
+	}
+	if _, ours := frame.KindOf(file); !ours {
+		return nil, file.Close()
+	}
+	return file, nil
+}
+
+// KindOf returns the kind of a path that is one of Covey's own files, or 0.
+func KindOf(ctx context.Context, path string) frame.Kind {
+	entries, err := storage.List(ctx, path)
+	if err != nil || len(entries) != 1 {
+		return 0
+	}
+	file, _ := openStore(ctx, entries[0])
+	if file == nil {
+		return 0
+	}
+	defer file.Close()
+	kind, _ := frame.KindOf(file)
+	return kind
+}
+
+// watched reports a source's progress as it is read.
+type watched struct {
+	source interface {
+		table.Source
+		Progress() (done, total int64)
+	}
+	report func(done, total int64)
+}
+
+func (w watched) Next(b *table.Batch) error {
+	err := w.source.Next(b)
+	w.report(w.source.Progress())
+	return err
+}
+
+func (s *session) newReader(ctx context.Context, files []storage.Entry, in Input, o format.Options) (*format.Reader, table.Source) {
+	o.Flags, o.SkipBadRows, o.Note, o.Warn = in.Flags, in.SkipBadRows, s.Note, s.Warn
+	reader := format.NewReader(ctx, files, o)
+	// Closing the reader frees a goroutine that waits on a silent pipe.
+	stop := context.AfterFunc(ctx, func() { _ = reader.Close() })
+	s.closers = append(s.closers, func() {
+		stop()
+		_ = reader.Close()
+	})
+	return reader, watched{reader, func(done, total int64) { s.Progress(Stage{"reading", true}, done, total) }}
+}
+
+// dataset reads an input whole, keeping the cells of the columns that want accepts.
+func (s *session) dataset(ctx context.Context, in Input, o format.Options, want func(table.Field) bool) (*store.Dataset, error) {
+	options := func() store.ImportOptions {
+		return store.ImportOptions{Workers: s.Threads, Pool: s.pool, DictionaryMemory: s.free() / 2, Want: want}
+	}
+	if in.Source != nil {
+		return store.Import(ctx, in.Source, options())
+	}
+	stretches, err := s.list(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	if want != nil {
+		o.Want = func(name string) bool { return want(table.Field{Name: name}) }
+	}
+	sets := make([]*store.Dataset, len(stretches))
+	for i, st := range stretches {
+		if st.store != nil {
+			sets[i], err = store.Open(st.files[0].Path, st.store, st.store.Size(), want)
+		} else {
+			reader, source := s.newReader(ctx, st.files, in, o)
+			if sets[i], err = store.Import(ctx, source, options()); err == nil {
+				sets[i].Reading, err = describeReading(in.Flags, reader.Format())
+			}
+		}
+		if err != nil {
+			return nil, withRemedy(err)
+		}
+	}
+	return store.Concat(sets)
+}
+
+func describeReading(flags format.Flags, detected string) (json.RawMessage, error) {
+	r := reading{Flags: flags}
+	if detected == "libsvm" || detected == "vw" || detected == "fasttext" {
+		r.Trained = detected
+	}
+	if r == (reading{}) {
+		return nil, nil
+	}
+	return json.Marshal(r)
+}
+
+// withRemedy tells how to get past a bad row.
+func withRemedy(err error) error {
+	if _, bad := errors.AsType[*table.RowError](err); bad {
+		return fmt.Errorf("%w (--skip-bad-rows passes over such rows)", err)
+	}
+	return err
+}
+
+func (s *session) warnOfSkipped(skipped table.Skipped) {
+	if skipped.Rows > 0 {
+		s.warnf("skipped %s; the first: %v", Count(skipped.Rows, "bad row"), skipped.First)
+	}
+}
+
+// Count spells a number of things.
+func Count[N int | int64](n N, thing string) string {
+	if n == 1 {
+		return "1 " + thing
+	}
+	return fmt.Sprintf("%d %ss", n, thing)
+}
+
+// LoadModel reads a model file.
+func LoadModel(ctx context.Context, path string) (*model.Model, error) {
+	file, err := storage.Open(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var m *model.Model
+	if file.Size() < 0 {
+		m, err = model.ReadStream(file)
+	} else {
+		m, err = model.Read(file, file.Size())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return m, nil
+}
+
+// SaveModel writes a model file, whole or not at all.
+func SaveModel(ctx context.Context, path string, m *model.Model) error {
+	return storage.Write(ctx, path, func(w io.Writer) error { return m.Write(w) })
+}

@@ -1,0 +1,46 @@
+package job
+
+import (
+	"context"
+
+	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/linear"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+// warnOfLeak warns if one column alone all but gives away the label. It looks only when the model
+// fits well, and then fits each of its most important columns alone.
+func (t *trainer) warnOfLeak(ctx context.Context, best *candidate) error {
+	const suspects = 2
+	// The shares of the loss without features under which a fit is good, and suspect.
+	const good, suspect = 0.5, 0.1
+	d, columns, featureless := t.design, t.result.Model.Importances(), best.target.Featureless
+	if len(d.Columns) < 2 || d.Live < fewestJudged || best.fits[0].Objective > good*featureless {
+		return nil
+	}
+	if !best.kind.Classifies() {
+		featureless /= 10 // numbers are often well explained by one honest column
+	}
+	solver := linear.Solver{Matrix: d.Matrix, Crew: t.crew, Ranks: t.Ranks, Method: linear.Newton, Tolerance: 0.03, Iterations: 12}
+	for _, column := range columns[:min(suspects, len(columns))] {
+		i := d.Recipe.Column(column.Name)
+		if i < 0 || d.Columns[i].Column.Many {
+			continue
+		}
+		// With this penalty a value seen once or twice, as identifiers are, explains little.
+		alone := &candidate{target: best.target, columns: make([]bool, len(d.Columns)), l2: best.target.Curvature * best.target.Mass / float64(d.Live) / 4}
+		alone.columns[i] = true
+		fit, err := t.member(ctx, alone, 0, design.Split{})
+		if err != nil {
+			return err
+		}
+		if err := solver.Solve(ctx, []*linear.Member{fit}); err != nil {
+			return err
+		}
+		if fit.Err == nil && fit.Objective < suspect*featureless {
+			t.warnf("column %s alone all but gives away the label; if it is not known when predicting, pass --ignore %s", table.Quote(column.Name), column.Name)
+			break
+		}
+	}
+	return nil
+}

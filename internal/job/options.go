@@ -1,0 +1,196 @@
+// Package job is one rank's run of a command: it reads the data, trains or scores, and keeps
+// checkpoints. It prints nothing.
+package job
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"runtime"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/comm"
+	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/format"
+	"github.com/covey-ml/covey/internal/linear"
+	"github.com/covey-ml/covey/internal/loss"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+// Runtime is what any job runs with. Nothing in it changes a result.
+type Runtime struct {
+	Threads int        // 0 is all CPUs
+	Memory  int64      // bytes; 0 is what the machine has
+	Ranks   comm.Group // nil is alone
+	// Note gets decisions and Warn what the user should check. Progress gets a stage's name and
+	// how far it is; total is −1 if unknown. All may be nil, and are called from any goroutine.
+	Note, Warn func(message string)
+	Progress   func(stage Stage, done, total int64)
+}
+
+// Stage is a stretch of work, and what its progress counts.
+type Stage struct {
+	Name  string
+	Bytes bool
+}
+
+func (r Runtime) withDefaults() Runtime {
+	r.Threads = cmp.Or(r.Threads, runtime.GOMAXPROCS(0))
+	if r.Ranks == nil {
+		r.Ranks = comm.Alone()
+	}
+	if r.Note == nil {
+		r.Note = func(string) {}
+	}
+	if r.Warn == nil {
+		r.Warn = func(string) {}
+	}
+	if r.Progress == nil {
+		r.Progress = func(Stage, int64, int64) {}
+	}
+	return r
+}
+
+func (r Runtime) notef(format string, args ...any) { r.Note(fmt.Sprintf(format, args...)) }
+func (r Runtime) warnf(format string, args ...any) { r.Warn(fmt.Sprintf(format, args...)) }
+
+// Input is rows to read: files and stores, or a source of the caller's.
+type Input struct {
+	Paths       []string
+	Source      table.Source
+	Flags       format.Flags
+	SkipBadRows bool
+}
+
+// Options is what to train. What is left empty is decided from the data or from Init.
+type Options struct {
+	design.Spec
+	Bins     string
+	Ngrams   int
+	Crosses  []string // A:B, or AutoCross or NoCross
+	MinCount float64
+
+	L1, L2      []float64 // every combination is a member; with neither, they are chosen
+	Members     []Member  // a model set; what a member leaves empty comes from these options
+	KeepAll     bool      // the result has every member's model
+	NoIntercept bool
+	Solver      linear.Method
+	Iterations  int
+	Tolerance   *float64
+	Threshold   *float64
+	Seed        uint64
+
+	Validate   []string
+	Init       string
+	Checkpoint string
+	Resume     bool
+}
+
+// Member is one line of a model set.
+type Member struct {
+	Name    string
+	Columns []string
+	Ignore  []string
+	Crosses []string
+	Loss    loss.Kind
+	L1, L2  []float64
+}
+
+// The words that stand in for a list of crosses.
+const (
+	AutoCross = "auto"
+	NoCross   = "none"
+)
+
+// The defaults.
+const (
+	DefaultTolerance  = 3e-3
+	DefaultIterations = 1000
+	DefaultThreshold  = 0.5
+	DefaultNgrams     = 2
+)
+
+const mostThreads, mostNgrams = 4096, 8
+
+// Check refuses what can be refused without reading any data.
+func (r Runtime) Check() error {
+	if r.Threads < 0 || r.Threads > mostThreads {
+		return design.Usagef("--threads must be from 1 to %d", mostThreads)
+	}
+	if r.Memory < 0 {
+		return design.Usagef("--memory must not be negative")
+	}
+	return nil
+}
+
+// CheckThreshold refuses a threshold that is no probability.
+func CheckThreshold(threshold *float64) error {
+	if threshold != nil && !(*threshold >= 0 && *threshold <= 1) {
+		return design.Usagef("--threshold must be from 0 to 1")
+	}
+	return nil
+}
+
+func unusable(x float64) bool { return !(x >= 0 && x <= math.MaxFloat32) }
+
+// Check refuses what can be refused without reading any data.
+func (o *Options) Check() error {
+	for _, c := range []struct {
+		wrong   bool
+		message string
+	}{
+		{!slices.Contains([]string{"", feature.BinsQuantile, feature.BinsLog2, feature.BinsNone}, o.Bins), "--bins must be quantile, log2 or none"},
+		{!slices.Contains([]linear.Method{"", linear.Newton, linear.Boost, linear.Boom}, o.Solver), "--solver must be newton, boost or boom"},
+		{o.Ngrams < 0 || o.Ngrams > mostNgrams, fmt.Sprintf("--ngrams must be from 1 to %d", mostNgrams)},
+		{unusable(o.MinCount), "--min-count must not be negative"},
+		{o.Iterations < 0, "--iterations must be at least 1"},
+		{o.Tolerance != nil && unusable(*o.Tolerance), "--tolerance must be a number that is not negative"},
+		{o.Resume && o.Checkpoint == "", "--resume needs --checkpoint"},
+		{len(o.Positive) > 0 && o.Loss != "" && !o.Loss.Classifies(), "--positive makes two classes, which the " + string(o.Loss) + " loss does not take"},
+		{o.Label != "" && table.Key(o.Label) == table.Key(o.Weight), "--label and --weight name the same column"},
+		{slices.Contains(o.Crosses, NoCross) && len(o.Crosses) > 1, "--cross none cannot go with other crosses"},
+	} {
+		if c.wrong {
+			return design.Usagef("%s", c.message)
+		}
+	}
+	for class, weight := range o.ClassWeight {
+		if !(weight >= 1e-9 && weight <= 1e9) {
+			return design.Usagef("--class-weight for %s must be from 1e-9 to 1e9", table.Quote(class))
+		}
+	}
+	declared := map[string]feature.Kind{}
+	for _, d := range o.Kinds {
+		if kind, twice := declared[table.Key(d.Name)]; twice && kind != d.Kind {
+			return design.Usagef("column %s cannot be both --%s and --%s", table.Quote(d.Name), kind, d.Kind)
+		}
+		declared[table.Key(d.Name)] = d.Kind
+		if _, err := table.NewDateFormat(d.DateFormat); err != nil {
+			return design.Usagef("--date %s: %w", d.Name, err)
+		}
+	}
+	for _, m := range append([]Member{{Loss: o.Loss, L1: o.L1, L2: o.L2}}, o.Members...) {
+		if m.Loss != "" && !slices.Contains(loss.Kinds, m.Loss) {
+			return design.Usagef("--loss must be logistic, softmax, squared, poisson, exp or huber")
+		}
+		if slices.ContainsFunc(m.L1, unusable) || slices.ContainsFunc(m.L2, unusable) {
+			return design.Usagef("--l1 and --l2 must be numbers that are not negative")
+		}
+	}
+	if err := checkSolver(o.Solver, o.Loss, slices.Max(append([]float64{0}, o.L2...))); err != nil {
+		return err
+	}
+	return CheckThreshold(o.Threshold)
+}
+
+func checkSolver(solver linear.Method, kind loss.Kind, l2 float64) error {
+	switch {
+	case solver == "" || solver == linear.Newton:
+	case kind != "" && !kind.Binary():
+		return design.Usagef("--solver %s takes the logistic or exp loss, not %s; use --solver newton", solver, kind)
+	case l2 > 0:
+		return design.Usagef("--solver %s takes only --l1; use --solver newton for --l2", solver)
+	}
+	return nil
+}

@@ -1,0 +1,154 @@
+package job
+
+import (
+	"context"
+	"io"
+	"slices"
+	"strconv"
+	"sync/atomic"
+
+	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/model"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+// PredictOptions shape the output of Predict.
+type PredictOptions struct {
+	Keep      []string // input columns to copy, before the prediction
+	Explain   int      // how many contributions to add after it
+	Threshold *float64
+	Layout    Layout
+}
+
+// Layout turns the cells of predictions into bytes. Its methods may be called at once.
+type Layout interface {
+	// Begin returns what comes before the rows. It is called first.
+	Begin(names []string) []byte
+	// AppendCell appends a row's cell in a column, with whatever goes around it.
+	AppendCell(dst []byte, column int, cell []byte, number bool) []byte
+}
+
+// Predicted counts the rows that Predict wrote and passed over.
+type Predicted struct {
+	Rows    int64 `json:"rows"`
+	Skipped int64 `json:"skipped_rows"`
+}
+
+// Predict writes a prediction for each row, in order, in constant memory.
+func Predict(ctx context.Context, r Runtime, m *model.Model, in Input, o PredictOptions, w io.Writer) (Predicted, error) {
+	s, err := newSession(r)
+	if err != nil {
+		return Predicted{}, err
+	}
+	defer s.close()
+	threshold, err := thresholdFor(m, o.Threshold)
+	if err != nil {
+		return Predicted{}, err
+	}
+	p := s.newScoring(m, in.SkipBadRows)
+	sources, err := p.sources(ctx, in, o.Keep)
+	if err != nil {
+		return Predicted{}, err
+	}
+	// The header waits for the first rows, so that data which does not fit prints nothing.
+	header := o.Layout.Begin(outputNames(m, o))
+	lines, found := make([]line, s.Threads), make([]atomic.Bool, len(o.Keep))
+	err = p.run(ctx, sources, func(worker int, b *table.Batch) (rowHandler, error) {
+		scorer, out := p.scorers[worker], &lines[worker]
+		out.layout, out.text = o.Layout, out.text[:0]
+		kept := make([]*cells, len(o.Keep))
+		for i, name := range o.Keep {
+			if kept[i] = cellsOf(b, scorer, name, table.Plain); kept[i].column != nil {
+				found[i].Store(true)
+			} else if b.Naming != table.ByKey {
+				return nil, design.Usagef("%s has no column %s to keep", b.Origin.Path, table.Quote(name))
+			}
+		}
+		return func(row int, scores []float64) error {
+			out.column = 0
+			for _, c := range kept {
+				out.add(c.at(row), false)
+			}
+			prediction := m.Predict(scores, threshold)
+			if out.addPrediction(m, prediction); o.Explain > 0 {
+				out.addReasons(scorer.Explain(prediction, o.Explain), o.Explain)
+			}
+			return nil
+		}, nil
+	}, func(worker int) error {
+		_, err := w.Write(append(header, lines[worker].text...))
+		header = header[:0]
+		return err
+	})
+	if err != nil {
+		return Predicted{}, err
+	}
+	for i, name := range o.Keep {
+		if !found[i].Load() && p.rows > 0 {
+			s.warnf("no row has the column %s to keep", table.Quote(name))
+		}
+	}
+	p.warn()
+	_, err = w.Write(header)
+	return Predicted{p.rows, p.skipped.Rows}, err
+}
+
+func outputNames(m *model.Model, o PredictOptions) []string {
+	names := append(slices.Clone(o.Keep), "prediction")
+	if len(m.Label.Classes) == 2 {
+		names = append(names, "probability")
+	} else {
+		for _, class := range m.Label.Classes {
+			names = append(names, "p_"+class)
+		}
+	}
+	for i := range o.Explain {
+		names = append(names, "feature_"+strconv.Itoa(i+1), "contribution_"+strconv.Itoa(i+1))
+	}
+	return names
+}
+
+// line collects one goroutine's output.
+type line struct {
+	layout     Layout
+	text, cell []byte
+	column     int
+}
+
+func (l *line) add(cell []byte, number bool) {
+	l.text = l.layout.AppendCell(l.text, l.column, cell, number)
+	l.column++
+}
+
+func (l *line) addText(text string) {
+	l.cell = append(l.cell[:0], text...)
+	l.add(l.cell, false)
+}
+
+func (l *line) addNumber(x float64) {
+	l.cell = table.AppendNumber(l.cell[:0], x, 64)
+	l.add(l.cell, true)
+}
+
+func (l *line) addPrediction(m *model.Model, p model.Prediction) {
+	if p.Class >= 0 {
+		l.addText(m.Label.Classes[p.Class])
+	}
+	if p.Probabilities == nil {
+		l.addNumber(p.Value)
+	}
+	for _, probability := range p.Probabilities {
+		l.addNumber(probability)
+	}
+}
+
+func (l *line) addReasons(reasons []model.Contribution, n int) {
+	for _, c := range reasons {
+		l.addText(c.Feature)
+		l.addNumber(c.Amount)
+	}
+	for range n - len(reasons) {
+		l.add(nil, false)
+		l.add(nil, true)
+	}
+}

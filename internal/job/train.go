@@ -1,0 +1,219 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/format"
+	"github.com/covey-ml/covey/internal/linear"
+	"github.com/covey-ml/covey/internal/loss"
+	"github.com/covey-ml/covey/internal/matrix"
+	"github.com/covey-ml/covey/internal/metric"
+	"github.com/covey-ml/covey/internal/model"
+	"github.com/covey-ml/covey/internal/store"
+)
+
+// Trained is the outcome of training.
+type Trained struct {
+	Model      *model.Model
+	Rows       int64
+	Skipped    int64
+	Features   int
+	Cells      float64 // occurrences of features in one pass
+	Crosses    []string
+	Validation *metric.Report // nil when no rows were held out or given
+	Members    []Ranked       // the best first
+	Solving    time.Duration
+	Passes     int // iterations of all fits together
+}
+
+// Ranked is a line of the leaderboard.
+type Ranked struct {
+	Name       string         `json:"name"`
+	Loss       loss.Kind      `json:"loss"`
+	L1         float64        `json:"l1"`
+	L2         float64        `json:"l2"`
+	Crosses    []string       `json:"crosses,omitempty"`
+	Nonzero    int            `json:"nonzero_weights"`
+	Objective  float64        `json:"objective"`
+	Iterations int            `json:"iterations"`
+	Converged  bool           `json:"converged"`
+	Validation *metric.Report `json:"validation"`
+	Best       bool           `json:"best"`
+	Error      string         `json:"error,omitempty"`
+	Path       string         `json:"path,omitempty"` // set by whoever saves Model
+	Model      *model.Model   `json:"-"`              // with Options.KeepAll
+}
+
+// trainer is the state of one call of Train.
+type trainer struct {
+	*session
+	Options
+	in     Input
+	prior  *model.Model
+	design *design.Design
+	style  feature.Style
+
+	targets    map[loss.Kind]*design.Target
+	splits     []design.Split // what choices are judged on, unless there is validation data
+	rowWeights map[design.Split]matrix.Floats
+	validation *store.Dataset
+	mixed      bool // members differ in loss
+	saver      *saver
+	result     Trained
+}
+
+// Train fits a model. In a group, in is this rank's share, and every rank gets the same model.
+func Train(ctx context.Context, r Runtime, in Input, o Options) (*Trained, error) {
+	if err := o.Check(); err != nil {
+		return nil, err
+	}
+	s, err := newSession(r)
+	if err != nil {
+		return nil, err
+	}
+	defer s.close()
+	t := &trainer{session: s, Options: o, in: in, targets: map[loss.Kind]*design.Target{}, rowWeights: map[design.Split]matrix.Floats{}}
+	if err := t.prepare(ctx); err != nil {
+		return nil, err
+	}
+	ranked, err := t.choose(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &t.result, t.finish(ctx, ranked)
+}
+
+// prepare reads the data and builds its features.
+func (t *trainer) prepare(ctx context.Context) error {
+	hints := format.Options{Names: t.Names()}
+	if t.Init != "" {
+		var err error
+		if t.prior, err = LoadModel(ctx, t.Init); err != nil {
+			return err
+		}
+		hints = readingHints(t.prior)
+		hints.Names = append(t.Names(), hints.Names...)
+		t.inheritOptions()
+	}
+	t.Solver, t.Iterations, t.SkipBadRows = cmp.Or(t.Solver, linear.Newton), cmp.Or(t.Iterations, DefaultIterations), t.in.SkipBadRows
+	set, err := t.dataset(ctx, t.in, hints, t.Wants)
+	if err != nil {
+		return err
+	}
+	if t.prior != nil {
+		if err := t.inheritColumns(ctx, set); err != nil {
+			return err
+		}
+	}
+	spec := t.Spec
+	for _, m := range t.Members {
+		spec.Loss = cmp.Or(spec.Loss, sameTask(m.Loss, t.Members))
+	}
+	survey, err := design.Examine(ctx, t.env(), set, spec)
+	if err != nil {
+		return err
+	}
+	t.warnOfSkipped(survey.Skipped)
+	if t.Threshold != nil && len(survey.Label.Classes) != 2 {
+		return design.Usagef("--threshold needs a label with two classes")
+	}
+	if err := t.readValidation(ctx, hints); err != nil {
+		return err
+	}
+	t.style = feature.Style{Bins: cmp.Or(t.Bins, feature.BinsQuantile), Ngrams: cmp.Or(t.Ngrams, DefaultNgrams), Straight: !survey.Loss.Classifies()}
+	options := design.Options{Style: t.style, MinCount: t.MinCount, LeastL1: t.leastL1(survey.Loss), Kept: t.keptTerms()}
+	if t.design, err = design.Build(ctx, survey, options); err != nil {
+		return err
+	}
+	if t.prior != nil && 2*t.design.Live < t.prior.Training.Rows {
+		t.warnf("there are %d rows, under half of the %d that %s learned from; --init only speeds convergence, and the model will know these rows alone",
+			t.design.Live, t.prior.Training.Rows, t.Init)
+	}
+	t.result.Rows, t.result.Skipped = survey.Rows, survey.Skipped.Rows
+	return nil
+}
+
+// sameTask returns a loss that reads the label as all the members need it, or "" to let the
+// label decide.
+func sameTask(kind loss.Kind, members []Member) loss.Kind {
+	if slices.ContainsFunc(members, func(m Member) bool { return m.Loss == "" || m.Loss.Classifies() != kind.Classifies() }) {
+		return ""
+	}
+	if kind.Classifies() {
+		return loss.Softmax
+	}
+	return loss.Squared
+}
+
+// leastL1 is design.Options.LeastL1.
+func (t *trainer) leastL1(kind loss.Kind) float64 {
+	least := math.Inf(1)
+	for _, m := range t.members() {
+		if len(m.L1) == 0 || !cmp.Or(m.Loss, kind).Bounded() {
+			return 0
+		}
+		least = min(least, slices.Min(m.L1))
+	}
+	return least
+}
+
+// finish fits the best member, or all, on every row, and fills the result.
+func (t *trainer) finish(ctx context.Context, ranked []*candidate) error {
+	finalists := slices.DeleteFunc(slices.Clone(ranked), func(c *candidate) bool { return c.err != nil || c != ranked[0] && !t.KeepAll })
+	if err := t.refit(ctx, finalists); err != nil {
+		return err
+	}
+	best := ranked[0]
+	if best.err != nil {
+		return best.err
+	}
+	for _, c := range ranked {
+		line := c.ranked(t.design)
+		if c.err == nil && slices.Contains(finalists, c) {
+			line.Model = t.model(c, &c.fits[0].State)
+		}
+		t.result.Members = append(t.result.Members, line)
+	}
+	first := &t.result.Members[0]
+	first.Best = true
+	t.result.Model, t.result.Validation, t.result.Crosses = first.Model, first.Validation, first.Crosses
+	t.result.Features, t.result.Cells = t.design.Features, t.design.Cells
+	t.warnOfOutcome(best.fits[0])
+	return t.warnOfLeak(ctx, best)
+}
+
+func (t *trainer) tolerance() float64 {
+	if t.Tolerance != nil {
+		return *t.Tolerance
+	}
+	return DefaultTolerance
+}
+
+func (t *trainer) threshold() float64 {
+	switch {
+	case len(t.design.Label.Classes) != 2:
+		return 0
+	case t.Threshold != nil:
+		return *t.Threshold
+	}
+	return DefaultThreshold
+}
+
+func (t *trainer) warnOfOutcome(m *linear.Member) {
+	iterations := Count(m.Iterations, "iteration")
+	switch m.Outcome {
+	case linear.Unfinished:
+		t.warnf("did not converge in %s: the subgradient is %.2g and --tolerance is %g; raise --iterations", iterations, m.Remaining, t.tolerance())
+	case linear.Separable:
+		t.warnf("did not converge: the classes can be told apart without error, so without a penalty the weights would grow for ever; stopped after %s; set --l1 or --l2", iterations)
+	case linear.Stalled:
+		t.warnf("did not converge: after %s no step lowers the objective, though the subgradient is %.2g and --tolerance is %g; rescale the features or raise the penalty",
+			iterations, m.Remaining, t.tolerance())
+	}
+}

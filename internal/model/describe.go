@@ -1,0 +1,99 @@
+package model
+
+import (
+	"cmp"
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/feature"
+)
+
+// Importance describes a column or a cross.
+type Importance struct {
+	Name string       `json:"name"`
+	Kind feature.Kind `json:"kind"`
+	// Importance is the standard deviation, over the training rows, of what it adds to the score.
+	Importance float64 `json:"importance"`
+	Features   int     `json:"features"` // those with a weight
+}
+
+// Cross is the Kind of an Importance that is no column.
+const Cross feature.Kind = "cross"
+
+// Columns describes the columns in the order of training, and then the crosses.
+func (m *Model) Columns() []Importance {
+	all := make([]Importance, len(m.Recipe.Columns))
+	for i, c := range m.Recipe.Columns {
+		all[i] = Importance{Name: c.Name, Kind: c.Kind}
+	}
+	for i, t := range m.Recipe.Terms {
+		if len(t.Parts) > 1 {
+			all = append(all, Importance{m.Recipe.Title(t), Cross, m.Importance[i], t.Keys.Len()})
+			continue
+		}
+		own := &all[t.Parts[0].Column]
+		own.Importance, own.Features = own.Importance+m.Importance[i], own.Features+t.Keys.Len()
+	}
+	return all
+}
+
+// Importances is Columns with the most important first.
+func (m *Model) Importances() []Importance {
+	all := m.Columns()
+	slices.SortStableFunc(all, func(a, b Importance) int { return cmp.Compare(b.Importance, a.Importance) })
+	return all
+}
+
+// Weight is one weight by name.
+type Weight struct {
+	Feature string  `json:"feature"`
+	Class   string  `json:"class,omitempty"` // under softmax
+	Weight  float64 `json:"weight"`
+}
+
+// Intercept is the name of the feature that every row has.
+const Intercept = "(intercept)"
+
+func (m *Model) weight(name string, output int, value float64) Weight {
+	if m.Loss.Outputs == 1 {
+		return Weight{Feature: name, Weight: value}
+	}
+	return Weight{name, m.Label.Classes[output], value}
+}
+
+func (m *Model) weightAt(i int) Weight {
+	return m.weight(m.FeatureName(i/m.Loss.Outputs), i%m.Loss.Outputs, m.Weights[i])
+}
+
+// All yields the intercepts, if there are any, and every weight that is not zero.
+func (m *Model) All() iter.Seq[Weight] {
+	return func(yield func(Weight) bool) {
+		for k, value := range m.Intercepts {
+			if !m.Training.NoIntercept && !yield(m.weight(Intercept, k, value)) {
+				return
+			}
+		}
+		for i, value := range m.Weights {
+			if value != 0 && !yield(m.weightAt(i)) {
+				return
+			}
+		}
+	}
+}
+
+// Strongest returns the n weights that are largest in size.
+func (m *Model) Strongest(n int) []Weight {
+	var order []int
+	for i, value := range m.Weights {
+		if value != 0 {
+			order = append(order, i)
+		}
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(math.Abs(m.Weights[b]), math.Abs(m.Weights[a])), a-b) })
+	strongest := []Weight{}
+	for _, i := range order[:min(n, len(order))] {
+		strongest = append(strongest, m.weightAt(i))
+	}
+	return strongest
+}

@@ -1,0 +1,111 @@
+package train
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/format"
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/linear"
+	"github.com/covey-ml/covey/internal/loss"
+)
+
+// Options are the flags of covey train, under the same names. The zero value of each is the
+// flag's default.
+type Options struct {
+	// Label is the column to predict.
+	Label string
+	// Positive lists the labels of the positive class; all others are the negative one.
+	Positive []string
+	// Weight is the column with each row's weight.
+	Weight string
+	// ClassWeight multiplies the training weights of classes.
+	ClassWeight map[string]float64
+	// Columns, if set, are the only features, and Ignore are left out.
+	Columns, Ignore []string
+	// Categorical, Numeric and Text override the kinds that columns are judged to have.
+	Categorical, Numeric, Text []string
+	// Date maps date columns to their format, or to "" to detect it.
+	Date map[string]string
+
+	// Bins is how numbers become features: "quantile", "log2" or "none".
+	Bins string
+	// Ngrams is the longest run of words taken from text.
+	Ngrams int
+	// Cross lists combinations of columns as "A:B", or holds "auto" to find them.
+	Cross []string
+	// MinCount drops categories, words and combinations that occur in fewer rows.
+	MinCount int
+
+	// Loss is "logistic", "softmax", "squared", "poisson", "exp" or "huber".
+	Loss string
+	// L1 and L2 are the penalties. With both nil they are chosen by validation. Otherwise a nil
+	// one is 0, every combination is trained, and the best is returned.
+	L1, L2      []float64
+	NoIntercept bool
+	// Solver is "newton", "boost" or "boom".
+	Solver     string
+	Iterations int
+	Tolerance  float64
+	// Threshold is the probability from which the positive class is predicted.
+	Threshold float64
+
+	// Validate lists data to judge models on, in place of a hold-out.
+	Validate []string
+	// Init is a model file to start from. It only speeds convergence: the new model learns the
+	// rows passed now and no others.
+	Init string
+	// Checkpoint is a folder that gets a model for each iteration, and Resume continues from it.
+	Checkpoint string
+	Resume     bool
+
+	// InputFormat, Delimiter, Decimal and Encoding override what is detected of files.
+	InputFormat, Delimiter, Decimal, Encoding string
+	// Header says whether the first row of a file names its columns; nil detects it.
+	Header *bool
+	// LabelFrom takes the label from each file's "name" or "folder".
+	LabelFrom   string
+	SkipBadRows bool
+
+	Threads int
+	Seed    uint64
+	// Memory is the budget in bytes, beyond which rows are spilled to a temporary file.
+	Memory int64
+}
+
+func (o *Options) input() job.Input {
+	return job.Input{SkipBadRows: o.SkipBadRows, Flags: format.Flags{
+		Format: o.InputFormat, Header: o.Header, Delimiter: o.Delimiter, Decimal: o.Decimal, Encoding: o.Encoding, LabelFrom: o.LabelFrom,
+	}}
+}
+
+func (o *Options) job() job.Options {
+	j := job.Options{
+		Spec: design.Spec{
+			Label: o.Label, Positive: o.Positive, Weight: o.Weight, ClassWeight: o.ClassWeight,
+			Columns: o.Columns, Ignore: slices.Clone(o.Ignore), Loss: loss.Kind(o.Loss),
+		},
+		Bins: o.Bins, Ngrams: o.Ngrams, Crosses: o.Cross, MinCount: float64(o.MinCount),
+		L1: o.L1, L2: o.L2, NoIntercept: o.NoIntercept, Solver: linear.Method(o.Solver), Iterations: o.Iterations, Seed: cmp.Or(o.Seed, 1),
+		Validate: o.Validate, Init: o.Init, Checkpoint: o.Checkpoint, Resume: o.Resume,
+	}
+	if o.Tolerance != 0 {
+		j.Tolerance = &o.Tolerance
+	}
+	if o.Threshold != 0 {
+		j.Threshold = &o.Threshold
+	}
+	declare := func(kind feature.Kind, names []string, formats map[string]string) {
+		for _, name := range names {
+			j.Kinds = append(j.Kinds, design.Declared{Name: name, Kind: kind, DateFormat: formats[name]})
+		}
+	}
+	declare(feature.Categorical, o.Categorical, nil)
+	declare(feature.Numeric, o.Numeric, nil)
+	declare(feature.Text, o.Text, nil)
+	declare(feature.Date, slices.Sorted(maps.Keys(o.Date)), o.Date)
+	return j
+}

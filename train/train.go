@@ -1,0 +1,100 @@
+// Package train makes models from files or from rows in memory, exactly as covey train does.
+// It prints nothing, and stops when its context ends.
+package train
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"slices"
+	"sync"
+
+	"github.com/covey-ml/covey"
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+// Result is the outcome of training.
+type Result struct {
+	Model *covey.Model
+	// Converged reports whether the stopping test was met. If not, a warning says why.
+	Converged bool
+	// Metrics holds the validation metrics under the JSON keys of covey eval, such as "log_loss".
+	// It is nil when there was nothing to choose and no validation data.
+	Metrics map[string]float64
+	// Warnings are what the caller should check.
+	Warnings []string
+	// Notes are the guesses and choices that were made.
+	Notes []string
+
+	// Rows counts the rows read, without those skipped.
+	Rows int64
+	// L1 and L2 are the model's penalties.
+	L1, L2    float64
+	Objective float64
+}
+
+// Files trains on any mix of files, folders, globs, stores and s3:// or hdfs:// paths.
+func Files(ctx context.Context, paths []string, opts Options) (*Result, error) {
+	in := opts.input()
+	in.Paths = paths
+	return run(ctx, in, &opts)
+}
+
+// Rows trains on a sequence of rows, which it reads once. A row may be reused after it has been
+// yielded. A map whose values are numbers by type, such as map[string]float64, is a sparse column:
+// its keys are features and its values their amounts.
+func Rows(ctx context.Context, rows iter.Seq[covey.Row], opts Options) (*Result, error) {
+	if rows == nil {
+		return nil, errors.New("train: the sequence of rows is nil")
+	}
+	next, stop := iter.Pull(rows)
+	defer stop()
+	in := opts.input()
+	in.Source = table.NewRowSource(func() (map[string]any, bool) {
+		if ctx.Err() != nil {
+			return nil, false
+		}
+		return next()
+	}, opts.SkipBadRows)
+	return run(ctx, in, &opts)
+}
+
+func run(ctx context.Context, in job.Input, opts *Options) (_ *Result, err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = fmt.Errorf("train: panic: %v", p)
+		}
+	}()
+	var mu sync.Mutex
+	collect := func(list *[]string) func(string) {
+		return func(message string) {
+			mu.Lock()
+			defer mu.Unlock()
+			if !slices.Contains(*list, message) {
+				*list = append(*list, message)
+			}
+		}
+	}
+	r := new(Result)
+	runtime := job.Runtime{Threads: opts.Threads, Memory: opts.Memory, Note: collect(&r.Notes), Warn: collect(&r.Warnings)}
+	trained, err := job.Train(ctx, runtime, in, opts.job())
+	if err != nil {
+		return nil, err
+	}
+	var file bytes.Buffer
+	if err := trained.Model.Write(&file); err != nil {
+		return nil, err
+	}
+	if r.Model, err = covey.Read(&file); err != nil {
+		return nil, err
+	}
+	how := trained.Model.Training
+	r.Converged, r.Rows, r.L1, r.L2, r.Objective = how.Converged, trained.Rows, how.L1, how.L2, how.Objective
+	if trained.Validation != nil {
+		r.Metrics = trained.Validation.Scalars()
+	}
+	return r, nil
+}
