@@ -2,12 +2,12 @@ package dict
 
 import (
 	"bytes"
-	"cmp"
 	"math"
 	"math/bits"
 	"slices"
 
 	"github.com/covey-ml/covey/internal/frame"
+	"github.com/covey-ml/covey/internal/kernel"
 )
 
 // Counted is a column's distinct values and how often each occurs: the summary of a shard.
@@ -32,7 +32,7 @@ func Merge(parts []*Counted) (merged *Counted, renumber [][]uint32) {
 	for p, part := range parts {
 		renumber[p] = make([]uint32, part.Len())
 		for id := 1; id < part.Len(); id++ {
-			entries = append(entries, entry{bits.ReverseBytes64(word(part.At(id))), uint32(p), uint32(id)})
+			entries = append(entries, entry{bits.ReverseBytes64(kernel.Word(part.At(id))), uint32(p), uint32(id)})
 		}
 	}
 	value := func(e entry) []byte { return parts[e.part].At(int(e.id)) }
@@ -90,7 +90,7 @@ func sortByValue(entries, spare []entry, offset int, value func(entry) []byte) {
 		}
 		for i, e := range ties {
 			v := value(e)
-			ties[i].key = bits.ReverseBytes64(word(v[min(len(v), offset+wordSize):]))
+			ties[i].key = bits.ReverseBytes64(kernel.Word(v[min(len(v), offset+wordSize):]))
 		}
 		sortByValue(ties, spare, offset+wordSize, value)
 	}
@@ -101,7 +101,12 @@ const smallSort = 48
 // sortByKey is a stable radix sort that looks only at bytes in which keys differ.
 func sortByKey(entries, spare []entry) {
 	if len(entries) < smallSort {
-		slices.SortStableFunc(entries, func(a, b entry) int { return cmp.Compare(a.key, b.key) })
+		for i, e := range entries {
+			for ; i > 0 && entries[i-1].key > e.key; i-- {
+				entries[i] = entries[i-1]
+			}
+			entries[i] = e
+		}
 		return
 	}
 	var differ uint64

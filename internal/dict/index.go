@@ -2,10 +2,11 @@ package dict
 
 import (
 	"bytes"
-	"hash/maphash"
 	"math/bits"
 	"math/rand/v2"
+	"slices"
 
+	"github.com/covey-ml/covey/internal/kernel"
 	"github.com/covey-ml/covey/internal/table"
 )
 
@@ -14,64 +15,67 @@ import (
 type Index struct {
 	List
 	slots []slot // open addressing, a power of two long, at most half full
-	shift uint8
+	hash  kernel.Hash
+
+	counts  []int64 // by id, what the slots do not hold; may be short
+	pending int     // the most that a slot may have counted
 }
 
-// A slot holds a short string itself, so that most lookups touch one cache line.
+// A slot holds a short string and its count itself, so that a lookup touches one cache line.
 type slot struct {
-	key  uint64 // the string, or its hash when it is longer than a word
-	size uint32 // the string's length plus one; 0 when the slot is free
+	key  uint64
+	mark uint32 // the count times oneCount, plus the string's class; 0 when the slot is free
 	id   uint32
 }
 
-// The hashes differ from run to run so that no input can be made to collide; ids do not.
-var (
-	seed = maphash.MakeSeed()
-	salt = rand.Uint64()
+const (
+	longClass = wordSize + 2 // shorter strings have their length plus one
+	oneCount  = 16
+	mostCount = 1<<32/oneCount - 1
 )
 
-func keyOf(value []byte) uint64 {
-	if len(value) > wordSize {
-		return maphash.Bytes(seed, value)
-	}
-	return word(value)
-}
+func classOf(size int) uint32 { return uint32(min(size+1, longClass)) }
 
-func home(key uint64, shift uint8) uint32 {
-	hi, lo := bits.Mul64(key^salt, 0x9e3779b97f4a7c15)
-	return uint32((hi ^ lo) * 0xbf58476d1ce4e5b9 >> (shift & 63))
-}
+// salt differs from run to run so that no input is always slow; ids do not depend on it.
+var salt = rand.Uint64()
 
 // NewIndex indexes a list of distinct strings.
 func NewIndex(l List) *Index {
 	x := &Index{List: l}
 	x.resize(l.Len())
+	for id := range l.Len() {
+		x.place(slot{x.hash.Key(l.At(id)), classOf(len(l.At(id))), uint32(id)})
+	}
 	return x
 }
 
-// resize makes room for n strings. Strings go in by id, so the earliest, which tend to be the
-// most frequent, stay in their home slots.
+// resize makes room for n strings. Homes are a hash's top bits, so going through the old slots in
+// order fills the new ones in order, and a string that was at home stays so. Those tend to be the
+// earliest and most frequent.
 func (x *Index) resize(n int) {
-	size := bits.Len(uint(2 * max(n, 2)))
-	x.slots, x.shift = make([]slot, 1<<size), uint8(64-size)
-	mask := uint32(len(x.slots) - 1)
-	for id := range x.Len() {
-		value := x.At(id)
-		key := keyOf(value)
-		i := home(key, x.shift)
-		for x.slots[i].size != 0 {
-			i = (i + 1) & mask
+	old, size := x.slots, bits.Len(uint(2*max(n, 2)))
+	x.slots, x.hash = kernel.MakeLarge[slot](1<<size), kernel.Hash{Salt: salt, Shift: uint64(64 - size)}
+	for _, s := range old {
+		if s.mark != 0 {
+			x.place(s)
 		}
-		x.slots[i] = slot{key, uint32(len(value) + 1), uint32(id)}
 	}
+}
+
+func (x *Index) place(s slot) {
+	i := x.hash.Home(s.key)
+	for x.slots[i].mark != 0 {
+		i = (i + 1) & uint64(len(x.slots)-1)
+	}
+	x.slots[i] = s
 }
 
 // probe returns the slot of a string, or the free slot where it belongs.
 func (x *Index) probe(value []byte, key uint64) *slot {
-	mask, size := uint32(len(x.slots)-1), uint32(len(value)+1)
-	for i := home(key, x.shift); ; i = (i + 1) & mask {
+	mask, class := uint64(len(x.slots)-1), classOf(len(value))
+	for i := x.hash.Home(key); ; i = (i + 1) & mask {
 		s := &x.slots[i]
-		if s.size == 0 || s.key == key && s.size == size && (len(value) <= wordSize || bytes.Equal(x.At(int(s.id)), value)) {
+		if s.mark == 0 || s.key == key && s.mark%oneCount == class && (class < longClass || bytes.Equal(x.At(int(s.id)), value)) {
 			return s
 		}
 	}
@@ -80,7 +84,7 @@ func (x *Index) probe(value []byte, key uint64) *slot {
 // Find returns the id of a string, or -1.
 func (x *Index) Find(value []byte) int {
 	if len(x.slots) > 0 {
-		if s := x.probe(value, keyOf(value)); s.size != 0 {
+		if s := x.probe(value, x.hash.Key(value)); s.mark != 0 {
 			return int(s.id)
 		}
 	}
@@ -88,26 +92,96 @@ func (x *Index) Find(value []byte) int {
 }
 
 // Add returns the id of a string, which gets the next one if it is new.
-func (x *Index) Add(value []byte) uint32 { return x.add(value, keyOf(value)) }
-
-func (x *Index) add(value []byte, key uint64) uint32 {
-	if 2*x.Len() >= len(x.slots) {
-		x.resize(x.Len())
-	}
-	s := x.probe(value, key)
-	if s.size == 0 {
-		*s = slot{key, uint32(len(value) + 1), uint32(x.Len())}
-		x.Append(value)
-	}
-	return s.id
+func (x *Index) Add(value []byte) uint32 {
+	x.reserve(1)
+	return x.add(value, x.hash.Key(value)).id
 }
 
-// AddAll sets ids[i] to Add of cell i. The text must have table.Padding.
-func (x *Index) AddAll(ids []uint32, text []byte, cells []table.Span) {
-	for i, c := range cells {
-		ids[i] = x.Add(text[c.Start:c.End])
+func (x *Index) reserve(more int) {
+	if 2*(x.Len()+more) > len(x.slots) {
+		x.resize(x.Len() + more)
 	}
+}
+
+func (x *Index) add(value []byte, key uint64) *slot {
+	s := x.probe(value, key)
+	if s.mark == 0 {
+		*s = slot{key, classOf(len(value)), uint32(x.Len())}
+		x.Append(value)
+	}
+	return s
+}
+
+// Count adds the cells and counts them, and sets ids[i] to the id of cell i. The text must have
+// table.Padding. Slots are fetched a block of cells ahead, as waiting for memory is most of the work.
+func (x *Index) Count(ids []uint32, text []byte, cells []table.Span) {
+	const block = 64
+	var keys, homes [2][block]uint64
+	fetch := func(first int) {
+		if first < len(cells) {
+			k, spans := first/block%2, kernel.View[[2]uint32](cells[first:min(first+block, len(cells))])
+			x.hash.Cells(keys[k][:], homes[k][:], text, spans, kernel.View[byte](x.slots))
+		}
+	}
+	x.reserve(1)
+	fetch(0)
+	for first := 0; first < len(cells); first += block {
+		if x.pending += block; x.pending > mostCount {
+			x.drain()
+			x.pending = block
+		}
+		fetch(first + block)
+		k, end := first/block%2, min(first+block, len(cells))
+		x.countBlock(ids[first:end], text, cells[first:end], keys[k][:], homes[k][:])
+	}
+}
+
+// countBlock takes homes only as a guess: they are stale if the table has grown since.
+func (x *Index) countBlock(ids []uint32, text []byte, cells []table.Span, keys, homes []uint64) {
+	ids, keys, homes = ids[:len(cells)], keys[:len(cells)], homes[:len(cells)]
+	for i := 0; i < len(cells); i++ {
+		for slots := x.slots; i < len(cells); i++ { // no call here, so that all stays in registers
+			s, size := &slots[homes[i]], cells[i].End-cells[i].Start
+			if s.key != keys[i] || s.mark%oneCount != size+1 || size > wordSize {
+				break
+			}
+			ids[i] = s.id
+			s.mark += oneCount
+		}
+		if i < len(cells) {
+			x.reserve(1)
+			s := x.add(text[cells[i].Start:cells[i].End], keys[i])
+			ids[i] = s.id
+			s.mark += oneCount
+		}
+	}
+}
+
+// Discount takes back one count of an id.
+func (x *Index) Discount(id uint32) {
+	x.growCounts()
+	x.counts[id]--
+}
+
+func (x *Index) growCounts() { x.counts = slices.Grow(x.counts, x.Len()-len(x.counts))[:x.Len()] }
+
+// drain moves the slots' counts to the array.
+func (x *Index) drain() {
+	x.growCounts()
+	for i := range x.slots {
+		if s := &x.slots[i]; s.mark >= oneCount {
+			x.counts[s.id] += int64(s.mark / oneCount)
+			s.mark %= oneCount
+		}
+	}
+}
+
+// Counted returns the strings with what Count found. The empty string must have been added first.
+func (x *Index) Counted() *Counted {
+	x.drain()
+	x.counts[0] = 0
+	return &Counted{x.List, x.counts}
 }
 
 // Size returns the memory held, in bytes.
-func (x *Index) Size() int64 { return x.List.Size() + 16*int64(len(x.slots)) }
+func (x *Index) Size() int64 { return x.List.Size() + int64(16*len(x.slots)+8*cap(x.counts)) }

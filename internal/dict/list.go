@@ -8,6 +8,7 @@ import (
 	"math/bits"
 
 	"github.com/covey-ml/covey/internal/frame"
+	"github.com/covey-ml/covey/internal/kernel"
 )
 
 // List is a sequence of byte strings in two flat arrays, which the collector need not scan.
@@ -45,21 +46,7 @@ func double[T any](s []T, n int) []T {
 // Size returns the memory held, in bytes.
 func (l *List) Size() int64 { return int64(cap(l.text) + 8*cap(l.ends)) }
 
-const wordSize = 8
-
-// word returns up to the first eight bytes of a string, the first one lowest.
-func word(value []byte) uint64 {
-	if cap(value) >= wordSize {
-		return binary.LittleEndian.Uint64(value[:wordSize]) & wordMasks[min(len(value), wordSize)]
-	}
-	var w uint64
-	for i, c := range value {
-		w |= uint64(c) << (8 * i)
-	}
-	return w
-}
-
-var wordMasks = [...]uint64{0, 1<<8 - 1, 1<<16 - 1, 1<<24 - 1, 1<<32 - 1, 1<<40 - 1, 1<<48 - 1, 1<<56 - 1, 1<<64 - 1}
+const wordSize = kernel.WordSize
 
 // mostShared bounds a shared prefix, and so what a damaged list can expand to.
 const mostShared = 255
@@ -72,7 +59,7 @@ func (l *List) Encode(e *frame.Encoder) {
 	for id := range shared {
 		value := l.At(id)
 		most := min(len(value), len(last), mostShared)
-		n := min(bits.TrailingZeros64(word(value)^word(last))/8, most)
+		n := min(bits.TrailingZeros64(kernel.Word(value)^kernel.Word(last))/8, most)
 		for n >= wordSize && n < most && value[n] == last[n] {
 			n++
 		}
@@ -106,7 +93,7 @@ func DecodeList(d *frame.Decoder) List {
 		}
 		rest := int(length) - int(n)
 		if length <= wordSize && cap(rests) >= wordSize {
-			both := binary.LittleEndian.Uint64(text[last:])&wordMasks[n] | binary.LittleEndian.Uint64(rests[:wordSize])<<(8*n)
+			both := kernel.Word(text[last:last+int(n)]) | binary.LittleEndian.Uint64(rests[:wordSize])<<(8*n)
 			binary.LittleEndian.PutUint64(text[start:], both)
 		} else {
 			copy(text[start:], text[last:last+int(n)])

@@ -70,6 +70,66 @@ burst:
 	VZEROUPPER
 	RET
 
+// func hashCellsAVX2(keys *uint64, homes *uint64, text *byte, cells *uint32, table *byte, salt uint64, shift uint64, n int)
+// Requires: BMI2, MMX+
+TEXT ·hashCellsAVX2(SB), NOSPLIT, $0-64
+	MOVQ keys+0(FP), AX
+	MOVQ homes+8(FP), CX
+	MOVQ text+16(FP), DX
+	MOVQ cells+24(FP), BX
+	MOVQ table+32(FP), SI
+	MOVQ salt+40(FP), DI
+	MOVQ shift+48(FP), R8
+	MOVQ $0x9e3779b97f4a7c15, R9
+	MOVQ n+56(FP), R13
+	XORQ R14, R14
+
+loop:
+	MOVL  (BX)(R14*8), R10
+	MOVL  4(BX)(R14*8), R11
+	SUBQ  R10, R11
+	CMPQ  R11, $0x08
+	JHI   long
+	SHLQ  $0x03, R11
+	BZHIQ R11, (DX)(R10*1), R12
+
+keyed:
+	MOVQ       R12, (AX)(R14*8)
+	XORQ       DI, R12
+	IMULQ      R9, R12
+	MOVQ       R12, R10
+	SHRQ       $0x20, R10
+	XORQ       R10, R12
+	IMULQ      R9, R12
+	SHRXQ      R8, R12, R12
+	MOVQ       R12, (CX)(R14*8)
+	ADDQ       R12, R12
+	PREFETCHT0 (SI)(R12*8)
+	ADDQ       $0x00000001, R14
+	CMPQ       R14, R13
+	JLT        loop
+	RET
+
+long:
+	LEAQ (DI)(R11*1), R12
+	LEAQ -8(R10)(R11*1), R11
+
+word:
+	XORQ  (DX)(R10*1), R12
+	IMULQ R9, R12
+	MOVQ  R12, R15
+	SHRQ  $0x20, R15
+	XORQ  R15, R12
+	ADDQ  $0x08, R10
+	CMPQ  R10, R11
+	JLT   word
+	XORQ  (DX)(R11*1), R12
+	IMULQ R9, R12
+	MOVQ  R12, R10
+	SHRQ  $0x20, R10
+	XORQ  R10, R12
+	JMP   keyed
+
 // func gather16AVX2(dst *float32, table *float32, codes *byte, n int)
 // Requires: AVX, MMX+
 TEXT ·gather16AVX2(SB), NOSPLIT, $0-32

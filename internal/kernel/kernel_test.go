@@ -58,6 +58,23 @@ func TestFindEqualsTwin(t *testing.T) {
 	})
 }
 
+func TestHashCellsEqualsTwin(t *testing.T) {
+	eachShape(func(rng *rand.Rand, n, _ int) {
+		h, text := Hash{rng.Uint64(), 60}, View[byte](floats(rng, 40, 0, 1))[:100]
+		cells, keys, homes := make([][2]uint32, n), make([]uint64, n), make([]uint64, n)
+		for i := range cells {
+			end := rng.IntN(len(text) + 1)
+			cells[i] = [2]uint32{uint32(max(0, end-rng.IntN(1+rng.IntN(40)))), uint32(end)}
+		}
+		h.Cells(keys, homes, text, cells, make([]byte, 16*16))
+		for i, c := range cells {
+			if key := h.Key(text[c[0]:c[1]:c[1]]); keys[i] != key || homes[i] != h.Home(key) {
+				t.Fatalf("cell %v: got key %x and home %d, want %x and %d", c, keys[i], homes[i], key, h.Home(key))
+			}
+		}
+	})
+}
+
 func TestGatherAndSweepEqualTwins(t *testing.T) {
 	const limit = 50
 	eachShape(func(rng *rand.Rand, n, offset int) {

@@ -20,9 +20,10 @@ type newton struct {
 
 func (n *newton) evaluate(ctx context.Context, runs []*run) error {
 	for _, l := range lanesOf(runs) {
-		rows := n.starts[len(n.starts)-1]
-		resize(&l.r, rows)
-		resize(&l.h, rows)
+		if rows := n.starts[len(n.starts)-1]; l.r == nil {
+			both := kernel.MakeLarge[float32](2 * rows)
+			l.r, l.h = both[:rows], both[rows:]
+		}
 	}
 	return n.measure(ctx, runs, derivatives{place: func(_ *worker, l *lane, _, group int) (r, h []float32) {
 		return n.rows(l, group)

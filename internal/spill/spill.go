@@ -6,6 +6,8 @@ import (
 	"os"
 	"slices"
 	"sync"
+
+	"github.com/covey-ml/covey/internal/kernel"
 )
 
 // Pool holds blobs. It is safe for concurrent use.
@@ -13,6 +15,7 @@ type Pool struct {
 	mu       sync.Mutex
 	limit    int64
 	resident int64
+	slab     []byte // what is left of the latest
 	file     *os.File
 	fileSize int64
 }
@@ -41,7 +44,7 @@ func (p *Pool) Put(data []byte) (Blob, error) {
 	switch {
 	case err != nil:
 	case b.file == nil:
-		b.data = slices.Clone(data)
+		copy(b.data, data)
 	default:
 		_, err = b.file.WriteAt(data, b.offset)
 	}
@@ -56,7 +59,7 @@ func (p *Pool) place(size int) (Blob, error) {
 	defer p.mu.Unlock()
 	if p.resident+int64(size) <= p.limit || size == 0 {
 		p.resident += int64(size)
-		return Blob{size: size}, nil
+		return Blob{data: p.carve(size), size: size}, nil
 	}
 	if p.file == nil {
 		file, err := os.CreateTemp("", "covey-spill-")
@@ -69,6 +72,22 @@ func (p *Pool) place(size int) (Blob, error) {
 	}
 	p.fileSize += int64(size)
 	return Blob{file: p.file, offset: p.fileSize - int64(size), size: size}, nil
+}
+
+// carve takes memory from a slab. Slabs grow with the pool, so that large pools get huge pages.
+func (p *Pool) carve(size int) []byte {
+	const largestSlab, alignment = 8 << 20, 8
+	padded := (size + alignment - 1) &^ (alignment - 1)
+	if padded > len(p.slab) {
+		slab := int(min(p.resident, largestSlab))
+		if padded > slab/8 {
+			return make([]byte, size, padded)
+		}
+		p.slab = kernel.MakeLarge[byte](slab)
+	}
+	data := p.slab[:size:size]
+	p.slab = p.slab[padded:]
+	return data
 }
 
 // Sizes returns the bytes held in memory and on disk.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sync"
 
 	"github.com/covey-ml/covey/internal/dict"
 	"github.com/covey-ml/covey/internal/frame"
@@ -35,11 +36,13 @@ func Import(ctx context.Context, src table.Source, o ImportOptions) (*Dataset, e
 	if err != nil {
 		return nil, err
 	}
+	var sealing sync.WaitGroup
+	for i := range importers {
+		sealing.Go(func() { _ = importers[i].seal(nil) }) // only a pool can fail
+	}
+	sealing.Wait()
 	var batches []imported
 	for i := range importers {
-		if err := importers[i].seal(nil); err != nil {
-			return nil, err
-		}
 		batches = append(batches, importers[i].batches...)
 	}
 	slices.SortFunc(batches, func(a, b imported) int { return cmp.Compare(a.index, b.index) })
@@ -74,11 +77,10 @@ type importer struct {
 
 type growing struct {
 	index  dict.Index
-	counts []int64
 	latest []uint32 // by id, the cell where it may have been last
 }
 
-func (g *growing) size() int64 { return g.index.Size() + int64(8*cap(g.counts)+4*cap(g.latest)) }
+func (g *growing) size() int64 { return g.index.Size() + 4*int64(cap(g.latest)) }
 
 // mergeRepeats leaves one cell for each id in a row, and returns the ids. Amounts add up.
 func (g *growing) mergeRepeats(ids []uint32, c *table.Column) []uint32 {
@@ -94,6 +96,7 @@ func (g *growing) mergeRepeats(ids []uint32, c *table.Column) []uint32 {
 			if len(c.Amounts) > 0 {
 				c.Amounts[at] = max(-math.MaxFloat64, min(c.Amounts[at]+c.Amounts[i], math.MaxFloat64))
 			}
+			g.index.Discount(id)
 			continue
 		}
 		if len(c.Amounts) > 0 {
@@ -163,16 +166,9 @@ func (m *importer) column(guess int, f table.Field, want func(table.Field) bool)
 func (m *importer) encode(g *growing, c *table.Column, text []byte, derived bool) plainCells {
 	m.size -= g.size()
 	m.ids = slices.Grow(m.ids[:0], len(c.Cells))[:len(c.Cells)]
-	g.index.AddAll(m.ids, text, c.Cells)
+	g.index.Count(m.ids, text, c.Cells)
 	if len(c.Rows) > 0 && (c.Form == table.Sparse || c.Form == table.List && derived) {
 		m.ids = g.mergeRepeats(m.ids, c)
-	}
-	if n := g.index.Len(); n > cap(g.counts) {
-		g.counts = append(make([]int64, 0, 2*n), g.counts...)
-	}
-	g.counts = g.counts[:g.index.Len()]
-	for _, id := range m.ids {
-		g.counts[id]++
 	}
 	m.size += g.size()
 
@@ -202,8 +198,7 @@ func (m *importer) seal(pool *spill.Pool) error {
 		if g == nil {
 			continue
 		}
-		values := &dict.Counted{List: g.index.List, Counts: g.counts}
-		values.Counts[0] = 0
+		values := g.index.Counted()
 		d := &m.part.dictionaries[i]
 		d.values, d.size = values.Len(), values.Size()
 		if pool == nil {

@@ -14,6 +14,7 @@ import (
 func main() {
 	b.ConstraintExpr("amd64,!purego")
 	find()
+	hashCells()
 	for _, width := range codeWidths {
 		gather(width)
 		for _, next := range codeWidths {

@@ -1,0 +1,6 @@
+//go:build !linux
+
+package kernel
+
+// MakeLarge is make for an array without pointers that may be large.
+func MakeLarge[T any](n int) []T { return make([]T, n) }
