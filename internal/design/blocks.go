@@ -114,13 +114,16 @@ func (d *Design) deal(terms []*termData) ([]*matrix.Block, [][]seat) {
 		slices.SortFunc(features, func(a, b ranked) int { return cmp.Or(byWeight(a, b), int(a.term-b.term), int(a.index-b.index)) })
 	}
 	blocks := make([]*matrix.Block, min(max(fewestBlocks, int(math.Ceil(total/d.mass))), mostBlocks, len(features)))
+	d.Matrix.Scales = slices.Grow(d.Matrix.Scales, len(features))
 	for i := range blocks {
-		blocks[i] = &matrix.Block{Groups: make([]spill.Blob, len(d.Set.Groups))}
-	}
-	for rank, f := range features {
-		b, t := blocks[rank%len(blocks)], terms[f.term]
-		seats[f.term][1+f.index] = seat(len(b.Features))<<8 | seat(1+rank%len(blocks))
-		b.Features, b.Weighted = append(b.Features, int32(1+t.First)+f.index), b.Weighted || t.bag.weighted
+		b := &matrix.Block{First: d.Matrix.Features(), Groups: make([]spill.Blob, len(d.Set.Groups))}
+		for rank := i; rank < len(features); rank += len(blocks) {
+			f := features[rank]
+			d.seat(terms[f.term], int(f.index))
+			seats[f.term][1+f.index] = seat(b.Count)<<8 | seat(1+i)
+			b.Count, b.Weighted = b.Count+1, b.Weighted || terms[f.term].bag.weighted
+		}
+		blocks[i] = b
 	}
 	return blocks, seats
 }

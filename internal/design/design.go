@@ -11,7 +11,8 @@ import (
 
 // Options shape the features.
 type Options struct {
-	Style    feature.Style
+	Style feature.Style
+	// MinCount is the fewest rows that give a feature. If it is 0, only runs of several words need two.
 	MinCount float64
 	// LeastL1 is the smallest L1 penalty that will be used, if every row's first derivative is
 	// within ±1. A feature whose rows weigh no more than that can never leave zero, and is left out.
@@ -20,7 +21,7 @@ type Options struct {
 	Kept *feature.Recipe
 }
 
-// Design is a recipe with its matrix. The recipe's feature j is the matrix's feature j+1.
+// Design is a recipe with its matrix. Slots relates their features.
 type Design struct {
 	*Survey
 	Recipe *feature.Recipe
@@ -48,6 +49,19 @@ type termData struct {
 	squares   []float64 // each feature's mean squared amount where present; nil means 1
 	scales    []float64 // nil means 1
 	bag       *bagSource
+	slots     []int32 // each feature's number in the matrix
+}
+
+// Slots returns the matrix's number for each feature of the recipe's i-th term.
+func (d *Design) Slots(i int) []int32 { return d.terms[i].slots }
+
+// seat gives a term's feature the next number in the matrix.
+func (d *Design) seat(t *termData, j int) {
+	scale := 1.0
+	if t.scales != nil {
+		scale = t.scales[j]
+	}
+	t.slots[j], d.Matrix.Scales = int32(d.Matrix.Features()), append(d.Matrix.Scales, scale)
 }
 
 // Build makes the terms of every surveyed column.
@@ -127,10 +141,10 @@ func (d *Design) Add(ctx context.Context, terms []*feature.Term) error {
 	for _, t := range data {
 		d.Recipe.Append(t.Term)
 		d.Features += t.occurring
+		t.slots, d.Matrix.Scales = make([]int32, len(t.weights)), slices.Grow(d.Matrix.Scales, len(t.weights))
 		for j, weight := range t.weights {
-			d.Cells += weight
-			if d.Matrix.Scales = append(d.Matrix.Scales, 1); t.scales != nil {
-				d.Matrix.Scales[1+t.First+j] = t.scales[j]
+			if d.Cells += weight; t.bag == nil {
+				d.seat(t, j)
 			}
 		}
 	}

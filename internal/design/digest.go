@@ -16,7 +16,7 @@ func (d *Design) Digest(ctx context.Context) ([]byte, error) {
 	weights := make([]float64, d.Matrix.Features())
 	for _, t := range d.terms {
 		for j := range t.weights {
-			weights[1+t.First+j] = float64(crc32.Update(uint32(t.First+j), crc32.IEEETable, t.Keys.At(j))) / math.MaxUint32
+			weights[t.slots[j]] = float64(crc32.Update(uint32(t.First+j), crc32.IEEETable, t.Keys.At(j))) / math.MaxUint32
 		}
 	}
 	labels := make([]uint32, d.labels.Len())

@@ -52,7 +52,7 @@ func (d *Design) prune(term *termData, t *Target, weights []float64) (*feature.T
 	covered, row := 0.0, make([]float64, t.Loss.Outputs)
 	for j, weight := range term.weights {
 		for k := range row {
-			row[k] = weights[k*d.Matrix.Features()+1+term.First+j] * d.Matrix.Scales[1+term.First+j] * t.Spread
+			row[k] = weights[k*d.Matrix.Features()+int(term.slots[j])] * d.Matrix.Scales[term.slots[j]] * t.Spread
 		}
 		if slices.ContainsFunc(row, func(w float64) bool { return w != 0 }) {
 			keys.Append(term.Keys.At(j))
@@ -74,7 +74,7 @@ func (d *Design) importance(outputs int, weights []float64) map[*termData]float6
 	d.env.Crew.Each(len(d.columns), func(_, i int) {
 		variance := 0.0
 		for k := range outputs {
-			variance += d.columns[i].variance(weights[k*d.Matrix.Features()+1:], d.mass)
+			variance += d.columns[i].variance(weights[k*d.Matrix.Features():], d.mass)
 		}
 		deviations[i] = math.Sqrt(max(variance, 0) / float64(outputs))
 	})
@@ -93,7 +93,7 @@ func (c *codedColumn) variance(weights []float64, mass float64) (variance float6
 			score := 0.0
 			for l := range f.layers {
 				if j, amount := f.layers[l].At(code); j >= 0 {
-					score += float64(weights[f.terms[l].First+j] * amount)
+					score += float64(weights[f.terms[l].slots[j]] * amount)
 				}
 			}
 			mean, square = mean+score*weight/mass, square+score*score*weight/mass
@@ -103,7 +103,7 @@ func (c *codedColumn) variance(weights []float64, mass float64) (variance float6
 	}
 	for _, t := range rest {
 		for j, weight := range t.weights {
-			w, spread := weights[t.First+j], 1-weight/mass
+			w, spread := weights[t.slots[j]], 1-weight/mass
 			if t.squares != nil {
 				spread = t.squares[j]
 			}

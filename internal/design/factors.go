@@ -127,7 +127,7 @@ func joined(set []*ownFactor) *matrix.Factor {
 			if len(set) > 1 {
 				layer = spread(&layer, f.Codes, func(code int) int { return code / place % len(own.weights) })
 			}
-			layer.First = 1 + own.terms[i].First
+			layer.First = int(own.terms[i].slots[0])
 			f.Layers = append(f.Layers, layer)
 		}
 	}

@@ -19,6 +19,9 @@ type mapping struct {
 // frequent is how many rows must hold a number for it to get a feature of its own.
 const frequent = 3
 
+// manyDocuments is the number of rows from which a run of words that occurs once is dropped.
+const manyDocuments = 1000
+
 // code finds the keys of a column's terms and decides how each enters the matrix.
 func (d *Design) code(c *codedColumn) {
 	maps := make([]mapping, len(c.terms))
@@ -108,10 +111,15 @@ func (d *Design) choose(t *termData, keys *dict.Counted, unit float64, names map
 	if !d.Recipe.Weighted(t.Term) && len(d.classWeight) > 0 {
 		inert = d.options.LeastL1 / slices.Max(d.classWeight)
 	}
+	// Most runs of words occur once; they would triple the model and add nothing to it.
+	dropPhrases := op == feature.Words && len(t.Parts) == 1 && d.options.MinCount == 0 && d.mass >= manyDocuments*d.unit
 	var kept []uint32
 	for id, count := range keys.Counts {
 		weight := float64(count) * unit
 		if t.total += weight; count == 0 || weight < least*(1-1e-6) {
+			continue
+		}
+		if dropPhrases && weight < 2*d.unit*(1-1e-6) && bytes.IndexByte(keys.At(id), ' ') >= 0 {
 			continue
 		}
 		if op == feature.Bins && len(t.Parts) == 1 {

@@ -137,17 +137,17 @@ func (t *trainer) member(ctx context.Context, c *candidate, i int, split design.
 			m.Weights[k*features] = intercept
 		}
 	}
-	for _, term := range d.Recipe.Terms {
+	for i, term := range d.Recipe.Terms {
 		if c.uses(term) {
 			continue
 		}
 		if m.Excluded == nil {
 			m.Excluded = make([]bool, features)
 		}
-		for j := 1 + term.First; j <= term.First+term.Keys.Len(); j++ {
+		for _, j := range d.Slots(i) {
 			m.Excluded[j] = true
 			for k := range target.Loss.Outputs {
-				m.Weights[k*features+j] = 0
+				m.Weights[k*features+int(j)] = 0
 			}
 		}
 	}

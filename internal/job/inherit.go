@@ -127,19 +127,20 @@ func (t *trainer) inheritWeights(c *candidate, weights []float64) bool {
 			weights[starts[k]] = (intercept - c.target.Center) / c.target.Spread
 		}
 	}
-	byTitle := map[string][]*feature.Term{}
-	for _, term := range d.Recipe.Terms {
-		byTitle[table.Key(d.Recipe.Title(term))] = append(byTitle[table.Key(d.Recipe.Title(term))], term)
+	byTitle := map[string][]int{}
+	for i, term := range d.Recipe.Terms {
+		byTitle[table.Key(d.Recipe.Title(term))] = append(byTitle[table.Key(d.Recipe.Title(term))], i)
 	}
 	t.crew.Each(len(old.Recipe.Terms), func(_, i int) {
 		before := old.Recipe.Terms[i]
 		parts, keys := t.translate(before), dict.NewIndex(before.Keys)
-		for _, term := range byTitle[table.Key(old.Recipe.Title(before))] {
+		for _, now := range byTitle[table.Key(old.Recipe.Title(before))] {
+			term := d.Recipe.Terms[now]
 			if !slices.EqualFunc(parts, term.Parts, feature.Part.SameKeys) {
 				continue
 			}
-			for index := range term.Keys.Len() {
-				had, j := keys.Find(term.Keys.At(index)), 1+term.First+index
+			for index, slot := range d.Slots(now) {
+				had, j := keys.Find(term.Keys.At(index)), int(slot)
 				for k, start := range starts {
 					if had >= 0 && start >= 0 {
 						weights[start+j] = old.Weights[(before.First+had)*len(starts)+k] / d.Matrix.Scales[j] / c.target.Spread

@@ -189,27 +189,29 @@ TEXT ·sweep16x16AVX2(SB), NOSPLIT, $64-64
 loop:
 	PREFETCHT0   1024(AX)(R9*4)
 	PREFETCHT0   1024(CX)(R9*4)
-	MOVWLZX      (BX)(R9*2), R10
-	VBROADCASTSS (DX)(R10*4), Y1
-	MOVWLZX      2(BX)(R9*2), R10
-	VBROADCASTSS (DX)(R10*4), Y2
-	MOVWLZX      4(BX)(R9*2), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVQ         (SI)(R9*2), R10
+	MOVQ         8(SI)(R9*2), R11
+	MOVWLZX      (BX)(R9*2), R12
+	VBROADCASTSS (DX)(R12*4), Y1
+	MOVWLZX      2(BX)(R9*2), R12
+	VBROADCASTSS (DX)(R12*4), Y2
+	MOVWLZX      4(BX)(R9*2), R12
+	VBROADCASTSS (DX)(R12*4), Y3
 	VBLENDPS     $0x04, Y3, Y1, Y1
-	MOVWLZX      6(BX)(R9*2), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVWLZX      6(BX)(R9*2), R12
+	VBROADCASTSS (DX)(R12*4), Y3
 	VBLENDPS     $0x08, Y3, Y2, Y2
-	MOVWLZX      8(BX)(R9*2), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVWLZX      8(BX)(R9*2), R12
+	VBROADCASTSS (DX)(R12*4), Y3
 	VBLENDPS     $0x10, Y3, Y1, Y1
-	MOVWLZX      10(BX)(R9*2), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVWLZX      10(BX)(R9*2), R12
+	VBROADCASTSS (DX)(R12*4), Y3
 	VBLENDPS     $0x20, Y3, Y2, Y2
-	MOVWLZX      12(BX)(R9*2), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVWLZX      12(BX)(R9*2), R12
+	VBROADCASTSS (DX)(R12*4), Y3
 	VBLENDPS     $0x40, Y3, Y1, Y1
-	MOVWLZX      14(BX)(R9*2), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVWLZX      14(BX)(R9*2), R12
+	VBROADCASTSS (DX)(R12*4), Y3
 	VBLENDPS     $0x80, Y3, Y2, Y2
 	VBLENDPS     $0xaa, Y2, Y1, Y1
 	VMOVUPS      (CX)(R9*4), Y2
@@ -224,58 +226,64 @@ loop:
 	VADDPD       Y0, Y1, Y1
 	VPSUBQ       Y0, Y1, Y1
 	VEXTRACTI128 $0x01, Y1, X2
-	MOVWLZX      (SI)(R9*2), R10
+	VCVTPS2PD    16(SP), Y3
+	VADDPD       Y0, Y3, Y3
+	VPSUBQ       Y0, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VCVTPS2PD    32(SP), Y5
+	VADDPD       Y0, Y5, Y5
+	VPSUBQ       Y0, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X6
+	VCVTPS2PD    48(SP), Y7
+	VADDPD       Y0, Y7, Y7
+	VPSUBQ       Y0, Y7, Y7
+	VEXTRACTI128 $0x01, Y7, X8
+	MOVWLZX      R10, R12
+	SHRQ         $0x10, R10
+	SHLQ         $0x04, R12
+	ADDQ         DI, R12
+	VPADDQ       (R12), X1, X1
+	VMOVDQU      X1, (R12)
+	MOVWLZX      R10, R12
+	SHRQ         $0x10, R10
+	SHLQ         $0x04, R12
+	ADDQ         DI, R12
+	VPADDQ       (R12), X2, X2
+	VMOVDQU      X2, (R12)
+	MOVWLZX      R10, R12
+	SHRQ         $0x10, R10
+	SHLQ         $0x04, R12
+	ADDQ         DI, R12
+	VPADDQ       (R12), X5, X5
+	VMOVDQU      X5, (R12)
+	MOVWLZX      R10, R10
 	SHLQ         $0x04, R10
 	ADDQ         DI, R10
-	VPADDQ       (R10), X1, X1
-	VMOVDQU      X1, (R10)
-	MOVWLZX      2(SI)(R9*2), R10
+	VPADDQ       (R10), X6, X6
+	VMOVDQU      X6, (R10)
+	MOVWLZX      R11, R10
+	SHRQ         $0x10, R11
 	SHLQ         $0x04, R10
 	ADDQ         DI, R10
-	VPADDQ       (R10), X2, X2
-	VMOVDQU      X2, (R10)
-	VCVTPS2PD    16(SP), Y1
-	VADDPD       Y0, Y1, Y1
-	VPSUBQ       Y0, Y1, Y1
-	VEXTRACTI128 $0x01, Y1, X2
-	MOVWLZX      8(SI)(R9*2), R10
+	VPADDQ       (R10), X3, X3
+	VMOVDQU      X3, (R10)
+	MOVWLZX      R11, R10
+	SHRQ         $0x10, R11
 	SHLQ         $0x04, R10
 	ADDQ         DI, R10
-	VPADDQ       (R10), X1, X1
-	VMOVDQU      X1, (R10)
-	MOVWLZX      10(SI)(R9*2), R10
+	VPADDQ       (R10), X4, X4
+	VMOVDQU      X4, (R10)
+	MOVWLZX      R11, R10
+	SHRQ         $0x10, R11
 	SHLQ         $0x04, R10
 	ADDQ         DI, R10
-	VPADDQ       (R10), X2, X2
-	VMOVDQU      X2, (R10)
-	VCVTPS2PD    32(SP), Y1
-	VADDPD       Y0, Y1, Y1
-	VPSUBQ       Y0, Y1, Y1
-	VEXTRACTI128 $0x01, Y1, X2
-	MOVWLZX      4(SI)(R9*2), R10
+	VPADDQ       (R10), X7, X7
+	VMOVDQU      X7, (R10)
+	MOVWLZX      R11, R10
 	SHLQ         $0x04, R10
 	ADDQ         DI, R10
-	VPADDQ       (R10), X1, X1
-	VMOVDQU      X1, (R10)
-	MOVWLZX      6(SI)(R9*2), R10
-	SHLQ         $0x04, R10
-	ADDQ         DI, R10
-	VPADDQ       (R10), X2, X2
-	VMOVDQU      X2, (R10)
-	VCVTPS2PD    48(SP), Y1
-	VADDPD       Y0, Y1, Y1
-	VPSUBQ       Y0, Y1, Y1
-	VEXTRACTI128 $0x01, Y1, X2
-	MOVWLZX      12(SI)(R9*2), R10
-	SHLQ         $0x04, R10
-	ADDQ         DI, R10
-	VPADDQ       (R10), X1, X1
-	VMOVDQU      X1, (R10)
-	MOVWLZX      14(SI)(R9*2), R10
-	SHLQ         $0x04, R10
-	ADDQ         DI, R10
-	VPADDQ       (R10), X2, X2
-	VMOVDQU      X2, (R10)
+	VPADDQ       (R10), X8, X8
+	VMOVDQU      X8, (R10)
 	ADDQ         $0x00000008, R9
 	CMPQ         R9, R8
 	JLT          loop
@@ -299,27 +307,31 @@ TEXT ·sweep16x32AVX2(SB), NOSPLIT, $64-64
 loop:
 	PREFETCHT0   1024(AX)(R9*4)
 	PREFETCHT0   1024(CX)(R9*4)
-	MOVWLZX      (BX)(R9*2), R10
-	VBROADCASTSS (DX)(R10*4), Y1
-	MOVWLZX      2(BX)(R9*2), R10
-	VBROADCASTSS (DX)(R10*4), Y2
-	MOVWLZX      4(BX)(R9*2), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVQ         (SI)(R9*4), R10
+	MOVQ         8(SI)(R9*4), R11
+	MOVQ         16(SI)(R9*4), R12
+	MOVQ         24(SI)(R9*4), R13
+	MOVWLZX      (BX)(R9*2), R14
+	VBROADCASTSS (DX)(R14*4), Y1
+	MOVWLZX      2(BX)(R9*2), R14
+	VBROADCASTSS (DX)(R14*4), Y2
+	MOVWLZX      4(BX)(R9*2), R14
+	VBROADCASTSS (DX)(R14*4), Y3
 	VBLENDPS     $0x04, Y3, Y1, Y1
-	MOVWLZX      6(BX)(R9*2), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVWLZX      6(BX)(R9*2), R14
+	VBROADCASTSS (DX)(R14*4), Y3
 	VBLENDPS     $0x08, Y3, Y2, Y2
-	MOVWLZX      8(BX)(R9*2), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVWLZX      8(BX)(R9*2), R14
+	VBROADCASTSS (DX)(R14*4), Y3
 	VBLENDPS     $0x10, Y3, Y1, Y1
-	MOVWLZX      10(BX)(R9*2), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVWLZX      10(BX)(R9*2), R14
+	VBROADCASTSS (DX)(R14*4), Y3
 	VBLENDPS     $0x20, Y3, Y2, Y2
-	MOVWLZX      12(BX)(R9*2), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVWLZX      12(BX)(R9*2), R14
+	VBROADCASTSS (DX)(R14*4), Y3
 	VBLENDPS     $0x40, Y3, Y1, Y1
-	MOVWLZX      14(BX)(R9*2), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVWLZX      14(BX)(R9*2), R14
+	VBROADCASTSS (DX)(R14*4), Y3
 	VBLENDPS     $0x80, Y3, Y2, Y2
 	VBLENDPS     $0xaa, Y2, Y1, Y1
 	VMOVUPS      (CX)(R9*4), Y2
@@ -334,58 +346,61 @@ loop:
 	VADDPD       Y0, Y1, Y1
 	VPSUBQ       Y0, Y1, Y1
 	VEXTRACTI128 $0x01, Y1, X2
-	MOVL         (SI)(R9*4), R10
-	SHLQ         $0x04, R10
-	ADDQ         DI, R10
-	VPADDQ       (R10), X1, X1
-	VMOVDQU      X1, (R10)
-	MOVL         4(SI)(R9*4), R10
-	SHLQ         $0x04, R10
-	ADDQ         DI, R10
-	VPADDQ       (R10), X2, X2
-	VMOVDQU      X2, (R10)
-	VCVTPS2PD    16(SP), Y1
-	VADDPD       Y0, Y1, Y1
-	VPSUBQ       Y0, Y1, Y1
-	VEXTRACTI128 $0x01, Y1, X2
-	MOVL         16(SI)(R9*4), R10
-	SHLQ         $0x04, R10
-	ADDQ         DI, R10
-	VPADDQ       (R10), X1, X1
-	VMOVDQU      X1, (R10)
-	MOVL         20(SI)(R9*4), R10
-	SHLQ         $0x04, R10
-	ADDQ         DI, R10
-	VPADDQ       (R10), X2, X2
-	VMOVDQU      X2, (R10)
-	VCVTPS2PD    32(SP), Y1
-	VADDPD       Y0, Y1, Y1
-	VPSUBQ       Y0, Y1, Y1
-	VEXTRACTI128 $0x01, Y1, X2
-	MOVL         8(SI)(R9*4), R10
-	SHLQ         $0x04, R10
-	ADDQ         DI, R10
-	VPADDQ       (R10), X1, X1
-	VMOVDQU      X1, (R10)
-	MOVL         12(SI)(R9*4), R10
+	VCVTPS2PD    16(SP), Y3
+	VADDPD       Y0, Y3, Y3
+	VPSUBQ       Y0, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VCVTPS2PD    32(SP), Y5
+	VADDPD       Y0, Y5, Y5
+	VPSUBQ       Y0, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X6
+	VCVTPS2PD    48(SP), Y7
+	VADDPD       Y0, Y7, Y7
+	VPSUBQ       Y0, Y7, Y7
+	VEXTRACTI128 $0x01, Y7, X8
+	MOVL         R10, R14
+	SHRQ         $0x20, R10
+	SHLQ         $0x04, R14
+	ADDQ         DI, R14
+	VPADDQ       (R14), X1, X1
+	VMOVDQU      X1, (R14)
 	SHLQ         $0x04, R10
 	ADDQ         DI, R10
 	VPADDQ       (R10), X2, X2
 	VMOVDQU      X2, (R10)
-	VCVTPS2PD    48(SP), Y1
-	VADDPD       Y0, Y1, Y1
-	VPSUBQ       Y0, Y1, Y1
-	VEXTRACTI128 $0x01, Y1, X2
-	MOVL         24(SI)(R9*4), R10
+	MOVL         R11, R10
+	SHRQ         $0x20, R11
 	SHLQ         $0x04, R10
 	ADDQ         DI, R10
-	VPADDQ       (R10), X1, X1
-	VMOVDQU      X1, (R10)
-	MOVL         28(SI)(R9*4), R10
+	VPADDQ       (R10), X5, X5
+	VMOVDQU      X5, (R10)
+	MOVL         R11, R10
 	SHLQ         $0x04, R10
 	ADDQ         DI, R10
-	VPADDQ       (R10), X2, X2
-	VMOVDQU      X2, (R10)
+	VPADDQ       (R10), X6, X6
+	VMOVDQU      X6, (R10)
+	MOVL         R12, R10
+	SHRQ         $0x20, R12
+	SHLQ         $0x04, R10
+	ADDQ         DI, R10
+	VPADDQ       (R10), X3, X3
+	VMOVDQU      X3, (R10)
+	MOVL         R12, R10
+	SHLQ         $0x04, R10
+	ADDQ         DI, R10
+	VPADDQ       (R10), X4, X4
+	VMOVDQU      X4, (R10)
+	MOVL         R13, R10
+	SHRQ         $0x20, R13
+	SHLQ         $0x04, R10
+	ADDQ         DI, R10
+	VPADDQ       (R10), X7, X7
+	VMOVDQU      X7, (R10)
+	MOVL         R13, R10
+	SHLQ         $0x04, R10
+	ADDQ         DI, R10
+	VPADDQ       (R10), X8, X8
+	VMOVDQU      X8, (R10)
 	ADDQ         $0x00000008, R9
 	CMPQ         R9, R8
 	JLT          loop
@@ -451,27 +466,29 @@ TEXT ·sweep32x16AVX2(SB), NOSPLIT, $64-64
 loop:
 	PREFETCHT0   1024(AX)(R9*4)
 	PREFETCHT0   1024(CX)(R9*4)
-	MOVL         (BX)(R9*4), R10
-	VBROADCASTSS (DX)(R10*4), Y1
-	MOVL         4(BX)(R9*4), R10
-	VBROADCASTSS (DX)(R10*4), Y2
-	MOVL         8(BX)(R9*4), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVQ         (SI)(R9*2), R10
+	MOVQ         8(SI)(R9*2), R11
+	MOVL         (BX)(R9*4), R12
+	VBROADCASTSS (DX)(R12*4), Y1
+	MOVL         4(BX)(R9*4), R12
+	VBROADCASTSS (DX)(R12*4), Y2
+	MOVL         8(BX)(R9*4), R12
+	VBROADCASTSS (DX)(R12*4), Y3
 	VBLENDPS     $0x04, Y3, Y1, Y1
-	MOVL         12(BX)(R9*4), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVL         12(BX)(R9*4), R12
+	VBROADCASTSS (DX)(R12*4), Y3
 	VBLENDPS     $0x08, Y3, Y2, Y2
-	MOVL         16(BX)(R9*4), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVL         16(BX)(R9*4), R12
+	VBROADCASTSS (DX)(R12*4), Y3
 	VBLENDPS     $0x10, Y3, Y1, Y1
-	MOVL         20(BX)(R9*4), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVL         20(BX)(R9*4), R12
+	VBROADCASTSS (DX)(R12*4), Y3
 	VBLENDPS     $0x20, Y3, Y2, Y2
-	MOVL         24(BX)(R9*4), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVL         24(BX)(R9*4), R12
+	VBROADCASTSS (DX)(R12*4), Y3
 	VBLENDPS     $0x40, Y3, Y1, Y1
-	MOVL         28(BX)(R9*4), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVL         28(BX)(R9*4), R12
+	VBROADCASTSS (DX)(R12*4), Y3
 	VBLENDPS     $0x80, Y3, Y2, Y2
 	VBLENDPS     $0xaa, Y2, Y1, Y1
 	VMOVUPS      (CX)(R9*4), Y2
@@ -486,58 +503,64 @@ loop:
 	VADDPD       Y0, Y1, Y1
 	VPSUBQ       Y0, Y1, Y1
 	VEXTRACTI128 $0x01, Y1, X2
-	MOVWLZX      (SI)(R9*2), R10
+	VCVTPS2PD    16(SP), Y3
+	VADDPD       Y0, Y3, Y3
+	VPSUBQ       Y0, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VCVTPS2PD    32(SP), Y5
+	VADDPD       Y0, Y5, Y5
+	VPSUBQ       Y0, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X6
+	VCVTPS2PD    48(SP), Y7
+	VADDPD       Y0, Y7, Y7
+	VPSUBQ       Y0, Y7, Y7
+	VEXTRACTI128 $0x01, Y7, X8
+	MOVWLZX      R10, R12
+	SHRQ         $0x10, R10
+	SHLQ         $0x04, R12
+	ADDQ         DI, R12
+	VPADDQ       (R12), X1, X1
+	VMOVDQU      X1, (R12)
+	MOVWLZX      R10, R12
+	SHRQ         $0x10, R10
+	SHLQ         $0x04, R12
+	ADDQ         DI, R12
+	VPADDQ       (R12), X2, X2
+	VMOVDQU      X2, (R12)
+	MOVWLZX      R10, R12
+	SHRQ         $0x10, R10
+	SHLQ         $0x04, R12
+	ADDQ         DI, R12
+	VPADDQ       (R12), X5, X5
+	VMOVDQU      X5, (R12)
+	MOVWLZX      R10, R10
 	SHLQ         $0x04, R10
 	ADDQ         DI, R10
-	VPADDQ       (R10), X1, X1
-	VMOVDQU      X1, (R10)
-	MOVWLZX      2(SI)(R9*2), R10
+	VPADDQ       (R10), X6, X6
+	VMOVDQU      X6, (R10)
+	MOVWLZX      R11, R10
+	SHRQ         $0x10, R11
 	SHLQ         $0x04, R10
 	ADDQ         DI, R10
-	VPADDQ       (R10), X2, X2
-	VMOVDQU      X2, (R10)
-	VCVTPS2PD    16(SP), Y1
-	VADDPD       Y0, Y1, Y1
-	VPSUBQ       Y0, Y1, Y1
-	VEXTRACTI128 $0x01, Y1, X2
-	MOVWLZX      8(SI)(R9*2), R10
+	VPADDQ       (R10), X3, X3
+	VMOVDQU      X3, (R10)
+	MOVWLZX      R11, R10
+	SHRQ         $0x10, R11
 	SHLQ         $0x04, R10
 	ADDQ         DI, R10
-	VPADDQ       (R10), X1, X1
-	VMOVDQU      X1, (R10)
-	MOVWLZX      10(SI)(R9*2), R10
+	VPADDQ       (R10), X4, X4
+	VMOVDQU      X4, (R10)
+	MOVWLZX      R11, R10
+	SHRQ         $0x10, R11
 	SHLQ         $0x04, R10
 	ADDQ         DI, R10
-	VPADDQ       (R10), X2, X2
-	VMOVDQU      X2, (R10)
-	VCVTPS2PD    32(SP), Y1
-	VADDPD       Y0, Y1, Y1
-	VPSUBQ       Y0, Y1, Y1
-	VEXTRACTI128 $0x01, Y1, X2
-	MOVWLZX      4(SI)(R9*2), R10
+	VPADDQ       (R10), X7, X7
+	VMOVDQU      X7, (R10)
+	MOVWLZX      R11, R10
 	SHLQ         $0x04, R10
 	ADDQ         DI, R10
-	VPADDQ       (R10), X1, X1
-	VMOVDQU      X1, (R10)
-	MOVWLZX      6(SI)(R9*2), R10
-	SHLQ         $0x04, R10
-	ADDQ         DI, R10
-	VPADDQ       (R10), X2, X2
-	VMOVDQU      X2, (R10)
-	VCVTPS2PD    48(SP), Y1
-	VADDPD       Y0, Y1, Y1
-	VPSUBQ       Y0, Y1, Y1
-	VEXTRACTI128 $0x01, Y1, X2
-	MOVWLZX      12(SI)(R9*2), R10
-	SHLQ         $0x04, R10
-	ADDQ         DI, R10
-	VPADDQ       (R10), X1, X1
-	VMOVDQU      X1, (R10)
-	MOVWLZX      14(SI)(R9*2), R10
-	SHLQ         $0x04, R10
-	ADDQ         DI, R10
-	VPADDQ       (R10), X2, X2
-	VMOVDQU      X2, (R10)
+	VPADDQ       (R10), X8, X8
+	VMOVDQU      X8, (R10)
 	ADDQ         $0x00000008, R9
 	CMPQ         R9, R8
 	JLT          loop
@@ -561,27 +584,31 @@ TEXT ·sweep32x32AVX2(SB), NOSPLIT, $64-64
 loop:
 	PREFETCHT0   1024(AX)(R9*4)
 	PREFETCHT0   1024(CX)(R9*4)
-	MOVL         (BX)(R9*4), R10
-	VBROADCASTSS (DX)(R10*4), Y1
-	MOVL         4(BX)(R9*4), R10
-	VBROADCASTSS (DX)(R10*4), Y2
-	MOVL         8(BX)(R9*4), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVQ         (SI)(R9*4), R10
+	MOVQ         8(SI)(R9*4), R11
+	MOVQ         16(SI)(R9*4), R12
+	MOVQ         24(SI)(R9*4), R13
+	MOVL         (BX)(R9*4), R14
+	VBROADCASTSS (DX)(R14*4), Y1
+	MOVL         4(BX)(R9*4), R14
+	VBROADCASTSS (DX)(R14*4), Y2
+	MOVL         8(BX)(R9*4), R14
+	VBROADCASTSS (DX)(R14*4), Y3
 	VBLENDPS     $0x04, Y3, Y1, Y1
-	MOVL         12(BX)(R9*4), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVL         12(BX)(R9*4), R14
+	VBROADCASTSS (DX)(R14*4), Y3
 	VBLENDPS     $0x08, Y3, Y2, Y2
-	MOVL         16(BX)(R9*4), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVL         16(BX)(R9*4), R14
+	VBROADCASTSS (DX)(R14*4), Y3
 	VBLENDPS     $0x10, Y3, Y1, Y1
-	MOVL         20(BX)(R9*4), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVL         20(BX)(R9*4), R14
+	VBROADCASTSS (DX)(R14*4), Y3
 	VBLENDPS     $0x20, Y3, Y2, Y2
-	MOVL         24(BX)(R9*4), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVL         24(BX)(R9*4), R14
+	VBROADCASTSS (DX)(R14*4), Y3
 	VBLENDPS     $0x40, Y3, Y1, Y1
-	MOVL         28(BX)(R9*4), R10
-	VBROADCASTSS (DX)(R10*4), Y3
+	MOVL         28(BX)(R9*4), R14
+	VBROADCASTSS (DX)(R14*4), Y3
 	VBLENDPS     $0x80, Y3, Y2, Y2
 	VBLENDPS     $0xaa, Y2, Y1, Y1
 	VMOVUPS      (CX)(R9*4), Y2
@@ -596,58 +623,61 @@ loop:
 	VADDPD       Y0, Y1, Y1
 	VPSUBQ       Y0, Y1, Y1
 	VEXTRACTI128 $0x01, Y1, X2
-	MOVL         (SI)(R9*4), R10
-	SHLQ         $0x04, R10
-	ADDQ         DI, R10
-	VPADDQ       (R10), X1, X1
-	VMOVDQU      X1, (R10)
-	MOVL         4(SI)(R9*4), R10
-	SHLQ         $0x04, R10
-	ADDQ         DI, R10
-	VPADDQ       (R10), X2, X2
-	VMOVDQU      X2, (R10)
-	VCVTPS2PD    16(SP), Y1
-	VADDPD       Y0, Y1, Y1
-	VPSUBQ       Y0, Y1, Y1
-	VEXTRACTI128 $0x01, Y1, X2
-	MOVL         16(SI)(R9*4), R10
-	SHLQ         $0x04, R10
-	ADDQ         DI, R10
-	VPADDQ       (R10), X1, X1
-	VMOVDQU      X1, (R10)
-	MOVL         20(SI)(R9*4), R10
-	SHLQ         $0x04, R10
-	ADDQ         DI, R10
-	VPADDQ       (R10), X2, X2
-	VMOVDQU      X2, (R10)
-	VCVTPS2PD    32(SP), Y1
-	VADDPD       Y0, Y1, Y1
-	VPSUBQ       Y0, Y1, Y1
-	VEXTRACTI128 $0x01, Y1, X2
-	MOVL         8(SI)(R9*4), R10
-	SHLQ         $0x04, R10
-	ADDQ         DI, R10
-	VPADDQ       (R10), X1, X1
-	VMOVDQU      X1, (R10)
-	MOVL         12(SI)(R9*4), R10
+	VCVTPS2PD    16(SP), Y3
+	VADDPD       Y0, Y3, Y3
+	VPSUBQ       Y0, Y3, Y3
+	VEXTRACTI128 $0x01, Y3, X4
+	VCVTPS2PD    32(SP), Y5
+	VADDPD       Y0, Y5, Y5
+	VPSUBQ       Y0, Y5, Y5
+	VEXTRACTI128 $0x01, Y5, X6
+	VCVTPS2PD    48(SP), Y7
+	VADDPD       Y0, Y7, Y7
+	VPSUBQ       Y0, Y7, Y7
+	VEXTRACTI128 $0x01, Y7, X8
+	MOVL         R10, R14
+	SHRQ         $0x20, R10
+	SHLQ         $0x04, R14
+	ADDQ         DI, R14
+	VPADDQ       (R14), X1, X1
+	VMOVDQU      X1, (R14)
 	SHLQ         $0x04, R10
 	ADDQ         DI, R10
 	VPADDQ       (R10), X2, X2
 	VMOVDQU      X2, (R10)
-	VCVTPS2PD    48(SP), Y1
-	VADDPD       Y0, Y1, Y1
-	VPSUBQ       Y0, Y1, Y1
-	VEXTRACTI128 $0x01, Y1, X2
-	MOVL         24(SI)(R9*4), R10
+	MOVL         R11, R10
+	SHRQ         $0x20, R11
 	SHLQ         $0x04, R10
 	ADDQ         DI, R10
-	VPADDQ       (R10), X1, X1
-	VMOVDQU      X1, (R10)
-	MOVL         28(SI)(R9*4), R10
+	VPADDQ       (R10), X5, X5
+	VMOVDQU      X5, (R10)
+	MOVL         R11, R10
 	SHLQ         $0x04, R10
 	ADDQ         DI, R10
-	VPADDQ       (R10), X2, X2
-	VMOVDQU      X2, (R10)
+	VPADDQ       (R10), X6, X6
+	VMOVDQU      X6, (R10)
+	MOVL         R12, R10
+	SHRQ         $0x20, R12
+	SHLQ         $0x04, R10
+	ADDQ         DI, R10
+	VPADDQ       (R10), X3, X3
+	VMOVDQU      X3, (R10)
+	MOVL         R12, R10
+	SHLQ         $0x04, R10
+	ADDQ         DI, R10
+	VPADDQ       (R10), X4, X4
+	VMOVDQU      X4, (R10)
+	MOVL         R13, R10
+	SHRQ         $0x20, R13
+	SHLQ         $0x04, R10
+	ADDQ         DI, R10
+	VPADDQ       (R10), X7, X7
+	VMOVDQU      X7, (R10)
+	MOVL         R13, R10
+	SHLQ         $0x04, R10
+	ADDQ         DI, R10
+	VPADDQ       (R10), X8, X8
+	VMOVDQU      X8, (R10)
 	ADDQ         $0x00000008, R9
 	CMPQ         R9, R8
 	JLT          loop

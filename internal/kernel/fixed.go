@@ -28,9 +28,30 @@ type ExactSum [256]int64
 
 // Add adds every element of x.
 func (s *ExactSum) Add(x []float32) {
-	for _, bits := range View[uint32](x) {
-		sign := int64(int32(bits) >> 31)
-		s[uint8(bits>>23)] += int64(bits&(1<<23-1)|1<<23) ^ sign - sign
+	const fraction, one = 1<<23 - 1, 1 << 23
+	bits := View[uint32](x)
+	if len(bits) >= 2048 {
+		// Neighbours often share an exponent; with a bank each, they need not wait for each other.
+		var banks [4][512]int64
+		for ; len(bits) >= 4; bits = bits[4:] {
+			banks[0][bits[0]>>23] += int64(bits[0]&fraction | one)
+			banks[1][bits[1]>>23] += int64(bits[1]&fraction | one)
+			banks[2][bits[2]>>23] += int64(bits[2]&fraction | one)
+			banks[3][bits[3]>>23] += int64(bits[3]&fraction | one)
+		}
+		for b := range banks {
+			for exponent := range 255 {
+				s[exponent] += banks[b][exponent] - banks[b][256+exponent]
+			}
+			s[255] += banks[b][255] + banks[b][511]
+		}
+	}
+	for _, b := range bits {
+		if exponent := uint8(b >> 23); b>>31 == 0 || exponent == 255 {
+			s[exponent] += int64(b&fraction | one)
+		} else {
+			s[exponent] -= int64(b&fraction | one)
+		}
 	}
 }
 
@@ -41,7 +62,7 @@ func (s *ExactSum) Value() float64 {
 	}
 	total := 0.0
 	for exponent := 1; exponent < 255; exponent++ {
-		total += math.Ldexp(float64(s[exponent]), exponent-150)
+		total += float64(s[exponent]) * math.Float64frombits(uint64(exponent-150+1023)<<52) // an exact product
 	}
 	return total
 }

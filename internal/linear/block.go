@@ -2,6 +2,7 @@ package linear
 
 import (
 	"context"
+	"math"
 
 	"github.com/covey-ml/covey/internal/kernel"
 	"github.com/covey-ml/covey/internal/matrix"
@@ -63,7 +64,7 @@ func stride(b *matrix.Block) int {
 
 // sumByFeature lets r follow the last block's step, if any, and sums by the next block's features.
 func (n *newton) sumByFeature(ctx context.Context, lanes []*lane, last, next *matrix.Block) ([]int64, error) {
-	size := stride(next) * len(next.Features)
+	size := stride(next) * next.Count
 	err := n.eachGroup(ctx, len(lanes), func(w *worker, group, from, to int) (err error) {
 		var moved matrix.Entries
 		if last != nil {
@@ -127,7 +128,7 @@ func accumulate(sums []int64, r, h []float32, e *matrix.Entries, fixed [2]kernel
 
 // proposeBlock finds each feature's own step, and zeroes the sums.
 func (n *newton) proposeBlock(states []*blockStep, b *matrix.Block, sums []int64) {
-	count, width := len(b.Features), stride(b)
+	count, width := b.Count, stride(b)
 	for _, s := range states {
 		resize(&s.steps, count)
 		resize(&s.step, count)
@@ -138,7 +139,7 @@ func (n *newton) proposeBlock(states []*blockStep, b *matrix.Block, sums []int64
 	n.Crew.Each(len(parts), func(_, i int) {
 		from, to := spanOf(i%tasks, count)
 		mine := sums[i/tasks*count*width:][from*width : to*width]
-		parts[i] = states[i/tasks].propose(b.Features[from:to], from, mine, width)
+		parts[i] = states[i/tasks].propose(b, from, mine)
 		clear(mine)
 	})
 	for i, part := range parts {
@@ -147,30 +148,44 @@ func (n *newton) proposeBlock(states []*blockStep, b *matrix.Block, sums []int64
 	}
 }
 
-func (s *blockStep) propose(features []int32, first int, sums []int64, width int) (t blockTotals) {
+// propose is lane.prox for a span of features, written out because there can be as many features
+// as entries.
+func (s *blockStep) propose(b *matrix.Block, from int, sums []int64) blockTotals {
 	gUnit, hUnit := s.units()
-	weights, inverse := s.of(s.end), 0.0
+	width, first, inverse := stride(b), b.First+from, 0.0
 	if s.curvature > 0 {
 		inverse = (1 - 1e-7) / s.curvature
 	}
-	for i, j := range features {
+	weights := s.of(s.end)[first:][:len(sums)/width]
+	steps, step := s.steps[from:][:len(weights)], s.step[from:][:len(weights)]
+	l1, l2, shift := s.L1, s.L2, s.shift
+	var descent, alone, together, bent float64
+	for i, w := range weights {
 		own := sums[i*width:][:width]
 		h, shared := float64(own[1])*hUnit, float64(own[width-1])*hUnit
-		g := float64(own[0])*gUnit + float64(shared*s.shift)
-		centred := max(h-float64(shared*shared*inverse), 0)
-		d, _ := s.prox(int(j), weights[j], g, centred)
-		if s.steps[first+i], s.step[first+i] = d, float32(d); d != 0 {
-			descent := float64(g*d) + s.penaltyRise(int(j), weights[j], d)
-			t = blockTotals{t.descent + descent, t.alone + float64(h*d*d), t.shared + float64(shared*d), t.gain - 2*descent - float64(centred*d*d)}
+		g, centred := float64(own[0])*gUnit+float64(shared*shift), math.Abs(h-float64(shared*shared*inverse))
+		if b.Weighted {
+			l1, l2 = s.penalty(first + i)
+		}
+		d := -w
+		if pull := float64(centred*w) - g; math.Abs(pull) > l1 {
+			d += (pull - math.Copysign(l1, pull)) / (centred + l2)
+		}
+		if !(math.Abs(d) <= 1) || s.Excluded != nil {
+			d, _ = s.prox(first+i, w, g, centred)
+		}
+		if steps[i], step[i] = d, float32(d); d != 0 {
+			descent += float64(d*(g+float64(l2*(w+d/2)))) + float64(l1*(math.Abs(w+d)-math.Abs(w)))
+			alone, together, bent = alone+float64(h*d*d), together+float64(shared*d), bent+float64(centred*d*d)
 		}
 	}
-	return t
+	return blockTotals{descent, alone, together, -2*descent - bent}
 }
 
 // curvatureAlong returns Σ h·(x·steps)² for each lane.
 func (n *newton) curvatureAlong(ctx context.Context, states []*blockStep, b *matrix.Block) ([]float64, error) {
 	together := make([]float64, len(states))
-	if len(b.Features) == 1 {
+	if b.Count == 1 {
 		for k, s := range states {
 			together[k] = s.alone
 		}
@@ -187,7 +202,7 @@ func (n *newton) curvatureAlong(ctx context.Context, states []*blockStep, b *mat
 			_, h := n.rows(states[k].lane, group)
 			moves := resize(&w.zeros, len(h))
 			e.Gather(moves, states[k].step)
-			sums[k].Add(w.takeSquares(moves, h, e.Rows))
+			w.addSquares(&sums[k], moves, h, e.Rows)
 		}
 		return nil
 	})
@@ -202,21 +217,20 @@ func (n *newton) curvatureAlong(ctx context.Context, states []*blockStep, b *mat
 	return together, err
 }
 
-// takeSquares returns h·move² of the given rows, among zeros, and leaves the moves zero.
-func (w *worker) takeSquares(moves, h []float32, rows []uint16) []float32 {
+// addSquares adds h·move² of the given rows, once each, and leaves the moves zero.
+func (w *worker) addSquares(sum *kernel.ExactSum, moves, h []float32, rows []uint16) {
 	if 2*len(rows) > len(moves) {
-		squares := resize(&w.floats, len(moves))
-		copy(squares, moves)
+		kernel.Multiply(moves, moves)
+		kernel.Multiply(moves, h)
+		sum.Add(moves)
 		clear(moves)
-		kernel.Multiply(squares, squares)
-		kernel.Multiply(squares, h)
-		return squares
+		return
 	}
 	squares := resize(&w.floats, len(rows))
 	for i, row := range rows {
 		squares[i], moves[row] = moves[row]*moves[row]*h[row], 0
 	}
-	return squares
+	sum.Add(squares)
 }
 
 // takeBlock scales the steps and takes them.
@@ -236,14 +250,15 @@ func (n *newton) takeBlock(states []*blockStep, b *matrix.Block, together []floa
 		s.of(s.end)[0] += float64(fractions[k] * follows)
 		s.moved += s.gain
 	}
-	tasks := spans(len(b.Features))
+	tasks := spans(b.Count)
 	n.Crew.Each(len(states)*tasks, func(_, i int) {
 		s, fraction := states[i/tasks], fractions[i/tasks]
-		weights := s.of(s.end)
-		for id, to := spanOf(i%tasks, len(b.Features)); id < to; id++ {
-			d := float64(fraction * s.steps[id])
-			weights[b.Features[id]] += d
-			s.step[id] = float32(d)
+		from, to := spanOf(i%tasks, b.Count)
+		weights, step := s.of(s.end)[b.First:][from:to], s.step[from:to]
+		for id, whole := range s.steps[from:to] {
+			d := float64(fraction * whole)
+			weights[id] += d
+			step[id] = float32(d)
 		}
 	})
 }

@@ -62,7 +62,7 @@ func (b *boost) start(ctx context.Context) error {
 		}
 	}
 	for _, block := range m.Blocks {
-		b.size += 2 * len(block.Features)
+		b.size += 2 * block.Count
 	}
 	widths := make([]float32, len(m.Rows)+1)
 	err := b.eachGroup(ctx, 1, func(w *worker, group, _, _ int) error {
@@ -163,7 +163,7 @@ func (b *boost) sumPulls(w *worker, runs []*run, group int, sums []int64) error 
 				mine[2*uint64(id)+math.Float64bits(pull)>>63] += scale.Fix(math.Abs(pull))
 			}
 		}
-		offset += 2 * len(block.Features)
+		offset += 2 * block.Count
 	}
 	return nil
 }
@@ -175,7 +175,7 @@ func (b *boost) propose(_ context.Context, runs []*run) error {
 		offsets = append(offsets, offsets[len(offsets)-1]+2*f.Codes)
 	}
 	for _, block := range m.Blocks {
-		offsets = append(offsets, offsets[len(offsets)-1]+2*len(block.Features))
+		offsets = append(offsets, offsets[len(offsets)-1]+2*block.Count)
 	}
 	for _, r := range runs {
 		l, gains := r.lanes[0], make([]float64, m.Parts())
@@ -187,8 +187,8 @@ func (b *boost) propose(_ context.Context, runs []*run) error {
 				gains[part] = b.stepLayers(l, m.Factors[part], mine, b.workers[worker])
 				return
 			}
-			for id, j := range m.Blocks[part-len(m.Factors)].Features {
-				gains[part] += b.step(l, int(j), float64(mine[2*id])*unit, float64(mine[2*id+1])*unit)
+			for id := range len(mine) / 2 {
+				gains[part] += b.step(l, m.Blocks[part-len(m.Factors)].First+id, float64(mine[2*id])*unit, float64(mine[2*id+1])*unit)
 			}
 		})
 		if r.gain = 0; !r.NoIntercept {

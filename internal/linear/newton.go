@@ -44,7 +44,7 @@ func (n *newton) propose(ctx context.Context, runs []*run) error {
 		largest = max(largest, 2*f.Codes)
 	}
 	for _, b := range n.Matrix.Blocks {
-		largest = max(largest, 3*len(b.Features))
+		largest = max(largest, 3*b.Count)
 	}
 	for _, r := range runs {
 		copy(r.end, r.Weights)

@@ -62,17 +62,17 @@ func (f *Factor) Read(group int, buffer *[]byte) (kernel.Codes, error) {
 	return kernel.Codes{Bytes: data, Wide: f.Wide()}, err
 }
 
-// Block is a set of features of which a row may have several.
+// Block is features First to First+Count−1, of which a row may have several.
 type Block struct {
-	Features []int32
-	Weighted bool         // entries have amounts
-	Groups   []spill.Blob // as Entries.Append lays them out
+	First, Count int
+	Weighted     bool         // entries have amounts
+	Groups       []spill.Blob // as Entries.Append lays them out
 }
 
 // Entries are a block's non-zero cells in one group. Those of one row come in an order that
 // depends on that row alone.
 type Entries struct {
-	IDs     []uint32 // index Block.Features
+	IDs     []uint32 // from Block.First
 	Amounts []float32
 	Rows    []uint16
 }

@@ -24,11 +24,12 @@ func (m *Matrix) Prepare(t *Table, weights []float64) {
 // Tabulate fills one part of a table. Different parts may be filled at once.
 func (m *Matrix) Tabulate(t *Table, weights []float64, part int) {
 	if part >= len(m.Factors) {
-		features := m.Blocks[part-len(m.Factors)].Features
-		t.parts[part] = slices.Grow(t.parts[part][:0], len(features))[:len(features)]
-		for id, j := range features {
-			t.parts[part][id] = float32(weights[j])
+		b := m.Blocks[part-len(m.Factors)]
+		scores := slices.Grow(t.parts[part][:0], b.Count)[:b.Count]
+		for id, w := range weights[b.First:][:len(scores)] {
+			scores[id] = float32(w)
 		}
+		t.parts[part] = scores
 		return
 	}
 	f := m.Factors[part]

@@ -65,6 +65,13 @@ func sweep(lastWidth, width uint8) {
 	loop(8, func(i reg.Register) {
 		b.PREFETCHT0(at(r, i, 4).Offset(ahead))
 		b.PREFETCHT0(at(h, i, 4).Offset(ahead))
+		// All codes are loaded before the first store. Where speculative store bypass is off, as in
+		// many virtual machines, a load waits for the addresses of the stores before it.
+		words := make([]reg.GPVirtual, width)
+		for k := range words {
+			words[k] = b.GP64()
+			b.MOVQ(at(codes, i, width).Offset(8*k), words[k])
+		}
 		vr, vh := lookUp(step, last, i, lastWidth), b.YMM()
 		b.VMOVUPS(at(h, i, 4), vh)
 		b.VMULPS(vh, vr, vr)
@@ -75,19 +82,29 @@ func sweep(lastWidth, width uint8) {
 		b.VUNPCKHPS(vh, vr, vr)
 		b.VMOVUPS(low, pairs)
 		b.VMOVUPS(vr, pairs.Offset(32))
+		var fixed [8]op.Op
 		for k, first := range []int{0, 4, 2, 6} { // the rows that unpacking left side by side
 			two, second := b.YMM(), b.XMM()
 			b.VCVTPS2PD(pairs.Offset(16*k), two)
 			b.VADDPD(magic, two, two)
 			b.VPSUBQ(magic, two, two)
 			b.VEXTRACTI128(op.U8(1), two, second)
-			for row, pair := range []op.Op{two.AsX(), second} {
-				code := loadCode(codes, i, width, first+row)
-				b.SHLQ(op.U8(4), code)
-				b.ADDQ(sums, code)
-				b.VPADDQ(op.Mem{Base: code}, pair, pair)
-				b.VMOVDQU(pair, op.Mem{Base: code})
+			fixed[first], fixed[first+1] = two.AsX(), second
+		}
+		for row, pair := range fixed {
+			word, code := words[row*int(width)/8], b.GP64()
+			if width == 2 {
+				b.MOVWLZX(word.As16(), code.As32())
+			} else {
+				b.MOVL(word.As32(), code.As32())
 			}
+			if (row+1)*int(width)%8 > 0 {
+				b.SHRQ(op.U8(8*width), word)
+			}
+			b.SHLQ(op.U8(4), code)
+			b.ADDQ(sums, code)
+			b.VPADDQ(op.Mem{Base: code}, pair, pair)
+			b.VMOVDQU(pair, op.Mem{Base: code})
 		}
 	})
 	leave()
