@@ -33,6 +33,7 @@ type Reader struct {
 	total   int64
 	done    atomic.Int64
 	first   atomic.Pointer[opened]
+	keys    keyCount
 
 	mu      sync.Mutex
 	next    int   // in files
@@ -86,7 +87,7 @@ func (r *Reader) Next(b *table.Batch) error {
 	}
 	r.addExtras(b, extras)
 	b.Pad()
-	return nil
+	return r.keys.add(b, r.options.Want)
 }
 
 func (r *Reader) cut(b *table.Batch) (func(*table.Batch) error, error) {

@@ -24,6 +24,7 @@ type numbers struct {
 	assumed bool // the mark is the usual one, and nothing in the file confirms it
 	always  bool // the sample has spellings that no single byte gives away
 	columns []content
+	units   []rune // each column's currency or percent sign, or 0
 }
 
 // census counts the spellings in a column of the sample.
@@ -31,17 +32,32 @@ type census struct {
 	spelled              [unmarked + 1]int
 	lists, filled, fancy int
 	first                spelling // the first that tells the mark
+	unit                 rune
+	mixedUnits           bool
 }
 
 // isMissing spares long cells the search among the words for a missing value.
 func isMissing(cell []byte) bool { return len(cell) < 8 && table.IsMissing(cell) }
 
-func takeCensus(rows []record, column int) (c census) {
+func takeCensus(rows []record, column int) census {
+	c := countSpellings(rows, column, 0)
+	if c.spelled[notNumber] > 0 {
+		unit, mixed := unitOf(rows, column)
+		if unit != 0 {
+			c = countSpellings(rows, column, unit)
+		}
+		c.unit, c.mixedUnits = unit, mixed
+	}
+	return c
+}
+
+func countSpellings(rows []record, column int, unit rune) (c census) {
+	var buffer [longestNumber]byte
 	for _, r := range rows {
 		if column >= len(r.cells) {
 			continue
 		}
-		cell := r.cells[column]
+		cell := withoutUnit(buffer[:0], r.cells[column], unit)
 		s := spellingOf(cell)
 		if s == notNumber && isMissing(cell) {
 			continue
@@ -73,7 +89,7 @@ func (c census) content() content {
 
 // judgeNumbers finds the columns of numbers and their decimal mark.
 func (l *Layout) judgeNumbers(rows []record, h *Hints) {
-	n := numbers{columns: make([]content, len(l.fields))}
+	n := numbers{columns: make([]content, len(l.fields)), units: make([]rune, len(l.fields))}
 	tells := make([]spelling, len(l.fields))
 	var votes [unmarked + 1]int
 	// Columns that will be matched by position may be needed whatever their names.
@@ -85,6 +101,9 @@ func (l *Layout) judgeNumbers(rows []record, h *Hints) {
 			continue
 		}
 		c := takeCensus(rows, j)
+		if n.units[j] = c.unit; c.mixedUnits {
+			h.Notes.Warn(h.Path, "the numbers of column "+table.Quote(f.Name)+" differ in their currency or percent signs and are read as they stand; convert them to one unit")
+		}
 		if n.columns[j] = c.content(); n.columns[j] == ofNumbers {
 			tells[j] = c.first
 			if points, commas := c.spelled[pointOnly], c.spelled[commaOnly]; points > commas {
@@ -93,7 +112,7 @@ func (l *Layout) judgeNumbers(rows []record, h *Hints) {
 				tells[j] = commaOnly
 			}
 			votes[tells[j]]++
-			n.always = n.always || c.fancy > 0
+			n.always = n.always || c.fancy > 0 || n.units[j] != 0
 		}
 	}
 	switch {
@@ -115,6 +134,9 @@ func (l *Layout) judgeNumbers(rows []record, h *Hints) {
 		if tell == commaOnly && n.mark == '.' || tell == pointOnly && n.mark == ',' {
 			n.columns[j] = ofText
 			h.Notes.Warn(h.Path, "column "+table.Quote(l.fields[j].Name)+" does not use the "+markName(n.mark)+" and is read as it stands (--decimal overrides)")
+		}
+		if n.units[j] != 0 && n.columns[j] == ofNumbers {
+			h.Notes.Note(h.Path, "the numbers of column "+table.Quote(l.fields[j].Name)+" are read without their "+string(n.units[j])+" sign")
 		}
 	}
 	l.numbers = n
@@ -157,8 +179,9 @@ func (l *Layout) respellNumbers(p *chunk.Piece, w *work, tame bool) error {
 			if isPlain(cell, l.numbers.mark == '.') || cell[len(cell)-1] == '-' && !l.numbers.always {
 				continue
 			}
-			spelled := spellingOf(cell)
-			mark, ok := l.markFor(cell, spelled)
+			number := withoutUnit(w.bare[:0], cell, l.numbers.units[j])
+			spelled := spellingOf(number)
+			mark, ok := l.markFor(number, spelled)
 			if !ok && (content == ofNumbers || spelled == ambiguous) {
 				w.faults = append(w.faults, numberFault{i, j, spelled})
 			}
@@ -169,7 +192,7 @@ func (l *Layout) respellNumbers(p *chunk.Piece, w *work, tame bool) error {
 				p.Notes.Note(p.At(lineOf(p, i)), "commas in numbers separate thousands (--decimal overrides)")
 				noted = true
 			}
-			w.number, _ = respell(w.number[:0], cell, mark)
+			w.number, _ = respell(w.number[:0], number, mark)
 			cells[i].End = s.Start + uint32(copy(cell, w.number))
 		}
 	}

@@ -16,6 +16,7 @@ type work struct {
 	cells   []cell
 	row     []table.Span
 	number  []byte
+	bare    [longestNumber]byte // a number without its unit
 	faults  []numberFault
 }
 

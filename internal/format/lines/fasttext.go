@@ -2,6 +2,7 @@ package lines
 
 import (
 	"bytes"
+	"unicode"
 
 	"github.com/covey-ml/covey/internal/format/chunk"
 	"github.com/covey-ml/covey/internal/table"
@@ -17,7 +18,11 @@ func findLabel(text []byte, at, end int) (start, stop int) {
 			return -1, -1
 		}
 		if start = from + n; start == at || isSpace(text[start-1]) {
-			return token(text, start, end)
+			start, stop = token(text, start, end)
+			if n := bytes.IndexFunc(text[start:stop], unicode.IsSpace); n >= 0 { // such as a no-break space
+				stop = start + n
+			}
+			return start, stop
 		}
 	}
 }
