@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/job"
 	"github.com/covey-ml/covey/internal/model"
 	"github.com/covey-ml/covey/internal/storage"
@@ -47,6 +48,7 @@ func (a *app) predictCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			a.warnIfEmpty(done, in)
 			a.log.note(fmt.Sprintf("wrote %s to %s", job.Count(done.Rows, "prediction"), output))
 			return a.print(done, func(*page) {})
 		}),
@@ -68,15 +70,26 @@ func (a *app) predictToStdout(ctx context.Context, r job.Runtime, m *model.Model
 	}
 	if !a.json {
 		o.Layout = &csvLayout{terminal: terminal}
-		_, err := job.Predict(ctx, r, m, in, o, a.stdout)
+		done, err := job.Predict(ctx, r, m, in, o, a.stdout)
+		if err == nil {
+			a.warnIfEmpty(done, in)
+		}
 		return err
 	}
 	o.Layout = &jsonLayout{}
 	done, err := job.Predict(ctx, r, m, in, o, &listWriter{w: a.stdout})
 	if err == nil {
+		a.warnIfEmpty(done, in)
 		_, err = fmt.Fprintf(a.stdout, "\n], \"rows\": %d, \"skipped_rows\": %d}\n", done.Rows, done.Skipped)
 	}
 	return err
+}
+
+// warnIfEmpty keeps a failed export, which leaves an empty file, from passing unnoticed.
+func (a *app) warnIfEmpty(done job.Predicted, in job.Input) {
+	if done.Rows+done.Skipped == 0 {
+		a.log.warn("there are no rows in " + feature.QuoteList(in.Paths))
+	}
 }
 
 // csvLayout writes RFC 4180 with line feeds.
