@@ -114,7 +114,7 @@ func (s *keySource) appendKeys(b *table.Batch, cells *feature.Row, group, row in
 	for i, t := range s.terms {
 		keys, err := cells.Keys(t.Term)
 		if err != nil {
-			return s.design.Set.Groups[group].Errorf(row, "", "%v", err)
+			return s.design.Set.Groups[group].Origin().Errorf(row, "", "%v", err)
 		}
 		c := &b.Columns[i]
 		for _, k := range keys {
@@ -123,7 +123,7 @@ func (s *keySource) appendKeys(b *table.Batch, cells *feature.Row, group, row in
 			}
 		}
 		if len(b.Text) > mostText {
-			return s.design.Set.Groups[group].Errorf(row, "", "the rows up to here make over 2 GiB of features for %s; cross smaller columns", s.design.Recipe.Title(t.Term))
+			return s.design.Set.Groups[group].Origin().Errorf(row, "", "the rows up to here make over 2 GiB of features for %s; cross smaller columns", s.design.Recipe.Title(t.Term))
 		}
 	}
 	return nil

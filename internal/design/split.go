@@ -2,7 +2,7 @@ package design
 
 import (
 	"context"
-	"math/rand/v2"
+	"math/bits"
 
 	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/loss"
@@ -17,16 +17,16 @@ type Split struct {
 	Seed        uint64
 }
 
-// holds deals each run of Folds rows out to the parts from a random start, so that the parts
-// are equal and no period in the data can line up with them.
-func (s Split) holds(row int64) bool {
-	if s.Folds == 0 {
-		return false
+// held returns which row of a run of Folds rows is held out. Each run is dealt out to the parts
+// from a random start, so that the parts are equal and no period in the data can line up with them.
+func (s Split) held(run int64) int64 {
+	x := (uint64(run) + s.Seed<<40 + s.Seed>>24 + 1) * 0x9e3779b97f4a7c15
+	x = (x ^ x>>31) * 0xbf58476d1ce4e5b9
+	start, _ := bits.Mul64((x^x>>29)*0x94d049bb133111eb, uint64(s.Folds))
+	if held := int64(start) + int64(s.Fold); held < int64(s.Folds) {
+		return held
 	}
-	folds := uint64(s.Folds)
-	var start rand.PCG
-	start.Seed(s.Seed, uint64(row)/folds)
-	return (uint64(row)+start.Uint64()>>1)%folds == uint64(s.Fold)
+	return int64(start) + int64(s.Fold-s.Folds)
 }
 
 // numberRows finds the number of each group's first row that has weight.
@@ -60,13 +60,21 @@ func (d *Design) numberRows(ctx context.Context) error {
 
 // eachHeld calls body for the rows of a group that the split holds out.
 func (d *Design) eachHeld(split Split, group int, weights []float32, body func(row int)) {
-	number := d.firstRows[group]
+	if split.Folds == 0 {
+		return
+	}
+	folds := int64(split.Folds)
+	run, place := d.firstRows[group]/folds, d.firstRows[group]%folds
+	held := split.held(run)
 	for row, weight := range weights {
-		if weight > 0 {
-			if split.holds(number) {
-				body(row)
-			}
-			number++
+		if weight == 0 {
+			continue
+		}
+		if place == held {
+			body(row)
+		}
+		if place++; place == folds {
+			run, place, held = run+1, 0, split.held(run+1)
 		}
 	}
 }

@@ -43,6 +43,9 @@ type Surveyed struct {
 	Summary *feature.Summary
 }
 
+// ErrNoRows is the error for data without rows on any rank.
+var ErrNoRows = errors.New("there are no rows")
+
 // Examine finds the label, the weights and every feature column's kind.
 func Examine(ctx context.Context, env Env, set *store.Dataset, spec Spec) (*Survey, error) {
 	s, err := start(ctx, env, set, spec)
@@ -82,7 +85,7 @@ func start(ctx context.Context, env Env, set *store.Dataset, spec Spec) (*Survey
 	if s.Rows, s.allRows = rows[0], rows[0]; s.Rows == 0 && set.Skipped.First != nil {
 		return nil, fmt.Errorf("every row is bad; the first is %w", set.Skipped.First)
 	} else if s.Rows == 0 {
-		return nil, errors.New("the data has no rows")
+		return nil, ErrNoRows
 	}
 	for _, name := range spec.Names() {
 		if set.Column(name) < 0 {

@@ -198,7 +198,7 @@ func (s *Survey) scan(ctx context.Context, column int, faults []error, drop bool
 		for cell, id := range c.IDs {
 			if row := c.Row(cell); faults[id] != nil && weights[row] > 0 {
 				if weights[row] = 0; found[group].First == nil {
-					found[group].First = s.Set.Groups[group].Errorf(row, field.Name, "%v", faults[id])
+					found[group].First = s.Set.Groups[group].Origin().Errorf(row, field.Name, "%v", faults[id])
 				}
 				found[group].Rows++
 			}

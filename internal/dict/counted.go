@@ -20,6 +20,9 @@ type Counted struct {
 // Size returns the memory held, in bytes.
 func (c *Counted) Size() int64 { return c.List.Size() + 8*int64(cap(c.Counts)) }
 
+// Content returns the least memory that would hold the summary, in bytes.
+func (c *Counted) Content() int64 { return int64(len(c.text) + 16*c.Len()) }
+
 // Merge sums summaries into one whose values fall by count, ties rising by bytes, so that it
 // does not depend on how the rows were shared out. renumber[p] maps part p's ids to the result's.
 func Merge(parts []*Counted) (merged *Counted, renumber [][]uint32) {

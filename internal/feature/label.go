@@ -21,6 +21,8 @@ type Label struct {
 	Positive []string `json:"positive,omitempty"`
 	// AnyCase is set for yes/no labels, whose letter case makes no difference.
 	AnyCase bool `json:"any_case,omitempty"`
+	// Words is set for other labels that are not numbers. "none" and "NA" are then no missing values.
+	Words bool `json:"words,omitempty"`
 
 	classOf map[string]int
 }
@@ -65,7 +67,7 @@ func (l *Label) Parse(cell []byte) (float64, error) {
 		return float64(class), nil
 	}
 	switch {
-	case table.IsMissing(cell):
+	case len(cell) == 0 || !l.Words && table.IsMissing(cell):
 		return 0, ErrNoLabel
 	case len(l.Positive) > 0:
 		return 0, nil
@@ -112,6 +114,7 @@ func SurveyLabels(name string, s *Summary) *Labels {
 			v.Numbers, v.Whole, v.label.AnyCase = false, false, v.label.AnyCase && known
 		}
 	}
+	v.label.Words = !v.Numbers && !v.label.AnyCase
 	v.Distinct = len(v.classes())
 	return v
 }
@@ -122,7 +125,7 @@ func (v *Labels) classes() (names []string) {
 	seen := map[string]bool{}
 	for _, cell := range v.summary.All() {
 		key := string(v.label.key(nil, cell))
-		if seen[key] || (v.Numbers || v.label.AnyCase) && table.IsMissing(cell) {
+		if seen[key] || !v.label.Words && table.IsMissing(cell) {
 			continue
 		}
 		if seen[key] = true; v.label.AnyCase {

@@ -39,8 +39,11 @@ var opsOfKind = map[Kind][]Op{
 // OfDate reports whether the op takes a part of a date.
 func (o Op) OfDate() bool { return o == Hour || o == Weekday || o == Month }
 
-// MostCrossed is the most columns in a cross.
-const MostCrossed = 3
+// The most columns in a cross, and the most words in a run.
+const (
+	MostCrossed = 3
+	MostNgrams  = 8
+)
 
 // Part is an op applied to a column.
 type Part struct {

@@ -113,7 +113,7 @@ func (r *Recipe) Check() error {
 			return errors.New("a term has no parts or too many")
 		}
 		for _, p := range t.Parts {
-			if p.Column < 0 || p.Column >= len(r.Columns) || !slices.Contains(opsOfKind[r.Columns[p.Column].Kind], p.Op) || len(p.Edges) > 255 {
+			if p.Column < 0 || p.Column >= len(r.Columns) || !slices.Contains(opsOfKind[r.Columns[p.Column].Kind], p.Op) || len(p.Edges) > 255 || p.Ngrams > MostNgrams {
 				return fmt.Errorf("the feature type %s is unknown; upgrade Covey", table.Quote(string(p.Op)))
 			}
 			if p.Op == Words && p.Tokenizer != token.Version {

@@ -32,8 +32,9 @@ func newSession(r Runtime) (*session, error) {
 	if s.Memory == 0 {
 		s.Memory = memory.Available()
 	}
-	if err := s.reserve(program+thread*int64(s.Threads), fmt.Sprintf("the program on %d threads", s.Threads)); err != nil {
-		return nil, err
+	if s.claimed = program + thread*int64(s.Threads); s.free() < 0 {
+		return nil, fmt.Errorf("the memory budget of %s is too small: the program needs %s on %s before any data; raise --memory, or lower --threads",
+			memory.Format(s.Memory), memory.Format(int64(float64(s.claimed)/usable)), Count(s.Threads, "thread"))
 	}
 	s.pool.SetLimit(s.free() / 8)
 	s.crew = crew.New(s.Threads)

@@ -24,6 +24,7 @@ type candidate struct {
 	columns []bool // of the recipe, those whose own terms it uses
 	crosses []*feature.Term
 	l1, l2  float64 // in the user's units
+	listed  bool    // one of several penalties under its name
 	auto    bool    // the penalty is still to be chosen
 
 	from     *candidate       // whose fits it starts from
@@ -37,7 +38,7 @@ type candidate struct {
 // vary returns an unfitted candidate that starts from c's fits.
 func (c *candidate) vary(l1, l2 float64, crosses ...*feature.Term) *candidate {
 	return &candidate{
-		name: c.name, kind: c.kind, target: c.target, columns: c.columns,
+		name: c.name, listed: c.listed, kind: c.kind, target: c.target, columns: c.columns,
 		crosses: slices.Concat(c.crosses, crosses), l1: l1, l2: l2, from: c,
 	}
 }
@@ -59,7 +60,12 @@ func (c *candidate) penalty() string {
 	return fmt.Sprintf("l1=%g l2=%g", c.l1, c.l2)
 }
 
-func (c *candidate) title() string { return strings.TrimSpace(c.name + " " + c.penalty()) }
+func (c *candidate) title() string {
+	if c.name != "" && !c.listed {
+		return c.name
+	}
+	return strings.TrimSpace(c.name + " " + c.penalty())
+}
 
 func (c *candidate) ranked(d *design.Design) Ranked {
 	line := Ranked{Name: c.title(), Loss: c.kind, L1: c.l1, L2: c.l2, Validation: c.report}
@@ -112,7 +118,7 @@ func (t *trainer) members() []Member {
 func (t *trainer) candidates(ctx context.Context) (all []*candidate, err error) {
 	var crosses []*feature.Term
 	for _, m := range t.members() {
-		base := &candidate{name: m.Name, kind: cmp.Or(m.Loss, t.design.Loss), auto: len(m.L1)+len(m.L2) == 0}
+		base := &candidate{name: m.Name, kind: cmp.Or(m.Loss, t.design.Loss), auto: len(m.L1)+len(m.L2) == 0, listed: len(m.L1) > 1 || len(m.L2) > 1}
 		if base.err = t.describe(ctx, base, m, &crosses); base.err != nil && (len(t.Members) == 0 || ctx.Err() != nil) {
 			return nil, base.err
 		}

@@ -50,6 +50,8 @@ func (t *trainer) fit(ctx context.Context, s stage) error {
 	}
 	start := time.Now()
 	solver := linear.Solver{Matrix: t.design.Matrix, Crew: t.crew, Ranks: t.Ranks, Method: t.Solver, Seed: t.Seed, Tolerance: s.tolerance, Iterations: t.Iterations}
+	_, spilled := t.pool.Sizes()
+	solver.Spilled = spilled > 0
 	solver.Observe = func(members int) error {
 		t.result.Passes += members
 		t.Progress(Stage{Name: s.name}, t.progress(s), 100)
@@ -215,7 +217,7 @@ func (t *trainer) readValidation(ctx context.Context, hints format.Options) (err
 		return err
 	}
 	if t.warnOfSkipped(t.validation.Skipped); t.validation.Rows() == 0 && t.Ranks.Size() == 1 {
-		return errors.New("the validation data has no rows")
+		return Input{Paths: t.Validate}.errNoRows()
 	}
 	if err := t.reserve(t.validation.LoadCost(t.validation.Columns(), t.Threads), "the validation data's distinct values"); err != nil {
 		return err
@@ -245,7 +247,8 @@ func (t *trainer) measureValidation(ctx context.Context, c *candidate, into *met
 func (t *trainer) refit(ctx context.Context, finalists []*candidate) error {
 	var pending []*candidate
 	for _, c := range finalists {
-		if !c.finished {
+		// Crosses found since have widened the matrix.
+		if c.finished = c.finished && len(c.fits[0].Weights) == t.design.Matrix.Features()*c.target.Loss.Outputs; !c.finished {
 			before := *c
 			c.from, pending = &before, append(pending, c)
 		}

@@ -36,7 +36,7 @@ func Import(ctx context.Context, r Runtime, in Input, path string) (*Imported, e
 		return nil, err
 	}
 	if s.warnOfSkipped(set.Skipped); set.Rows() == 0 {
-		return nil, errors.New("the data has no rows")
+		return nil, in.errNoRows()
 	}
 	if err := s.reserve(set.LoadCost(set.Columns(), s.Threads), "the columns' distinct values"); err != nil {
 		return nil, err
@@ -82,7 +82,9 @@ func Inspect(ctx context.Context, r Runtime, in Input, spec design.Spec) (*Inspe
 	s.warnOfSkipped(set.Skipped)
 	spec.SkipBadRows = in.SkipBadRows
 	survey, err := design.Look(ctx, s.env(), set, spec)
-	if err != nil {
+	if errors.Is(err, design.ErrNoRows) {
+		return nil, in.errNoRows()
+	} else if err != nil {
 		return nil, err
 	}
 	if err := set.Verify(ctx, s.crew); err != nil {

@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/format"
 	"github.com/covey-ml/covey/internal/frame"
 	"github.com/covey-ml/covey/internal/model"
@@ -27,6 +28,13 @@ type reading struct {
 func readingOf(m *model.Model) (r reading) {
 	_ = json.Unmarshal(m.Layout.Reading, &r) // what cannot be read is only a hint lost
 	return r
+}
+
+func (in Input) errNoRows() error {
+	if len(in.Paths) == 0 {
+		return errors.New("there are no rows")
+	}
+	return fmt.Errorf("there are no rows in %s; check that it is the right data and not only a header", feature.QuoteList(in.Paths))
 }
 
 // stretch is one store, or consecutive files that are not stores.

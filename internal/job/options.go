@@ -105,13 +105,13 @@ const (
 
 // The defaults.
 const (
-	DefaultTolerance  = 3e-3
+	DefaultTolerance  = 5e-3
 	DefaultIterations = 1000
 	DefaultThreshold  = 0.5
 	DefaultNgrams     = 2
 )
 
-const mostThreads, mostNgrams = 4096, 8
+const mostThreads = 4096
 
 // Check refuses what can be refused without reading any data.
 func (r Runtime) Check() error {
@@ -142,7 +142,7 @@ func (o *Options) Check() error {
 	}{
 		{!slices.Contains([]string{"", feature.BinsQuantile, feature.BinsLog2, feature.BinsNone}, o.Bins), "--bins must be quantile, log2 or none"},
 		{!slices.Contains([]linear.Method{"", linear.Newton, linear.Boost, linear.Boom}, o.Solver), "--solver must be newton, boost or boom"},
-		{o.Ngrams < 0 || o.Ngrams > mostNgrams, fmt.Sprintf("--ngrams must be from 1 to %d", mostNgrams)},
+		{o.Ngrams < 0 || o.Ngrams > feature.MostNgrams, fmt.Sprintf("--ngrams must be from 1 to %d", feature.MostNgrams)},
 		{unusable(o.MinCount), "--min-count must not be negative"},
 		{o.Iterations < 0, "--iterations must be at least 1"},
 		{o.Tolerance != nil && unusable(*o.Tolerance), "--tolerance must be a number that is not negative"},

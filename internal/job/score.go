@@ -153,7 +153,7 @@ func Evaluate(ctx context.Context, r Runtime, m *model.Model, in Input, threshol
 		return nil, err
 	}
 	if p.warn(); p.rows == 0 {
-		return nil, errors.New("the data has no rows")
+		return nil, in.errNoRows()
 	}
 	return &Evaluation{metrics.Report(), p.skipped.Rows}, nil
 }

@@ -7,10 +7,12 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/covey-ml/covey/internal/design"
 	"github.com/covey-ml/covey/internal/kernel"
 	"github.com/covey-ml/covey/internal/linear"
+	"github.com/covey-ml/covey/internal/loss"
 )
 
 const (
@@ -51,9 +53,15 @@ func (t *trainer) choose(ctx context.Context) ([]*candidate, error) {
 	}
 	more := []*candidate{crossed}
 	if slices.ContainsFunc(all, func(c *candidate) bool { return c.auto && c.name == crossed.name }) {
-		more, err = t.retune(ctx, crossed)
+		if more, err = t.retune(ctx, crossed); err != nil {
+			return nil, err
+		}
 	}
-	return byScore(append(more, ranked...)), err
+	if more = byScore(more); len(all) > 1 {
+		more[0].name = strings.TrimSpace(more[0].name + " crossed")
+		more = more[:1]
+	}
+	return append(more, ranked...), nil
 }
 
 func (t *trainer) fixPenalties(all []*candidate) {
@@ -97,10 +105,15 @@ func (t *trainer) rank(ctx context.Context, all []*candidate) ([]*candidate, err
 			if err != nil {
 				return nil, err
 			}
+			if preferSparse(byScore(tried)); len(all) > 1 { // a member of a set stands once
+				tried = tried[:1]
+			}
 			ranked = append(ranked, tried...)
 		}
 	}
-	ranked = byScore(ranked)
+	if len(all) > 1 {
+		ranked = byScore(ranked)
+	}
 	if ranked[0].err != nil {
 		return nil, fmt.Errorf("every model failed; %s: %w", ranked[0].title(), ranked[0].err)
 	}
@@ -115,6 +128,19 @@ func (t *trainer) rank(ctx context.Context, all []*candidate) ([]*candidate, err
 	return ranked, nil
 }
 
+// preferSparse puts first a candidate that is as good as the best, for any practical purpose, with
+// a fraction of its weights.
+func preferSparse(ranked []*candidate) {
+	const tie, fraction = 5e-4, 4
+	for i, c := range ranked {
+		if c.err == nil && c.score <= ranked[0].score*(1+tie) && c.nonzero()*fraction < ranked[0].nonzero() {
+			copy(ranked[1:], ranked[:i])
+			ranked[0] = c
+			return
+		}
+	}
+}
+
 // tryListed fits the members whose penalties the user gave.
 func (t *trainer) tryListed(ctx context.Context, listed []*candidate) error {
 	s := stage{name: "training the set", candidates: listed, tolerance: t.searchTolerance(), final: t.validation != nil}
@@ -124,7 +150,33 @@ func (t *trainer) tryListed(ctx context.Context, listed []*candidate) error {
 	for _, c := range listed {
 		c.finished = s.final
 	}
+	if err := t.shareStart(ctx, listed, s.tolerance); err != nil {
+		return err
+	}
 	return t.try(ctx, s)
+}
+
+// shareStart spares members the first sweeps, which are much the same for all: it fits the one with
+// the middle penalty, and those with the same loss start from there.
+func (t *trainer) shareStart(ctx context.Context, listed []*candidate, tolerance float64) error {
+	const fewest = 3
+	if t.prior != nil {
+		return nil
+	}
+	var leaders []*candidate
+	for _, kind := range loss.Kinds {
+		alike := slices.DeleteFunc(slices.Clone(listed), func(c *candidate) bool { return c.kind != kind || c.err != nil })
+		if len(alike) < fewest {
+			continue
+		}
+		slices.SortStableFunc(alike, func(a, b *candidate) int { return cmp.Compare(a.l1+a.l2, b.l1+b.l2) })
+		leader := *alike[len(alike)/2]
+		for _, c := range alike {
+			c.from = &leader
+		}
+		leaders = append(leaders, &leader)
+	}
+	return t.fit(ctx, stage{name: "starting the set", candidates: leaders, splits: t.splits, tolerance: max(tolerance, searchTolerance)})
 }
 
 // searchTolerance is looser than the final one, unless the user set that.

@@ -3,6 +3,7 @@ package job
 import (
 	"cmp"
 	"context"
+	"errors"
 	"math"
 	"slices"
 	"time"
@@ -116,7 +117,9 @@ func (t *trainer) prepare(ctx context.Context) error {
 		spec.Loss = cmp.Or(spec.Loss, sameTask(m.Loss, t.Members))
 	}
 	survey, err := design.Examine(ctx, t.env(), set, spec)
-	if err != nil {
+	if errors.Is(err, design.ErrNoRows) {
+		return t.in.errNoRows()
+	} else if err != nil {
 		return err
 	}
 	t.warnOfSkipped(survey.Skipped)
@@ -211,7 +214,7 @@ func (t *trainer) warnOfOutcome(m *linear.Member) {
 	case linear.Unfinished:
 		t.warnf("did not converge in %s: the subgradient is %.2g and --tolerance is %g; raise --iterations", iterations, m.Remaining, t.tolerance())
 	case linear.Separable:
-		t.warnf("did not converge: the classes can be told apart without error, so without a penalty the weights would grow for ever; stopped after %s; set --l1 or --l2", iterations)
+		t.warnf("did not converge: the classes can be told apart without error, and the penalty is too weak to stop the weights from growing; stopped after %s; raise --l1 or --l2, or rescale huge features", iterations)
 	case linear.Stalled:
 		t.warnf("did not converge: after %s no step lowers the objective, though the subgradient is %.2g and --tolerance is %g; rescale the features or raise the penalty",
 			iterations, m.Remaining, t.tolerance())

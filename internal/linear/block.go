@@ -249,6 +249,7 @@ func (n *newton) takeBlock(states []*blockStep, b *matrix.Block, together []floa
 		s.shift += float64(fractions[k] * follows)
 		s.of(s.end)[0] += float64(fractions[k] * follows)
 		s.moved += s.gain
+		s.untaken += s.gain + float64(fractions[k]*(2*s.descent+float64(fractions[k]*curvature)))
 	}
 	tasks := spans(b.Count)
 	n.Crew.Each(len(states)*tasks, func(_, i int) {

@@ -14,11 +14,12 @@ type lane struct {
 	scales []float64 // of the matrix
 	table  matrix.Table
 
-	r, h  []float32 // Newton: every row's first and second derivative
-	fixed [2]kernel.Scale
-	most  [2]float32 // the largest r and h on any rank
-	step  []float32  // Newton: the last step by code, which r has yet to follow
-	moved float64    // twice the gain so far in this sweep
+	r, h    []float32 // Newton: every row's first and second derivative
+	fixed   [2]kernel.Scale
+	most    [2]float32 // the largest r and h on any rank
+	step    []float32  // Newton: the last step by code, which r has yet to follow
+	moved   float64    // the run's gain so far in this sweep
+	untaken float64    // what of that was given up by scaling steps back
 }
 
 func (l *lane) of(weights []float64) []float64 { return weights[l.first:][:len(l.scales)] }

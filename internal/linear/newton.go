@@ -35,17 +35,25 @@ func (n *newton) rows(l *lane, group int) (r, h []float32) {
 	return l.r[from:to], l.h[from:to]
 }
 
-// sumsLimit bounds a worker's accumulator, in integers, by sweeping a few lanes at a time.
-const sumsLimit = 1 << 22
-
-func (n *newton) propose(ctx context.Context, runs []*run) error {
-	largest := 1
+// abreast returns how many lanes to sweep side by side. That saves reads and sums over ranks, and
+// gives threads work when groups are few; otherwise one lane at a time keeps its rows in cache.
+func (n *newton) abreast() int {
+	const mostSums = 1 << 22 // in a worker's accumulator
+	if !n.Spilled && n.Ranks.Size() == 1 && len(n.Matrix.Rows) >= 4*n.Crew.Size() {
+		return 1
+	}
+	largest := len(kernel.ExactSum{})
 	for _, f := range n.Matrix.Factors {
 		largest = max(largest, 2*f.Codes)
 	}
 	for _, b := range n.Matrix.Blocks {
 		largest = max(largest, 3*b.Count)
 	}
+	return mostSums / largest
+}
+
+func (n *newton) propose(ctx context.Context, runs []*run) error {
+	abreast := n.abreast()
 	for _, r := range runs {
 		copy(r.end, r.Weights)
 	}
@@ -54,7 +62,7 @@ func (n *newton) propose(ctx context.Context, runs []*run) error {
 	slices.SortStableFunc(lanes, func(a, b *lane) int { return a.Iterations - b.Iterations })
 	for len(lanes) > 0 {
 		size := 1
-		for size < len(lanes) && (size+1)*largest <= sumsLimit && lanes[size].Iterations == lanes[0].Iterations {
+		for size < min(len(lanes), abreast) && lanes[size].Iterations == lanes[0].Iterations {
 			size++
 		}
 		if err := n.sweep(ctx, lanes[:size]); err != nil {
@@ -63,9 +71,9 @@ func (n *newton) propose(ctx context.Context, runs []*run) error {
 		lanes = lanes[size:]
 	}
 	for _, r := range runs {
-		r.gain = 0
+		r.gain, r.promise = 0, 0
 		for _, l := range r.lanes {
-			r.gain += l.moved
+			r.gain, r.promise = r.gain+l.moved, r.promise+max(l.moved-l.untaken, 0)/2
 		}
 		if r.Loss.Kind == loss.Softmax {
 			n.centre(r)
@@ -80,7 +88,7 @@ func (n *newton) sweep(ctx context.Context, lanes []*lane) error {
 		// would spoil only this step, which the line search then refuses.
 		bound := float64(l.most[0] + l.most[1])
 		l.fixed = [2]kernel.Scale{kernel.NewScale(bound, n.Matrix.Total), kernel.NewScale(float64(l.most[1]), n.Matrix.Total)}
-		l.moved, l.step = 0, append(l.step[:0], 0)
+		l.moved, l.untaken, l.step = 0, 0, append(l.step[:0], 0)
 	}
 	order := rand.New(rand.NewPCG(n.Seed, uint64(lanes[0].Iterations)))
 	factors := shuffled(n.Matrix.Factors, order)

@@ -67,7 +67,7 @@ type Outcome int
 const (
 	Unfinished Outcome = iota // it ran out of iterations
 	Converged
-	Separable // there is no penalty and no finite optimum
+	Separable // the classes are told apart without error, and no penalty holds the weights
 	Stalled   // no step lowers the objective within the precision of the arithmetic
 )
 
@@ -83,6 +83,8 @@ type Solver struct {
 	Seed       uint64
 	Tolerance  float64 // on State.Remaining; 0 runs all iterations
 	Iterations int     // the most that a member may have had, those before a resume included
+	// Spilled says that reading the rows is dear, so that members should share every pass.
+	Spilled bool
 	// Observe, if set, is called after each iteration with the number of members that took it.
 	// All states are then whole.
 	Observe func(members int) error
@@ -103,7 +105,8 @@ type run struct {
 	trial     []float64
 	objective float64   // at trial
 	end       []float64 // of the proposed step
-	gain      float64   // twice the fall of the objective that the step's model predicts
+	gain      float64   // the squared norm of the least subgradient, weighted by inverse curvature
+	promise   float64   // the fall of the objective that the step's model predicts, if it has one
 	fraction  float64   // of the step that trial takes
 	extended  bool      // trial has momentum too
 }
@@ -174,7 +177,7 @@ func (s *Solver) newRun(m *Member) *run {
 const noise = 1e-7
 
 // iterate takes one step for each run. It tries the step with momentum, then the step alone,
-// then halves of it, until the objective does not rise.
+// then halves of it, until the objective falls enough.
 func (s *Solver) iterate(ctx context.Context, method stepper, runs []*run) error {
 	if err := method.propose(ctx, runs); err != nil {
 		return err
@@ -226,13 +229,14 @@ func (r *run) place() {
 // settle accepts the trial point, or places a more careful one and returns false.
 func (s *Solver) settle(r *run) bool {
 	const leastFraction = 0x1p-20
-	rose := !(r.objective <= r.Objective+float64(noise*math.Abs(r.Objective)))
+	// Without its share of the promise, a few rare features can swing to and fro for ever.
+	short := !(r.objective <= r.Objective+float64(noise*math.Abs(r.Objective))-r.fraction*r.promise/4)
 	switch {
-	case rose && r.extended:
+	case short && r.extended:
 		r.extended, r.Streak = false, 0
-	case rose && r.fraction > leastFraction:
+	case short && r.fraction > leastFraction:
 		r.fraction /= 2
-	case rose:
+	case short:
 		if r.Outcome = Stalled; s.met(r) {
 			r.Outcome = Converged
 		}
@@ -248,7 +252,7 @@ func (s *Solver) settle(r *run) bool {
 func (s *Solver) accept(r *run) {
 	r.Remaining = math.Sqrt(max(r.gain, 0) / max(r.Objective, math.SmallestNonzeroFloat32))
 	switch {
-	case r.Loss.Kind.Classifies() && r.L1 == 0 && r.L2 == 0 && r.objective < 1e-9*r.Mass:
+	case r.Loss.Kind.Classifies() && r.objective < 1e-9*r.Mass:
 		r.Outcome = Separable
 	case s.met(r):
 		r.Outcome = Converged

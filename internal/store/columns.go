@@ -20,6 +20,7 @@ type dictionary struct {
 }
 
 type column struct {
+	wanted   bool // its cells were kept, on some rank
 	sources  []dictionary
 	values   *dict.Counted
 	renumber [][]uint32 // from each source's ids to those of values; nil where they agree
@@ -31,6 +32,7 @@ func (d *Dataset) Values(column int) *dict.Counted { return d.columns[column].va
 // LoadCost estimates the peak memory of loading columns on so many goroutines.
 func (d *Dataset) LoadCost(columns []int, workers int) int64 {
 	const renumbering, sorting = 4, 48 // bytes a value
+	const bookkeeping = 2 << 10        // bytes a column, here and in training
 	var kept int64
 	var passing []int64
 	for _, i := range columns {
@@ -38,7 +40,7 @@ func (d *Dataset) LoadCost(columns []int, workers int) int64 {
 		for _, s := range d.columns[i].sources {
 			size, values = size+s.size, values+int64(s.values)
 		}
-		kept += size + renumbering*values
+		kept += bookkeeping + size + renumbering*values
 		passing = append(passing, size+sorting*values)
 	}
 	slices.Sort(passing)
@@ -129,8 +131,13 @@ func (d *Dataset) Agree(ctx context.Context, ranks comm.Group) error {
 		Fields  []table.Field
 		Naming  table.Naming
 		Reading []byte
+		Wanted  []bool
 	}
-	all, err := comm.Share(ctx, ranks, layout{d.Fields, d.Naming, d.Reading})
+	wanted := make([]bool, len(d.columns))
+	for i, c := range d.columns {
+		wanted[i] = c.wanted
+	}
+	all, err := comm.Share(ctx, ranks, layout{d.Fields, d.Naming, d.Reading, wanted})
 	if err != nil {
 		return err
 	}
@@ -140,14 +147,15 @@ func (d *Dataset) Agree(ctx context.Context, ranks comm.Group) error {
 		if d.Naming = max(d.Naming, theirs.Naming); d.Fields == nil {
 			d.Reading = theirs.Reading
 		}
-		for _, f := range theirs.Fields {
-			d.declare(f)
+		for i, f := range theirs.Fields {
+			column := d.declare(f)
+			d.columns[column].wanted = d.columns[column].wanted || theirs.Wanted[i]
 		}
 	}
 	moved := make([]int, len(mine.Fields))
 	for i, f := range mine.Fields {
 		moved[i] = d.Column(f.Name)
-		d.columns[moved[i]] = mine.columns[i]
+		d.columns[moved[i]].sources = mine.columns[i].sources
 	}
 	for _, g := range d.Groups {
 		for i := range g.chunks {
@@ -155,5 +163,5 @@ func (d *Dataset) Agree(ctx context.Context, ranks comm.Group) error {
 		}
 		slices.SortStableFunc(g.chunks, func(a, b placed) int { return a.column - b.column })
 	}
-	return nil
+	return d.checkColumns()
 }

@@ -88,6 +88,7 @@ func assemble(pieces []*piece, pack bool) (*Dataset, error) {
 				i := d.declare(p.part.fields[c.column])
 				*at = &place{i, len(d.columns[i].sources)}
 				if c.cells != nil {
+					d.columns[i].wanted = true
 					d.columns[i].sources = append(d.columns[i].sources, p.part.dictionaries[c.column])
 				}
 			}
@@ -101,7 +102,7 @@ func assemble(pieces []*piece, pack bool) (*Dataset, error) {
 	for _, g := range d.Groups {
 		slices.SortStableFunc(g.chunks, func(a, b placed) int { return cmp.Compare(a.column, b.column) })
 	}
-	return d, d.checkColumns(pieces)
+	return d, d.checkColumns()
 }
 
 func (d *Dataset) declare(f table.Field) int {
@@ -116,8 +117,8 @@ func (d *Dataset) declare(f table.Field) int {
 }
 
 // checkColumns refuses a file with fixed columns that lacks one which the others have.
-func (d *Dataset) checkColumns(pieces []*piece) error {
-	for _, p := range pieces {
+func (d *Dataset) checkColumns() error {
+	for _, p := range d.pieces() {
 		if p.naming == table.ByKey || len(p.chunks) == len(d.Fields) {
 			continue
 		}
@@ -126,13 +127,20 @@ func (d *Dataset) checkColumns(pieces []*piece) error {
 			has[d.Column(p.part.fields[c.column].Name)] = true
 		}
 		for i, f := range d.Fields {
-			if !has[i] && len(d.columns[i].sources) > 0 && f.Role != table.Tag {
+			if !has[i] && d.columns[i].wanted && f.Role != table.Tag {
 				return fmt.Errorf("%s has no column %s, which other files have; give every file the same columns and header, or leave it out with --ignore",
 					p.origin.Path, table.Quote(f.Name))
 			}
 		}
 	}
 	return nil
+}
+
+func (d *Dataset) pieces() (all []*piece) {
+	for _, g := range d.Groups {
+		all = append(all, g.pieces...)
+	}
+	return all
 }
 
 // Concat joins datasets, none of them loaded, into one. Columns match by name.
@@ -144,9 +152,7 @@ func Concat(sets []*Dataset) (*Dataset, error) {
 	var skipped table.Skipped
 	for _, s := range sets {
 		skipped.Merge(s.Skipped)
-		for _, g := range s.Groups {
-			pieces = append(pieces, g.pieces...)
-		}
+		pieces = append(pieces, s.pieces()...)
 	}
 	d, err := assemble(pieces, true)
 	if d.Skipped = skipped; len(sets) > 0 {
@@ -171,11 +177,11 @@ func (d *Dataset) Rows() (n int64) {
 	return n
 }
 
-// Errorf returns the error for a fault in a row of the group, with its file and line.
-func (g *Group) Errorf(row int, column, format string, args ...any) *table.RowError {
-	p := 0
-	for ; row >= g.pieces[p].rows; p++ {
-		row -= g.pieces[p].rows
+// Origin returns where the group's rows came from.
+func (g *Group) Origin() (first *table.Origin) {
+	for _, p := range slices.Backward(g.pieces) {
+		o := p.origin
+		o.Rows, o.Next, first = p.rows, first, &o
 	}
-	return g.pieces[p].origin.Errorf(row, column, format, args...)
+	return first
 }

@@ -58,7 +58,7 @@ func (d *Dataset) Write(ctx context.Context, workers *crew.Crew, w io.Writer) (s
 	workers.Each(len(d.Fields), func(_, i int) { d.Values(i).Encode(&dictionaries[i]) })
 	for i, e := range dictionaries {
 		index.Int(d.Values(i).Len())
-		index.Int(int(d.Values(i).Size()))
+		index.Int(int(d.Values(i).Content()))
 		index.Ref(out.Section(e.Data))
 		sizes.DictionaryBytes += int64(len(e.Data))
 	}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"io"
+	"slices"
 	"sync/atomic"
 
 	"github.com/covey-ml/covey/internal/table"
@@ -32,8 +33,8 @@ func (s *Source) Next(b *table.Batch) error {
 	g := &s.set.Groups[group]
 	b.Reset()
 	b.Index, b.Rows, b.Naming = group, g.Rows, s.set.Naming
-	b.Origin = g.pieces[0].origin
-	b.Origin.Lines = nil
+	b.Origin = *g.Origin()
+	b.Origin.Lines = slices.Clone(b.Origin.Lines)
 	c, ok := b.Scratch.(*Chunk)
 	if !ok {
 		c = new(Chunk)

@@ -12,10 +12,16 @@ type Origin struct {
 	Unit  string  // what First and Lines count: "line" or "row"; empty when a file is one row
 	First int64   // of the first row, from 1
 	Lines []int64 // of every row; empty when they follow each other from First
+	// Next, if set, is where the rows after the first Rows came from.
+	Rows int
+	Next *Origin
 }
 
 // Errorf returns the error for a fault in one row. The column may be empty.
 func (o *Origin) Errorf(row int, column, format string, args ...any) *RowError {
+	for o.Next != nil && row >= o.Rows {
+		o, row = o.Next, row-o.Rows
+	}
 	line := o.First + int64(row)
 	if len(o.Lines) > 0 {
 		line = o.Lines[row]

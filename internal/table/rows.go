@@ -54,17 +54,20 @@ func (s *RowSource) Next(b *Batch) error {
 
 // addRow adds a row whole or not at all.
 func addRow(b *Batch, f *Flattener, row map[string]any) *RowError {
-	columns := len(b.Columns)
+	forms := make([]Form, 0, 64)
+	for i := range b.Columns {
+		forms = append(forms, b.Columns[i].Form)
+	}
 	for _, name := range slices.Sorted(maps.Keys(row)) {
 		fault, bad := errors.AsType[*ValueError](f.Add(name, row[name]))
 		if !bad {
 			continue
 		}
-		b.Columns = b.Columns[:columns]
+		b.Columns = b.Columns[:len(forms)]
 		for i := range b.Columns {
 			c := &b.Columns[i]
 			n, _ := slices.BinarySearch(c.Rows, uint32(b.Rows))
-			c.Cells, c.Rows, c.Amounts = c.Cells[:n], c.Rows[:n], c.Amounts[:min(n, len(c.Amounts))]
+			c.Form, c.Cells, c.Rows, c.Amounts = forms[i], c.Cells[:n], c.Rows[:n], c.Amounts[:min(n, len(c.Amounts))]
 		}
 		return b.Origin.Errorf(b.Rows, fault.Column, "%s", fault.Reason)
 	}

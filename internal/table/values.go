@@ -2,6 +2,7 @@ package table
 
 import (
 	"bytes"
+	"encoding"
 	"encoding/json"
 	"fmt"
 	"math"
@@ -92,6 +93,16 @@ func (f *Flattener) addReflected(leaf Leaf, v reflect.Value, depth int) (bool, e
 	case (kind == reflect.Pointer || kind == reflect.Slice || kind == reflect.Map) && (v.IsNil() || kind != reflect.Pointer && v.Len() == 0):
 	case kind == reflect.Pointer:
 		return true, f.add(leaf, v.Elem().Interface(), depth)
+	case v.Type().Implements(reflect.TypeFor[encoding.TextMarshaler]()): // addresses, UUIDs
+		text, err := v.Interface().(encoding.TextMarshaler).MarshalText()
+		if err != nil {
+			return true, &ValueError{leaf.Name, err.Error()}
+		}
+		f.text = append(f.text, text...)
+	case kind == reflect.Slice && v.Type().Elem().Kind() == reflect.Uint8:
+		f.text = append(f.text, v.Bytes()...)
+	case kind == reflect.Array && v.Type().Elem().Kind() == reflect.Uint8:
+		f.text = fmt.Appendf(f.text, "%x", v.Interface())
 	case kind == reflect.Slice || kind == reflect.Array:
 		leaf.Form = List
 		for i := range v.Len() {
