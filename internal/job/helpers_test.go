@@ -1,0 +1,177 @@
+package job_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/covey-ml/covey/internal/comm"
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/model"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+type row = map[string]any
+
+// mixedRows returns rows with every kind of column, and the labels y (two classes), class (four),
+// amount and count. It computes in integers, so that every build makes the same rows.
+func mixedRows(n int, seed uint64) []row {
+	rng := rand.New(rand.NewPCG(seed, 1))
+	skewed := func(values int) int { return rng.IntN(1 + rng.IntN(1+rng.IntN(values))) }
+	rows := make([]row, n)
+	for i := range rows {
+		age, price, town, shop, user := 18+rng.IntN(60), rng.IntN(100_000), rng.IntN(7), rng.IntN(5), skewed(n)
+		when := time.Unix(1_700_000_000+rng.Int64N(30_000_000), 0).UTC()
+		score := age/4 - price/10_000 + user%5 + when.Hour()/4 + 12*((town+shop)%2) - 16 + rng.IntN(17) - 8
+		var words, tags []string
+		for range 3 + rng.IntN(4) {
+			word := skewed(300)
+			words, score = append(words, fmt.Sprint("w", word)), score+word%3-1
+		}
+		for range rng.IntN(3) {
+			tags = append(tags, fmt.Sprint("t", skewed(40)))
+		}
+		basket := map[string]float64{}
+		for range rng.IntN(4) {
+			item, amount := skewed(60), rng.IntN(40)-10
+			basket[fmt.Sprint("i", item)], score = float64(amount)/10, score+amount*(item%3-1)/8
+		}
+		rows[i] = row{
+			"age": age, "price": float64(price) / 100, "town": fmt.Sprint("town", town), "shop": fmt.Sprint("shop", shop),
+			"user": fmt.Sprintf("user-%08x", uint32(user)*2654435761), "when": when, "note": strings.Join(words, " "),
+			"tags": tags, "basket": basket, "w": float64(rng.IntN(8)) / 3,
+			"y": score > 5, "class": string(rune('a' + min(max(score+8, 0)/8, 3))), "amount": float64(score*100+rng.IntN(100)) / 7, "count": max(0, score/3),
+		}
+		if rng.IntN(20) == 0 {
+			delete(rows[i], "age")
+		}
+		if rng.IntN(100) == 0 {
+			rows[i]["rare"] = fmt.Sprint("r", rng.IntN(4))
+		}
+		if i > n*3/4 {
+			rows[i]["a_late_key"] = rng.IntN(3)
+		}
+	}
+	return rows
+}
+
+func fromRows(rows []row) job.Input {
+	return job.Input{Source: table.NewRowSource(func() (next row, ok bool) {
+		if ok = len(rows) > 0; ok {
+			next, rows = rows[0], rows[1:]
+		}
+		return next, ok
+	}, false)}
+}
+
+func fromFiles(paths ...string) job.Input { return job.Input{Paths: paths} }
+
+func writeFile(t *testing.T, name, content string) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), name)
+	if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func jsonLines(t *testing.T, rows []row) string {
+	t.Helper()
+	var text strings.Builder
+	encoder := json.NewEncoder(&text)
+	for _, r := range rows {
+		if err := encoder.Encode(r); err != nil {
+			t.Fatal(err)
+		}
+	}
+	return text.String()
+}
+
+func importStore(t *testing.T, in job.Input) string {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "rows.store")
+	if _, err := job.Import(t.Context(), job.Runtime{Threads: 2}, in, path); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func train(t *testing.T, threads int, in job.Input, o job.Options) *job.Trained {
+	t.Helper()
+	trained, err := job.Train(t.Context(), job.Runtime{Threads: threads}, in, o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return trained
+}
+
+// trainOnRanks gives each input to a rank. The first to fail cancels the others, as an engine does.
+func trainOnRanks(t *testing.T, inputs []job.Input, o job.Options) ([]*job.Trained, []error) {
+	t.Helper()
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	results, errs := make([]*job.Trained, len(inputs)), make([]error, len(inputs))
+	var ranks sync.WaitGroup
+	for rank, group := range comm.InMemory(len(inputs)) {
+		ranks.Go(func() {
+			if results[rank], errs[rank] = job.Train(ctx, job.Runtime{Threads: 1 + rank%2, Ranks: group}, inputs[rank], o); errs[rank] != nil {
+				cancel()
+			}
+		})
+	}
+	ranks.Wait()
+	return results, errs
+}
+
+func modelBytes(t *testing.T, m *model.Model) []byte {
+	t.Helper()
+	var file bytes.Buffer
+	if err := m.Write(&file); err != nil {
+		t.Fatal(err)
+	}
+	return file.Bytes()
+}
+
+func wantSameModel(t *testing.T, way string, got, want *job.Trained) {
+	t.Helper()
+	if !bytes.Equal(modelBytes(t, got.Model), modelBytes(t, want.Model)) {
+		t.Errorf("%s: another model; %s", way, firstDifference(got.Model, want.Model))
+	}
+	if got.Rows != want.Rows || got.Skipped != want.Skipped || got.Features != want.Features {
+		t.Errorf("%s: %d rows, %d skipped and %d features, want %d, %d and %d", way, got.Rows, got.Skipped, got.Features, want.Rows, want.Skipped, want.Features)
+	}
+	if difference := firstDifference(got.Validation, want.Validation); difference != "" {
+		t.Errorf("%s: other metrics; %s", way, difference)
+	}
+}
+
+func firstDifference(got, want any) string {
+	a, _ := json.Marshal(got)
+	b, _ := json.Marshal(want)
+	for i := range min(len(a), len(b)) {
+		if from := max(0, i-80); a[i] != b[i] {
+			return fmt.Sprintf("got %.160s, want %.160s", a[from:], b[from:])
+		}
+	}
+	return ""
+}
+
+func wantSameOnRanks(t *testing.T, inputs []job.Input, o job.Options, want *job.Trained) {
+	t.Helper()
+	results, errs := trainOnRanks(t, inputs, o)
+	if err := errors.Join(errs...); err != nil {
+		t.Fatal(err)
+	}
+	for rank, got := range results {
+		wantSameModel(t, fmt.Sprintf("rank %d of %d", rank, len(results)), got, want)
+	}
+}
