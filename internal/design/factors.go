@@ -29,10 +29,14 @@ const mostCodes = 4096
 func (d *Design) arrange(c *codedColumn, maps []mapping) {
 	const rare = 32
 	var together []int
+	filled := 0.0
+	for _, t := range c.terms {
+		filled = max(filled, t.total)
+	}
 	for i, t := range c.terms {
 		switch {
 		case t.Keys.Len() == 0:
-		case c.set.Fields[c.index].Form.Many() || t.total < d.mass/rare || maps[i].amountOf != nil && c.summary.Len() > mostCodes:
+		case c.set.Fields[c.index].Form.Many() || filled < d.mass/rare || maps[i].amountOf != nil && c.summary.Len() > mostCodes:
 			t.bag = &bagSource{reader: c.set.Reader(c.index), mapping: maps[i], weighted: d.Recipe.Weighted(t.Term)}
 		case maps[i].amountOf == nil && (len(c.terms) == 1 || t.Keys.Len() > mostCodes):
 			c.factors = append(c.factors, &ownFactor{

@@ -73,7 +73,7 @@ func (d *Design) frequentKeys(p *feature.Part) []uint32 {
 	c := &codedColumn{column: d.Columns[p.Column].Column, summary: d.Columns[p.Column].Summary, terms: []*termData{{Term: &feature.Term{Parts: []feature.Part{*p}}}}}
 	keys, keyOf := &c.summary.Counted, []uint32(nil)
 	if !c.spelledAsKeys() {
-		keys, keyOf, _ = c.keys(p, c.parse())
+		keys, keyOf, _ = c.keys(p, c.parse(), 0)
 	}
 	var ids []uint32
 	for id, count := range keys.Counts {

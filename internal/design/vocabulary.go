@@ -34,7 +34,7 @@ func (d *Design) code(c *codedColumn) {
 			if values == nil {
 				values = c.parse()
 			}
-			keys, keyOf, maps[i].amountOf = c.keys(&t.Parts[0], values)
+			keys, keyOf, maps[i].amountOf = c.keys(&t.Parts[0], values, frequent*d.unit)
 		}
 		maps[i].featureOf = compose(keyOf, d.choose(t, keys, c.summary.Unit, names))
 		if maps[i].amountOf != nil && t.Keys.Len() == 1 {
@@ -73,21 +73,31 @@ func (c *codedColumn) parse() []feature.Value {
 	return values
 }
 
-// keys returns a part's distinct keys, and each id's key and amount.
-func (c *codedColumn) keys(part *feature.Part, values []feature.Value) (keys *dict.Counted, keyOf []uint32, amountOf []float64) {
+// keys returns a part's distinct keys, and each id's key and amount. An exact number is a key only
+// if one of its spellings has the weight often.
+func (c *codedColumn) keys(part *feature.Part, values []feature.Value, often float64) (keys *dict.Counted, keyOf []uint32, amountOf []float64) {
 	var index dict.Index
 	index.Add(nil)
-	counts, buffer := []int64{0}, make([]byte, 0, 32)
+	buffer := make([]byte, 0, 32)
 	if keyOf = make([]uint32, len(values)); part.Op == feature.Linear {
 		amountOf = make([]float64, len(values))
 	}
 	for id := range values {
+		if values[id].Place == 0 && (part.Op != feature.Exact || c.summary.Weight(id) >= often*(1-1e-6)) {
+			key, _ := part.Key(c.column, &values[id], buffer)
+			keyOf[id] = index.Add(key)
+		}
+	}
+	counts := make([]int64, index.Len())
+	for id := range values {
 		if values[id].Place < 0 {
 			continue
 		}
-		key, amount := part.Key(c.column, &values[id], buffer)
-		if keyOf[id] = index.Add(key); int(keyOf[id]) == len(counts) {
-			counts = append(counts, 0)
+		var amount float64
+		if keyOf[id] == 0 || amountOf != nil {
+			var key []byte
+			key, amount = part.Key(c.column, &values[id], buffer)
+			keyOf[id] = uint32(max(0, index.Find(key)))
 		}
 		if counts[keyOf[id]] += c.summary.Counts[id]; amountOf != nil {
 			amountOf[id] = amount
@@ -103,9 +113,6 @@ func (d *Design) choose(t *termData, keys *dict.Counted, unit float64, names map
 	op, least := t.Parts[0].Op, 0.0
 	if len(t.Parts) > 1 || op == feature.Category || op == feature.Words || op == feature.Exact {
 		least = d.options.MinCount * d.unit
-	}
-	if op == feature.Exact {
-		least = max(least, frequent*d.unit)
 	}
 	inert := 0.0 // the weight up to which L1 keeps a feature at zero
 	if !d.Recipe.Weighted(t.Term) && len(d.classWeight) > 0 {

@@ -74,14 +74,22 @@ func PlanCrossed(index int, c *Column, s *Summary, style Style) []Part {
 type point struct{ x, weight float64 }
 
 func sortedNumbers(c *Column, s *Summary) []point {
-	var points []point
+	points := make([]point, 0, s.Len())
 	var v Value
 	for id, cell := range s.All() {
 		if present, _ := c.Parse(cell, &v); present {
 			points = append(points, point{v.Number, s.Weight(id)})
 		}
 	}
-	slices.SortFunc(points, func(a, b point) int { return cmp.Or(cmp.Compare(a.x, b.x), cmp.Compare(a.weight, b.weight)) })
+	slices.SortFunc(points, func(a, b point) int {
+		switch {
+		case a.x < b.x:
+			return -1
+		case a.x > b.x:
+			return 1
+		}
+		return cmp.Compare(a.weight, b.weight)
+	})
 	distinct := points[:0]
 	for _, p := range points {
 		if n := len(distinct); n > 0 && distinct[n-1].x == p.x {
@@ -96,13 +104,13 @@ func sortedNumbers(c *Column, s *Summary) []point {
 // quantiles returns the edges of at most so many bins of about equal weight. A value heavier than
 // a bin counts as one bin, so that a column of mostly zeros still resolves its other values.
 func quantiles(points []point, bins int) (edges []float64) {
-	most, total := math.Inf(1), 0.0
-	for range 8 {
-		total = 0
+	most := math.Inf(1)
+	for round, before := 0, 0.0; round < 8 && most != before; round++ {
+		total := 0.0
 		for _, p := range points {
 			total += min(p.weight, most)
 		}
-		most = total / float64(bins)
+		before, most = most, total/float64(bins)
 	}
 	below := 0.0
 	for i, p := range points {

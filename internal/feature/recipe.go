@@ -22,14 +22,18 @@ type Recipe struct {
 
 	indexOnce sync.Once
 	indexes   []*dict.Index
+	termsOf   [][]int // by column, the terms with keys whose first part reads it
 }
 
 // index returns each term's keys with a hash table, which only scoring needs. The recipe must
 // not change afterwards.
 func (r *Recipe) index() []*dict.Index {
 	r.indexOnce.Do(func() {
-		for _, t := range r.Terms {
-			r.indexes = append(r.indexes, dict.NewIndex(t.Keys))
+		r.termsOf = make([][]int, len(r.Columns))
+		for i, t := range r.Terms {
+			if r.indexes = append(r.indexes, dict.NewIndex(t.Keys)); t.Keys.Len() > 0 {
+				r.termsOf[t.Parts[0].Column] = append(r.termsOf[t.Parts[0].Column], i)
+			}
 		}
 	})
 	return r.indexes

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/covey-ml/covey/internal/dict"
 	"github.com/covey-ml/covey/internal/table"
 	"github.com/covey-ml/covey/internal/token"
 )
@@ -35,9 +36,11 @@ type Row struct {
 	values    [][]Value // by column
 	places    []int
 	filled    []int // the columns that were given cells
+	terms     []int // those that the row may have keys of
 	entries   []Entry
 	keys      [MostCrossed + 1][]Key
 	text      []byte
+	short     [32]byte
 	tokenizer token.Tokenizer
 }
 
@@ -80,8 +83,19 @@ func (r *Row) Add(column int, cell []byte, amount float64) error {
 func (r *Row) Encode() ([]Entry, error) {
 	r.entries = r.entries[:0]
 	indexes := r.recipe.index()
-	for i, t := range r.recipe.Terms {
-		if len(r.values[t.Parts[0].Column]) == 0 || t.Keys.Len() == 0 {
+	r.terms = r.terms[:0]
+	for _, column := range r.filled {
+		if len(r.values[column]) > 0 {
+			r.terms = append(r.terms, r.recipe.termsOf[column]...)
+		}
+	}
+	if !slices.IsSorted(r.terms) {
+		slices.Sort(r.terms)
+	}
+	for _, i := range r.terms {
+		t := r.recipe.Terms[i]
+		if values := r.values[t.Parts[0].Column]; len(t.Parts) == 1 && len(values) == 1 && t.Parts[0].Op != Words {
+			r.lookUpOne(i, t, &values[0], indexes[i])
 			continue
 		}
 		keys, err := r.Keys(t)
@@ -102,6 +116,19 @@ func (r *Row) Encode() ([]Entry, error) {
 		}
 	}
 	return r.entries, nil
+}
+
+// lookUpOne is the usual case of a term with one key.
+func (r *Row) lookUpOne(i int, t *Term, v *Value, index *dict.Index) {
+	key, amount := t.Parts[0].Key(r.recipe.Columns[t.Parts[0].Column], v, r.short[:0])
+	if len(key) == 0 {
+		return
+	}
+	r.Tallies[i].Looked++
+	if j := index.Find(key); j >= 0 {
+		r.Tallies[i].Found++
+		r.entries = append(r.entries, Entry{t.First + j, amount})
+	}
 }
 
 // mergeRepeats sorts entries, leaves one for each feature at the front, and returns how many.

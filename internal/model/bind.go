@@ -117,7 +117,7 @@ func (s *Scorer) Bind(b *table.Batch) error {
 			b.Origin.Path, table.Quote(m.Recipe.Columns[i].Name), feature.QuoteList(columnNames(b)))
 	}
 	s.batch, s.binding = b, bound
-	s.cursors = append(s.cursors[:0], make([]int, len(bound.sources))...)
+	s.cells.build(b, bound.sources)
 	return nil
 }
 
@@ -183,22 +183,29 @@ func (s *Scorer) Column(name string) int {
 	return slices.IndexFunc(columnNames(s.batch), same)
 }
 
-// Row scores a row of the bound batch. Rows must be taken in rising order. A fault in the row is a
-// *table.RowError.
+// Row scores a row of the bound batch. A fault in the row is a *table.RowError.
 func (s *Scorer) Row(row int) ([]float64, error) {
 	s.row.Reset()
-	b, known := s.batch, !s.binding.keyed
-	for i, source := range s.binding.sources {
-		c := &b.Columns[source]
-		from, to := c.CellsOf(row, &s.cursors[i])
-		for cell := from; cell < to; cell++ {
-			if err := s.add(s.binding.places[i], b.Cell(c.Cells[cell]), c.Amount(cell)); err != nil {
-				return nil, b.Origin.Errorf(row, c.Name, "%v", err)
-			}
-			known = true
+	b := s.batch
+	add := func(i, cell int) error {
+		c := &b.Columns[s.binding.sources[i]]
+		if err := s.add(s.binding.places[i], b.Cell(c.Cells[cell]), c.Amount(cell)); err != nil {
+			return b.Origin.Errorf(row, c.Name, "%v", err)
+		}
+		return nil
+	}
+	for _, i := range s.cells.dense {
+		if err := add(i, row); err != nil {
+			return nil, err
 		}
 	}
-	if !known {
+	scattered := s.cells.of(row)
+	for _, c := range scattered {
+		if err := add(int(c.source), int(c.cell)); err != nil {
+			return nil, err
+		}
+	}
+	if s.binding.keyed && len(s.cells.dense)+len(scattered) == 0 {
 		return nil, b.Origin.Errorf(row, "", "%s", s.model.noKnownKey())
 	}
 	scores, err := s.score()

@@ -21,7 +21,7 @@ type Scorer struct {
 
 	batch   *table.Batch
 	binding binding
-	cursors []int
+	cells   cellIndex
 
 	flattener table.Flattener
 	known     bool
