@@ -19,6 +19,7 @@ func TestAvailableIn(t *testing.T) {
 		"v2 with an ancestor":  {"0::/a/b:c\n", map[string]string{"a/b:c/memory.max": "7000\n", "a/memory.max": "6000\n", "d/memory.max": "1\n"}, 6000},
 		"v1":                   {"5:cpu:/b\n4:memory:/a\n", map[string]string{"memory/a/memory.limit_in_bytes": "4000\n", "memory/b/memory.limit_in_bytes": "1\n"}, 4000},
 		"v1 without a limit":   {"4:memory:/\n", map[string]string{"memory/memory.limit_in_bytes": "9223372036854771712\n"}, free},
+		"v1 with others":       {"4:cpu,memory:/a\n", map[string]string{"cpu,memory/a/memory.limit_in_bytes": "2000\n"}, 2000},
 		"v1 in a container":    {"4:memory:/docker/1f\n", map[string]string{"memory/memory.limit_in_bytes": "3000\n"}, 3000},
 	} {
 		root := fstest.MapFS{
