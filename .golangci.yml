@@ -4,6 +4,7 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - errorlint
     - gocritic
     - misspell
@@ -12,6 +13,126 @@ linters:
     - revive
     - unconvert
     - unparam
+  settings:
+    # The import rules of docs/architecture.md. Tests may import anything.
+    depguard:
+      rules:
+        covey:
+          list-mode: lax
+          files: ["**/covey.go", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/atomicfile
+            - github.com/covey-ml/covey/internal/model
+          deny: [{pkg: github.com/covey-ml/covey}]
+        leaves:
+          list-mode: lax
+          files: ["**/internal/atomicfile/**", "**/internal/comm/**", "**/internal/crew/**", "**/internal/frame/**", "**/internal/kernel/**", "**/internal/memory/**", "**/internal/table/**", "**/internal/token/**", "!$test"]
+          deny: [{pkg: github.com/covey-ml/covey}]
+        storage:
+          list-mode: lax
+          files: ["**/internal/storage/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/atomicfile
+          deny: [{pkg: github.com/covey-ml/covey}]
+        format:
+          list-mode: lax
+          files: ["**/internal/format/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/format
+            - github.com/covey-ml/covey/internal/kernel
+            - github.com/covey-ml/covey/internal/storage
+            - github.com/covey-ml/covey/internal/table
+          deny: [{pkg: github.com/covey-ml/covey}]
+        numbers:
+          list-mode: lax
+          files: ["**/internal/loss/**", "**/internal/metric/**", "**/internal/spill/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/kernel
+          deny: [{pkg: github.com/covey-ml/covey}]
+        dict:
+          list-mode: lax
+          files: ["**/internal/dict/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/frame
+            - github.com/covey-ml/covey/internal/kernel
+            - github.com/covey-ml/covey/internal/table
+          deny: [{pkg: github.com/covey-ml/covey}]
+        store:
+          list-mode: lax
+          files: ["**/internal/store/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/comm
+            - github.com/covey-ml/covey/internal/crew
+            - github.com/covey-ml/covey/internal/dict
+            - github.com/covey-ml/covey/internal/frame
+            - github.com/covey-ml/covey/internal/kernel
+            - github.com/covey-ml/covey/internal/spill
+            - github.com/covey-ml/covey/internal/table
+          deny: [{pkg: github.com/covey-ml/covey}]
+        feature:
+          list-mode: lax
+          files: ["**/internal/feature/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/dict
+            - github.com/covey-ml/covey/internal/table
+            - github.com/covey-ml/covey/internal/token
+          deny: [{pkg: github.com/covey-ml/covey}]
+        matrix:
+          list-mode: lax
+          files: ["**/internal/matrix/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/kernel
+            - github.com/covey-ml/covey/internal/spill
+          deny: [{pkg: github.com/covey-ml/covey}]
+        linear:
+          list-mode: lax
+          files: ["**/internal/linear/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/comm
+            - github.com/covey-ml/covey/internal/crew
+            - github.com/covey-ml/covey/internal/kernel
+            - github.com/covey-ml/covey/internal/loss
+            - github.com/covey-ml/covey/internal/matrix
+            - github.com/covey-ml/covey/internal/table
+          deny: [{pkg: github.com/covey-ml/covey}]
+        design:
+          list-mode: lax
+          files: ["**/internal/design/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/comm
+            - github.com/covey-ml/covey/internal/crew
+            - github.com/covey-ml/covey/internal/dict
+            - github.com/covey-ml/covey/internal/feature
+            - github.com/covey-ml/covey/internal/kernel
+            - github.com/covey-ml/covey/internal/loss
+            - github.com/covey-ml/covey/internal/matrix
+            - github.com/covey-ml/covey/internal/metric
+            - github.com/covey-ml/covey/internal/spill
+            - github.com/covey-ml/covey/internal/store
+            - github.com/covey-ml/covey/internal/table
+          deny: [{pkg: github.com/covey-ml/covey}]
+        model:
+          list-mode: lax
+          files: ["**/internal/model/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/dict
+            - github.com/covey-ml/covey/internal/feature
+            - github.com/covey-ml/covey/internal/frame
+            - github.com/covey-ml/covey/internal/loss
+            - github.com/covey-ml/covey/internal/metric
+            - github.com/covey-ml/covey/internal/table
+          deny: [{pkg: github.com/covey-ml/covey}]
+        export:
+          list-mode: lax
+          files: ["**/internal/export/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/model
+            - github.com/covey-ml/covey/internal/table
+          deny: [{pkg: github.com/covey-ml/covey}]
+        job:
+          list-mode: lax
+          files: ["**/internal/job/**", "**/train/**", "!$test"]
+          deny: [{pkg: github.com/covey-ml/covey/internal/cli}, {pkg: github.com/spf13}]
   exclusions:
     presets:
       - std-error-handling
