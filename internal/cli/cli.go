@@ -92,6 +92,12 @@ func (a *app) action(body func(ctx context.Context, r job.Runtime, args []string
 				return fmt.Errorf("--%s must be at least 1", name)
 			}
 		}
+		// An unset shell variable must not pass for the default.
+		for _, name := range []string{"columns", "positive"} {
+			if f := cmd.Flags().Lookup(name); f != nil && f.Changed && f.Value.String() == "[]" {
+				return fmt.Errorf("--%s is empty", name)
+			}
+		}
 		r := job.Runtime{Threads: a.threads, Note: a.log.note, Warn: a.log.warn, Progress: a.log.progress}
 		if a.memory != "" {
 			if r.Memory, err = memory.Parse(a.memory); err != nil {

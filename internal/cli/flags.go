@@ -1,9 +1,7 @@
 package cli
 
 import (
-	"context"
 	"fmt"
-	"os"
 	"strconv"
 	"strings"
 
@@ -11,9 +9,7 @@ import (
 
 	"github.com/covey-ml/covey/internal/design"
 	"github.com/covey-ml/covey/internal/feature"
-	"github.com/covey-ml/covey/internal/frame"
 	"github.com/covey-ml/covey/internal/job"
-	"github.com/covey-ml/covey/internal/storage"
 )
 
 // addReadingFlags adds the flags of every command that reads DATA.
@@ -50,16 +46,16 @@ func addColumnFlags(f *pflag.FlagSet, spec *design.Spec) {
 			return nil
 		}))
 	}
-	addDate := func(item string) error {
-		name, format, _ := strings.Cut(item, "=")
-		spec.Kinds = append(spec.Kinds, design.Declared{Name: name, Kind: feature.Date, DateFormat: format})
-		return nil
-	}
-	f.Func("date", "read `COLUMN[=FORMAT]` as dates; FORMAT is dmy, mdy, ymd, unix, unix-ms or a pattern such as %y%m%d%H", func(text string) error {
-		if strings.Count(text, "=") == 1 && strings.Contains(text, ", ") { // the comma is the pattern's own
-			return addDate(text)
+	f.Func("date", "read `COLUMN[=FORMAT]` as dates; FORMAT is dmy, mdy, ymd, unix, unix-ms or a pattern such as %y%m%d%H", func(text string) (err error) {
+		items := []string{text}
+		if strings.Count(text, "=") != 1 || !strings.Contains(text, ", ") { // else the comma is the pattern's own
+			items, err = splitQuoted(text, ',')
 		}
-		return eachItem(addDate)(text)
+		for _, item := range items {
+			name, format, _ := strings.Cut(item, "=")
+			spec.Kinds = append(spec.Kinds, design.Declared{Name: name, Kind: feature.Date, DateFormat: format})
+		}
+		return err
 	})
 }
 
@@ -110,11 +106,16 @@ func optionalFloat(f *pflag.FlagSet, p **float64, name, usage string) {
 }
 
 func floatList(f *pflag.FlagSet, list *[]float64, name, usage string) {
-	f.Func(name, usage, eachItem(func(item string) error {
-		x, err := parseFloat(item)
-		*list = append(*list, x)
-		return err
-	}))
+	f.Func(name, usage, func(text string) error {
+		for item := range strings.SplitSeq(text, ",") {
+			x, err := parseFloat(item)
+			if err != nil {
+				return err
+			}
+			*list = append(*list, x)
+		}
+		return nil
+	})
 }
 
 func parseFloat(text string) (float64, error) {
@@ -127,20 +128,4 @@ func parseFloat(text string) (float64, error) {
 
 func (a *app) addMemoryFlag(f *pflag.FlagSet) {
 	f.StringVar(&a.memory, "memory", "", "stay under `SIZE`, such as 4GiB, by spilling rows to TMPDIR (default: what the machine or cgroup has)")
-}
-
-// checkOutput fails early if an output cannot be written, or would replace an input that is not
-// of the kind being written.
-func checkOutput(ctx context.Context, output string, kind frame.Kind, inputs ...string) error {
-	if output == "" || output == "-" && kind != 0 {
-		return design.Usagef("name the %v to write with -o FILE", kind)
-	}
-	if target, err := os.Stat(output); err == nil && target.Mode().IsRegular() && (kind == 0 || job.KindOf(ctx, output) != kind) {
-		for _, input := range inputs {
-			if source, err := os.Stat(input); err == nil && os.SameFile(source, target) {
-				return design.Usagef("-o %s would replace an input; choose another name", output)
-			}
-		}
-	}
-	return storage.CheckWritable(ctx, output)
 }

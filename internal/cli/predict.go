@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -127,8 +128,13 @@ type jsonLayout struct{ keys [][]byte }
 const listStart = `{"predictions": [`
 
 func (l *jsonLayout) Begin(names []string) []byte {
+	names = slices.Clone(names)
 	before := ",\n{"
-	for _, name := range names {
+	for i, name := range names {
+		for slices.Contains(names[i+1:], name) || slices.Contains(names[:i], name) { // a kept column yields its key
+			name = "input." + name
+		}
+		names[i] = name
 		key, _ := appendJSON([]byte(before), name, "") // strings always encode
 		l.keys, before = append(l.keys, append(key, ": "...)), ", "
 	}

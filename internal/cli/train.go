@@ -108,7 +108,11 @@ func (a *app) train(ctx context.Context, r job.Runtime, t *trainFlags) (err erro
 	if err := t.Check(); err != nil {
 		return err
 	}
-	if err := checkOutput(ctx, t.output, frame.Model, slices.Concat(t.in.Paths, t.Validate, []string{t.set})...); err != nil {
+	inputs := slices.Concat(t.in.Paths, t.Validate)
+	if t.set != "" {
+		inputs = append(inputs, t.set)
+	}
+	if err := checkOutput(ctx, t.output, frame.Model, inputs...); err != nil {
 		return err
 	}
 	if t.KeepAll {

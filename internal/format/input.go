@@ -104,7 +104,7 @@ var foreign = []struct {
 	{0, "\x93NUMPY", false, "a NumPy array", reexport},
 	{0, "\x89HDF", false, "an HDF5 file", reexport},
 	{0, "%PDF-", false, "a PDF document", reexport},
-	{0, "COVEY", true, "one of Covey's own (a model, a store or word vectors)", "check the order of the arguments"},
+	{0, "COVEY", true, "one of Covey's own (a model, a store or word vectors)", "check the order of the arguments, and for a store name its path without piping or compressing it"},
 	{0, "version https://git-lfs.", false, "a Git LFS pointer", "fetch the data with git lfs pull"},
 }
 
