@@ -1,0 +1,134 @@
+package train_test
+
+import (
+	"bytes"
+	"encoding/csv"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/covey-ml/covey"
+	"github.com/covey-ml/covey/internal/cli"
+	"github.com/covey-ml/covey/train"
+)
+
+func TestMain(m *testing.M) {
+	testscript.Main(m, map[string]func(){"covey": func() { os.Exit(cli.Main()) }})
+}
+
+func command(t *testing.T, args ...string) []byte {
+	t.Helper()
+	cmd, stderr := exec.CommandContext(t.Context(), "covey", args...), new(bytes.Buffer)
+	cmd.Stderr, cmd.Env = stderr, append(os.Environ(), "GORACE=atexit_sleep_ms=0")
+	stdout, err := cmd.Output()
+	if err != nil {
+		t.Fatalf("covey %v: %v\n%s", args, err, stderr)
+	}
+	return stdout
+}
+
+// agree checks that the options give the command's model, and the rows its scores, bit for bit.
+func agree(t *testing.T, data string, rows []covey.Row, flags string, o train.Options) {
+	t.Helper()
+	path := filepath.Join(t.TempDir(), "m.covey")
+	command(t, append([]string{"train", data, "-o", path}, strings.Fields(flags)...)...)
+	if !bytes.Equal(bytesOf(t, must(train.Files(t.Context(), []string{data}, o)).Model), must(os.ReadFile(path))) {
+		t.Error("the library's model differs from the command's")
+	}
+	m := must(covey.Load(path))
+	lines := must(csv.NewReader(bytes.NewReader(command(t, "predict", path, data))).ReadAll())[1:]
+	if len(lines) != len(rows) {
+		t.Fatalf("%d predictions for %d rows", len(lines), len(rows))
+	}
+	for i, cells := range lines {
+		p := must(m.Predict(rows[i]))
+		class, got := "", []float64{p.Value}
+		if classes := len(m.Classes()); classes == 2 {
+			class, cells, got = cells[0], cells[1:], []float64{p.Probability}
+		} else if classes > 2 {
+			class, cells, got = cells[0], cells[1:], p.Probabilities
+		}
+		if p.Class != class || !slices.EqualFunc(got, cells, func(x float64, cell string) bool { return x == must(strconv.ParseFloat(cell, 64)) }) {
+			t.Fatalf("row %d: the library gives %+v and the command %v", i+1, p, lines[i])
+		}
+	}
+}
+
+func TestTheLibraryAgreesWithTheCommand(t *testing.T) {
+	rows, one := sample(200), []float64{1}
+	data := writeJSON(t, rows)
+	for flags, o := range map[string]train.Options{
+		"--label bought":                              {Label: "bought"},
+		"--label bought --l2 1 --loss exp":            {Label: "bought", L2: one, Loss: "exp"},
+		"--label grade --l2 1":                        {Label: "grade", L2: one},
+		"--label amount --l2 1":                       {Label: "amount", L2: one},
+		"--label amount --l2 1 --loss huber":          {Label: "amount", L2: one, Loss: "huber"},
+		"--label count --l2 1 --loss poisson":         {Label: "count", L2: one, Loss: "poisson"},
+		"--label bought --l2 1 --bins log2":           {Label: "bought", L2: one, Bins: "log2"},
+		"--label bought --l2 1 --bins none":           {Label: "bought", L2: one, Bins: "none"},
+		"--label bought --l1 1 --solver boom":         {Label: "bought", L1: one, Solver: "boom"},
+		"--label bought --l1 1,3 --seed 7":            {Label: "bought", L1: []float64{1, 3}, Seed: 7},
+		"--label bought --l2 1 --threshold 0.9":       {Label: "bought", L2: one, Threshold: 0.9},
+		"--label grade --l2 1 --positive g0,g2":       {Label: "grade", L2: one, Positive: []string{"g0", "g2"}},
+		"--label bought --l2 1 --weight count":        {Label: "bought", L2: one, Weight: "count"},
+		"--label grade --l2 1 --class-weight g0=3":    {Label: "grade", L2: one, ClassWeight: map[string]float64{"g0": 3}},
+		"--label bought --l2 1 --categorical age":     {Label: "bought", L2: one, Categorical: []string{"age"}},
+		"--label bought --l2 1 --no-intercept":        {Label: "bought", L2: one, NoIntercept: true},
+		"--label bought --l2 1 --ngrams 3":            {Label: "bought", L2: one, Ngrams: 3},
+		"--label bought --l2 1 --min-count 4":         {Label: "bought", L2: one, MinCount: 4},
+		"--label bought --l2 1 --cross age:town:tags": {Label: "bought", L2: one, Cross: []string{"age:town:tags"}},
+		"--label bought --l2 1 --cross note:at":       {Label: "bought", L2: one, Cross: []string{"note:at"}},
+	} {
+		t.Run(flags, func(t *testing.T) {
+			t.Parallel()
+			o.Columns = features
+			agree(t, data, rows, flags+" --columns "+strings.Join(features, ","), o)
+		})
+	}
+}
+
+func TestSparseRowsAgreeWithTheCommand(t *testing.T) {
+	var libsvm, vw []byte
+	var indexed, named []covey.Row
+	for i, row := range sample(100) {
+		label, age, id := len(fmt.Sprint(row["bought"]))-4, float64(row["age"].(int))/7, strconv.Itoa(9+i%5)
+		libsvm = fmt.Appendf(libsvm, "%d %s:0.3 0:%v 2:1\n", label, id, age)
+		indexed = append(indexed, covey.Row{"0": age, "2": 1, id: 0.3})
+		vw = fmt.Appendf(vw, "%d |user %s age:%v |ad x%s:0.3\n", label, row["town"], age, id)
+		named = append(named, covey.Row{"user": map[string]float64{"age": age, row["town"].(string): 1}, "ad": map[string]any{"x" + id: 0.3}})
+	}
+	agree(t, writeFile(t, "d.svm", libsvm), indexed, "--l2 1", train.Options{L2: []float64{1}})
+	agree(t, writeFile(t, "d.vw", vw), named, "--l2 1 --cross user:ad", train.Options{L2: []float64{1}, Cross: []string{"user:ad"}})
+}
+
+func TestADamagedStoreIsAnError(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "clicks.store")
+	command(t, "import", "testdata/clicks.csv", "-o", path)
+	whole := must(os.ReadFile(path))
+	trains := func(content []byte) bool {
+		if err := os.WriteFile(path, content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+		_, err := train.Files(t.Context(), []string{path}, train.Options{Label: "clicked", L2: []float64{1}})
+		if err != nil && strings.Contains(err.Error(), "panic") {
+			t.Error(err)
+		}
+		return err == nil
+	}
+	if !trains(whole) {
+		t.Fatal("the whole store is refused")
+	}
+	for i := range whole {
+		flipped := slices.Clone(whole)
+		if flipped[i] ^= 0x10; trains(flipped) || trains(whole[:i]) {
+			t.Errorf("a store that is changed or cut at byte %d was read", i)
+		}
+	}
+}
