@@ -47,7 +47,15 @@ func spellingOf(cell []byte) spelling {
 	return notNumber
 }
 
-func isNumber(cell []byte) bool { return spellingOf(cell) != notNumber }
+// isNumber reports whether a cell is a number in any spelling, with or without a unit.
+func isNumber(cell []byte) bool {
+	if spellingOf(cell) != notNumber {
+		return true
+	}
+	var buffer [longestNumber]byte
+	_, unit := cutUnit(buffer[:0], cell)
+	return unit != 0
+}
 
 func isAddress(cell []byte) bool {
 	if bytes.Count(cell, []byte{'.'}) != 3 {

@@ -21,7 +21,7 @@ func cutUnit(dst, cell []byte) (number []byte, unit rune) {
 	unit, size := utf8.DecodeRune(cell[at:])
 	before, after := bytes.TrimSpace(cell[:at]), bytes.TrimSpace(cell[at+size:])
 	leads, trails := !bytes.ContainsFunc(before, unicode.IsDigit), !bytes.ContainsFunc(after, unicode.IsDigit)
-	if number = append(append(dst, before...), after...); leads == trails || leads && unit == '%' || !isNumber(number) {
+	if number = append(append(dst, before...), after...); leads == trails || leads && unit == '%' || spellingOf(number) == notNumber {
 		return dst, 0
 	}
 	return number, unit
