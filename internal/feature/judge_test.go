@@ -72,7 +72,7 @@ func TestKindsAreJudgedOnAllValues(t *testing.T) {
 func TestOneDateSettlesTheOrder(t *testing.T) {
 	for cell, month := range map[string]int{"13/01/2024": 4, "01/13/2024": 3} {
 		var v feature.Value
-		if _, err := judged(t, table.Single, "03/04/2024", "03/04/2024", cell).Column.Parse([]byte("03/04/2024"), &v); err != nil || int(v.Date.Month) != month {
+		if _, err := judged(t, table.Single, "03/04/2024", "03/04/2024", cell).Column.Parse([]byte("03/04/2024"), &v); err != nil || v.Date.Month != month {
 			t.Errorf("beside %s the month is %d: %v", cell, v.Date.Month, err)
 		}
 	}

@@ -188,6 +188,27 @@ func TestLogOddsOfOneFeature(t *testing.T) {
 	}
 }
 
+// Under the squared loss with L2 and no intercept, a value's weight is Σy/(rows + l2).
+func TestClosedFormOfAColumnWithOver16BitsOfValues(t *testing.T) {
+	const values, l2 = 1<<16 + 500, 0.5
+	text, sums, counts := []byte("label,id\n"), map[string]float64{}, map[string]float64{}
+	for i := range values + 9000 {
+		id, y := fmt.Sprint("id=v", i%values), 1+i%13
+		text, sums[id], counts[id] = fmt.Appendf(text, "%d,%s\n", y, id[3:]), sums[id]+float64(y), counts[id]+1
+	}
+	o := exactly(loss.Squared, 0, l2)
+	o.Label, o.NoIntercept = "label", true
+	m := train(t, 2, fromFiles(writeFile(t, "ids.csv", string(text))), o).Model
+	if m.Nonzero() != values {
+		t.Fatalf("%d weights, want %d", m.Nonzero(), values)
+	}
+	for w := range m.All() {
+		if wantClose(t, w.Feature, w.Weight, sums[w.Feature]/(counts[w.Feature]+l2), 1e-4); t.Failed() {
+			return
+		}
+	}
+}
+
 func TestSeparableRowsEndUnconverged(t *testing.T) {
 	for _, text := range []string{"1 1:1\n-1 2:1\n", "1 1:1e200\n-1 1:2\n"} {
 		m := train(t, 1, fromFiles(writeFile(t, "a.libsvm", text)), job.Options{L1: []float64{0}}).Model

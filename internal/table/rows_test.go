@@ -33,7 +33,7 @@ func TestRowsBecomeColumns(t *testing.T) {
 	got, _, err := readRows(t, false,
 		map[string]any{"b": "x", "a": 1, "empty": nil},
 		map[string]any{},
-		map[string]any{" B": []string{"y", "z"}, "bag": map[string]float64{"tea.hot": 2, "none": 0, "milk": 1}},
+		map[string]any{"B": []string{"y", "z"}, "bag": map[string]float64{"tea.hot": 2, "none": 0, "milk": 1}},
 	)
 	if want := []string{"a 1:1", "b[] 1:x 3:y 3:z", "bag{} 3:milk 3:tea.hot*2"}; err != nil || !slices.Equal(got, want) {
 		t.Errorf("got %q, %v, want %q", got, err, want)

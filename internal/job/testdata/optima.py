@@ -5,11 +5,13 @@ Usage: python optima.py PUBLIC_DATA_FOLDER > optima.json
 The objective is the sum of the rows' losses + l1*|w|_1 + l2/2*|w|^2, the intercept unpenalised.
 """
 
+# mypy: disable-error-code="import-not-found, import-untyped"
+
 import json
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +20,8 @@ from scipy.special import huber, logsumexp, xlogy
 from sklearn.datasets import load_svmlight_file
 from sklearn.linear_model import ElasticNet, LogisticRegression, PoissonRegressor, Ridge
 
-Array = NDArray[np.float64]
-Fit = tuple[Array, Array]  # weights by output, and intercepts
+Array: TypeAlias = NDArray[np.float64]
+Fit: TypeAlias = tuple[Array, Array]  # weights by output, and intercepts
 
 HEART, DNA, ABALONE = "libsvm/heart_scale", "libsvm/dna.scale", "libsvm/abalone_8d_train.libsvm"
 PROBLEMS = [
