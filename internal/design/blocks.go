@@ -7,85 +7,16 @@ import (
 	"slices"
 	"sort"
 
-	"github.com/covey-ml/covey/internal/comm"
-	"github.com/covey-ml/covey/internal/kernel"
 	"github.com/covey-ml/covey/internal/matrix"
 	"github.com/covey-ml/covey/internal/spill"
 	"github.com/covey-ml/covey/internal/store"
 )
 
-// bagSource is where a term that goes into blocks gets its entries.
+// bagSource is where a term that goes into blocks or slabs gets its entries.
 type bagSource struct {
 	reader store.Reader
 	mapping
 	weighted bool
-}
-
-// scaleBags finds the scales of terms whose amounts come with their cells.
-func (d *Design) scaleBags(ctx context.Context, terms []*termData) error {
-	terms = slices.DeleteFunc(slices.Clone(terms), func(t *termData) bool { return t.bag == nil || !t.bag.weighted || t.scales != nil })
-	eachAmount := func(body func(i int, feature uint32, amount float64, weight float32)) error {
-		return d.env.Crew.Try(ctx, len(terms), func(_, i int) error {
-			return d.eachChunk(ctx, terms[i].bag.reader, func(c *store.Chunk, weights []float32) {
-				for cell, id := range c.IDs {
-					if j, weight := terms[i].bag.featureOf[id], weights[c.Row(cell)]; j > 0 && weight > 0 {
-						body(i, j-1, c.Amount(cell), weight)
-					}
-				}
-			})
-		})
-	}
-	if len(terms) == 0 {
-		return nil
-	}
-	// One array holds each feature's largest amount, and after those a flag for each term whose
-	// amounts are not all 1.
-	starts := []int{0}
-	for _, t := range terms {
-		starts = append(starts, starts[len(starts)-1]+t.Keys.Len())
-	}
-	features := starts[len(terms)]
-	largest := make([]float64, features+len(terms))
-	err := eachAmount(func(i int, j uint32, amount float64, _ float32) {
-		if size := math.Abs(amount); size > largest[starts[i]+int(j)] {
-			largest[starts[i]+int(j)] = size
-		}
-		if amount != 1 && largest[features+i] == 0 {
-			largest[features+i] = 1
-		}
-	})
-	if err != nil {
-		return err
-	}
-	if err := comm.Max(ctx, d.env.Ranks, largest); err != nil {
-		return err
-	}
-	for i, t := range terms {
-		if t.bag.weighted = largest[features+i] > 0; t.bag.weighted {
-			for _, size := range largest[starts[i]:starts[i+1]] {
-				t.scales = append(t.scales, scaleFor(size))
-			}
-		}
-	}
-	if slices.Max(largest[features:]) == 0 {
-		return nil
-	}
-	fixed, squares := kernel.NewScale(d.most, d.allRows), make([]int64, features)
-	err = eachAmount(func(i int, j uint32, amount float64, weight float32) {
-		if scales := terms[i].scales; scales != nil {
-			squares[starts[i]+int(j)] += fixed.Fix(float64(amount * scales[j] * amount * scales[j] * float64(weight)))
-		}
-	})
-	if err != nil {
-		return err
-	}
-	err = d.env.Ranks.Sum(ctx, squares)
-	for i, t := range terms {
-		for j := range t.scales {
-			t.squares = append(t.squares, float64(squares[starts[i]+j])*fixed.Unit()/t.weights[j])
-		}
-	}
-	return err
 }
 
 const fewestBlocks, mostBlocks = 4, 64
@@ -106,7 +37,9 @@ func (d *Design) deal(terms []*termData) ([]*matrix.Block, [][]seat) {
 	for i, t := range terms {
 		seats[i] = make([]seat, 1+len(t.weights))
 		for j, weight := range t.weights {
-			features, total = append(features, ranked{weight, int32(i), int32(j)}), total+weight
+			if t.slots[j] == 0 { // else it is in a slab
+				features, total = append(features, ranked{weight, int32(i), int32(j)}), total+weight
+			}
 		}
 	}
 	byWeight := func(a, b ranked) int { return cmp.Compare(b.weight, a.weight) }
@@ -139,7 +72,7 @@ func (d *Design) addBlocks(ctx context.Context, terms []*termData) error {
 		scratch
 		entries []matrix.Entries
 	}, d.env.Crew.Size())
-	err := d.env.Crew.Try(ctx, len(d.Set.Groups), func(worker, group int) (err error) {
+	return d.env.Crew.Try(ctx, len(d.Set.Groups), func(worker, group int) (err error) {
 		w := &workers[worker]
 		if w.entries == nil {
 			w.entries = make([]matrix.Entries, len(blocks))
@@ -166,10 +99,6 @@ func (d *Design) addBlocks(ctx context.Context, terms []*termData) error {
 		}
 		return nil
 	})
-	for _, t := range terms {
-		t.bag = nil
-	}
-	return err
 }
 
 // distribute appends a chunk's cells to their blocks' entries.
@@ -180,7 +109,7 @@ func (t *termData) distribute(c *store.Chunk, weights []float32, seats []seat, b
 	}
 	for cell, id := range c.IDs {
 		j, row := t.bag.featureOf[id], c.Row(cell)
-		if j == 0 || weights != nil && weights[row] == 0 {
+		if seats[j] == 0 || weights != nil && weights[row] == 0 {
 			continue
 		}
 		block := seats[j]&0xff - 1
@@ -190,10 +119,8 @@ func (t *termData) distribute(c *store.Chunk, weights []float32, seats []seat, b
 			continue
 		}
 		amount := 1.0
-		if t.bag.amountOf != nil {
-			amount = t.bag.amountOf[id] * t.scales[0]
-		} else if t.bag.weighted {
-			amount = c.Amount(cell) * t.scales[j-1]
+		if t.bag.weighted {
+			amount = t.bag.amount(c, cell) * t.scales[j-1]
 		}
 		e.Amounts = append(e.Amounts, float32(amount))
 	}

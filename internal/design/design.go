@@ -17,6 +17,8 @@ type Options struct {
 	// LeastL1 is the smallest L1 penalty that will be used, if every row's first derivative is
 	// within ±1. A feature whose rows weigh no more than that can never leave zero, and is left out.
 	LeastL1 float64
+	// Dense allows slabs, and Centered their centring, which needs an intercept.
+	Dense, Centered bool
 	// Kept is an earlier recipe whose columns keep their terms, bin edges included.
 	Kept *feature.Recipe
 }
@@ -46,7 +48,8 @@ type termData struct {
 	occurring int       // features before screening
 	total     float64   // the weight of all its keys, kept or not
 	weights   []float64 // of each feature's rows
-	squares   []float64 // each feature's mean squared amount where present; nil means 1
+	variances []float64 // of each feature's scaled amounts over all rows; nil if they are 0 or 1
+	dense     []denseFeature
 	scales    []float64 // nil means 1
 	bag       *bagSource
 	slots     []int32 // each feature's number in the matrix
@@ -135,7 +138,15 @@ func (d *Design) Add(ctx context.Context, terms []*feature.Term) error {
 	columns = append(columns, more...)
 	largestFirst := slices.SortedStableFunc(slices.Values(columns), func(a, b *codedColumn) int { return b.summary.Len() - a.summary.Len() })
 	d.env.Crew.Each(len(columns), func(_, i int) { d.code(largestFirst[i]) })
-	if err := d.scaleBags(ctx, data); err != nil {
+	size := int64(0)
+	for _, t := range data {
+		const perFeature = 36 // its weight twice, scale, slot and seat
+		size += t.Keys.Size() + perFeature*int64(t.Keys.Len())
+	}
+	if err := d.env.Reserve(size, "the features"); err != nil {
+		return err
+	}
+	if err := d.measureAmounts(ctx, data); err != nil {
 		return err
 	}
 	for _, t := range data {
@@ -152,7 +163,14 @@ func (d *Design) Add(ctx context.Context, terms []*feature.Term) error {
 	if err := d.addFactors(ctx, columns); err != nil {
 		return err
 	}
-	return d.addBlocks(ctx, data)
+	if err := d.addSlabs(ctx, data); err != nil {
+		return err
+	}
+	err = d.addBlocks(ctx, data)
+	for _, t := range data {
+		t.bag = nil
+	}
+	return err
 }
 
 // codedColumn is a column of a dataset with the terms that follow from its values.

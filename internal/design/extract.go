@@ -23,7 +23,7 @@ func (d *Design) Extract(t *Target, weights []float64, uses func(*feature.Term) 
 	outputs, features := t.Loss.Outputs, d.Matrix.Features()
 	f := &Fitted{Recipe: new(feature.Recipe)}
 	for k := range outputs {
-		f.Intercepts = append(f.Intercepts, weights[k*features]*t.Spread+t.Center) // exact before the addition
+		f.Intercepts = append(f.Intercepts, (weights[k*features]-d.Offset(weights[k*features:]))*t.Spread+t.Center) // exact before the addition
 	}
 	terms := slices.DeleteFunc(slices.Clone(d.terms), func(term *termData) bool { return !uses(term.Term) })
 	kept, values := make([]*feature.Term, len(terms)), make([][]float64, len(terms))
@@ -103,11 +103,11 @@ func (c *codedColumn) variance(weights []float64, mass float64) (variance float6
 	}
 	for _, t := range rest {
 		for j, weight := range t.weights {
-			w, spread := weights[t.slots[j]], 1-weight/mass
-			if t.squares != nil {
-				spread = t.squares[j]
+			w, spread := weights[t.slots[j]], (mass-weight)/mass*weight/mass
+			if t.variances != nil {
+				spread = t.variances[j]
 			}
-			variance += w * w * spread * weight / mass
+			variance += float64(w * w * spread)
 		}
 	}
 	return variance

@@ -25,7 +25,8 @@ type ownFactor struct {
 const mostCodes = 4096
 
 // arrange gives a column's terms to factors, or to blocks where they overlap, where the column
-// is nearly always empty, or where their amounts are too many to tabulate.
+// is nearly always empty, or where they have amounts. A line stays with its column's bins if its
+// amounts are few enough to tabulate.
 func (d *Design) arrange(c *codedColumn, maps []mapping) {
 	const rare = 32
 	var together []int
@@ -36,7 +37,7 @@ func (d *Design) arrange(c *codedColumn, maps []mapping) {
 	for i, t := range c.terms {
 		switch {
 		case t.Keys.Len() == 0:
-		case c.set.Fields[c.index].Form.Many() || filled < d.mass/rare || maps[i].amountOf != nil && c.summary.Len() > mostCodes:
+		case c.set.Fields[c.index].Form.Many() || filled < d.mass/rare || maps[i].amountOf != nil && (len(c.terms) == 1 || c.summary.Len() > mostCodes):
 			t.bag = &bagSource{reader: c.set.Reader(c.index), mapping: maps[i], weighted: d.Recipe.Weighted(t.Term)}
 		case maps[i].amountOf == nil && (len(c.terms) == 1 || t.Keys.Len() > mostCodes):
 			c.factors = append(c.factors, &ownFactor{
@@ -44,6 +45,9 @@ func (d *Design) arrange(c *codedColumn, maps []mapping) {
 				weights: append([]float64{0}, t.weights...), reader: c.set.Mapped(c.index, maps[i].featureOf),
 			})
 		default:
+			if amounts := maps[i].amountOf; amounts != nil {
+				t.scales = []float64{scaleFor(max(slices.Max(amounts), -slices.Min(amounts)))}
+			}
 			together = append(together, i)
 		}
 	}

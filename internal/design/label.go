@@ -26,7 +26,9 @@ func (s *Survey) judgeLabel(ctx context.Context) error {
 		classifies = !labels.Numbers && !s.strayWords() || labels.Numbers && (labels.Distinct <= 2 || labels.Whole && labels.Distinct <= mostIntegerClasses)
 	}
 	if s.Label = labels.AsNumber(); classifies {
-		if s.Label, err = labels.AsClasses(s.spec.Positive); err != nil {
+		if s.Label, err = labels.AsClasses(s.spec.Positive); err != nil && labels.Distinct > 1 && len(s.spec.Positive) > 0 {
+			return UsageError{err}
+		} else if err != nil {
 			return err
 		}
 		if classes := s.Label.Classes; len(classes) == 2 && s.spec.Positive == nil && classes[0] == s.spec.PreferredPositive {
@@ -104,6 +106,9 @@ func (s *Survey) noteLabel() {
 			name, table.Quote(classes[1]), table.Quote(classes[0]), s.Loss)
 	default:
 		s.env.Note("label %s (--label) has %d classes, fitted with the %s loss (--loss): %s", name, len(classes), s.Loss, feature.QuoteList(classes))
+		if len(classes) > mostIntegerClasses && int64(len(classes)) > s.Rows/2 {
+			s.env.Warn("the label %s has %d different values in %d rows; check that --label names the right column", name, len(classes), s.Rows)
+		}
 	}
 	if s.WeightColumn >= 0 {
 		s.env.Note("rows are weighted by %s (--weight)", table.Quote(s.Set.Fields[s.WeightColumn].Name))

@@ -37,9 +37,6 @@ func (d *Design) code(c *codedColumn) {
 			keys, keyOf, maps[i].amountOf = c.keys(&t.Parts[0], values, frequent*d.unit)
 		}
 		maps[i].featureOf = compose(keyOf, d.choose(t, keys, c.summary.Unit, names))
-		if maps[i].amountOf != nil && t.Keys.Len() == 1 {
-			t.scaleLinear(c.summary, maps[i].amountOf)
-		}
 	}
 	d.arrange(c, maps)
 }
@@ -179,15 +176,4 @@ func scaleFor(largest float64) float64 {
 		exponent--
 	}
 	return math.Ldexp(1, -max(-100, min(exponent, 1022)))
-}
-
-// scaleLinear sets the scale of a term whose one feature is a column's number.
-func (t *termData) scaleLinear(s *feature.Summary, amountOf []float64) {
-	scale := scaleFor(max(slices.Max(amountOf), -slices.Min(amountOf)))
-	var mean, square float64
-	for id, x := range amountOf {
-		mean += x * scale * s.Weight(id) / t.weights[0]
-		square += x * scale * x * scale * s.Weight(id) / t.weights[0]
-	}
-	t.scales, t.squares = []float64{scale}, []float64{max(0, square-float64(mean*mean))}
 }

@@ -67,16 +67,16 @@ func (r *Row) Add(column int, cell []byte, amount float64) error {
 	if r.places[column]++; place == 0 {
 		r.filled = append(r.filled, column)
 	}
-	values := append(r.values[column], Value{Number: amount, Place: place})
-	present, err := c.Parse(cell, &values[len(values)-1])
-	if !present {
-		return err
+	r.values[column] = append(r.values[column], Value{Number: amount, Place: place})
+	last := len(r.values[column]) - 1
+	present, err := c.Parse(cell, &r.values[column][last])
+	if present && last > 0 && !c.Many {
+		err = fmt.Errorf("%s is a second value where training had one", table.Quote(cell))
 	}
-	if len(values) > 1 && !c.Many {
-		return fmt.Errorf("%s is a second value where training had one", table.Quote(cell))
+	if !present || err != nil {
+		r.values[column] = r.values[column][:last]
 	}
-	r.values[column] = values
-	return nil
+	return err
 }
 
 // Encode returns the row's features in rising order, valid until the next call.

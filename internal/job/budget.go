@@ -60,7 +60,7 @@ func (s *session) require(bytes int64, purpose string) error {
 	}
 	// A larger budget would also keep more rows in memory, which the margin allows for.
 	needed := int64(float64(s.claimed+bytes) / usable * 1.5)
-	return fmt.Errorf("the memory budget of %s is too small: holding %s needs about %s in all; raise --memory, or leave out columns with many distinct values",
+	return fmt.Errorf("the memory budget of %s is too small: holding %s needs about %s in all; raise --memory, or make fewer features with --ignore, --min-count or --l1",
 		memory.Format(s.Memory), purpose, memory.Format(needed))
 }
 

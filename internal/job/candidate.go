@@ -29,6 +29,7 @@ type candidate struct {
 
 	from     *candidate       // whose fits it starts from
 	fits     []*linear.Member // by split
+	nonzero  int              // weights of the first fit
 	report   *metric.Report
 	score    float64 // validation loss
 	finished bool    // its one fit is on every row, to the full tolerance
@@ -77,15 +78,21 @@ func (c *candidate) ranked(d *design.Design) Ranked {
 		return line
 	}
 	fit := c.fits[0]
-	line.Nonzero, line.Iterations, line.Converged = c.nonzero(), fit.Iterations, fit.Outcome == linear.Converged
+	line.Nonzero, line.Iterations, line.Converged = c.nonzero, fit.Iterations, fit.Outcome == linear.Converged
 	line.Objective = fit.Objective * c.target.Spread * c.target.Spread
 	return line
 }
 
-// nonzero counts the first fit's weights without the intercepts.
-func (c *candidate) nonzero() (n int) {
-	weights := c.fits[0].Weights
-	for output := range slices.Chunk(weights, len(weights)/c.target.Loss.Outputs) {
+// release lets go of the weights of a candidate that nothing will start from.
+func (c *candidate) release() {
+	for _, fit := range c.fits {
+		fit.Weights = nil
+	}
+}
+
+// countNonzero leaves out the intercepts.
+func countNonzero(m *linear.Member) (n int) {
+	for output := range slices.Chunk(m.Weights, len(m.Weights)/m.Loss.Outputs) {
 		for _, w := range output[1:] {
 			if w != 0 {
 				n++

@@ -49,6 +49,9 @@ func (t *trainer) findCrosses(ctx context.Context, base *candidate) (*candidate,
 			continue
 		}
 		t.notef("keeping the cross %s (--cross), which takes the validation loss from %.5g to %.5g", title, best.score, next.score)
+		if best != base {
+			best.release()
+		}
 		best, kept, failures = next, kept+1, 0
 	}
 	if best == base {

@@ -1,21 +1,15 @@
 package job
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"math"
 	"slices"
 	"time"
 
 	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/design"
-	"github.com/covey-ml/covey/internal/format"
 	"github.com/covey-ml/covey/internal/linear"
-	"github.com/covey-ml/covey/internal/loss"
-	"github.com/covey-ml/covey/internal/metric"
-	"github.com/covey-ml/covey/internal/model"
-	"github.com/covey-ml/covey/internal/table"
 )
 
 // stage is one call of the solver.
@@ -70,8 +64,9 @@ func (t *trainer) fit(ctx context.Context, s stage) error {
 	t.result.Solving += time.Since(start)
 	for _, c := range s.candidates {
 		for _, fit := range c.fits {
-			fit.Stepped, c.err = nil, errors.Join(c.err, fit.Err)
+			fit.Stepped, c.err = nil, cmp.Or(c.err, fit.Err)
 		}
+		c.nonzero = countNonzero(c.fits[0])
 	}
 	return nil
 }
@@ -123,12 +118,9 @@ func (t *trainer) member(ctx context.Context, c *candidate, i int, split design.
 		Labels: target.Labels, RowWeights: weights, Mass: target.Mass,
 	}
 	features := d.Matrix.Features()
-	if err := t.require(8*int64(features*target.Loss.Outputs), "the weights"); err != nil {
-		return nil, err
-	}
 	m.Weights = make([]float64, features*target.Loss.Outputs)
 	switch {
-	case c.from != nil && c.from.fits != nil:
+	case c.from != nil && c.from.fits != nil && c.from.fits[0].Weights != nil:
 		old := c.from.fits[min(i, len(c.from.fits)-1)].Weights
 		for k, had := 0, len(old)/target.Loss.Outputs; k < target.Loss.Outputs; k++ {
 			copy(m.Weights[k*features:][:features], old[k*had:][:had])
@@ -171,76 +163,6 @@ func (t *trainer) try(ctx context.Context, s stage) error {
 		}
 	}
 	return nil
-}
-
-// validate sets a candidate's report and score. With warn it also reports odd validation data.
-func (t *trainer) validate(ctx context.Context, c *candidate, warn bool) error {
-	task := model.TaskOf(t.design.Label, c.target.UserLoss(), t.threshold())
-	measure := func(byClass bool) (metric.Report, error) {
-		metrics := metric.New(task)
-		if t.validation != nil {
-			return t.measureValidation(ctx, c, metrics, warn)
-		}
-		for i, split := range t.splits {
-			if err := t.design.Measure(ctx, c.target, c.fits[i].Weights, split, byClass, task, metrics); err != nil {
-				return metric.Report{}, err
-			}
-		}
-		return metrics.Report(), nil
-	}
-	report, err := measure(false)
-	// Held-out rows have the training rows' balance of classes, so choices must weigh them alike.
-	judged := report
-	if err == nil && len(t.ClassWeight) > 0 && t.validation == nil {
-		judged, err = measure(true)
-	}
-	value := judged.RMSE
-	switch {
-	case c.kind.Classifies():
-		value = judged.LogLoss
-	case c.kind == loss.Poisson && !t.mixed:
-		value = judged.Deviance
-	case c.kind == loss.Huber && !t.mixed:
-		value = judged.HuberLoss
-	}
-	if c.report, c.score = &report, math.Inf(1); value != nil {
-		c.score = *value
-	}
-	return err
-}
-
-func (t *trainer) readValidation(ctx context.Context, hints format.Options) (err error) {
-	if len(t.Validate) == 0 {
-		return nil
-	}
-	if t.validation, err = t.dataset(ctx, Input{Paths: t.Validate, Flags: t.in.Flags, SkipBadRows: t.in.SkipBadRows}, hints, nil); err != nil {
-		return err
-	}
-	if t.warnOfSkipped(t.validation.Skipped); t.validation.Rows() == 0 && t.Ranks.Size() == 1 {
-		return Input{Paths: t.Validate}.errNoRows()
-	}
-	if err := t.reserve(t.validation.LoadCost(t.validation.Columns(), t.Threads), "the validation data's distinct values"); err != nil {
-		return err
-	}
-	return t.validation.Load(ctx, t.crew, comm.Alone(), t.validation.Columns())
-}
-
-// measureValidation scores the validation data just as eval would.
-func (t *trainer) measureValidation(ctx context.Context, c *candidate, into *metric.Accumulator, warn bool) (metric.Report, error) {
-	m := t.model(c, &c.fits[0].State)
-	p := t.newScoring(m, t.in.SkipBadRows)
-	mine, err := p.measure(ctx, []table.Source{t.validation.Source(t.validation.Columns())}, m.Task())
-	if err != nil {
-		return metric.Report{}, fmt.Errorf("validation data: %w", err)
-	}
-	if warn {
-		p.warn()
-	}
-	all, err := comm.Share(ctx, t.Ranks, mine)
-	for _, theirs := range all {
-		into.Merge(theirs)
-	}
-	return into.Report(), err
 }
 
 // refit leaves each finalist with one fit: on every row, to the full tolerance.

@@ -53,6 +53,7 @@ type Inspected struct {
 	Rows    int64             `json:"rows"`
 	Skipped int64             `json:"skipped_rows"`
 	Columns []InspectedColumn `json:"columns"`
+	Reading []string          `json:"reading"` // the guesses about formats and dialects
 }
 
 // InspectedColumn describes one column.
@@ -70,6 +71,8 @@ type InspectedColumn struct {
 // Inspect reads data, or checks every byte of a store, and judges its columns.
 func Inspect(ctx context.Context, r Runtime, in Input, spec design.Spec) (*Inspected, error) {
 	const examples = 3
+	result := &Inspected{Reading: []string{}}
+	r.Note = func(message string) { result.Reading = append(result.Reading, message) } // a reader notes one at a time
 	s, err := newSession(r)
 	if err != nil {
 		return nil, err
@@ -90,7 +93,7 @@ func Inspect(ctx context.Context, r Runtime, in Input, spec design.Spec) (*Inspe
 	if err := set.Verify(ctx, s.crew); err != nil {
 		return nil, err
 	}
-	result := &Inspected{Rows: survey.Rows, Skipped: set.Skipped.Rows}
+	result.Rows, result.Skipped = survey.Rows, set.Skipped.Rows
 	features := map[int]*feature.Column{}
 	for _, c := range survey.Columns {
 		features[c.Index] = c.Column

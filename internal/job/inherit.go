@@ -109,7 +109,7 @@ func (t *trainer) inheritedCrosses(m Member) (terms []*feature.Term) {
 // whether the earlier model suits the candidate.
 func (t *trainer) inheritWeights(c *candidate, weights []float64) bool {
 	old, d := t.prior, t.design
-	if old == nil || old.Loss.Kind != c.kind && !(old.Loss.Kind.Residual() && c.kind.Residual()) || table.Key(old.Label.Name) != table.Key(d.Label.Name) {
+	if old == nil || old.Loss.Kind != c.kind && (!old.Loss.Kind.Residual() || !c.kind.Residual()) || table.Key(old.Label.Name) != table.Key(d.Label.Name) {
 		return false
 	}
 	if c.kind.Binary() && !slices.Equal(old.Label.Classes, d.Label.Classes) {
@@ -149,5 +149,8 @@ func (t *trainer) inheritWeights(c *candidate, weights []float64) bool {
 			}
 		}
 	})
+	for k := range c.target.Intercepts {
+		weights[k*features] += d.Offset(weights[k*features:])
+	}
 	return true
 }

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"path/filepath"
+	"slices"
 
 	"github.com/covey-ml/covey/internal/design"
 	"github.com/covey-ml/covey/internal/feature"
@@ -55,6 +57,7 @@ func (s *session) list(ctx context.Context, in Input) ([]stretch, error) {
 	if err != nil {
 		return nil, err
 	}
+	entries = s.withoutValidation(entries, in.without)
 	opened := make([]storage.File, len(entries))
 	err = s.crew.Try(ctx, len(entries), func(_, i int) (err error) {
 		opened[i], err = openStore(ctx, entries[i])
@@ -72,6 +75,27 @@ func (s *session) list(ctx context.Context, in Input) ([]stretch, error) {
 		}
 	}
 	return stretches, err
+}
+
+func (s *session) withoutValidation(entries []storage.Entry, validation map[string]bool) []storage.Entry {
+	shared := func(e storage.Entry) bool { return len(validation) > 0 && validation[identity(e.Path)] }
+	i, rest := slices.IndexFunc(entries, shared), slices.DeleteFunc(slices.Clone(entries), shared)
+	if len(rest) == 0 {
+		s.Warn("all the training data is given to --validate too, so the validation metrics and any choice made by them flatter the model")
+		return entries
+	}
+	if i >= 0 {
+		s.warnf("leaving %s out of training as validation data, %s first", Count(len(entries)-len(rest), "file"), entries[i].Path)
+	}
+	return rest
+}
+
+// identity is the same for all spellings of a local file's path.
+func identity(path string) string {
+	if resolved, err := filepath.EvalSymlinks(path); err == nil {
+		path, _ = filepath.Abs(resolved)
+	}
+	return path
 }
 
 // openStore returns nil for anything but one of Covey's own files.

@@ -61,6 +61,8 @@ type Input struct {
 	Source      table.Source
 	Flags       format.Flags
 	SkipBadRows bool
+
+	without map[string]bool // the identities of files to leave out
 }
 
 // Options is what to train. What is left empty is decided from the data or from Init.

@@ -103,6 +103,9 @@ func (t *trainer) prepare(ctx context.Context) error {
 		t.inheritOptions()
 	}
 	t.Solver, t.Iterations, t.SkipBadRows = cmp.Or(t.Solver, linear.Newton), cmp.Or(t.Iterations, DefaultIterations), t.in.SkipBadRows
+	if err := t.keepValidationApart(ctx); err != nil {
+		return err
+	}
 	set, err := t.dataset(ctx, t.in, hints, t.Wants)
 	if err != nil {
 		return err
@@ -131,6 +134,7 @@ func (t *trainer) prepare(ctx context.Context) error {
 	}
 	t.style = feature.Style{Bins: cmp.Or(t.Bins, feature.BinsQuantile), Ngrams: cmp.Or(t.Ngrams, DefaultNgrams), Straight: !survey.Loss.Classifies()}
 	options := design.Options{Style: t.style, MinCount: t.MinCount, LeastL1: t.leastL1(survey.Loss), Kept: t.keptTerms()}
+	options.Dense, options.Centered = t.Solver == linear.Newton, !t.NoIntercept
 	if t.design, err = design.Build(ctx, survey, options); err != nil {
 		return err
 	}

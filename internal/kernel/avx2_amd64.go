@@ -39,3 +39,9 @@ func multiplyAVX2(x *float32, by *float32, n int)
 
 //go:noescape
 func maxAbsAVX2(most *[8]uint32, x *float32, n int)
+
+//go:noescape
+func addScaledAVX2(dst *float32, x *float32, by *float32, n int)
+
+//go:noescape
+func dotAVX2(sums *[4]int64, x *float64, y *float32, magic *float64, n int)

@@ -986,3 +986,51 @@ DATA lanes7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
 DATA lanes7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
 DATA lanes7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
 GLOBL lanes7fffffff<>(SB), RODATA|NOPTR, $32
+
+// func addScaledAVX2(dst *float32, x *float32, by *float32, n int)
+// Requires: AVX
+TEXT ·addScaledAVX2(SB), NOSPLIT, $0-32
+	MOVQ         dst+0(FP), AX
+	MOVQ         x+8(FP), CX
+	MOVQ         by+16(FP), DX
+	VBROADCASTSS (DX), Y0
+	MOVQ         n+24(FP), DX
+	XORQ         BX, BX
+
+loop:
+	VMULPS  (CX)(BX*4), Y0, Y1
+	VADDPS  (AX)(BX*4), Y1, Y1
+	VMOVUPS Y1, (AX)(BX*4)
+	ADDQ    $0x00000008, BX
+	CMPQ    BX, DX
+	JLT     loop
+	VZEROUPPER
+	RET
+
+// func dotAVX2(sums *[4]int64, x *float64, y *float32, magic *float64, n int)
+// Requires: AVX, AVX2
+TEXT ·dotAVX2(SB), NOSPLIT, $0-40
+	MOVQ         x+8(FP), AX
+	MOVQ         y+16(FP), CX
+	MOVQ         magic+24(FP), DX
+	VBROADCASTSD (DX), Y0
+	VPXOR        Y1, Y1, Y1
+	MOVQ         n+32(FP), DX
+	XORQ         BX, BX
+
+loop:
+	VCVTPS2PD (CX)(BX*4), Y2
+	VMULPD    (AX)(BX*8), Y2, Y2
+	VADDPD    Y0, Y2, Y2
+	VPADDQ    Y2, Y1, Y1
+	VCVTPS2PD 16(CX)(BX*4), Y2
+	VMULPD    32(AX)(BX*8), Y2, Y2
+	VADDPD    Y0, Y2, Y2
+	VPADDQ    Y2, Y1, Y1
+	ADDQ      $0x00000008, BX
+	CMPQ      BX, DX
+	JLT       loop
+	MOVQ      sums+0(FP), AX
+	VMOVDQU   Y1, (AX)
+	VZEROUPPER
+	RET

@@ -18,3 +18,5 @@ func logisticAVX2(_, _, _, _, _ *float32, _ int)                                
 func multiplyAVX2(_, _ *float32, _ int)                                           {}
 func maxAbsAVX2(*[8]uint32, *float32, int)                                        {}
 func hashCellsAVX2(_, _ *uint64, _ *byte, _ *uint32, _ *byte, _, _ uint64, _ int) {}
+func addScaledAVX2(_, _, _ *float32, _ int)                                       {}
+func dotAVX2(*[4]int64, *float64, *float32, *float64, int)                        {}

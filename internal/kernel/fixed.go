@@ -19,6 +19,20 @@ func (s Scale) Fix(x float64) int64 {
 	return int64(math.Float64bits(x+float64(s)) - math.Float64bits(float64(s)))
 }
 
+// Dot returns the sum of Fix(x[i]·y[i]).
+func (s Scale) Dot(x []float64, y []float32) (sum int64) {
+	n, y := vectorPart(len(x), 8), y[:len(x)]
+	if n > 0 {
+		var sums [4]int64
+		dotAVX2(&sums, &x[0], &y[0], (*float64)(&s), n)
+		sum = sums[0] + sums[1] + sums[2] + sums[3] - int64(n)*int64(math.Float64bits(float64(s)))
+	}
+	for i := n; i < len(x); i++ {
+		sum += s.Fix(float64(x[i] * float64(y[i])))
+	}
+	return sum
+}
+
 // Unit returns the value of 1.
 func (s Scale) Unit() float64 { return float64(s) / (3 << 51) }
 

@@ -76,6 +76,24 @@ func Multiply(x, by []float32) {
 	}
 }
 
+// Fill sets every element of dst to x.
+func Fill(dst []float32, x float32) {
+	for n := copy(dst, []float32{x}); n < len(dst); n *= 2 {
+		copy(dst[n:], dst[:n])
+	}
+}
+
+// AddScaled adds x[i]·by to dst[i].
+func AddScaled(dst, x []float32, by float32) {
+	n, x := vectorPart(len(dst), 8), x[:len(dst)]
+	if n > 0 {
+		addScaledAVX2(&dst[0], &x[0], &by, n)
+	}
+	for i := n; i < len(dst); i++ {
+		dst[i] += float32(x[i] * by)
+	}
+}
+
 // MaxAbs returns the largest magnitude in x, or NaN if x holds one.
 func MaxAbs(x []float32) float32 {
 	var lanes [8]uint32

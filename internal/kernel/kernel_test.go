@@ -109,21 +109,29 @@ func TestGatherAndSweepEqualTwins(t *testing.T) {
 func TestFloatKernelsEqualTwins(t *testing.T) {
 	eachShape(func(rng *rand.Rand, n, offset int) {
 		z, y := floats(rng, n, offset, 40), make([]float32, n)
-		var got, want [5][]float32
+		var got, want [6][]float32
 		for k := range got {
 			got[k], want[k] = slices.Clone(z), make([]float32, n)
 		}
 		var most float32
+		var dot int64
+		scale, wide := NewScale(1e5, int64(n)), make([]float64, n)
 		for i := range z {
 			y[i] = float32(2*rng.IntN(2) - 1)
 			want[0][i], want[1][i], want[2][i] = logisticGo(z[i], y[i])
 			want[3][i], want[4][i] = expGo(z[i]), z[i]*y[i]
+			wide[i], want[5][i] = rng.NormFloat64(), z[i]+float32(y[i]*0.3)
+			dot += scale.Fix(float64(wide[i] * float64(z[i])))
 			most = max(most, z[i], -z[i])
 		}
 		Logistic(got[0], got[1], got[2], z, y)
 		Exp(got[3])
 		Multiply(got[4], y)
-		for k, what := range []string{"loss", "r", "h", "Exp", "Multiply"} {
+		AddScaled(got[5], y, 0.3)
+		if got := scale.Dot(wide, z); got != dot {
+			t.Fatalf("Dot %v, want %v", got, dot)
+		}
+		for k, what := range []string{"loss", "r", "h", "Exp", "Multiply", "AddScaled"} {
 			sameBits(t, what, got[k], want[k])
 		}
 		if MaxAbs(z) != most {

@@ -13,7 +13,7 @@ import (
 // boost is the parallel update of Collins, Schapire and Singer (2002) with the L1 step of Duchi
 // and Singer (2009), for the logistic and exponential losses. With momentum it is BOOM (Mukherjee
 // and others, 2013). Every feature steps at once to the minimum of a bound on the objective, so an
-// iteration is one pass and one sum over ranks, and nothing is kept for a row.
+// iteration is one pass and one sum over ranks, and nothing is kept for a row. The matrix must have no slabs.
 type boost struct {
 	passes
 	width float64 // the largest Σ|x| of any row

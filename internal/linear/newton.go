@@ -49,6 +49,9 @@ func (n *newton) abreast() int {
 	for _, b := range n.Matrix.Blocks {
 		largest = max(largest, 3*b.Count)
 	}
+	for _, s := range n.Matrix.Slabs {
+		largest = max(largest, (s.Count+1)*(s.Count+2))
+	}
 	return mostSums / largest
 }
 
@@ -92,7 +95,7 @@ func (n *newton) sweep(ctx context.Context, lanes []*lane) error {
 	}
 	order := rand.New(rand.NewPCG(n.Seed, uint64(lanes[0].Iterations)))
 	factors := shuffled(n.Matrix.Factors, order)
-	if len(n.Matrix.Blocks) > 0 || len(factors) == 0 {
+	if len(n.Matrix.Blocks)+len(n.Matrix.Slabs) > 0 || len(factors) == 0 {
 		factors = append(factors, constant) // brings r up to date, and steps the intercept
 	}
 	last := constant
@@ -103,6 +106,9 @@ func (n *newton) sweep(ctx context.Context, lanes []*lane) error {
 			return err
 		}
 		totals, last = n.stepFactor(lanes, f, sums), f
+	}
+	if err := n.sweepSlabs(ctx, lanes); err != nil {
+		return err
 	}
 	return n.sweepBlocks(ctx, lanes, shuffled(n.Matrix.Blocks, order), totals)
 }

@@ -184,7 +184,7 @@ func (s *Solver) iterate(ctx context.Context, method stepper, runs []*run) error
 	}
 	s.Crew.Each(len(runs), func(_, i int) {
 		r := runs[i]
-		r.fraction, r.extended = 1, s.Method != Boost && r.Streak > 0 && !s.met(r)
+		r.fraction, r.extended = 1, s.Method != Boost && r.Streak > 0
 		r.place()
 	})
 	for pending := slices.Clone(runs); len(pending) > 0; {
@@ -196,14 +196,15 @@ func (s *Solver) iterate(ctx context.Context, method stepper, runs []*run) error
 	return nil
 }
 
-// met is the stopping test.
+// met is the stopping test. Momentum can gain much in a narrow valley where the subgradient is
+// small, so the step's real fall must be small too.
 func (s *Solver) met(r *run) bool {
 	tolerance := max(s.Tolerance, LeastTolerance)
 	enough := tolerance * tolerance * r.Objective
 	if !r.Loss.Kind.Classifies() { // an exact fit has only rounding left
 		enough = max(enough, 1e-12*r.Mass)
 	}
-	return s.Tolerance > 0 && r.gain <= enough
+	return s.Tolerance > 0 && r.gain <= enough && r.Objective-r.objective <= max(enough, noise*r.Objective)
 }
 
 // place sets the trial point. Momentum (Nesterov's) never carries a weight across or away from

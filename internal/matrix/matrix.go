@@ -1,5 +1,5 @@
 // Package matrix is the feature matrix as the linear solvers stream it: row groups in a spill
-// pool, with one-hot columns as factors and overlapping features dealt into blocks.
+// pool, with one-hot columns as factors, dense numbers in slabs, and other features in blocks.
 package matrix
 
 import (
@@ -16,6 +16,7 @@ type Matrix struct {
 	Scales  []float64
 	Factors []*Factor
 	Blocks  []*Block
+	Slabs   []*Slab
 }
 
 // Features returns the number of features, the intercept included.
@@ -110,6 +111,30 @@ func (e *Entries) Gather(dst, table []float32) {
 	amounts := e.Amounts[:len(e.IDs)]
 	for i, id := range e.IDs {
 		dst[rows[i]] += float32(table[id] * amounts[i])
+	}
+}
+
+// Slab is features First to First+Count−1, of which every row has an amount.
+type Slab struct {
+	First, Count int
+	Groups       Floats
+}
+
+// Columns are a slab's amounts in one group: by feature, then row.
+type Columns []float32
+
+// Read returns a group's amounts, which may be in *buffer, or none if s is nil.
+func (s *Slab) Read(group int, buffer *[]byte) (Columns, error) {
+	if s == nil {
+		return nil, nil
+	}
+	return s.Groups.Read(group, buffer)
+}
+
+// Gather adds to each row the sum of its amounts times their features' weights.
+func (c Columns) Gather(dst, weights []float32) {
+	for j := range len(c) / len(dst) {
+		kernel.AddScaled(dst, c[j*len(dst):], weights[j])
 	}
 }
 

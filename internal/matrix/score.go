@@ -9,11 +9,11 @@ import (
 // Table is one vector of weights, laid out by code and by block for scoring rows.
 type Table struct {
 	intercept float32
-	parts     [][]float32 // factors, then blocks
+	parts     [][]float32 // factors, blocks and slabs
 }
 
-// Parts returns the number of factors and blocks.
-func (m *Matrix) Parts() int { return len(m.Factors) + len(m.Blocks) }
+// Parts returns the number of factors, blocks and slabs.
+func (m *Matrix) Parts() int { return len(m.Factors) + len(m.Blocks) + len(m.Slabs) }
 
 // Prepare readies a table for Tabulate.
 func (m *Matrix) Prepare(t *Table, weights []float64) {
@@ -23,10 +23,15 @@ func (m *Matrix) Prepare(t *Table, weights []float64) {
 
 // Tabulate fills one part of a table. Different parts may be filled at once.
 func (m *Matrix) Tabulate(t *Table, weights []float64, part int) {
-	if part >= len(m.Factors) {
-		b := m.Blocks[part-len(m.Factors)]
-		scores := slices.Grow(t.parts[part][:0], b.Count)[:b.Count]
-		for id, w := range weights[b.First:][:len(scores)] {
+	if i := part - len(m.Factors); i >= 0 {
+		if i < len(m.Blocks) {
+			weights = weights[m.Blocks[i].First:][:m.Blocks[i].Count]
+		} else {
+			slab := m.Slabs[i-len(m.Blocks)]
+			weights = weights[slab.First:][:slab.Count]
+		}
+		scores := slices.Grow(t.parts[part][:0], len(weights))[:len(weights)]
+		for id, w := range weights {
 			scores[id] = float32(w)
 		}
 		t.parts[part] = scores
@@ -54,11 +59,7 @@ func (m *Matrix) Tabulate(t *Table, weights []float64, part int) {
 // Score sets scores[k] to a group's scores under tables[k], reading the group once.
 func (m *Matrix) Score(group int, tables []*Table, scores [][]float32, buffer *[]byte) error {
 	for k, t := range tables {
-		z := scores[k]
-		z[0] = t.intercept
-		for n := 1; n < len(z); n *= 2 {
-			copy(z[n:], z[:n])
-		}
+		kernel.Fill(scores[k], t.intercept)
 	}
 	for part, f := range m.Factors {
 		codes, err := f.Read(group, buffer)
@@ -76,6 +77,15 @@ func (m *Matrix) Score(group int, tables []*Table, scores [][]float32, buffer *[
 		}
 		for k, t := range tables {
 			entries.Gather(scores[k], t.parts[len(m.Factors)+i])
+		}
+	}
+	for i, slab := range m.Slabs {
+		amounts, err := slab.Read(group, buffer)
+		if err != nil {
+			return err
+		}
+		for k, t := range tables {
+			amounts.Gather(scores[k], t.parts[len(m.Factors)+len(m.Blocks)+i])
 		}
 	}
 	return nil

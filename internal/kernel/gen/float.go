@@ -111,3 +111,35 @@ func maxAbs() {
 	b.VMOVDQU(most, op.Mem{Base: argument("most")})
 	leave()
 }
+
+func addScaled() {
+	declare("addScaledAVX2", "func(dst, x, by *float32, n int)")
+	dst, x, by := argument("dst"), argument("x"), b.YMM()
+	b.VBROADCASTSS(op.Mem{Base: argument("by")}, by)
+	loop(8, func(i reg.Register) {
+		v := b.YMM()
+		b.VMULPS(at(x, i, 4), by, v)
+		b.VADDPS(at(dst, i, 4), v, v)
+		b.VMOVUPS(v, at(dst, i, 4))
+	})
+	leave()
+}
+
+// dot leaves the magic number in each term, for the caller to take out of the sum.
+func dot() {
+	declare("dotAVX2", "func(sums *[4]int64, x *float64, y *float32, magic *float64, n int)")
+	x, y, magic, sum := argument("x"), argument("y"), b.YMM(), b.YMM()
+	b.VBROADCASTSD(op.Mem{Base: argument("magic")}, magic)
+	b.VPXOR(sum, sum, sum)
+	loop(8, func(i reg.Register) {
+		for half := range 2 {
+			v := b.YMM()
+			b.VCVTPS2PD(at(y, i, 4).Offset(16*half), v)
+			b.VMULPD(at(x, i, 8).Offset(32*half), v, v)
+			b.VADDPD(magic, v, v)
+			b.VPADDQ(v, sum, sum)
+		}
+	})
+	b.VMOVDQU(sum, op.Mem{Base: argument("sums")})
+	leave()
+}

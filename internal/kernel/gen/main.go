@@ -25,6 +25,8 @@ func main() {
 	logistic()
 	multiply()
 	maxAbs()
+	addScaled()
+	dot()
 	b.Generate()
 }
 
