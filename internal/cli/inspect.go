@@ -50,8 +50,12 @@ func (a *app) inspectData(ctx context.Context, r job.Runtime, in job.Input, spec
 		return err
 	}
 	return a.print(result, func(p *page) {
-		p.table(row{"rows", result.Rows}, row{"columns", len(result.Columns)})
-		rows := []row{{"column", "kind", "role", "cells", "distinct", "most frequent"}}
+		rows := []row{{"rows", result.Rows}, {"columns", len(result.Columns)}}
+		for _, guess := range result.Reading {
+			rows = append(rows, row{"reading", guess})
+		}
+		p.table(rows...)
+		rows = []row{{"column", "kind", "role", "cells", "distinct", "most frequent"}}
 		for _, c := range result.Columns {
 			kind := string(c.Kind)
 			if c.DateFormat != "" {

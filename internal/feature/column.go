@@ -64,7 +64,10 @@ func (c *Column) Parse(cell []byte, v *Value) (bool, error) {
 		v.Text = cell
 	case Numeric:
 		var ok bool
-		if v.Number, ok = table.ParseNumber(cell); !ok {
+		if v.Number, ok = table.ParseNumber(cell); !ok { // delimited files lose the sign in reading
+			v.Number, ok = table.ParseNumber(table.WithoutUnit(cell))
+		}
+		if !ok {
 			return false, unlessMissing(cell, "%s is not a number")
 		}
 	case Date:

@@ -71,7 +71,7 @@ func (p *Part) Key(c *Column, v *Value, buffer []byte) (key []byte, amount float
 			return v.Text, v.Number
 		}
 		if c.ByValue {
-			return appendByValue(buffer, v.Text), 1
+			return appendByValue(buffer, table.WithoutUnit(v.Text)), 1
 		}
 		return v.Text, 1
 	case Bins:

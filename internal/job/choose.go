@@ -147,7 +147,7 @@ func (t *trainer) rank(ctx context.Context, all []*candidate) ([]*candidate, err
 func preferSparse(ranked []*candidate) {
 	const tie, fraction = 5e-4, 4
 	for i, c := range ranked {
-		if c.err == nil && c.score <= ranked[0].score*(1+tie) && c.nonzero*fraction < ranked[0].nonzero {
+		if c.err == nil && c.fits[0].Weights != nil && c.score <= ranked[0].score*(1+tie) && c.nonzero*fraction < ranked[0].nonzero {
 			copy(ranked[1:], ranked[:i])
 			ranked[0] = c
 			return

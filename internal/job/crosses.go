@@ -15,6 +15,11 @@ func (t *trainer) findCrosses(ctx context.Context, base *candidate) (*candidate,
 		patience   = 3 // failures in a row
 		worthwhile = 2e-3
 	)
+	if base.fits[0].Weights == nil { // released, in a tie
+		if err := t.try(ctx, stage{name: "choosing the penalty", candidates: []*candidate{base}, tolerance: t.searchTolerance()}); err != nil {
+			return nil, err
+		}
+	}
 	d, best := t.design, base
 	sample, err := d.Sample(ctx, base.target, base.fits[0].Weights, t.Seed, func(column int) bool { return base.columns[column] })
 	if err != nil {

@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"math"
 	"strconv"
+	"unicode"
+	"unicode/utf8"
 	"unsafe"
 )
 
@@ -69,6 +71,22 @@ func isInteger(cell []byte) bool {
 		}
 	}
 	return len(cell) > 0
+}
+
+// IsUnit reports whether a character is a percent or currency sign, which a number may carry.
+func IsUnit(r rune) bool {
+	return r == '%' || r == '$' || r > unicode.MaxASCII && unicode.Is(unicode.Sc, r)
+}
+
+// WithoutUnit returns a cell without such a sign at its start or end.
+func WithoutUnit(cell []byte) []byte {
+	if r, size := utf8.DecodeRune(cell); IsUnit(r) {
+		return bytes.TrimSpace(cell[size:])
+	}
+	if r, size := utf8.DecodeLastRune(cell); IsUnit(r) {
+		return bytes.TrimSpace(cell[:len(cell)-size])
+	}
+	return cell
 }
 
 // AppendNumber spells a float of the given size (32 or 64 bits) as a cell, in the fewest digits

@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"unicode"
 	"unicode/utf8"
-)
 
-func isUnit(r rune) bool { return r == '%' || unicode.Is(unicode.Sc, r) }
+	"github.com/covey-ml/covey/internal/table"
+)
 
 // cutUnit appends the number in a cell such as -$5, 1,5 € or 12%, and returns its currency or
 // percent sign. For any other cell the sign is 0.
@@ -14,7 +14,7 @@ func cutUnit(dst, cell []byte) (number []byte, unit rune) {
 	if len(cell) > longestNumber {
 		return dst, 0
 	}
-	at := bytes.IndexFunc(cell, isUnit)
+	at := bytes.IndexFunc(cell, table.IsUnit)
 	if at < 0 {
 		return dst, 0
 	}
