@@ -28,7 +28,7 @@ func (d *Design) derive(ctx context.Context, terms []*termData) ([]*codedColumn,
 	slices.Sort(src.columns)
 	src.columns = slices.Compact(src.columns)
 	set, err := store.Import(ctx, src, store.ImportOptions{
-		Workers: d.env.Crew.Size(), Pool: d.env.Pool, DictionaryMemory: d.env.DictionaryMemory(), Derived: true,
+		Workers: d.env.Crew.Size(), Pool: d.env.Cells, DictionaryMemory: d.env.DictionaryMemory(), Derived: true,
 	})
 	if err != nil {
 		return nil, err

@@ -5,7 +5,9 @@ import (
 	"slices"
 
 	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/kernel"
 	"github.com/covey-ml/covey/internal/matrix"
+	"github.com/covey-ml/covey/internal/spill"
 	"github.com/covey-ml/covey/internal/store"
 )
 
@@ -36,8 +38,9 @@ type Design struct {
 	options     Options
 	classWeight []float64
 	firstRows   []int64
-	unit        float64 // what one row weighs when occurrences are counted
-	mass        float64 // of all rows, without class weights
+	labelIDs    []spill.Blob // by group
+	unit        float64      // what one row weighs when occurrences are counted
+	mass        float64      // of all rows, without class weights
 	terms       []*termData
 	columns     []*codedColumn
 }
@@ -77,6 +80,17 @@ func Build(ctx context.Context, s *Survey, o Options) (*Design, error) {
 	if err := d.numberRows(ctx); err != nil {
 		return nil, err
 	}
+	d.labelIDs = make([]spill.Blob, len(s.Set.Groups))
+	err = d.eachGroup(ctx, func(w *scratch, group, _ int) error {
+		ids, err := d.idsOf(w, d.Set.Reader(d.LabelColumn), group)
+		if err == nil {
+			d.labelIDs[group], err = d.env.Pool.Put(kernel.View[byte](ids))
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
 	for id := range s.labels.All() {
 		d.mass += s.labels.Weight(id)
 	}
@@ -90,6 +104,25 @@ func Build(ctx context.Context, s *Survey, o Options) (*Design, error) {
 	plans := make([][]*feature.Term, len(s.Columns))
 	s.env.Crew.Each(len(plans), func(_, i int) { plans[i] = d.plan(i) })
 	return d, d.Add(ctx, slices.Concat(plans...))
+}
+
+// labelsOf returns the id of each row's label.
+func (d *Design) labelsOf(w *scratch, group int) ([]uint32, error) {
+	data, err := d.labelIDs[group].Bytes(&w.buffers[2])
+	return kernel.View[uint32](data), err
+}
+
+// Release lets go of the dataset's cells and dictionaries, after which no term can be added. It
+// returns the memory that had been reserved for them.
+func (d *Design) Release() int64 {
+	d.Set.Release()
+	for i := range d.Columns {
+		d.Columns[i].Summary = nil
+	}
+	for _, c := range d.columns {
+		c.set, c.summary = nil, nil
+	}
+	return d.reserved
 }
 
 // plan returns a column's own terms: none if it is empty.

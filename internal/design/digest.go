@@ -28,7 +28,7 @@ func (d *Design) Digest(ctx context.Context) ([]byte, error) {
 	tables := d.tables(target, weights)
 	sums := make([]int64, len(d.Set.Groups)+1)
 	err := d.eachGroup(ctx, func(w *scratch, group, _ int) error {
-		ids, err := d.idsOf(w, d.Set.Reader(d.LabelColumn), group)
+		ids, err := d.labelsOf(w, group)
 		if err != nil {
 			return err
 		}

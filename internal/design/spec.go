@@ -44,7 +44,8 @@ type Declared struct {
 type Env struct {
 	Crew  *crew.Crew
 	Ranks comm.Group
-	Pool  *spill.Pool
+	// Pool holds the matrix and other numbers for each row, and Cells holds derived columns.
+	Pool, Cells *spill.Pool
 	// Reserve claims memory for the named purpose, or says that the budget lacks it.
 	Reserve func(bytes int64, purpose string) error
 	// DictionaryMemory is store.ImportOptions's, for derived columns.

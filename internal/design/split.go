@@ -89,7 +89,7 @@ func (d *Design) TrainingWeights(ctx context.Context, t *Target, split Split) (m
 		if len(d.spec.ClassWeight) == 0 {
 			return nil
 		}
-		ids, err := d.idsOf(w, d.Set.Reader(d.LabelColumn), group)
+		ids, err := d.labelsOf(w, group)
 		for row, id := range ids {
 			x[row] *= float32(d.classWeight[int(t.valueOf[id])])
 		}
@@ -138,7 +138,7 @@ func (d *Design) Measure(ctx context.Context, t *Target, weights []float64, spli
 	}
 	err := d.env.Crew.Try(ctx, len(d.Set.Groups), func(worker, group int) error {
 		w := &workers[worker]
-		ids, err := d.idsOf(w, d.Set.Reader(d.LabelColumn), group)
+		ids, err := d.labelsOf(w, group)
 		if err != nil {
 			return err
 		}

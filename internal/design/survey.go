@@ -31,6 +31,7 @@ type Survey struct {
 	weights     matrix.Floats // nil when every row weighs 1; skipped rows weigh 0
 	most        float64       // the largest weight
 	labels      *feature.Summary
+	reserved    int64 // memory for dictionaries
 	wholeLabels bool
 	allRows     int64         // on all ranks, with those that the survey skipped
 	late        table.Skipped // this rank's rows that the survey found bad
@@ -112,9 +113,11 @@ func start(ctx context.Context, env Env, set *store.Dataset, spec Spec) (*Survey
 }
 
 func (s *Survey) load(ctx context.Context, set *store.Dataset, columns []int, purpose string) error {
-	if err := s.env.Reserve(set.LoadCost(columns, s.env.Crew.Size()), purpose); err != nil {
+	cost := set.LoadCost(columns, s.env.Crew.Size())
+	if err := s.env.Reserve(cost, purpose); err != nil {
 		return err
 	}
+	s.reserved += cost
 	return set.Load(ctx, s.env.Crew, s.env.Ranks, columns)
 }
 

@@ -76,7 +76,7 @@ func (d *Design) Target(ctx context.Context, kind loss.Kind, intercept bool) (*T
 	t.Featureless = t.lossAtIntercepts(labelOf, weightOf)
 	var err error
 	t.Labels, err = d.perRow(ctx, func(w *scratch, group int, x []float32) error {
-		ids, err := d.idsOf(w, d.Set.Reader(d.LabelColumn), group)
+		ids, err := d.labelsOf(w, group)
 		for row, id := range ids {
 			x[row] = labelOf[id]
 		}

@@ -17,7 +17,7 @@ import (
 // scratch is one goroutine's buffers.
 type scratch struct {
 	chunk   store.Chunk
-	buffers [2][]byte
+	buffers [3][]byte
 	floats  []float32
 	codes   []uint32
 	narrow  []uint16

@@ -1,10 +1,13 @@
 package job
 
 import (
+	"context"
 	"fmt"
+	"runtime/debug"
 
 	"github.com/covey-ml/covey/internal/crew"
 	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/linear"
 	"github.com/covey-ml/covey/internal/memory"
 	"github.com/covey-ml/covey/internal/spill"
 )
@@ -15,7 +18,8 @@ import (
 type session struct {
 	Runtime
 	crew    *crew.Crew
-	pool    *spill.Pool
+	cells   *spill.Pool // of datasets
+	pool    *spill.Pool // of what is made from them
 	claimed int64
 	closers []func()
 }
@@ -28,7 +32,7 @@ func newSession(r Runtime) (*session, error) {
 	if err := r.Check(); err != nil {
 		return nil, err
 	}
-	s := &session{Runtime: r.withDefaults(), pool: spill.NewPool(0)}
+	s := &session{Runtime: r.withDefaults(), cells: spill.NewPool(0), pool: spill.NewPool(0)}
 	if s.Memory == 0 {
 		s.Memory = memory.Available()
 	}
@@ -36,9 +40,9 @@ func newSession(r Runtime) (*session, error) {
 		return nil, fmt.Errorf("the memory budget of %s is too small: the program needs %s on %s before any data; raise --memory, or lower --threads",
 			memory.Format(s.Memory), memory.Format(int64(float64(s.claimed)/usable)), Count(s.Threads, "thread"))
 	}
-	s.pool.SetLimit(s.free() / 8)
+	s.cells.SetLimit(s.free() / 8)
 	s.crew = crew.New(s.Threads)
-	s.closers = append(s.closers, s.crew.Close, s.pool.Close)
+	s.closers = append(s.closers, s.crew.Close, s.cells.Close, s.pool.Close)
 	return s, nil
 }
 
@@ -49,8 +53,15 @@ func (s *session) close() {
 }
 
 func (s *session) free() int64 {
-	resident, _ := s.pool.Sizes()
-	return int64(usable*float64(s.Memory)) - s.claimed - resident
+	cells, _ := s.cells.Sizes()
+	made, _ := s.pool.Sizes()
+	return int64(usable*float64(s.Memory)) - s.claimed - cells - made
+}
+
+// allow lets a pool grow by so many bytes.
+func allow(p *spill.Pool, bytes int64) {
+	resident, _ := p.Sizes()
+	p.SetLimit(resident + bytes)
 }
 
 // require fails, with the budget that would do, unless so many bytes are free.
@@ -69,14 +80,44 @@ func (s *session) reserve(bytes int64, purpose string) error {
 		return err
 	}
 	s.claimed += bytes
-	resident, _ := s.pool.Sizes()
-	s.pool.SetLimit(resident + s.free()/4)
+	allow(s.cells, s.free()/8)
+	allow(s.pool, s.free()/4)
 	return nil
 }
 
 func (s *session) env() design.Env {
 	return design.Env{
-		Crew: s.crew, Ranks: s.Ranks, Pool: s.pool, Reserve: s.reserve,
+		Crew: s.crew, Ranks: s.Ranks, Pool: s.pool, Cells: s.cells, Reserve: s.reserve,
 		DictionaryMemory: func() int64 { return s.free() / 2 }, Note: s.notef, Warn: s.warnf,
 	}
+}
+
+// makeRoom turns the memory of the dataset, unless crosses are still to be made from it, over to
+// the candidates' weights, one fit of the solver, and then as much of the matrix as fits.
+func (t *trainer) makeRoom(ctx context.Context, all []*candidate, keepDataset bool) error {
+	if !keepDataset {
+		t.claimed -= t.design.Release()
+		t.cells.Close()
+	}
+	const searched = 4 // a search holds the best of two paths, and two more
+	vectors, solving := 0, int64(0)
+	for _, c := range all {
+		if c.err != nil {
+			continue
+		}
+		if vectors += c.target.Loss.Outputs; c.auto {
+			vectors += (searched - 1) * c.target.Loss.Outputs
+		}
+		solving = max(solving, t.solver(0).Cost(&linear.Member{Loss: c.target.Loss}))
+	}
+	err := t.reserve(8*int64(vectors*max(1, len(t.splits)))*int64(t.design.Matrix.Features()), "the weights")
+	if _, spilled := t.pool.Sizes(); err != nil || spilled == 0 || keepDataset {
+		return err
+	}
+	debug.FreeOSMemory() // or the dataset would be resident beside what replaces it
+	allow(t.pool, t.free()-solving)
+	blobs := t.design.Matrix.Blobs()
+	return t.crew.Try(ctx, len(blobs)*len(t.design.Matrix.Rows), func(_, i int) error {
+		return t.pool.Recall(&blobs[i%len(blobs)][i/len(blobs)])
+	})
 }

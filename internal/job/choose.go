@@ -36,12 +36,12 @@ func (t *trainer) choose(ctx context.Context) ([]*candidate, error) {
 		findCrosses = false
 		t.fixPenalties(all)
 	}
-	if len(all) == 1 && !all[0].auto && !findCrosses {
-		return all, cmp.Or(all[0].err, t.reserveWeights(all, 1))
+	single := len(all) == 1 && !all[0].auto && !findCrosses
+	if !single {
+		t.holdOut()
 	}
-	t.holdOut()
-	if err := t.reserveWeights(all, len(t.splits)); err != nil {
-		return nil, err
+	if err := t.makeRoom(ctx, all, findCrosses); err != nil || single {
+		return all, cmp.Or(err, all[0].err)
 	}
 	ranked, err := t.rank(ctx, all)
 	if err != nil || !findCrosses {
@@ -62,20 +62,6 @@ func (t *trainer) choose(ctx context.Context) ([]*candidate, error) {
 		more = more[:1]
 	}
 	return append(more, ranked...), nil
-}
-
-// reserveWeights claims the memory of the weights that are kept between stages.
-func (t *trainer) reserveWeights(all []*candidate, fits int) error {
-	const searched = 4 // a search holds the best of two paths, and two more
-	vectors := 0
-	for _, c := range all {
-		if c.auto && c.err == nil {
-			vectors += searched * c.target.Loss.Outputs
-		} else if c.err == nil {
-			vectors += c.target.Loss.Outputs
-		}
-	}
-	return t.reserve(8*int64(vectors*fits)*int64(t.design.Matrix.Features()), "the weights")
 }
 
 func (t *trainer) fixPenalties(all []*candidate) {

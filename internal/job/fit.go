@@ -43,16 +43,14 @@ func (t *trainer) fit(ctx context.Context, s stage) error {
 		return err
 	}
 	start := time.Now()
-	solver := linear.Solver{Matrix: t.design.Matrix, Crew: t.crew, Ranks: t.Ranks, Method: t.Solver, Seed: t.Seed, Tolerance: s.tolerance, Iterations: t.Iterations}
-	_, spilled := t.pool.Sizes()
-	solver.Spilled = spilled > 0
+	solver := t.solver(s.tolerance)
 	solver.Observe = func(members int) error {
 		t.result.Passes += members
 		t.Progress(Stage{Name: s.name}, t.progress(s), 100)
 		return save()
 	}
 	for len(members) > 0 {
-		size, err := t.batchSize(ctx, &solver, members)
+		size, err := t.batchSize(ctx, solver, members)
 		if err != nil {
 			return err
 		}
@@ -69,6 +67,14 @@ func (t *trainer) fit(ctx context.Context, s stage) error {
 		c.nonzero = countNonzero(c.fits[0])
 	}
 	return nil
+}
+
+func (t *trainer) solver(tolerance float64) *linear.Solver {
+	_, spilled := t.pool.Sizes()
+	return &linear.Solver{
+		Matrix: t.design.Matrix, Crew: t.crew, Ranks: t.Ranks, Spilled: spilled > 0,
+		Method: t.Solver, Seed: t.Seed, Tolerance: tolerance, Iterations: t.Iterations,
+	}
 }
 
 // progress estimates a stage's progress in percent, as the subgradient falls geometrically.

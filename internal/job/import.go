@@ -31,7 +31,7 @@ func Import(ctx context.Context, r Runtime, in Input, path string) (*Imported, e
 	if err := storage.CheckWritable(ctx, path); err != nil {
 		return nil, err
 	}
-	set, err := s.dataset(ctx, in, format.Options{}, nil)
+	set, err := s.dataset(ctx, in, format.Options{}, s.cells, nil)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ func Inspect(ctx context.Context, r Runtime, in Input, spec design.Spec) (*Inspe
 		return nil, err
 	}
 	defer s.close()
-	set, err := s.dataset(ctx, in, format.Options{Names: spec.Names()}, nil)
+	set, err := s.dataset(ctx, in, format.Options{Names: spec.Names()}, s.cells, nil)
 	if err != nil {
 		return nil, err
 	}

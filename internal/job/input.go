@@ -14,6 +14,7 @@ import (
 	"github.com/covey-ml/covey/internal/format"
 	"github.com/covey-ml/covey/internal/frame"
 	"github.com/covey-ml/covey/internal/model"
+	"github.com/covey-ml/covey/internal/spill"
 	"github.com/covey-ml/covey/internal/storage"
 	"github.com/covey-ml/covey/internal/store"
 	"github.com/covey-ml/covey/internal/table"
@@ -156,9 +157,9 @@ func (s *session) newReader(ctx context.Context, files []storage.Entry, in Input
 }
 
 // dataset reads an input whole, keeping the cells of the columns that want accepts.
-func (s *session) dataset(ctx context.Context, in Input, o format.Options, want func(table.Field) bool) (*store.Dataset, error) {
+func (s *session) dataset(ctx context.Context, in Input, o format.Options, pool *spill.Pool, want func(table.Field) bool) (*store.Dataset, error) {
 	options := func() store.ImportOptions {
-		return store.ImportOptions{Workers: s.Threads, Pool: s.pool, DictionaryMemory: s.free() / 2, Want: want}
+		return store.ImportOptions{Workers: s.Threads, Pool: pool, DictionaryMemory: s.free() / 2, Want: want}
 	}
 	if in.Source != nil {
 		return store.Import(ctx, in.Source, options())

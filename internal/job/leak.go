@@ -21,7 +21,11 @@ func (t *trainer) warnOfLeak(ctx context.Context, best *candidate) error {
 	if !best.kind.Classifies() {
 		featureless /= 10 // numbers are often well explained by one honest column
 	}
-	solver := linear.Solver{Matrix: d.Matrix, Crew: t.crew, Ranks: t.Ranks, Method: linear.Newton, Tolerance: 0.03, Iterations: 12}
+	solver := t.solver(0.03)
+	solver.Method, solver.Iterations = linear.Newton, 12
+	if solver.Cost(best.fits[0]) > t.free() && t.Ranks.Size() == 1 { // boosting may have been chosen to save memory
+		return nil
+	}
 	for _, column := range columns[:min(suspects, len(columns))] {
 		i := d.Recipe.Column(column.Name)
 		if i < 0 || d.Columns[i].Column.Many {

@@ -106,7 +106,7 @@ func (t *trainer) prepare(ctx context.Context) error {
 	if err := t.keepValidationApart(ctx); err != nil {
 		return err
 	}
-	set, err := t.dataset(ctx, t.in, hints, t.Wants)
+	set, err := t.dataset(ctx, t.in, hints, t.cells, t.Wants)
 	if err != nil {
 		return err
 	}

@@ -68,7 +68,7 @@ func (t *trainer) readValidation(ctx context.Context, hints format.Options) (err
 	if len(t.Validate) == 0 {
 		return nil
 	}
-	if t.validation, err = t.dataset(ctx, Input{Paths: t.Validate, Flags: t.in.Flags, SkipBadRows: t.in.SkipBadRows}, hints, nil); err != nil {
+	if t.validation, err = t.dataset(ctx, Input{Paths: t.Validate, Flags: t.in.Flags, SkipBadRows: t.in.SkipBadRows}, hints, t.pool, nil); err != nil {
 		return err
 	}
 	if t.warnOfSkipped(t.validation.Skipped); t.validation.Rows() == 0 && t.Ranks.Size() == 1 {

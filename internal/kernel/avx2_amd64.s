@@ -291,7 +291,7 @@ loop:
 	RET
 
 // func sweep16x32AVX2(r *float32, h *float32, step *float32, last *byte, codes *byte, sums *int64, magic *float64, n int)
-// Requires: AVX, AVX2, MMX+
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sweep16x32AVX2(SB), NOSPLIT, $64-64
 	MOVQ           r+0(FP), AX
 	MOVQ           h+8(FP), CX
@@ -307,6 +307,34 @@ TEXT ·sweep16x32AVX2(SB), NOSPLIT, $64-64
 loop:
 	PREFETCHT0   1024(AX)(R9*4)
 	PREFETCHT0   1024(CX)(R9*4)
+	LEAQ         32(R9), R10
+	MOVQ         n+56(FP), R11
+	CMPQ         R10, R11
+	CMOVQGE      R9, R10
+	MOVL         (SI)(R10*4), R11
+	ADDQ         R11, R11
+	PREFETCHT0   (DI)(R11*8)
+	MOVL         4(SI)(R10*4), R11
+	ADDQ         R11, R11
+	PREFETCHT0   (DI)(R11*8)
+	MOVL         8(SI)(R10*4), R11
+	ADDQ         R11, R11
+	PREFETCHT0   (DI)(R11*8)
+	MOVL         12(SI)(R10*4), R11
+	ADDQ         R11, R11
+	PREFETCHT0   (DI)(R11*8)
+	MOVL         16(SI)(R10*4), R11
+	ADDQ         R11, R11
+	PREFETCHT0   (DI)(R11*8)
+	MOVL         20(SI)(R10*4), R11
+	ADDQ         R11, R11
+	PREFETCHT0   (DI)(R11*8)
+	MOVL         24(SI)(R10*4), R11
+	ADDQ         R11, R11
+	PREFETCHT0   (DI)(R11*8)
+	MOVL         28(SI)(R10*4), R10
+	ADDQ         R10, R10
+	PREFETCHT0   (DI)(R10*8)
 	MOVQ         (SI)(R9*4), R10
 	MOVQ         8(SI)(R9*4), R11
 	MOVQ         16(SI)(R9*4), R12
@@ -568,7 +596,7 @@ loop:
 	RET
 
 // func sweep32x32AVX2(r *float32, h *float32, step *float32, last *byte, codes *byte, sums *int64, magic *float64, n int)
-// Requires: AVX, AVX2, MMX+
+// Requires: AVX, AVX2, CMOV, MMX+
 TEXT ·sweep32x32AVX2(SB), NOSPLIT, $64-64
 	MOVQ           r+0(FP), AX
 	MOVQ           h+8(FP), CX
@@ -584,6 +612,34 @@ TEXT ·sweep32x32AVX2(SB), NOSPLIT, $64-64
 loop:
 	PREFETCHT0   1024(AX)(R9*4)
 	PREFETCHT0   1024(CX)(R9*4)
+	LEAQ         32(R9), R10
+	MOVQ         n+56(FP), R11
+	CMPQ         R10, R11
+	CMOVQGE      R9, R10
+	MOVL         (SI)(R10*4), R11
+	ADDQ         R11, R11
+	PREFETCHT0   (DI)(R11*8)
+	MOVL         4(SI)(R10*4), R11
+	ADDQ         R11, R11
+	PREFETCHT0   (DI)(R11*8)
+	MOVL         8(SI)(R10*4), R11
+	ADDQ         R11, R11
+	PREFETCHT0   (DI)(R11*8)
+	MOVL         12(SI)(R10*4), R11
+	ADDQ         R11, R11
+	PREFETCHT0   (DI)(R11*8)
+	MOVL         16(SI)(R10*4), R11
+	ADDQ         R11, R11
+	PREFETCHT0   (DI)(R11*8)
+	MOVL         20(SI)(R10*4), R11
+	ADDQ         R11, R11
+	PREFETCHT0   (DI)(R11*8)
+	MOVL         24(SI)(R10*4), R11
+	ADDQ         R11, R11
+	PREFETCHT0   (DI)(R11*8)
+	MOVL         28(SI)(R10*4), R10
+	ADDQ         R10, R10
+	PREFETCHT0   (DI)(R10*8)
 	MOVQ         (SI)(R9*4), R10
 	MOVQ         8(SI)(R9*4), R11
 	MOVQ         16(SI)(R9*4), R12

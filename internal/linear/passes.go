@@ -182,7 +182,7 @@ func (w *worker) derive(m *matrix.Matrix, runs []*run, tallies []tally, group in
 // accumulator returns the worker's n sums for the current pass.
 func (w *worker) accumulator(n int) []int64 {
 	if len(w.sums) < n {
-		w.sums = make([]int64, n)
+		w.sums = kernel.MakeLarge[int64](n)
 	}
 	w.summed = true
 	return w.sums[:n]

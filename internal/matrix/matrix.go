@@ -22,6 +22,20 @@ type Matrix struct {
 // Features returns the number of features, the intercept included.
 func (m *Matrix) Features() int { return len(m.Scales) }
 
+// Blobs returns where each factor, block and slab keeps its groups.
+func (m *Matrix) Blobs() (all [][]spill.Blob) {
+	for _, f := range m.Factors {
+		all = append(all, f.Groups)
+	}
+	for _, b := range m.Blocks {
+		all = append(all, b.Groups)
+	}
+	for _, s := range m.Slabs {
+		all = append(all, s.Groups)
+	}
+	return all
+}
+
 // Factor gives each row a code below Codes. The code decides the row's feature in each layer, so
 // that one pass serves a number's nested bins, or several small columns.
 type Factor struct {

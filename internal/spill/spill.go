@@ -18,6 +18,7 @@ type Pool struct {
 	slab     []byte // what is left of the latest
 	file     *os.File
 	fileSize int64
+	recalled int64
 }
 
 // Blob is an immutable run of bytes in a pool.
@@ -90,15 +91,33 @@ func (p *Pool) carve(size int) []byte {
 	return data
 }
 
+// Recall moves a blob from disk into memory, if the limit now allows.
+func (p *Pool) Recall(b *Blob) error {
+	p.mu.Lock()
+	if b.file == nil || p.resident+int64(b.size) > p.limit {
+		p.mu.Unlock()
+		return nil
+	}
+	p.resident, p.recalled = p.resident+int64(b.size), p.recalled+int64(b.size)
+	buffer := p.carve(b.size)
+	p.mu.Unlock()
+	data, err := b.Bytes(&buffer)
+	if err == nil {
+		*b = Blob{data: data, size: b.size}
+	}
+	return err
+}
+
 // Sizes returns the bytes held in memory and on disk.
 func (p *Pool) Sizes() (resident, spilled int64) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.resident, p.fileSize
+	return p.resident, p.fileSize - p.recalled
 }
 
-// Close discards the blobs on disk.
+// Close discards the blobs on disk, and forgets those in memory.
 func (p *Pool) Close() {
+	p.resident, p.slab = 0, nil
 	if p.file != nil {
 		_ = p.file.Close()
 		_ = os.Remove(p.file.Name())

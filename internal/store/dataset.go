@@ -177,6 +177,14 @@ func (d *Dataset) Rows() (n int64) {
 	return n
 }
 
+// Release lets go of everything but the fields and the sizes of the groups.
+func (d *Dataset) Release() {
+	clear(d.columns)
+	for i, g := range d.Groups {
+		d.Groups[i] = Group{Rows: g.Rows}
+	}
+}
+
 // Origin returns where the group's rows came from.
 func (g *Group) Origin() (first *table.Origin) {
 	for _, p := range slices.Backward(g.pieces) {

@@ -65,6 +65,17 @@ func sweep(lastWidth, width uint8) {
 	loop(8, func(i reg.Register) {
 		b.PREFETCHT0(at(r, i, 4).Offset(ahead))
 		b.PREFETCHT0(at(h, i, 4).Offset(ahead))
+		if width == 4 { // so many sums are beyond the near caches
+			soon := b.GP64() // a later row, or this one near the end
+			b.LEAQ(op.Mem{Base: i, Disp: 32}, soon)
+			b.CMPQ(soon, argument("n"))
+			b.CMOVQGE(i, soon)
+			for k := range 8 {
+				code := loadCode(codes, soon, width, k)
+				b.ADDQ(code, code)
+				b.PREFETCHT0(at(sums, code, 8))
+			}
+		}
 		// All codes are loaded before the first store. Where speculative store bypass is off, as in
 		// many virtual machines, a load waits for the addresses of the stores before it.
 		words := make([]reg.GPVirtual, width)
