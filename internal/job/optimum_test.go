@@ -82,6 +82,9 @@ func wantOptimal(t *testing.T, rows []row, o job.Options) {
 }
 
 func TestNewtonFindsTheOptimum(t *testing.T) {
+	if raceDetector {
+		t.Skip("runs on one thread")
+	}
 	rows := fewRows()
 	shapes := map[string][]string{
 		"one-hot": {"town", "shop", "age"}, "overlapping": {"note", "tags", "basket"}, "unscaled": {"tiny", "huge", "year", "twin", "shop"},

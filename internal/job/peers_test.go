@@ -30,6 +30,9 @@ func TestOptimaOfLIBLINEAR(t *testing.T) {
 		{"a9a", linear.Newton, 10558.72337},
 	} {
 		t.Run(fmt.Sprint(c.data, "/", c.solver), func(t *testing.T) {
+			if raceDetector && c.data == "a9a" {
+				t.Skip("takes over a minute under the race detector")
+			}
 			o := job.Options{L1: []float64{1}, NoIntercept: true, Solver: c.solver, Tolerance: new(2e-4), Iterations: 50_000}
 			m := train(t, 2, fromFiles(testenv.Data(t, "libsvm/"+c.data)), o).Model
 			wantClose(t, "the objective", m.Training.Objective, c.objective, 1e-4)

@@ -25,8 +25,14 @@ import (
 	"github.com/covey-ml/covey/internal/table"
 )
 
-// manyRows fill three groups.
-var manyRows = sync.OnceValue(func() []row { return mixedRows(2*table.MaxRows+1500, 1) })
+// manyRows fill three groups. The race detector is too slow for that, and gets its several groups
+// from several stores.
+var manyRows = sync.OnceValue(func() []row {
+	if raceDetector {
+		return mixedRows(2500, 1)
+	}
+	return mixedRows(2*table.MaxRows+1500, 1)
+})
 
 func thirds(rows []row) [][]row {
 	a, b := len(rows)/7, len(rows)*7/10
@@ -128,7 +134,7 @@ func TestSameModelFromTextWithSkippedRows(t *testing.T) {
 				shares = append(shares, skipping(paths[len(paths)-1]))
 			}
 			want := train(t, 1, skipping(paths...), o)
-			if want.Skipped < 50 || want.Rows < 2*table.MaxRows {
+			if want.Skipped == 0 || int(want.Rows) < len(manyRows())*9/10 {
 				t.Fatalf("%d rows and %d skipped", want.Rows, want.Skipped)
 			}
 			wantSameModel(t, "7 threads", train(t, 7, skipping(paths...), o), want)
@@ -141,6 +147,9 @@ func TestSameModelFromTextWithSkippedRows(t *testing.T) {
 }
 
 func TestSameModelUnderTheLeastMemory(t *testing.T) {
+	if raceDetector {
+		t.Skip("needs more rows than the race detector has time for")
+	}
 	const threads, step = 3, 64 << 10
 	// What the program needs whatever the data is found with a few rows.
 	fixed := step * int64(sort.Search(1<<14, func(i int) bool {

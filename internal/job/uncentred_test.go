@@ -1,0 +1,30 @@
+package job_test
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"testing"
+
+	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/loss"
+)
+
+// An intercept takes up any shift of a column, so the optimum must not move.
+func TestUncentredNumberIsFitted(t *testing.T) {
+	objective := func(kind loss.Kind, n int, offset float64) float64 {
+		rng, rows := rand.New(rand.NewPCG(1, 1)), make([]row, n)
+		for i := range rows {
+			x := float64(rng.IntN(1<<16)) / (1 << 14)
+			score := x + rng.NormFloat64()
+			rows[i] = row{"x": offset + x, "y": score > 2, "amount": score}
+		}
+		o := exactly(kind, 0, 1, "x")
+		o.Bins, o.Iterations = feature.BinsNone, 1000
+		return objectiveOf(t, train(t, 1, fromRows(rows), o).Model, rows, o)
+	}
+	for _, kind := range []loss.Kind{loss.Logistic, loss.Squared} {
+		for _, n := range []int{300, 6000} { // with few values and with many
+			wantClose(t, fmt.Sprint(kind, " on ", n, " shifted rows"), objective(kind, n, 1e7), objective(kind, n, 0), 1e-5)
+		}
+	}
+}
