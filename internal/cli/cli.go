@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 
@@ -108,6 +109,8 @@ func (a *app) action(body func(ctx context.Context, r job.Runtime, args []string
 		}
 		// The heap is a few large arrays without pointers, so collecting often costs little.
 		debug.SetGCPercent(50)
+		// Untouched ballast costs no memory, and spares a small heap its first twenty collections.
+		defer runtime.KeepAlive(make([]byte, min(r.Memory/64, 32<<20)))
 		debug.SetMemoryLimit(r.Memory / 10 * 9)
 		a.started = true
 		defer a.log.endProgress()

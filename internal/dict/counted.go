@@ -2,6 +2,7 @@ package dict
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
 	"math/bits"
 	"slices"
@@ -30,72 +31,91 @@ func Merge(parts []*Counted) (merged *Counted, renumber [][]uint32) {
 	for _, p := range parts {
 		total, textSize = total+p.Len(), textSize+len(p.text)
 	}
-	entries := make([]entry, 0, total)
+	m, entries := merger(parts), make([]entry, 0, total)
 	renumber = make([][]uint32, len(parts))
 	for p, part := range parts {
 		renumber[p] = make([]uint32, part.Len())
 		for id := 1; id < part.Len(); id++ {
-			entries = append(entries, entry{bits.ReverseBytes64(kernel.Word(part.At(id))), uint32(p), uint32(id)})
+			value := part.At(id)
+			entries = append(entries, entry{bits.ReverseBytes64(kernel.Word(value)), uint32(p)<<classBits | classOf(len(value)), uint32(id)})
 		}
 	}
-	value := func(e entry) []byte { return parts[e.part].At(int(e.id)) }
 	spare := make([]entry, len(entries))
-	sortByValue(entries, spare, 0, value)
+	m.sortByValue(entries, spare, 0)
 
-	// Each run of equal values becomes one entry of spare: its negated count and its extent.
+	// Each run of equal values becomes one entry of spare: its negated count, start and length.
 	runs := spare[:0]
 	for i, e := range entries {
-		if i == 0 || e.key != entries[i-1].key || !bytes.Equal(value(e), value(entries[i-1])) {
+		if i == 0 || e.key != entries[i-1].key || m.compareTied(e, entries[i-1]) != 0 {
 			runs = append(runs, entry{math.MaxInt64, uint32(i), 0})
 		}
-		runs[len(runs)-1].key -= uint64(parts[e.part].Counts[e.id])
+		runs[len(runs)-1].key -= uint64(parts[e.part()].Counts[e.id])
 		runs[len(runs)-1].id++
 	}
 	sortByKey(runs, make([]entry, len(runs)))
 
-	merged = &Counted{
-		List:   List{make([]byte, 0, textSize+wordSize), make([]int, 1, len(runs)+1)},
-		Counts: make([]int64, 1, len(runs)+1),
-	}
-	for _, run := range runs {
-		equals := entries[run.part : run.part+run.id]
+	text, ends, counts := make([]byte, 0, textSize+wordSize), make([]int, len(runs)+1), make([]int64, len(runs)+1)
+	for i, run := range runs {
+		equals := entries[run.tag:][:run.id]
 		for _, e := range equals {
-			renumber[e.part][e.id] = uint32(merged.Len())
+			renumber[e.part()][e.id] = uint32(i + 1)
 		}
-		merged.text = append(merged.text, value(equals[0])...)
-		merged.ends = append(merged.ends, len(merged.text))
-		merged.Counts = append(merged.Counts, int64(math.MaxInt64-run.key))
+		if e := equals[0]; e.class() == longClass {
+			text = append(text, m.value(e)...)
+		} else {
+			text = binary.BigEndian.AppendUint64(text, e.key)[:len(text)+int(e.class())-1]
+		}
+		ends[i+1], counts[i+1] = len(text), int64(math.MaxInt64-run.key)
 	}
-	return merged, renumber
+	return &Counted{List{text, ends}, counts}, renumber
 }
 
+// entry stands for a value of a part. A short value is all in its key and class, so that sorting
+// need not visit the part.
 type entry struct {
-	key      uint64
-	part, id uint32
+	key uint64 // the first bytes
+	tag uint32 // the part, above the value's class
+	id  uint32
 }
 
-// sortByValue orders entries whose keys hold their values' bytes from offset on. Entries with
-// equal values end with equal keys.
-func sortByValue(entries, spare []entry, offset int, value func(entry) []byte) {
+func (e entry) part() uint32  { return e.tag >> classBits }
+func (e entry) class() uint32 { return e.tag % oneCount }
+
+type merger []*Counted
+
+func (m merger) value(e entry) []byte { return m[e.part()].At(int(e.id)) }
+
+// compareTied compares values whose first words are equal.
+func (m merger) compareTied(a, b entry) int {
+	if a.class() == longClass && b.class() == longClass {
+		return bytes.Compare(m.value(a), m.value(b))
+	}
+	return int(a.class()) - int(b.class())
+}
+
+// sortByValue orders entries whose keys hold their values' bytes from offset on.
+func (m merger) sortByValue(entries, spare []entry, offset int) {
 	const deepest = 64
 	sortByKey(entries, spare)
 	for from, to := 0, 1; from < len(entries); from, to = to, to+1 {
-		for to < len(entries) && entries[to].key == entries[from].key {
+		key := entries[from].key
+		for to < len(entries) && entries[to].key == key {
 			to++
 		}
-		ties := entries[from:to]
-		if len(ties) == 1 {
-			continue
+		switch ties := entries[from:to]; {
+		case len(ties) == 1:
+		case len(ties) < smallSort || offset >= deepest:
+			slices.SortFunc(ties, m.compareTied)
+		default:
+			for i, e := range ties {
+				v := m.value(e)
+				ties[i].key = bits.ReverseBytes64(kernel.Word(v[min(len(v), offset+wordSize):]))
+			}
+			m.sortByValue(ties, spare, offset+wordSize)
+			for i := range ties {
+				ties[i].key = key
+			}
 		}
-		if len(ties) < smallSort || offset >= deepest {
-			slices.SortFunc(ties, func(a, b entry) int { return bytes.Compare(value(a), value(b)) })
-			continue
-		}
-		for i, e := range ties {
-			v := value(e)
-			ties[i].key = bits.ReverseBytes64(kernel.Word(v[min(len(v), offset+wordSize):]))
-		}
-		sortByValue(ties, spare, offset+wordSize, value)
 	}
 }
 

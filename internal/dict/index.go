@@ -30,7 +30,8 @@ type slot struct {
 
 const (
 	longClass = wordSize + 2 // shorter strings have their length plus one
-	oneCount  = 16
+	classBits = 4
+	oneCount  = 1 << classBits
 	mostCount = 1<<32/oneCount - 1
 )
 

@@ -174,6 +174,9 @@ func (s *blockStep) propose(b *matrix.Block, from int, sums []int64) blockTotals
 		if !(math.Abs(d) <= 1) || s.Excluded != nil {
 			d, _ = s.prox(first+i, w, g, centred)
 		}
+		if b.Weighted && s.strides(w, d) {
+			s.striding.Store(true)
+		}
 		if steps[i], step[i] = d, float32(d); d != 0 {
 			descent += float64(d*(g+float64(l2*(w+d/2)))) + float64(l1*(math.Abs(w+d)-math.Abs(w)))
 			alone, together, bent = alone+float64(h*d*d), together+float64(shared*d), bent+float64(centred*d*d)

@@ -139,7 +139,9 @@ func (l *lane) stepSlab(slab *matrix.Slab, sums []int64) {
 	l.untaken += float64(fraction*(2*descent+float64(fraction*bent))) - 2*descent - bent
 	for a := range resize(&l.step, width) {
 		d := float64(fraction * (end[a] - start[a]))
-		l.step[a] = float32(d)
+		if l.step[a] = float32(d); a > 0 && l.strides(start[a], d) {
+			l.striding.Store(true)
+		}
 		weights[min(a, 1)*(slab.First+a-1)] += d
 	}
 }

@@ -60,6 +60,12 @@ func (l *lane) prox(j int, w, g, h float64) (d float64, free bool) {
 	return d, true
 }
 
+// strides reports a long step of a feature with amounts. A row with a huge amount hides the
+// gradient of the others behind its own curvature, while its score walks off by about 1 a sweep.
+func (l *lane) strides(w, d float64) bool {
+	return math.Abs(d) > 0.5 && math.Abs(d) > math.Abs(w)/100 && !l.Loss.Kind.Residual()
+}
+
 // penaltyRise returns what a step adds to the penalty.
 func (l *lane) penaltyRise(j int, w, d float64) float64 {
 	l1, l2 := l.penalty(j)

@@ -59,6 +59,7 @@ func (n *newton) propose(ctx context.Context, runs []*run) error {
 	abreast := n.abreast()
 	for _, r := range runs {
 		copy(r.end, r.Weights)
+		r.striding.Store(false)
 	}
 	// The order of a sweep follows from its number, so that a member takes the same path in any set.
 	lanes := lanesOf(runs)

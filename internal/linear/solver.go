@@ -14,6 +14,7 @@ import (
 	"errors"
 	"math"
 	"slices"
+	"sync/atomic"
 
 	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/crew"
@@ -103,12 +104,13 @@ type run struct {
 	*Member
 	lanes     []*lane // by output
 	trial     []float64
-	objective float64   // at trial
-	end       []float64 // of the proposed step
-	gain      float64   // the squared norm of the least subgradient, weighted by inverse curvature
-	promise   float64   // the fall of the objective that the step's model predicts, if it has one
-	fraction  float64   // of the step that trial takes
-	extended  bool      // trial has momentum too
+	objective float64     // at trial
+	end       []float64   // of the proposed step
+	gain      float64     // the squared norm of the least subgradient, weighted by inverse curvature
+	promise   float64     // the fall of the objective that the step's model predicts, if it has one
+	striding  atomic.Bool // some lane strides
+	fraction  float64     // of the step that trial takes
+	extended  bool        // trial has momentum too
 }
 
 // ErrNotFinite is a member's error when its objective overflows from the start.
@@ -204,7 +206,7 @@ func (s *Solver) met(r *run) bool {
 	if !r.Loss.Kind.Classifies() { // an exact fit has only rounding left
 		enough = max(enough, 1e-12*r.Mass)
 	}
-	return s.Tolerance > 0 && r.gain <= enough && r.Objective-r.objective <= max(enough, noise*r.Objective)
+	return s.Tolerance > 0 && r.gain <= enough && !r.striding.Load() && r.Objective-r.objective <= max(enough, noise*r.Objective)
 }
 
 // place sets the trial point. Momentum (Nesterov's) never carries a weight across or away from

@@ -25,7 +25,8 @@ func (j *judge) score(r *record, below []record) float64 {
 	if j.named(r.cells) {
 		return certain
 	}
-	below = below[:min(len(below), judgedRows)]
+	// Many columns give their evidence in fewer rows.
+	below = below[:min(len(below), judgedRows, max(manyRows, 4*judgedRows/len(r.cells)))]
 	if countsColumns(r, below) {
 		return 2 * strong
 	}
