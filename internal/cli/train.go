@@ -70,7 +70,7 @@ func (t *trainFlags) addLearningFlags(f *pflag.FlagSet) {
 	f.BoolVar(&t.NoIntercept, "no-intercept", false, "fit no intercept")
 	f.StringVar((*string)(&t.Solver), "solver", "", "the `SOLVER`: newton, boost or boom (default newton)")
 	f.IntVar(&t.Iterations, "iterations", 0, fmt.Sprintf("stop after `N` iterations at most (default %d)", job.DefaultIterations))
-	optionalFloat(f, &t.Tolerance, "tolerance", fmt.Sprintf("stop when the scaled subgradient is under `X` (default %g)", job.DefaultTolerance))
+	optionalFloat(f, &t.Tolerance, "tolerance", fmt.Sprintf("stop when the scaled subgradient is under `X` (default %g, or %g from %d rows up)", job.DefaultTolerance, job.LargeTolerance, job.LargeRows))
 	f.StringVar(&t.set, "set", "", "train the models of `FILE`, which has a line of flags for each, and save the best")
 	f.StringVar(&t.keepModels, "keep-models", "", "save every model of a set in `FOLDER`")
 }

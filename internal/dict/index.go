@@ -14,7 +14,7 @@ import (
 // ready. Lookups are safe for concurrent use while nothing is added.
 type Index struct {
 	List
-	slots []slot // open addressing, a power of two long, at most half full
+	slots []slot // open addressing, a power of two long
 	hash  kernel.Hash
 
 	counts  []int64 // by id, what the slots do not hold; may be short
@@ -50,7 +50,7 @@ func NewIndex(l List) *Index {
 	return x
 }
 
-// resize makes room for n strings. Homes are a hash's top bits, so going through the old slots in
+// resize makes more than 2n slots. Homes are a hash's top bits, so going through the old slots in
 // order fills the new ones in order, and a string that was at home stays so. Those tend to be the
 // earliest and most frequent.
 func (x *Index) resize(n int) {
@@ -94,13 +94,16 @@ func (x *Index) Find(value []byte) int {
 
 // Add returns the id of a string, which gets the next one if it is new.
 func (x *Index) Add(value []byte) uint32 {
-	x.reserve(1)
+	x.reserve()
 	return x.add(value, x.hash.Key(value)).id
 }
 
-func (x *Index) reserve(more int) {
-	if 2*(x.Len()+more) > len(x.slots) {
-		x.resize(x.Len() + more)
+// reserve makes room for one more string. A large table fills further than a small one: its
+// later strings are rare, and fresh memory costs more than their longer probes.
+func (x *Index) reserve() {
+	const large = 1 << 14
+	if n := x.Len() + 1; 2*n > len(x.slots) && (n < large || 4*n > 3*len(x.slots)) {
+		x.resize(len(x.slots) / 2)
 	}
 }
 
@@ -124,7 +127,7 @@ func (x *Index) Count(ids []uint32, text []byte, cells []table.Span) {
 			x.hash.Cells(keys[k][:], homes[k][:], text, spans, kernel.View[byte](x.slots))
 		}
 	}
-	x.reserve(1)
+	x.reserve()
 	fetch(0)
 	for first := 0; first < len(cells); first += block {
 		if x.pending += block; x.pending > mostCount {
@@ -150,7 +153,7 @@ func (x *Index) countBlock(ids []uint32, text []byte, cells []table.Span, keys, 
 			s.mark += oneCount
 		}
 		if i < len(cells) {
-			x.reserve(1)
+			x.reserve()
 			s := x.add(text[cells[i].Start:cells[i].End], keys[i])
 			ids[i] = s.id
 			s.mark += oneCount

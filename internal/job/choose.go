@@ -18,8 +18,6 @@ const (
 	crossValidated = 5000
 	// Under fewestJudged rows a hold-out says nothing, so the penalty is a fixed one.
 	fewestJudged = 20
-	// searchTolerance is enough to tell candidates apart; the winner is then solved in full.
-	searchTolerance = 1e-2
 )
 
 // choose returns the candidates, the best first. With only one there is nothing to judge.
@@ -176,15 +174,16 @@ func (t *trainer) shareStart(ctx context.Context, listed []*candidate, tolerance
 		}
 		leaders = append(leaders, &leader)
 	}
-	return t.fit(ctx, stage{name: "starting the set", candidates: leaders, splits: t.splits, tolerance: max(tolerance, searchTolerance)})
+	return t.fit(ctx, stage{name: "starting the set", candidates: leaders, splits: t.splits, tolerance: max(tolerance, LargeTolerance)})
 }
 
-// searchTolerance is looser than the final one, unless the user set that.
+// searchTolerance is enough to tell candidates apart, unless the user set one. The winner is
+// then solved in full.
 func (t *trainer) searchTolerance() float64 {
 	if t.Tolerance != nil {
 		return *t.Tolerance
 	}
-	return searchTolerance
+	return 2 * t.tolerance()
 }
 
 // byScore sorts failures last.

@@ -107,10 +107,13 @@ const (
 
 // The defaults.
 const (
-	DefaultTolerance  = 5e-3
-	DefaultIterations = 1000
-	DefaultThreshold  = 0.5
-	DefaultNgrams     = 2
+	DefaultTolerance = 5e-3
+	// LargeTolerance is the default from LargeRows up, where the last sweeps cost the most and
+	// change no metric.
+	LargeTolerance, LargeRows = 1e-2, 500_000
+	DefaultIterations         = 1000
+	DefaultThreshold          = 0.5
+	DefaultNgrams             = 2
 )
 
 const mostThreads = 4096

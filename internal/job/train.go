@@ -199,6 +199,9 @@ func (t *trainer) tolerance() float64 {
 	if t.Tolerance != nil {
 		return *t.Tolerance
 	}
+	if t.design.Live >= LargeRows {
+		return LargeTolerance
+	}
 	return DefaultTolerance
 }
 

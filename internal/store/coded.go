@@ -100,10 +100,12 @@ func (p *codedCells) appendTo(c *Chunk, renumber []uint32, firstRow, groupRows i
 	}
 	ids, rows, amounts := c.grow(cells, firstRow, withRows, mode != unitAmounts)
 	c.ints.decode(d, ids)
-	if d.Require(cells > 0 && int(slices.Max(ids)) < p.values) && renumber != nil {
-		lookUp(ids, ids, renumber)
+	if renumber == nil {
+		d.Require(cells > 0 && int(slices.Max(ids)) < p.values)
+	} else {
+		d.Require(cells > 0 && lookUp(ids, ids, renumber))
 	}
-	if mode != unitAmounts {
+	if mode != unitAmounts && d.Err() == nil {
 		c.decodeAmounts(d, amounts, mode)
 	}
 	if withRows {

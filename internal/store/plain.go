@@ -54,8 +54,13 @@ func (p *plainCells) appendTo(c *Chunk, renumber []uint32, firstRow, _ int) erro
 	return nil
 }
 
-func lookUp[T uint8 | uint16 | uint32](dst []uint32, ids []T, in []uint32) {
+// lookUp reports whether the table had every id, as it does unless they come from a damaged file.
+func lookUp[T uint8 | uint16 | uint32](dst []uint32, ids []T, in []uint32) bool {
 	for i, id := range ids[:len(dst)] {
+		if uint(id) >= uint(len(in)) {
+			return false
+		}
 		dst[i] = in[id]
 	}
+	return true
 }

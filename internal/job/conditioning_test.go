@@ -28,3 +28,28 @@ func TestUncentredNumberIsFitted(t *testing.T) {
 		}
 	}
 }
+
+// Both problems have a small subgradient far from their optimum.
+func TestDefaultToleranceIsNotFooled(t *testing.T) {
+	for name, columns := range map[string]func(i int, a, b float64) row{
+		"collinear numbers": func(_ int, a, b float64) row { return row{"u": 1000 * a, "v": 1000*a + b} },
+		"one huge amount": func(i int, a, b float64) row {
+			if i == 0 {
+				b = 1e6
+			}
+			return row{"u": a, "v": b}
+		},
+	} {
+		rng, rows := rand.New(rand.NewPCG(1, 1)), make([]row, 160)
+		for i := range rows {
+			a, b := rng.NormFloat64(), rng.NormFloat64()
+			rows[i] = columns(i, a, b)
+			rows[i]["y"] = i == 0 || b+rng.NormFloat64() > 0
+		}
+		o := exactly(loss.Logistic, 0, 0.01, "u", "v")
+		o.Bins, o.Iterations = feature.BinsNone, 200
+		optimum := objectiveOf(t, train(t, 1, fromRows(rows), o).Model, rows, o)
+		o.Tolerance = nil
+		wantClose(t, name, objectiveOf(t, train(t, 1, fromRows(rows), o).Model, rows, o), optimum, 1e-3)
+	}
+}
