@@ -110,10 +110,11 @@ const (
 	DefaultTolerance = 5e-3
 	// LargeTolerance is the default from LargeRows up, where the last sweeps cost the most and
 	// change no metric.
-	LargeTolerance, LargeRows = 1e-2, 500_000
-	DefaultIterations         = 1000
-	DefaultThreshold          = 0.5
-	DefaultNgrams             = 2
+	LargeTolerance    = 1e-2
+	LargeRows         = 500_000
+	DefaultIterations = 1000
+	DefaultThreshold  = 0.5
+	DefaultNgrams     = 2
 )
 
 const mostThreads = 4096
