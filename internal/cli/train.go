@@ -52,7 +52,7 @@ that overrides it.`,
 
 func (t *trainFlags) addLearningFlags(f *pflag.FlagSet) {
 	f.StringSliceVar(&t.Positive, "positive", nil, "the `LABELS` of the positive class; all others are the negative one")
-	f.Func("class-weight", "multiply training weights by `CLASS=W,…`", eachItem(func(item string) (err error) {
+	f.Func("class-weight", "multiply training weights by class: `CLASS=W`, or a list of those", eachItem(func(item string) (err error) {
 		end := strings.LastIndexByte(item, '=')
 		if end < 0 {
 			return fmt.Errorf("%q is not CLASS=W", item)
@@ -77,7 +77,7 @@ func (t *trainFlags) addLearningFlags(f *pflag.FlagSet) {
 
 // addMemberFlags adds the flags that a line of --set has too.
 func addMemberFlags(f *pflag.FlagSet, crosses *[]string, loss *string, l1, l2 *[]float64) {
-	f.StringSliceVar(crosses, "cross", nil, "add features for combinations of columns: `A:B,…`, or auto to find them")
+	f.StringSliceVar(crosses, "cross", nil, "add features for combinations of columns: `A:B`, a list of those, or auto to find them")
 	f.StringVar(loss, "loss", "", "the `LOSS`: logistic, softmax, squared, poisson, exp or huber (default: from the label)")
 	floatList(f, l1, "l1", "the L1 penalty, LIBLINEAR's 1/C; a `LIST` trains a model for each")
 	floatList(f, l2, "l2", "the L2 penalty; a `LIST` trains a model for each")

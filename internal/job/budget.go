@@ -36,6 +36,9 @@ func newSession(r Runtime) (*session, error) {
 	if s.Memory == 0 {
 		s.Memory = memory.Available()
 	}
+	if r.Threads == 0 { // the default leaves half of a small budget to the data
+		s.Threads = int(max(1, min(int64(s.Threads), (s.free()/2-program)/thread)))
+	}
 	if s.claimed = program + thread*int64(s.Threads); s.free() < 0 {
 		return nil, fmt.Errorf("the memory budget of %s is too small: the program needs %s on %s before any data; raise --memory, or lower --threads",
 			memory.Format(s.Memory), memory.Format(int64(float64(s.claimed)/usable)), Count(s.Threads, "thread"))

@@ -16,7 +16,7 @@ func (t *trainer) findCrosses(ctx context.Context, base *candidate) (*candidate,
 		worthwhile = 2e-3
 	)
 	if base.fits[0].Weights == nil { // released, in a tie
-		if err := t.try(ctx, stage{name: "choosing the penalty", candidates: []*candidate{base}, tolerance: t.searchTolerance()}); err != nil {
+		if err := t.try(ctx, t.trial(base)); err != nil {
 			return nil, err
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/covey-ml/covey/internal/kernel"
 	"github.com/covey-ml/covey/internal/linear"
@@ -113,13 +114,22 @@ func (t *trainer) searchPenalty(ctx context.Context, base *candidate) ([]*candid
 		second := other[other.best()]
 		round = append(round, best.vary(tidy(best.l1*2/3+second.l1/4), tidy(best.l2*2/3+second.l2/4)))
 	}
-	return append(tried, round...), t.try(ctx, stage{name: "choosing the penalty", candidates: round, tolerance: t.searchTolerance()})
+	return append(tried, round...), t.try(ctx, t.trial(round...))
+}
+
+// trial is the stage that tries penalties.
+func (t *trainer) trial(round ...*candidate) stage {
+	penalties := make([]string, len(round))
+	for i, c := range round {
+		penalties[i] = c.penalty()
+	}
+	return stage{name: "trying " + strings.Join(penalties, " and "), candidates: round, tolerance: t.searchTolerance()}
 }
 
 // follow tries a first round of candidates, and extends the paths until each has ended.
 func (t *trainer) follow(ctx context.Context, paths []penaltyPath, round []*candidate) (tried []*candidate, err error) {
 	for len(round) > 0 {
-		if err := t.try(ctx, stage{name: "choosing the penalty", candidates: round, tolerance: t.searchTolerance()}); err != nil {
+		if err := t.try(ctx, t.trial(round...)); err != nil {
 			return nil, err
 		}
 		tried, round = append(tried, round...), nil

@@ -2,6 +2,7 @@ package linear
 
 import (
 	"context"
+	"math"
 	"math/rand/v2"
 	"slices"
 
@@ -35,12 +36,14 @@ func (n *newton) rows(l *lane, group int) (r, h []float32) {
 	return l.r[from:to], l.h[from:to]
 }
 
-// abreast returns how many lanes to sweep side by side. That saves reads and sums over ranks, and
-// gives threads work when groups are few; otherwise one lane at a time keeps its rows in cache.
+// abreast returns how many lanes to sweep side by side. Many save reads from disk and sums over
+// ranks; otherwise a few give every thread work and keep their rows in cache.
 func (n *newton) abreast() int {
-	const mostSums = 1 << 22 // in a worker's accumulator
-	if !n.Spilled && n.Ranks.Size() == 1 && len(n.Matrix.Rows) >= 4*n.Crew.Size() {
-		return 1
+	const mostSums = 1 << 22   // in a worker's accumulator
+	const cachedRows = 1 << 16 // for a thread
+	lanes := math.MaxInt
+	if !n.Spilled && n.Ranks.Size() == 1 {
+		lanes = int(int64(cachedRows*n.Crew.Size()) / n.Matrix.Total)
 	}
 	largest := len(kernel.ExactSum{})
 	for _, f := range n.Matrix.Factors {
@@ -52,7 +55,7 @@ func (n *newton) abreast() int {
 	for _, s := range n.Matrix.Slabs {
 		largest = max(largest, (s.Count+1)*(s.Count+2))
 	}
-	return mostSums / largest
+	return min(lanes, mostSums/largest)
 }
 
 func (n *newton) propose(ctx context.Context, runs []*run) error {

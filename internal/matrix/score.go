@@ -56,8 +56,19 @@ func (m *Matrix) Tabulate(t *Table, weights []float64, part int) {
 	}
 }
 
-// Score sets scores[k] to a group's scores under tables[k], reading the group once.
+// Score sets scores[k] to a group's scores under tables[k]. It reads the group once for as many
+// tables as keep their scores in cache.
 func (m *Matrix) Score(group int, tables []*Table, scores [][]float32, buffer *[]byte) error {
+	const cachedScores = 1 << 17
+	for k, n := 0, max(1, cachedScores/m.Rows[group]); k < len(tables); k += n {
+		if err := m.score(group, tables[k:min(k+n, len(tables))], scores[k:], buffer); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *Matrix) score(group int, tables []*Table, scores [][]float32, buffer *[]byte) error {
 	for k, t := range tables {
 		kernel.Fill(scores[k], t.intercept)
 	}

@@ -19,9 +19,13 @@ type place struct {
 
 func (m *Model) column(name string) (int, bool) {
 	m.namesOnce.Do(func() {
-		m.names = map[string]int{}
+		m.names, m.parents = map[string]int{}, map[string]bool{}
 		for i, c := range m.Recipe.Columns {
 			m.names[c.Name], m.names[table.Key(c.Name)] = i, i
+			for key := table.Key(c.Name); strings.Contains(key, "."); {
+				key = key[:strings.LastIndexByte(key, '.')]
+				m.parents[key] = true
+			}
 		}
 	})
 	i, ok := m.names[name]
@@ -53,12 +57,15 @@ func (m *Model) resolve(name string) (place, bool) {
 	return place{}, false
 }
 
-// mayRead reports whether the model reads anything at or under a top-level key.
+// mayRead reports whether the model reads anything at or under a key.
 func (m *Model) mayRead(name string) bool {
 	_, ok := m.resolve(name)
-	return ok || slices.ContainsFunc(m.Recipe.Columns, func(c *feature.Column) bool {
-		return strings.HasPrefix(table.Key(c.Name), table.Key(name)+".")
-	})
+	return ok || m.parents[table.Key(name)]
+}
+
+// knows reports whether a key is the label's or one that the model may read.
+func (m *Model) knows(name string) bool {
+	return m.mayRead(name) || table.Key(name) == table.Key(m.Label.Name)
 }
 
 // Wants reports whether a column of a source whose columns have names may be needed for scoring.
@@ -89,6 +96,7 @@ type binding struct {
 	names   []string // each column's name in training, where that is known
 	sources []int    // the batch's feature columns
 	places  []place  // of those
+	others  []int    // known columns that give no feature: the label, and parents of nested columns
 	keyed   bool     // the rows are objects, each of which must have a known key
 }
 
@@ -108,6 +116,8 @@ func (s *Scorer) Bind(b *table.Batch) error {
 			bound.sources, bound.places, has[p.column] = append(bound.sources, i), append(bound.places, p), true
 		} else if c.Role == table.Plain && c.Form != table.Single && c.Form != table.List {
 			foreign = true
+		} else if m.knows(names[i]) {
+			bound.others = append(bound.others, i)
 		}
 		bound.keyed = bound.keyed && c.Role == table.Plain && (c.Form == table.Single || c.Form == table.List)
 	}
@@ -183,6 +193,13 @@ func (s *Scorer) Column(name string) int {
 	return slices.IndexFunc(columnNames(s.batch), same)
 }
 
+func (s *Scorer) hasOther(row int) bool {
+	return slices.ContainsFunc(s.binding.others, func(i int) bool {
+		_, found := slices.BinarySearch(s.batch.Columns[i].Rows, uint32(row))
+		return found || s.batch.Columns[i].Dense()
+	})
+}
+
 // Row scores a row of the bound batch. A fault in the row is a *table.RowError.
 func (s *Scorer) Row(row int) ([]float64, error) {
 	s.row.Reset()
@@ -205,7 +222,7 @@ func (s *Scorer) Row(row int) ([]float64, error) {
 			return nil, err
 		}
 	}
-	if s.binding.keyed && len(s.cells.dense)+len(scattered) == 0 {
+	if s.binding.keyed && len(s.cells.dense)+len(scattered) == 0 && !s.hasOther(row) {
 		return nil, b.Origin.Errorf(row, "", "%s", s.model.noKnownKey())
 	}
 	scores, err := s.score()

@@ -45,6 +45,7 @@ type Model struct {
 
 	namesOnce sync.Once
 	names     map[string]int
+	parents   map[string]bool // the keys of objects that hold columns
 }
 
 // Layout is the table that the model was trained from, which files without a header are matched to.

@@ -90,10 +90,9 @@ func (s *Scorer) Values(row map[string]any) ([]float64, error) {
 
 func (s *Scorer) addLeaf(leaf table.Leaf) error {
 	p, ok := s.model.resolve(leaf.Name)
-	if !ok {
+	if s.known = s.known || ok || s.model.knows(leaf.Name); !ok {
 		return nil
 	}
-	s.known = true
 	if err := s.add(p, leaf.Cell, 1); err != nil {
 		return &table.ValueError{Column: leaf.Name, Reason: err.Error()}
 	}

@@ -227,7 +227,10 @@ func (p *parser) value(i int, k *key, depth int, inList bool) (next int) {
 	case c == '{':
 		return p.object(i, k, depth+1, inList)
 	case c == '[':
-		return p.array(i, k, depth+1)
+		// A key whose array is empty is still there, as one whose value is null.
+		if next = skipSpace(text, i+1) + 1; inList || text[next-1] != ']' || depth >= maxDepth {
+			return p.array(i, k, depth+1)
+		}
 	case c == '"':
 		cell, next = scanString(text, i)
 		cell = chunk.Trim(text, cell)

@@ -16,19 +16,21 @@ import (
 )
 
 // flatten collects the cells of a decoded value by the keys of their columns.
-func flatten(cells map[string][]string, path []string, value any) {
+func flatten(cells map[string][]string, path []string, value any, inList bool) {
 	text := ""
 	switch v := value.(type) {
 	case map[string]any:
 		for name, child := range v {
-			flatten(cells, append(slices.Clip(path), name), child)
+			flatten(cells, append(slices.Clip(path), name), child, inList)
 		}
 		return
 	case []any:
 		for _, element := range v {
-			flatten(cells, path, element)
+			flatten(cells, path, element, true)
 		}
-		return
+		if len(v) > 0 || inList {
+			return
+		}
 	case string:
 		text = strings.TrimFunc(v, func(r rune) bool { return r == 0 || unicode.IsSpace(r) })
 	case bool:
@@ -76,7 +78,7 @@ func FuzzAgreesWithTheStandardLibrary(f *testing.F) {
 			t.Fatal(err)
 		}
 		want, got := map[string][]string{}, map[string][]string{}
-		flatten(want, nil, value)
+		flatten(want, nil, value, false)
 		for _, c := range p.Columns {
 			key := table.Key(c.Name)
 			for _, s := range c.Cells {
