@@ -28,22 +28,17 @@ func (d *Design) Digest(ctx context.Context) ([]byte, error) {
 	tables := d.tables(target, weights)
 	sums := make([]int64, len(d.Set.Groups)+1)
 	err := d.eachGroup(ctx, func(w *scratch, group, _ int) error {
-		ids, err := d.labelsOf(w, group)
+		ids, rowWeights, scores, err := d.scoreLabelled(w, tables, group)
 		if err != nil {
 			return err
 		}
-		rowWeights, err := d.weightsOf(w, group)
-		if err != nil {
-			return err
-		}
-		scores, err := d.score(w, tables, group)
 		for row, bits := range kernel.View[uint32](scores[0]) {
 			if rowWeights[row] > 0 {
 				x := (uint64(bits)<<32 | uint64(labels[ids[row]]^math.Float32bits(rowWeights[row]))) * 0x9e3779b97f4a7c15
 				sums[1+group] += int64((x ^ x>>29) * 0xbf58476d1ce4e5b9)
 			}
 		}
-		return err
+		return nil
 	})
 	if err != nil {
 		return nil, err

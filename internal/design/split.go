@@ -1,6 +1,7 @@
 package design
 
 import (
+	"cmp"
 	"context"
 	"math/bits"
 
@@ -118,6 +119,14 @@ func (d *Design) score(w *scratch, tables []*matrix.Table, group int) ([][]float
 	return w.scores, d.Matrix.Score(group, tables, w.scores, &w.buffers[1])
 }
 
+// scoreLabelled is score with each row's label id and weight.
+func (d *Design) scoreLabelled(w *scratch, tables []*matrix.Table, group int) (ids []uint32, weights []float32, scores [][]float32, err error) {
+	ids, labelsErr := d.labelsOf(w, group)
+	weights, weightsErr := d.weightsOf(w, group)
+	scores, err = d.score(w, tables, group)
+	return ids, weights, scores, cmp.Or(labelsErr, weightsErr, err)
+}
+
 func planes(old [][]float32, count, rows int) [][]float32 {
 	if len(old) != count || cap(old[0]) < rows {
 		old = make([][]float32, count)
@@ -138,15 +147,10 @@ func (d *Design) Measure(ctx context.Context, t *Target, weights []float64, spli
 	}
 	err := d.env.Crew.Try(ctx, len(d.Set.Groups), func(worker, group int) error {
 		w := &workers[worker]
-		ids, err := d.labelsOf(w, group)
+		ids, rowWeights, scores, err := d.scoreLabelled(w, tables, group)
 		if err != nil {
 			return err
 		}
-		rowWeights, err := d.weightsOf(w, group)
-		if err != nil {
-			return err
-		}
-		scores, err := d.score(w, tables, group)
 		z := make([]float64, len(scores))
 		d.eachHeld(split, group, rowWeights, func(row int) {
 			for k := range z {
@@ -158,7 +162,7 @@ func (d *Design) Measure(ctx context.Context, t *Target, weights []float64, spli
 			}
 			Record(parts[worker], user, z, y, weight)
 		})
-		return err
+		return nil
 	})
 	if err != nil {
 		return err

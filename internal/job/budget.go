@@ -21,6 +21,8 @@ type session struct {
 	cells   *spill.Pool // of datasets
 	pool    *spill.Pool // of what is made from them
 	claimed int64
+	// sequel is how many more bytes the job will come to need for each that it asks for now.
+	sequel  int64
 	closers []func()
 }
 
@@ -28,7 +30,7 @@ type session struct {
 const usable = 0.8
 
 func newSession(r Runtime) (*session, error) {
-	const program, thread = 24 << 20, 10 << 20
+	const program, thread, littleData = 24 << 20, 10 << 20, 32 << 20
 	if err := r.Check(); err != nil {
 		return nil, err
 	}
@@ -40,8 +42,8 @@ func newSession(r Runtime) (*session, error) {
 		s.Threads = int(max(1, min(int64(s.Threads), (s.free()/2-program)/thread)))
 	}
 	if s.claimed = program + thread*int64(s.Threads); s.free() < 0 {
-		return nil, fmt.Errorf("the memory budget of %s is too small: the program needs %s on %s before any data; raise --memory, or lower --threads",
-			memory.Format(s.Memory), memory.Format(int64(float64(s.claimed)/usable)), Count(s.Threads, "thread"))
+		return nil, fmt.Errorf("the memory budget of %s is too small: even a little data needs %s on %s; raise --memory, or lower --threads",
+			memory.Format(s.Memory), memory.Format(int64(float64(s.claimed+littleData)/usable)), Count(s.Threads, "thread"))
 	}
 	s.cells.SetLimit(s.free() / 8)
 	s.crew = crew.New(s.Threads)
@@ -73,7 +75,7 @@ func (s *session) require(bytes int64, purpose string) error {
 		return nil
 	}
 	// A larger budget would also keep more rows in memory, which the margin allows for.
-	needed := int64(float64(s.claimed+bytes) / usable * 1.5)
+	needed := int64(float64(s.claimed+bytes+s.sequel*bytes) / usable * 1.5)
 	return fmt.Errorf("the memory budget of %s is too small: holding %s needs about %s in all; raise --memory, or make fewer features with --ignore, --min-count or --l1",
 		memory.Format(s.Memory), purpose, memory.Format(needed))
 }

@@ -31,6 +31,9 @@ func (t *trainer) choose(ctx context.Context) ([]*candidate, error) {
 	}
 	findCrosses := slices.ContainsFunc(t.members(), func(m Member) bool { return slices.Contains(m.Crosses, AutoCross) })
 	if t.validation == nil && t.design.Live < fewestJudged {
+		if findCrosses {
+			t.warnf("--cross auto needs at least %d rows, or --validate, to judge crosses on", fewestJudged)
+		}
 		findCrosses = false
 		t.fixPenalties(all)
 	}

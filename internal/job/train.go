@@ -119,6 +119,9 @@ func (t *trainer) prepare(ctx context.Context) error {
 	for _, m := range t.Members {
 		spec.Loss = cmp.Or(spec.Loss, sameTask(m.Loss, t.Members))
 	}
+	if len(t.L1) == 0 { // every distinct value will then be a feature, which costs more
+		t.sequel = 2
+	}
 	survey, err := design.Examine(ctx, t.env(), set, spec)
 	if errors.Is(err, design.ErrNoRows) {
 		return t.in.errNoRows()
@@ -138,6 +141,7 @@ func (t *trainer) prepare(ctx context.Context) error {
 	if t.design, err = design.Build(ctx, survey, options); err != nil {
 		return err
 	}
+	t.sequel = 0
 	if t.prior != nil && 2*t.design.Live < t.prior.Training.Rows {
 		t.warnf("there are %d rows, under half of the %d that %s learned from; --init only speeds convergence, and the model will know these rows alone",
 			t.design.Live, t.prior.Training.Rows, t.Init)
