@@ -142,42 +142,34 @@ func preferSparse(ranked []*candidate) {
 	}
 }
 
-// tryListed fits the members whose penalties the user gave.
+// tryListed fits the members whose penalties the user gave. The first sweeps are much the same for
+// all, so among several with one loss the middle penalty goes first and the others start from it.
 func (t *trainer) tryListed(ctx context.Context, listed []*candidate) error {
-	s := stage{name: "training the set", candidates: listed, tolerance: t.searchTolerance(), final: t.validation != nil}
+	const several = 3
+	s := stage{name: "starting the set", tolerance: t.searchTolerance(), final: t.validation != nil}
 	if s.final {
 		s.tolerance = t.tolerance()
 	}
 	for _, c := range listed {
 		c.finished = s.final
 	}
-	if err := t.shareStart(ctx, listed, s.tolerance); err != nil {
-		return err
-	}
-	return t.try(ctx, s)
-}
-
-// shareStart spares members the first sweeps, which are much the same for all: it fits the one with
-// the middle penalty, and those with the same loss start from there.
-func (t *trainer) shareStart(ctx context.Context, listed []*candidate, tolerance float64) error {
-	const fewest = 3
-	if t.prior != nil {
-		return nil
-	}
-	var leaders []*candidate
 	for _, kind := range loss.Kinds {
 		alike := slices.DeleteFunc(slices.Clone(listed), func(c *candidate) bool { return c.kind != kind || c.err != nil })
-		if len(alike) < fewest {
+		if len(alike) < several || t.prior != nil {
 			continue
 		}
 		slices.SortStableFunc(alike, func(a, b *candidate) int { return cmp.Compare(a.l1+a.l2, b.l1+b.l2) })
-		leader := *alike[len(alike)/2]
+		leader := alike[len(alike)/2]
 		for _, c := range alike {
-			c.from = &leader
+			c.from = leader
 		}
-		leaders = append(leaders, &leader)
+		leader.from, s.candidates = nil, append(s.candidates, leader)
 	}
-	return t.fit(ctx, stage{name: "starting the set", candidates: leaders, splits: t.splits, tolerance: max(tolerance, LargeTolerance)})
+	if err := t.try(ctx, s); err != nil {
+		return err
+	}
+	s.name, s.candidates = "training the set", slices.DeleteFunc(slices.Clone(listed), func(c *candidate) bool { return c.fits != nil })
+	return t.try(ctx, s)
 }
 
 // searchTolerance is enough to tell candidates apart, unless the user set one. The winner is
