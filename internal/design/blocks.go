@@ -91,7 +91,7 @@ func (d *Design) addBlocks(ctx context.Context, terms []*termData) error {
 		}
 		for i, b := range blocks {
 			e := &w.entries[i]
-			w.buffers[1] = e.Append(w.buffers[1][:0])
+			w.buffers[1] = matrix.AppendEntries(w.buffers[1][:0], e)
 			*e = matrix.Entries{IDs: e.IDs[:0], Amounts: e.Amounts[:0], Rows: e.Rows[:0]}
 			if b.Groups[group], err = d.env.Pool.Put(w.buffers[1]); err != nil {
 				return err

@@ -45,3 +45,15 @@ func addScaledAVX2(dst *float32, x *float32, by *float32, n int)
 
 //go:noescape
 func dotAVX2(sums *[4]int64, x *float64, y *float32, magic *float64, n int)
+
+//go:noescape
+func scatterAVX2(dst *float32, table *float32, ids *uint32, rows *uint16, n int)
+
+//go:noescape
+func followAVX2(r *float32, h *float32, step *float32, ids *uint32, rows *uint16, n int)
+
+//go:noescape
+func accumulateAVX2(sums *int64, r *float32, h *float32, magic *float64, ids *uint32, rows *uint16, n int)
+
+//go:noescape
+func squaresAVX2(sums *[4]int64, x *float32, h *float32, magic *float64, n int)

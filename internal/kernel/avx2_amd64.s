@@ -1090,3 +1090,188 @@ loop:
 	VMOVDQU   Y1, (AX)
 	VZEROUPPER
 	RET
+
+// func scatterAVX2(dst *float32, table *float32, ids *uint32, rows *uint16, n int)
+// Requires: AVX, MMX+
+TEXT ·scatterAVX2(SB), NOSPLIT, $0-40
+	MOVQ dst+0(FP), AX
+	MOVQ table+8(FP), CX
+	MOVQ ids+16(FP), DX
+	MOVQ rows+24(FP), BX
+	MOVQ n+32(FP), SI
+	XORQ DI, DI
+
+loop:
+	PREFETCHT0 1024(DX)(DI*4)
+	PREFETCHT0 1024(BX)(DI*2)
+	MOVL       (DX)(DI*4), R8
+	MOVWLZX    (BX)(DI*2), R9
+	MOVL       4(DX)(DI*4), R10
+	MOVWLZX    2(BX)(DI*2), R11
+	MOVL       8(DX)(DI*4), R12
+	MOVWLZX    4(BX)(DI*2), R13
+	MOVL       12(DX)(DI*4), R14
+	MOVWLZX    6(BX)(DI*2), R15
+	VMOVSS     (CX)(R8*4), X0
+	VADDSS     (AX)(R9*4), X0, X0
+	VMOVSS     X0, (AX)(R9*4)
+	VMOVSS     (CX)(R10*4), X0
+	VADDSS     (AX)(R11*4), X0, X0
+	VMOVSS     X0, (AX)(R11*4)
+	VMOVSS     (CX)(R12*4), X0
+	VADDSS     (AX)(R13*4), X0, X0
+	VMOVSS     X0, (AX)(R13*4)
+	VMOVSS     (CX)(R14*4), X0
+	VADDSS     (AX)(R15*4), X0, X0
+	VMOVSS     X0, (AX)(R15*4)
+	ADDQ       $0x00000004, DI
+	CMPQ       DI, SI
+	JLT        loop
+	VZEROUPPER
+	RET
+
+// func followAVX2(r *float32, h *float32, step *float32, ids *uint32, rows *uint16, n int)
+// Requires: AVX, MMX+
+TEXT ·followAVX2(SB), NOSPLIT, $8-48
+	MOVQ r+0(FP), AX
+	MOVQ h+8(FP), CX
+	MOVQ step+16(FP), DX
+	MOVQ ids+24(FP), BX
+	MOVQ rows+32(FP), SI
+	MOVQ n+40(FP), DI
+	XORQ R8, R8
+
+loop:
+	PREFETCHT0 1024(BX)(R8*4)
+	PREFETCHT0 1024(SI)(R8*2)
+	MOVL       (BX)(R8*4), R9
+	MOVWLZX    (SI)(R8*2), R10
+	MOVL       4(BX)(R8*4), R11
+	MOVWLZX    2(SI)(R8*2), R12
+	MOVL       8(BX)(R8*4), R13
+	MOVWLZX    4(SI)(R8*2), R14
+	MOVL       12(BX)(R8*4), R15
+	MOVWLZX    6(SI)(R8*2), BP
+	VMOVSS     (DX)(R9*4), X0
+	VMULSS     (CX)(R10*4), X0, X0
+	VADDSS     (AX)(R10*4), X0, X0
+	VMOVSS     X0, (AX)(R10*4)
+	VMOVSS     (DX)(R11*4), X0
+	VMULSS     (CX)(R12*4), X0, X0
+	VADDSS     (AX)(R12*4), X0, X0
+	VMOVSS     X0, (AX)(R12*4)
+	VMOVSS     (DX)(R13*4), X0
+	VMULSS     (CX)(R14*4), X0, X0
+	VADDSS     (AX)(R14*4), X0, X0
+	VMOVSS     X0, (AX)(R14*4)
+	VMOVSS     (DX)(R15*4), X0
+	VMULSS     (CX)(BP*4), X0, X0
+	VADDSS     (AX)(BP*4), X0, X0
+	VMOVSS     X0, (AX)(BP*4)
+	ADDQ       $0x00000004, R8
+	CMPQ       R8, DI
+	JLT        loop
+	VZEROUPPER
+	RET
+
+// func accumulateAVX2(sums *int64, r *float32, h *float32, magic *float64, ids *uint32, rows *uint16, n int)
+// Requires: AVX, MMX+
+TEXT ·accumulateAVX2(SB), NOSPLIT, $8-56
+	MOVQ    magic+24(FP), AX
+	VMOVUPD (AX), X0
+	MOVQ    sums+0(FP), AX
+	MOVQ    r+8(FP), CX
+	MOVQ    h+16(FP), DX
+	MOVQ    ids+32(FP), BX
+	MOVQ    rows+40(FP), SI
+	MOVQ    n+48(FP), DI
+	XORQ    R8, R8
+
+loop:
+	PREFETCHT0   1024(BX)(R8*4)
+	PREFETCHT0   1024(SI)(R8*2)
+	MOVL         (BX)(R8*4), R9
+	MOVWLZX      (SI)(R8*2), R10
+	MOVL         4(BX)(R8*4), R11
+	MOVWLZX      2(SI)(R8*2), R12
+	MOVL         8(BX)(R8*4), R13
+	MOVWLZX      4(SI)(R8*2), R14
+	MOVL         12(BX)(R8*4), R15
+	MOVWLZX      6(SI)(R8*2), BP
+	VMOVSS       (CX)(R10*4), X1
+	VBROADCASTSS (DX)(R10*4), X2
+	VBLENDPS     $0x02, X2, X1, X1
+	VCVTPS2PD    X1, X1
+	VADDPD       X0, X1, X1
+	VPSUBQ       X0, X1, X1
+	SHLQ         $0x04, R9
+	ADDQ         AX, R9
+	VPADDQ       (R9), X1, X1
+	VMOVDQU      X1, (R9)
+	VMOVSS       (CX)(R12*4), X1
+	VBROADCASTSS (DX)(R12*4), X2
+	VBLENDPS     $0x02, X2, X1, X1
+	VCVTPS2PD    X1, X1
+	VADDPD       X0, X1, X1
+	VPSUBQ       X0, X1, X1
+	SHLQ         $0x04, R11
+	ADDQ         AX, R11
+	VPADDQ       (R11), X1, X1
+	VMOVDQU      X1, (R11)
+	VMOVSS       (CX)(R14*4), X1
+	VBROADCASTSS (DX)(R14*4), X2
+	VBLENDPS     $0x02, X2, X1, X1
+	VCVTPS2PD    X1, X1
+	VADDPD       X0, X1, X1
+	VPSUBQ       X0, X1, X1
+	SHLQ         $0x04, R13
+	ADDQ         AX, R13
+	VPADDQ       (R13), X1, X1
+	VMOVDQU      X1, (R13)
+	VMOVSS       (CX)(BP*4), X1
+	VBROADCASTSS (DX)(BP*4), X2
+	VBLENDPS     $0x02, X2, X1, X1
+	VCVTPS2PD    X1, X1
+	VADDPD       X0, X1, X1
+	VPSUBQ       X0, X1, X1
+	SHLQ         $0x04, R15
+	ADDQ         AX, R15
+	VPADDQ       (R15), X1, X1
+	VMOVDQU      X1, (R15)
+	ADDQ         $0x00000004, R8
+	CMPQ         R8, DI
+	JLT          loop
+	VZEROUPPER
+	RET
+
+// func squaresAVX2(sums *[4]int64, x *float32, h *float32, magic *float64, n int)
+// Requires: AVX, AVX2
+TEXT ·squaresAVX2(SB), NOSPLIT, $0-40
+	MOVQ         x+8(FP), AX
+	MOVQ         h+16(FP), CX
+	MOVQ         magic+24(FP), DX
+	VBROADCASTSD (DX), Y0
+	VPXOR        Y1, Y1, Y1
+	VPXOR        Y2, Y2, Y2
+	MOVQ         n+32(FP), DX
+	XORQ         BX, BX
+
+loop:
+	VMOVUPS      (AX)(BX*4), Y3
+	VMOVUPS      Y2, (AX)(BX*4)
+	VMULPS       Y3, Y3, Y3
+	VMULPS       (CX)(BX*4), Y3, Y3
+	VEXTRACTF128 $0x01, Y3, X4
+	VCVTPS2PD    X3, Y3
+	VADDPD       Y0, Y3, Y3
+	VPADDQ       Y3, Y1, Y1
+	VCVTPS2PD    X4, Y3
+	VADDPD       Y0, Y3, Y3
+	VPADDQ       Y3, Y1, Y1
+	ADDQ         $0x00000008, BX
+	CMPQ         BX, DX
+	JLT          loop
+	MOVQ         sums+0(FP), AX
+	VMOVDQU      Y1, (AX)
+	VZEROUPPER
+	RET

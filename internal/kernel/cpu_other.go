@@ -6,17 +6,21 @@ const hasAVX2 = false
 
 // These stand in for the assembly and are never reached.
 
-func findAVX2(*uint32, *byte, int, int, uint32, uint32) int                       { return 0 }
-func gather16AVX2(_, _ *float32, _ *byte, _ int)                                  {}
-func gather32AVX2(_, _ *float32, _ *byte, _ int)                                  {}
-func sweep16x16AVX2(_, _, _ *float32, _, _ *byte, _ *int64, _ *float64, _ int)    {}
-func sweep16x32AVX2(_, _, _ *float32, _, _ *byte, _ *int64, _ *float64, _ int)    {}
-func sweep32x16AVX2(_, _, _ *float32, _, _ *byte, _ *int64, _ *float64, _ int)    {}
-func sweep32x32AVX2(_, _, _ *float32, _, _ *byte, _ *int64, _ *float64, _ int)    {}
-func expAVX2(*float32, int)                                                       {}
-func logisticAVX2(_, _, _, _, _ *float32, _ int)                                  {}
-func multiplyAVX2(_, _ *float32, _ int)                                           {}
-func maxAbsAVX2(*[8]uint32, *float32, int)                                        {}
-func hashCellsAVX2(_, _ *uint64, _ *byte, _ *uint32, _ *byte, _, _ uint64, _ int) {}
-func addScaledAVX2(_, _, _ *float32, _ int)                                       {}
-func dotAVX2(*[4]int64, *float64, *float32, *float64, int)                        {}
+func findAVX2(*uint32, *byte, int, int, uint32, uint32) int                           { return 0 }
+func gather16AVX2(_, _ *float32, _ *byte, _ int)                                      {}
+func gather32AVX2(_, _ *float32, _ *byte, _ int)                                      {}
+func sweep16x16AVX2(_, _, _ *float32, _, _ *byte, _ *int64, _ *float64, _ int)        {}
+func sweep16x32AVX2(_, _, _ *float32, _, _ *byte, _ *int64, _ *float64, _ int)        {}
+func sweep32x16AVX2(_, _, _ *float32, _, _ *byte, _ *int64, _ *float64, _ int)        {}
+func sweep32x32AVX2(_, _, _ *float32, _, _ *byte, _ *int64, _ *float64, _ int)        {}
+func expAVX2(*float32, int)                                                           {}
+func logisticAVX2(_, _, _, _, _ *float32, _ int)                                      {}
+func multiplyAVX2(_, _ *float32, _ int)                                               {}
+func maxAbsAVX2(*[8]uint32, *float32, int)                                            {}
+func hashCellsAVX2(_, _ *uint64, _ *byte, _ *uint32, _ *byte, _, _ uint64, _ int)     {}
+func addScaledAVX2(_, _, _ *float32, _ int)                                           {}
+func dotAVX2(*[4]int64, *float64, *float32, *float64, int)                            {}
+func scatterAVX2(_, _ *float32, _ *uint32, _ *uint16, _ int)                          {}
+func followAVX2(_, _, _ *float32, _ *uint32, _ *uint16, _ int)                        {}
+func accumulateAVX2(_ *int64, _, _ *float32, _ *float64, _ *uint32, _ *uint16, _ int) {}
+func squaresAVX2(_ *[4]int64, _, _ *float32, _ *float64, _ int)                       {}

@@ -25,7 +25,7 @@ func (s Scale) Dot(x []float64, y []float32) (sum int64) {
 	if n > 0 {
 		var sums [4]int64
 		dotAVX2(&sums, &x[0], &y[0], (*float64)(&s), n)
-		sum = sums[0] + sums[1] + sums[2] + sums[3] - int64(n)*int64(math.Float64bits(float64(s)))
+		sum = s.total(sums, n)
 	}
 	for i := n; i < len(x); i++ {
 		sum += s.Fix(float64(x[i] * float64(y[i])))

@@ -106,6 +106,43 @@ func TestGatherAndSweepEqualTwins(t *testing.T) {
 	})
 }
 
+// Entries whose amounts are spelled out as 1 take the Go path.
+func TestEntriesEqualTwins(t *testing.T) {
+	const limit, rows = 9, 43
+	eachShape(func(rng *rand.Rand, n, offset int) {
+		unit := Entries{IDs: make([]uint32, n+offset)[offset:], Rows: make([]uint16, n+offset)[offset:]}
+		for i := range n {
+			unit.IDs[i], unit.Rows[i] = uint32(rng.IntN(limit)), uint16(rng.IntN(rows))
+		}
+		spelled := Entries{unit.IDs, slices.Repeat([]float32{1}, n), unit.Rows}
+		step, r, h := floats(rng, limit, 0, 1), floats(rng, rows, offset, 1), floats(rng, rows, offset, 1)
+		want, moves, wantMoves := slices.Clone(r), make([]float32, rows), make([]float32, rows)
+		unit.Follow(r, h, step)
+		spelled.Follow(want, h, step)
+		sameBits(t, "Follow", r, want)
+		unit.Gather(moves, step)
+		spelled.Gather(wantMoves, step)
+		sameBits(t, "Gather", moves, wantMoves)
+
+		scale := NewScale(1e5, int64(n+rows))
+		pairs, triples := make([]int64, 2*limit), make([]int64, 3*limit)
+		unit.Accumulate(pairs, r, h, [2]Scale{scale, 2 * scale})
+		spelled.Accumulate(triples, r, h, [2]Scale{scale, 2 * scale})
+		for id := range limit {
+			if !slices.Equal(pairs[2*id:][:2], triples[3*id:][:2]) {
+				t.Fatalf("sums differ at length %d", n)
+			}
+		}
+		var squares int64
+		for row, x := range moves {
+			squares += scale.Fix(float64(float32(x * x * h[row])))
+		}
+		if got := unit.TakeSquares(moves, h, scale); got != squares || MaxAbs(moves) != 0 {
+			t.Fatalf("TakeSquares gave %d and left %v, want %d and zeros", got, moves, squares)
+		}
+	})
+}
+
 func TestFloatKernelsEqualTwins(t *testing.T) {
 	eachShape(func(rng *rand.Rand, n, offset int) {
 		z, y := floats(rng, n, offset, 40), make([]float32, n)

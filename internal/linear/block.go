@@ -79,8 +79,8 @@ func (n *newton) sumByFeature(ctx context.Context, lanes []*lane, last, next *ma
 		sums := w.accumulator(len(lanes) * size)
 		for k := from; k < to; k++ {
 			r, h := n.rows(lanes[k], group)
-			follow(r, h, lanes[k].step, &moved)
-			accumulate(sums[k*size:][:size], r, h, &entries, lanes[k].fixed)
+			moved.Follow(r, h, lanes[k].step)
+			entries.Accumulate(sums[k*size:][:size], r, h, lanes[k].fixed)
 		}
 		return nil
 	})
@@ -88,42 +88,6 @@ func (n *newton) sumByFeature(ctx context.Context, lanes []*lane, last, next *ma
 		return nil, err
 	}
 	return n.combine(ctx, len(lanes)*size)
-}
-
-func follow(r, h, step []float32, e *matrix.Entries) {
-	rows, h := e.Rows[:len(e.IDs)], h[:len(r)]
-	if len(e.Amounts) == 0 {
-		for i, id := range e.IDs {
-			r[rows[i]] += float32(h[rows[i]] * step[id])
-		}
-		return
-	}
-	amounts := e.Amounts[:len(e.IDs)]
-	for i, id := range e.IDs {
-		r[rows[i]] += float32(h[rows[i]] * step[id] * amounts[i])
-	}
-}
-
-func accumulate(sums []int64, r, h []float32, e *matrix.Entries, fixed [2]kernel.Scale) {
-	rows, h := e.Rows[:len(e.IDs)], h[:len(r)]
-	gScale, hScale := fixed[0], fixed[1]
-	if len(e.Amounts) == 0 {
-		pairs := kernel.View[[2]int64](sums)
-		for i, id := range e.IDs {
-			s, row := &pairs[id], rows[i]
-			s[0] += gScale.Fix(float64(r[row]))
-			s[1] += hScale.Fix(float64(h[row]))
-		}
-		return
-	}
-	triples, amounts := kernel.View[[3]int64](sums), e.Amounts[:len(e.IDs)]
-	for i, id := range e.IDs {
-		s, row, x := &triples[id], rows[i], float64(amounts[i])
-		hx := float64(h[row]) * x // products of two float32s are exact, fused or not
-		s[0] += gScale.Fix(float64(r[row]) * x)
-		s[1] += hScale.Fix(float64(hx * x))
-		s[2] += hScale.Fix(hx)
-	}
 }
 
 // proposeBlock finds each feature's own step, and zeroes the sums.
@@ -194,46 +158,32 @@ func (n *newton) curvatureAlong(ctx context.Context, states []*blockStep, b *mat
 		}
 		return together, nil
 	}
-	size := len(states) * len(kernel.ExactSum{})
+	// The sum is at most the features in a row times their own curvatures; the scale's headroom
+	// covers rows with more than crowded.
+	const crowded = 1024
+	scales := make([]kernel.Scale, len(states))
+	for k, s := range states {
+		scales[k] = kernel.NewScale(float64(min(b.Count, crowded))*s.alone, 1)
+	}
 	err := n.eachGroup(ctx, len(states), func(w *worker, group, from, to int) error {
 		e, err := b.Read(group, &w.buffers[0])
-		if err != nil {
-			return err
-		}
-		sums := kernel.View[kernel.ExactSum](w.accumulator(size))
-		for k := from; k < to; k++ {
+		for k := from; k < to && err == nil; k++ {
 			_, h := n.rows(states[k].lane, group)
 			moves := resize(&w.zeros, len(h))
 			e.Gather(moves, states[k].step)
-			w.addSquares(&sums[k], moves, h, e.Rows)
+			w.accumulator(len(states))[k] += e.TakeSquares(moves, h, scales[k])
 		}
-		return nil
+		return err
 	})
 	if err != nil {
 		return nil, err
 	}
-	sums, err := n.combine(ctx, size)
-	for k := range together {
-		together[k] = kernel.View[kernel.ExactSum](sums)[k].Value()
+	sums, err := n.combine(ctx, len(states))
+	for k, sum := range sums {
+		together[k] = float64(sum) * scales[k].Unit()
 	}
 	clear(sums)
 	return together, err
-}
-
-// addSquares adds h·move² of the given rows, once each, and leaves the moves zero.
-func (w *worker) addSquares(sum *kernel.ExactSum, moves, h []float32, rows []uint16) {
-	if 2*len(rows) > len(moves) {
-		kernel.Multiply(moves, moves)
-		kernel.Multiply(moves, h)
-		sum.Add(moves)
-		clear(moves)
-		return
-	}
-	squares := resize(&w.floats, len(rows))
-	for i, row := range rows {
-		squares[i], moves[row] = moves[row]*moves[row]*h[row], 0
-	}
-	sum.Add(squares)
 }
 
 // takeBlock scales the steps and takes them.

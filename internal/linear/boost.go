@@ -81,7 +81,7 @@ func (b *boost) start(ctx context.Context) error {
 				return err
 			}
 			for i, row := range e.Rows {
-				x := amount(&e, i)
+				x := e.Amount(i)
 				rows[row] += max(x, -x)
 			}
 		}
@@ -95,13 +95,6 @@ func (b *boost) start(ctx context.Context) error {
 	err = comm.Max(ctx, b.Ranks, widest)
 	b.width = float64(widest[0]) + 1 // the intercept
 	return err
-}
-
-func amount(e *matrix.Entries, i int) float32 {
-	if len(e.Amounts) == 0 {
-		return 1
-	}
-	return e.Amounts[i]
 }
 
 // pull evaluates the runs and sums their rows' pulls in the same pass.
@@ -159,7 +152,7 @@ func (b *boost) sumPulls(w *worker, runs []*run, group int, sums []int64) error 
 		for k, r := range runs {
 			mine, scale := sums[k*b.size+offset:], r.lanes[0].fixed[0]
 			for i, id := range e.IDs {
-				pull := float64(up[k][e.Rows[i]]-down[k][e.Rows[i]]) * float64(amount(&e, i))
+				pull := float64(up[k][e.Rows[i]]-down[k][e.Rows[i]]) * float64(e.Amount(i))
 				mine[2*uint64(id)+math.Float64bits(pull)>>63] += scale.Fix(math.Abs(pull))
 			}
 		}

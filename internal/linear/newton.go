@@ -45,7 +45,7 @@ func (n *newton) abreast() int {
 	if !n.Spilled && n.Ranks.Size() == 1 {
 		lanes = int(int64(cachedRows*n.Crew.Size()) / n.Matrix.Total)
 	}
-	largest := len(kernel.ExactSum{})
+	largest := 1
 	for _, f := range n.Matrix.Factors {
 		largest = max(largest, 2*f.Codes)
 	}

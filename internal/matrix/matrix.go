@@ -81,19 +81,15 @@ func (f *Factor) Read(group int, buffer *[]byte) (kernel.Codes, error) {
 type Block struct {
 	First, Count int
 	Weighted     bool         // entries have amounts
-	Groups       []spill.Blob // as Entries.Append lays them out
+	Groups       []spill.Blob // as AppendEntries lays them out
 }
 
-// Entries are a block's non-zero cells in one group. Those of one row come in an order that
-// depends on that row alone.
-type Entries struct {
-	IDs     []uint32 // from Block.First
-	Amounts []float32
-	Rows    []uint16
-}
+// Entries are a block's cells in one group, with ids counted from Block.First. Those of one row
+// come in an order that depends on that row alone.
+type Entries = kernel.Entries
 
-// Append appends the entries' arrays to dst.
-func (e *Entries) Append(dst []byte) []byte {
+// AppendEntries appends the entries' arrays to dst.
+func AppendEntries(dst []byte, e *Entries) []byte {
 	dst = append(dst, kernel.View[byte](e.IDs)...)
 	dst = append(dst, kernel.View[byte](e.Amounts)...)
 	return append(dst, kernel.View[byte](e.Rows)...)
@@ -111,21 +107,6 @@ func (b *Block) Read(group int, buffer *[]byte) (Entries, error) {
 		Amounts: kernel.View[float32](data[4*n : 4*(n+amounts)]),
 		Rows:    kernel.View[uint16](data[4*(n+amounts):]),
 	}, err
-}
-
-// Gather adds to each row the sum of its amounts times table[id].
-func (e *Entries) Gather(dst, table []float32) {
-	rows := e.Rows[:len(e.IDs)]
-	if len(e.Amounts) == 0 {
-		for i, id := range e.IDs {
-			dst[rows[i]] += table[id]
-		}
-		return
-	}
-	amounts := e.Amounts[:len(e.IDs)]
-	for i, id := range e.IDs {
-		dst[rows[i]] += float32(table[id] * amounts[i])
-	}
 }
 
 // Slab is features First to First+Count−1, of which every row has an amount.

@@ -27,6 +27,10 @@ func main() {
 	maxAbs()
 	addScaled()
 	dot()
+	scatter()
+	follow()
+	accumulate()
+	squares()
 	b.Generate()
 }
 
