@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"math"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -39,6 +40,8 @@ func clickSuite(s *session) {
 	textAlone := s.coveyOnClicks("Covey from text", "train.tsv", "text-1.covey", 1, "")
 	storeAlone := s.coveyOnClicks("Covey from the store", "train.store", "store-1.covey", 1, "")
 	vw := s.vwOnClicks()
+	asLIBSVM := s.coveyOnClicks("Covey from LIBLINEAR's file", "train.svm", "svm.covey", s.threads, "")
+	asVW := s.coveyOnClicks("Covey from Vowpal Wabbit's file", "train.vw", "vw.covey", s.threads, "")
 	early := contender{"Covey from text, stopped early", s.threads, unknown, unknown, unknown, unknown, unknown}
 	if sweeps := s.sweepsToReach(vw.testLogLoss, text.testLogLoss); sweeps > 0 {
 		flag := fmt.Sprintf("--iterations %d", sweeps)
@@ -53,7 +56,7 @@ func clickSuite(s *session) {
 		"Multicore LIBLINEAR is timed as a library call on rows in memory; Vowpal Wabbit's memory includes Python's.",
 		grouped(float64(s.rows)), megabytes(s.size("train.tsv")), grouped(float64(s.testRows())), clickL1)
 	s.table("Program", "Threads", "File to model", "Solve alone", "Peak memory", "Objective", "Test log loss")
-	for _, c := range []contender{text, store, textAlone, storeAlone, early, liblinear, multicore, vw} {
+	for _, c := range []contender{text, store, textAlone, storeAlone, early, asLIBSVM, asVW, liblinear, multicore, vw} {
 		s.row(c.name, strconv.Itoa(c.threads), seconds(c.total), seconds(c.solve), megabytes(c.peak), grouped(c.objective), score(c.testLogLoss))
 	}
 	s.paragraph("Speed from the store, against multicore LIBLINEAR's solve alone: %s.", times(multicore.solve/store.total))
@@ -72,9 +75,13 @@ func clickSuite(s *session) {
 
 func (s *session) coveyOnClicks(name, data, model string, threads int, flags string) contender {
 	r := s.measure(job{command: trainClicks(data, model, threads) + flags, runs: s.repeats, cores: threads})
+	suffix, labels := filepath.Ext(data), sparseLabels
+	if suffix == ".tsv" || suffix == ".store" {
+		suffix, labels = ".tsv", clickLabels
+	}
 	return contender{
 		name, threads, r.seconds(), s.number(r, "solve_seconds"), r.peak(),
-		s.coveyObjective(model, "train.tsv", clickLabels, clickL1), s.coveyLogLoss(model, "test.tsv", clickLabels),
+		s.coveyObjective(model, "train"+suffix, labels, clickL1), s.coveyLogLoss(model, "test"+suffix, labels),
 	}
 }
 
