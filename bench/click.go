@@ -33,19 +33,26 @@ func clickSuite(s *session) {
 	s.generateTSV("test.tsv", s.testRows(), testSeed)
 	s.once("covey import train.tsv -o train.store --json")
 
-	text := s.coveyOnClicks("Covey from text", "train.tsv", "text.covey", s.threads, "")
-	liblinear := s.liblinearOnClicks()
-	store := s.coveyOnClicks("Covey from the store", "train.store", "store.covey", s.threads, "")
+	runs := s.inTurn(
+		s.clickJob("train.tsv", "text.covey", s.threads), s.clickJob("train.store", "store.covey", s.threads),
+		s.clickJob("train.tsv", "text-1.covey", 1), s.clickJob("train.store", "store-1.covey", 1),
+		job{
+			command: fmt.Sprintf("liblinear-train -s 6 -c %g -q train.svm liblinear.model", 1/clickL1),
+			runs:    s.slowRepeats, input: "train.svm", output: "liblinear.model",
+		})
+	text := s.coveyContender("Covey from text", runs[0], "train.tsv", "text.covey", s.threads)
+	store := s.coveyContender("Covey from the store", runs[1], "train.store", "store.covey", s.threads)
+	textAlone := s.coveyContender("Covey from text", runs[2], "train.tsv", "text-1.covey", 1)
+	storeAlone := s.coveyContender("Covey from the store", runs[3], "train.store", "store-1.covey", 1)
+	liblinear := s.liblinearContender(runs[4])
 	multicore := s.multicoreOnClicks()
-	textAlone := s.coveyOnClicks("Covey from text", "train.tsv", "text-1.covey", 1, "")
-	storeAlone := s.coveyOnClicks("Covey from the store", "train.store", "store-1.covey", 1, "")
 	vw := s.vwOnClicks()
-	asLIBSVM := s.coveyOnClicks("Covey from LIBLINEAR's file", "train.svm", "svm.covey", s.threads, "")
-	asVW := s.coveyOnClicks("Covey from Vowpal Wabbit's file", "train.vw", "vw.covey", s.threads, "")
+	asLIBSVM := s.coveyOnClicks("Covey from LIBLINEAR's file", "train.svm", "svm.covey", "")
+	asVW := s.coveyOnClicks("Covey from Vowpal Wabbit's file", "train.vw", "vw.covey", "")
 	early := contender{"Covey from text, stopped early", s.threads, unknown, unknown, unknown, unknown, unknown}
 	if sweeps := s.sweepsToReach(vw.testLogLoss, text.testLogLoss); sweeps > 0 {
 		flag := fmt.Sprintf("--iterations %d", sweeps)
-		early = s.coveyOnClicks("Covey from text, `"+flag+"`", "train.tsv", "early.covey", s.threads, " "+flag)
+		early = s.coveyOnClicks("Covey from text, `"+flag+"`", "train.tsv", "early.covey", " "+flag)
 	}
 	s.once("%s", trainClicks("train.tsv", "text-7.covey", 7))
 	s.once("%s", strings.Replace(trainClicks("train.tsv", "purego.covey", s.threads), "covey", "covey-purego", 1))
@@ -73,8 +80,17 @@ func clickSuite(s *session) {
 	s.identical("Models from text and from the store", "text.covey", "store.covey", "store-1.covey")
 }
 
-func (s *session) coveyOnClicks(name, data, model string, threads int, flags string) contender {
-	r := s.measure(job{command: trainClicks(data, model, threads) + flags, runs: s.repeats, cores: threads})
+func (s *session) clickJob(data, model string, threads int) job {
+	return job{command: trainClicks(data, model, threads), runs: s.repeats, cores: threads}
+}
+
+func (s *session) coveyOnClicks(name, data, model, flags string) contender {
+	j := s.clickJob(data, model, s.threads)
+	j.command += flags
+	return s.coveyContender(name, s.measure(j), data, model, s.threads)
+}
+
+func (s *session) coveyContender(name string, r result, data, model string, threads int) contender {
 	suffix, labels := filepath.Ext(data), sparseLabels
 	if suffix == ".tsv" || suffix == ".store" {
 		suffix, labels = ".tsv", clickLabels
@@ -100,11 +116,7 @@ func (s *session) sweepsToReach(goal, finished float64) int {
 	return 0
 }
 
-func (s *session) liblinearOnClicks() contender {
-	r := s.measure(job{
-		command: fmt.Sprintf("liblinear-train -s 6 -c %g -q train.svm liblinear.model", 1/clickL1),
-		runs:    s.slowRepeats, input: "train.svm", output: "liblinear.model",
-	})
+func (s *session) liblinearContender(r result) contender {
 	c := contender{name: "LIBLINEAR", threads: 1, total: r.seconds(), peak: r.peak()}
 	c.solve = r.median(func(m measurement) float64 { return m.outputBegins - m.inputClosed })
 	c.objective, _ = s.liblinearScores(r, "liblinear.model", "train.svm", clickL1)

@@ -104,6 +104,27 @@ func (s *session) measure(j job) result {
 	return s.run(j)
 }
 
+// inTurn measures jobs a run of each at a time, so that a slow spell of the machine falls on all alike.
+func (s *session) inTurn(jobs ...job) []result {
+	results, failed := make([]result, len(jobs)), make([]bool, len(jobs))
+	for round := range slices.MaxFunc(jobs, func(a, b job) int { return a.runs - b.runs }).runs {
+		for i, j := range jobs {
+			if round == 0 {
+				s.commands = append(s.commands, j.command)
+			}
+			if round >= j.runs || failed[i] {
+				continue
+			}
+			j.runs = 1
+			r := s.run(j)
+			if results[i], failed[i] = append(results[i], r...), r.failed(); failed[i] {
+				results[i] = nil
+			}
+		}
+	}
+	return results
+}
+
 // timed measures a command with the usual number of runs.
 func (s *session) timed(format string, args ...any) result {
 	return s.measure(job{command: fmt.Sprintf(format, args...), runs: s.repeats})

@@ -2,6 +2,7 @@ package main
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -13,8 +14,11 @@ func setsSuite(s *session) {
 	s.once("covey import train.tsv -o train.store --json")
 	s.once("covey import more.tsv -o more.store --json")
 
-	one := s.timed("%s", trainClicks("train.store", "one.covey", s.threads))
-	five := s.timed("covey train train.store --l1 3,4,5,7,10 --bins log2 --threads %d -o five.covey --json", s.threads)
+	runs := s.inTurn(s.clickJob("train.store", "one.covey", s.threads), job{
+		command: fmt.Sprintf("covey train train.store --l1 3,4,5,7,10 --bins log2 --threads %d -o five.covey --json", s.threads),
+		runs:    s.repeats,
+	})
+	one, five := runs[0], runs[1]
 	crossed := s.once("%s --cross auto", trainClicks("train.store", "crossed.covey", s.threads))
 	cold := s.once("%s", trainClicks("more.store", "cold.covey", s.threads))
 	warm := s.once("%s --init one.covey", trainClicks("more.store", "warm.covey", s.threads))

@@ -57,3 +57,6 @@ func accumulateAVX2(sums *int64, r *float32, h *float32, magic *float64, ids *ui
 
 //go:noescape
 func squaresAVX2(sums *[4]int64, x *float32, h *float32, magic *float64, n int)
+
+//go:noescape
+func joinBitsAVX2(x *uint32, symbols *byte, extra *byte, ranges *[256][2]uint32, n int) uint64

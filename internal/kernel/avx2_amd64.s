@@ -1275,3 +1275,32 @@ loop:
 	VMOVDQU      Y1, (AX)
 	VZEROUPPER
 	RET
+
+// func joinBitsAVX2(x *uint32, symbols *byte, extra *byte, ranges *[256][2]uint32, n int) uint64
+// Requires: BMI2
+TEXT ·joinBitsAVX2(SB), NOSPLIT, $0-48
+	MOVQ x+0(FP), AX
+	MOVQ symbols+8(FP), CX
+	MOVQ extra+16(FP), DX
+	MOVQ ranges+24(FP), BX
+	XORQ SI, SI
+	MOVQ n+32(FP), DI
+	XORQ R8, R8
+
+loop:
+	MOVBLZX (CX)(R8*1), R9
+	MOVL    4(BX)(R9*8), R10
+	MOVQ    SI, R11
+	SHRQ    $0x03, R11
+	MOVL    SI, R12
+	ANDL    $0x07, R12
+	SHRXQ   R12, (DX)(R11*1), R11
+	BZHIQ   R10, R11, R11
+	ADDQ    R10, SI
+	ORL     (BX)(R9*8), R11
+	MOVL    R11, (AX)(R8*4)
+	ADDQ    $0x00000001, R8
+	CMPQ    R8, DI
+	JLT     loop
+	MOVQ    SI, ret+40(FP)
+	RET

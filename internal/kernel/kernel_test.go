@@ -75,6 +75,20 @@ func TestHashCellsEqualsTwin(t *testing.T) {
 	})
 }
 
+func TestJoinBitsEqualsTwin(t *testing.T) {
+	var ranges [256][2]uint32
+	for s := range uint32(len(ranges)) {
+		ranges[s] = [2]uint32{s << (s % 33), s % 33}
+	}
+	eachShape(func(rng *rand.Rand, n, offset int) {
+		symbols, extra := View[byte](floats(rng, n, offset, 1))[:n], View[byte](floats(rng, n+2, offset, 1))
+		got, want := make([]uint32, n), make([]uint32, n)
+		if JoinBits(got, symbols, extra, &ranges) != joinBitsGo(want, symbols, extra, &ranges) || !slices.Equal(got, want) {
+			t.Fatalf("got %v, want %v", got, want)
+		}
+	})
+}
+
 func TestGatherAndSweepEqualTwins(t *testing.T) {
 	const limit = 50
 	eachShape(func(rng *rand.Rand, n, offset int) {

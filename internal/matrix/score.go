@@ -68,6 +68,13 @@ func (m *Matrix) Score(group int, tables []*Table, scores [][]float32, buffer *[
 	return nil
 }
 
+// allZero spares the passes of a cold start and of excluded columns. It gives up on a long table,
+// which would cost more to check than to use.
+func allZero(table []float32) bool {
+	const longest = 1 << 15
+	return len(table) <= longest && kernel.MaxAbs(table[:min(len(table), 64)]) == 0 && kernel.MaxAbs(table) == 0
+}
+
 func (m *Matrix) score(group int, tables []*Table, scores [][]float32, buffer *[]byte) error {
 	for k, t := range tables {
 		kernel.Fill(scores[k], t.intercept)
@@ -78,7 +85,9 @@ func (m *Matrix) score(group int, tables []*Table, scores [][]float32, buffer *[
 			return err
 		}
 		for k, t := range tables {
-			kernel.Gather(scores[k], t.parts[part], codes)
+			if !allZero(t.parts[part]) {
+				kernel.Gather(scores[k], t.parts[part], codes)
+			}
 		}
 	}
 	for i, b := range m.Blocks {

@@ -8,6 +8,7 @@ import (
 	"github.com/klauspost/compress/huff0"
 
 	"github.com/covey-ml/covey/internal/frame"
+	"github.com/covey-ml/covey/internal/kernel"
 )
 
 // A sequence of integers is stored whole, or as the values and lengths of its runs. Each integer
@@ -28,16 +29,12 @@ const (
 	oneSymbol
 )
 
-type symbolRange struct {
-	first, mask uint32
-	extraBits   uint
-}
-
-var symbolRanges = func() (ranges [256]symbolRange) {
+// symbolRanges gives each symbol's least integer and its number of extra bits.
+var symbolRanges = func() (ranges [256][2]uint32) {
 	for s := range uint32(len(ranges)) {
-		if ranges[s].first = s; s >= directSymbols {
+		if ranges[s][0] = s; s >= directSymbols {
 			extra := min((s-directSymbols)/4+5, 29)
-			ranges[s] = symbolRange{(4 + s%4) << extra, 1<<extra - 1, uint(extra)}
+			ranges[s] = [2]uint32{(4 + s%4) << extra, extra}
 		}
 	}
 	return ranges
@@ -111,8 +108,8 @@ func splitSymbols(symbols, extra []byte, x []uint32) int {
 	for i, v := range x {
 		s := symbolOf(v)
 		symbols[i] = s
-		pending |= uint64(v&symbolRanges[s].mask) << (used & 63)
-		used += symbolRanges[s].extraBits
+		pending |= uint64(v-symbolRanges[s][0]) << (used & 63)
+		used += uint(symbolRanges[s][1])
 		binary.LittleEndian.PutUint64(extra[filled:], pending)
 		filled, pending, used = filled+used/8, pending>>(used&56), used%8
 	}
@@ -161,21 +158,10 @@ func (c *intDecoder) blocks(d *frame.Decoder, x []uint32) {
 			continue
 		}
 		// Room for the most bits that the symbols can claim spares the loop a check.
-		c.extra = slices.Grow(c.extra[:0], 4*len(block)+8)
-		copy(c.extra[:cap(c.extra)], extra)
-		d.Require(joinSymbols(block, symbols, c.extra[:cap(c.extra)]) == len(extra))
+		c.extra = slices.Grow(c.extra[:0], 4*len(block)+8)[:4*len(block)+8]
+		copy(c.extra, extra)
+		d.Require((kernel.JoinBits(block, symbols, c.extra, &symbolRanges)+7)/8 == len(extra))
 	}
-}
-
-// joinSymbols returns how many bytes of extra it used.
-func joinSymbols(x []uint32, symbols, extra []byte) int {
-	var used uint
-	for i, s := range symbols[:len(x)] {
-		r := &symbolRanges[s]
-		x[i] = r.first | uint32(binary.LittleEndian.Uint64(extra[used/8:used/8+8])>>(used%8))&r.mask
-		used += r.extraBits
-	}
-	return int(used+7) / 8
 }
 
 // readSymbols returns nil for damaged input.

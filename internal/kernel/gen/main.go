@@ -31,6 +31,7 @@ func main() {
 	follow()
 	accumulate()
 	squares()
+	joinBits()
 	b.Generate()
 }
 
