@@ -32,6 +32,7 @@ type Survey struct {
 	most        float64       // the largest weight
 	labels      *feature.Summary
 	reserved    int64 // memory for dictionaries
+	looking     bool
 	wholeLabels bool
 	allRows     int64         // on all ranks, with those that the survey skipped
 	late        table.Skipped // this rank's rows that the survey found bad
@@ -65,12 +66,14 @@ func Examine(ctx context.Context, env Env, set *store.Dataset, spec Spec) (*Surv
 	return s, s.report(ctx)
 }
 
-// Look is Examine for data that may have no label, and does not interpret the one it finds.
+// Look is Examine for data that may have no label, and does not interpret the one it finds. Dates
+// in an unknown order are only a warning.
 func Look(ctx context.Context, env Env, set *store.Dataset, spec Spec) (*Survey, error) {
 	s, err := start(ctx, env, set, spec)
 	if err != nil {
 		return nil, err
 	}
+	s.looking = true
 	if err := s.judgeColumns(ctx); err != nil {
 		return nil, err
 	}
@@ -179,6 +182,10 @@ func (s *Survey) judgeColumns(ctx context.Context) error {
 			return nil
 		}
 		c.Judgement, err = feature.Judge(field, c.Summary, declared.Kind, declared.DateFormat)
+		if err != nil && s.looking && c.Column.Kind == feature.Date && !field.Form.Many() {
+			s.env.Warn("%v", err)
+			return nil
+		}
 		return err
 	})
 }

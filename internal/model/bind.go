@@ -111,12 +111,12 @@ func (s *Scorer) Bind(b *table.Batch) error {
 	has := make([]bool, len(m.Recipe.Columns))
 	foreign := false
 	for i, c := range b.Columns {
-		p, ok := m.resolve(names[i])
-		if ok && (c.Form != table.Sparse || m.Recipe.Columns[p.column].Kind == feature.Sparse) {
+		switch p, ok := m.resolve(names[i]); {
+		case ok && (c.Form != table.Sparse || m.Recipe.Columns[p.column].Kind == feature.Sparse):
 			bound.sources, bound.places, has[p.column] = append(bound.sources, i), append(bound.places, p), true
-		} else if c.Role == table.Plain && c.Form != table.Single && c.Form != table.List {
+		case c.Role == table.Plain && c.Form != table.Single && c.Form != table.List:
 			foreign = true
-		} else if m.knows(names[i]) {
+		case m.knows(names[i]):
 			bound.others = append(bound.others, i)
 		}
 		bound.keyed = bound.keyed && c.Role == table.Plain && (c.Form == table.Single || c.Form == table.List)
