@@ -8,7 +8,6 @@ import (
 
 	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/crew"
-	"github.com/covey-ml/covey/internal/dict"
 )
 
 // Chunk is one column of one group. Reusing it saves allocation.
@@ -91,9 +90,6 @@ func (d *Dataset) Reader(column int) Reader { return Reader{d, column, d.columns
 func (d *Dataset) Mapped(column int, to []uint32) Reader {
 	return Reader{d, column, d.columns[column].through(to)}
 }
-
-// Values returns the column's dictionary.
-func (r Reader) Values() *dict.Counted { return r.set.Values(r.column) }
 
 // Read fills c with the column's cells in a group.
 func (r Reader) Read(group int, c *Chunk) error {
