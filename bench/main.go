@@ -30,6 +30,11 @@ var suites = []suite{
 	{"memory", "Beyond memory", false, memorySuite},
 	{"text", "Text", true, textSuite},
 	{"quality", "Quality on public data", true, qualitySuite},
+	{"nets", "Neural nets", true, netsSuite},
+	{"vectors", "Word vectors", true, vectorsSuite},
+	{"cluster", "Linear models on several workers", false, clusterSuite},
+	{"radio", "The radio planner", false, radioSuite},
+	{"cloud", "Profiles and cloud plans", false, cloudSuite},
 }
 
 // The targets are set for this size.

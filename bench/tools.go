@@ -38,6 +38,9 @@ func findTools(ctx context.Context, work string) (map[string]tool, error) {
 		"fasttext":        {"fasttext"},
 		"gzip":            {"gzip"},
 		"peers.py":        {filepath.Join(work, "venv", "bin", "python"), filepath.Join(root, "bench", "peers.py")},
+		"peer_gensim.py":  {filepath.Join(work, "venv", "bin", "python"), filepath.Join(root, "bench", "peer_gensim.py")},
+		"peer_spark.py":   {filepath.Join(work, "venv", "bin", "python"), filepath.Join(root, "bench", "peer_spark.py")},
+		"peer_torch.py":   {filepath.Join(work, "torch", "bin", "python"), filepath.Join(root, "bench", "peer_torch.py")},
 	} {
 		tools[name] = tool{argv: argv}
 		if _, err := exec.LookPath(argv[0]); err != nil {

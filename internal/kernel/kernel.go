@@ -5,7 +5,7 @@
 // addition. Assembly takes the whole vectors of a slice and the twin takes the rest.
 package kernel
 
-//go:generate go run -C gen . -out ../avx2_amd64.s -stubs ../avx2_amd64.go -pkg kernel
+//go:generate go run -C gen . -set exact -out ../avx2_amd64.s -stubs ../avx2_amd64.go -pkg kernel
 
 import "slices"
 

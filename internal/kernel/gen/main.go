@@ -1,9 +1,10 @@
-// Gen writes the AVX2 kernels of package kernel. Each routine does the same IEEE operations in
-// the same order as its Go twin, so no routine here may use fused multiply-add.
+// Gen writes the amd64 assembly of package kernel, one set of routines at a time.
 package main
 
 import (
+	"flag"
 	"fmt"
+	"log"
 	"math"
 
 	b "github.com/mmcloughlin/avo/build"
@@ -12,7 +13,20 @@ import (
 )
 
 func main() {
+	set := flag.String("set", "", "the routines to write: exact, net or embed")
+	flag.Parse()
+	write := map[string]func(){"exact": exactSet, "net": netSet, "embed": embedSet}[*set]
+	if write == nil {
+		log.Fatalf("there is no set %q", *set)
+	}
 	b.ConstraintExpr("amd64,!purego")
+	write()
+	b.Generate()
+}
+
+// exactSet writes the routines that do the same IEEE operations in the same order as their Go
+// twins, so none of them may use fused multiply-add.
+func exactSet() {
 	find()
 	hashCells()
 	for _, width := range codeWidths {
@@ -32,7 +46,6 @@ func main() {
 	accumulate()
 	squares()
 	joinBits()
-	b.Generate()
 }
 
 // declare starts a routine whose pointers do not escape.

@@ -1,0 +1,60 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/storage"
+)
+
+func (t *trainFlags) addLearningFlags(f *pflag.FlagSet) {
+	f.StringSliceVar(&t.Positive, "positive", nil, "the `LABELS` of the positive class; all others are the negative one")
+	f.Func("class-weight", "multiply training weights by class: `CLASS=W`, or a list of those", eachItem(func(item string) (err error) {
+		end := strings.LastIndexByte(item, '=')
+		if end < 0 {
+			return fmt.Errorf("%q is not CLASS=W", item)
+		}
+		if t.ClassWeight == nil {
+			t.ClassWeight = map[string]float64{}
+		}
+		t.ClassWeight[item[:end]], err = parseFloat(item[end+1:])
+		return err
+	}))
+	f.StringVar(&t.Bins, "bins", "", "`HOW` numbers become features: quantile, log2 or none (default quantile)")
+	f.IntVar(&t.Ngrams, "ngrams", 0, fmt.Sprintf("take runs of up to `N` words from text (default %d)", job.DefaultNgrams))
+	f.Float64Var(&t.MinCount, "min-count", 0, "drop categories, words and combinations in fewer than `N` rows")
+	addMemberFlags(f, &t.Crosses, (*string)(&t.Loss), &t.L1, &t.L2)
+	f.BoolVar(&t.NoIntercept, "no-intercept", false, "fit no intercept")
+	f.StringVar((*string)(&t.Solver), "solver", "", "the `SOLVER`: newton, boost or boom (default newton)")
+	f.IntVar(&t.Iterations, "iterations", 0, fmt.Sprintf("stop after `N` iterations at most (default %d)", job.DefaultIterations))
+	optionalFloat(f, &t.Tolerance, "tolerance", fmt.Sprintf("stop when the scaled subgradient is under `X` (default %g, or %g from %d rows up)", job.DefaultTolerance, job.LargeTolerance, job.LargeRows))
+	f.StringVar(&t.set, "set", "", "train the models of `FILE`, which has a line of flags for each, and save the best")
+	f.StringVar(&t.keepModels, "keep-models", "", "save every model of a set in `FOLDER`")
+}
+
+// addMemberFlags adds the flags that a line of --set has too.
+func addMemberFlags(f *pflag.FlagSet, crosses *[]string, loss *string, l1, l2 *[]float64) {
+	f.StringSliceVar(crosses, "cross", nil, "add features for combinations of columns: `A:B`, a list of those, or auto to find them")
+	f.StringVar(loss, "loss", "", "the `LOSS`: logistic, softmax, squared, poisson, exp or huber (default: from the label)")
+	floatList(f, l1, "l1", "the L1 penalty, LIBLINEAR's 1/C; a `LIST` trains a model for each")
+	floatList(f, l2, "l2", "the L2 penalty; a `LIST` trains a model for each")
+}
+
+func (t *trainFlags) addRunFlags(f *pflag.FlagSet) {
+	f.Func("validate", "judge models on `DATA`, which is never trained on, instead of a hold-out", func(text string) error {
+		if _, err := storage.List(context.Background(), text); err == nil || !strings.Contains(text, ",") {
+			t.Validate = append(t.Validate, text)
+		} else {
+			t.Validate = append(t.Validate, strings.Split(text, ",")...)
+		}
+		return nil
+	})
+	optionalFloat(f, &t.Threshold, "threshold", fmt.Sprintf("predict the positive class from probability `P` up (default %g)", job.DefaultThreshold))
+	f.StringVar(&t.Init, "init", "", "start from `MODEL`'s weights and settings; this only speeds convergence: the new model learns the rows passed now and no others")
+	f.StringVar(&t.Checkpoint, "checkpoint", "", "keep a usable model for each iteration in `FOLDER`")
+	f.BoolVar(&t.Resume, "resume", false, "continue from --checkpoint, to the same result")
+}

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/metric"
+)
+
+func (a *app) printTrained(trained *job.Trained, t *trainFlags, took time.Duration) error {
+	m := trained.Model
+	result := trainResult{
+		Rows: trained.Rows, Skipped: trained.Skipped, Features: trained.Features, Cells: int64(trained.Cells + 0.5), Nonzero: m.Nonzero(),
+		Loss: string(m.Loss.Kind), L1: m.Training.L1, L2: m.Training.L2, Crosses: append([]string{}, trained.Crosses...),
+		Objective: m.Training.Objective, Iterations: m.Training.Iterations, Converged: m.Training.Converged, Passes: trained.Passes,
+		Seconds: took.Seconds(), SolveSeconds: trained.Solving.Seconds(), Validation: trained.Validation, Models: trained.Members,
+	}
+	return a.print(result, func(p *page) { result.describe(p, t) })
+}
+
+type trainResult struct {
+	Rows         int64          `json:"rows"`
+	Skipped      int64          `json:"skipped_rows"`
+	Features     int            `json:"features"`
+	Cells        int64          `json:"cells"`
+	Nonzero      int            `json:"nonzero_weights"`
+	Loss         string         `json:"loss"`
+	L1           float64        `json:"l1"`
+	L2           float64        `json:"l2"`
+	Crosses      []string       `json:"crosses"`
+	Objective    float64        `json:"objective"`
+	Iterations   int            `json:"iterations"`
+	Converged    bool           `json:"converged"`
+	Passes       int            `json:"total_iterations"`
+	Seconds      float64        `json:"seconds"`
+	SolveSeconds float64        `json:"solve_seconds"`
+	Validation   *metric.Report `json:"validation"`
+	Models       []job.Ranked   `json:"models"`
+}
+
+func (r *trainResult) describe(p *page, t *trainFlags) {
+	if len(r.Models) > 1 && (len(t.L1)+len(t.L2)+len(t.Members) > 0 || t.KeepAll) {
+		describeLeaderboard(p, r.Models)
+	}
+	rows := []row{
+		{"rows", r.Rows}, {"features", r.Features}, {"non-zero weights", r.Nonzero},
+		{"loss", r.Loss}, {"penalty", fmt.Sprintf("l1=%g l2=%g", r.L1, r.L2)},
+	}
+	if len(r.Crosses) > 0 {
+		rows = append(rows, row{"crosses", strings.Join(r.Crosses, ",")})
+	}
+	rows = append(rows, row{"objective", r.Objective}, row{"iterations", r.Iterations}, row{"converged", r.Converged},
+		row{"seconds", fmt.Sprintf("%.2f", r.Seconds)}, row{"model", t.output})
+	p.table(rows...)
+	if r.Validation != nil {
+		p.table(append([]row{{"validation rows", r.Validation.Rows}}, metricRows(r.Validation)...)...)
+	}
+}
+
+func describeLeaderboard(p *page, members []job.Ranked) {
+	const shown = 3 // metrics
+	var names []string
+	heading := row{"", "model"}
+	if best := members[0].Validation; best != nil {
+		for _, m := range metricNames {
+			if _, has := best.Scalars()[m.key]; has && len(names) < shown {
+				names, heading = append(names, m.key), append(heading, m.title)
+			}
+		}
+	}
+	rows := []row{append(heading, "non-zero weights", "")}
+	for _, m := range members {
+		r := row{map[bool]string{true: "*"}[m.Best], m.Name}
+		for _, name := range names {
+			var value *float64
+			if m.Validation != nil {
+				if x, has := m.Validation.Scalars()[name]; has {
+					value = &x
+				}
+			}
+			r = append(r, value)
+		}
+		if m.Error != "" {
+			rows = append(rows, append(r, "-", "failed: "+m.Error))
+		} else {
+			rows = append(rows, append(r, m.Nonzero, strings.TrimSpace(strings.Join(m.Crosses, ",")+" "+m.Path)))
+		}
+	}
+	p.table(rows...)
+}
