@@ -61,6 +61,9 @@ type Input struct {
 	Source      table.Source
 	Flags       format.Flags
 	SkipBadRows bool
+	// Shared says that every rank names the same Paths, and reads only its own part of them.
+	// Otherwise the input is this rank's rows, which follow those of the rank before.
+	Shared bool
 
 	without map[string]bool // the identities of files to leave out
 }
