@@ -24,6 +24,7 @@ const (
 	Model      Kind = 'M'
 	Store      Kind = 'S'
 	Checkpoint Kind = 'C'
+	Vectors    Kind = 'V'
 )
 
 func (k Kind) String() string {
@@ -34,6 +35,8 @@ func (k Kind) String() string {
 		return "store"
 	case Checkpoint:
 		return "checkpoint"
+	case Vectors:
+		return "vectors file"
 	}
 	return "file of an unknown kind"
 }
