@@ -4,11 +4,20 @@ package comm
 import (
 	"context"
 	"fmt"
-	"slices"
-	"sync"
+	"sync/atomic"
 )
 
-// Group is one rank's view of its job. Every rank makes the same calls in the same order.
+// Channel keeps apart the messages of different conversations between the same ranks.
+type Channel uint16
+
+// collectives is the channel of Sum and Gather. All others are free.
+const collectives Channel = 1<<16 - 1
+
+// Group is one rank's view of its job.
+//
+// Sum, Gather and the functions of this package that take a Group are collective: every rank makes
+// the same calls in the same order, one at a time. Ranks that do not, get an error. Send and Receive
+// may be called from several goroutines, also during a collective call.
 type Group interface {
 	Rank() int
 	Size() int
@@ -16,90 +25,93 @@ type Group interface {
 	Sum(ctx context.Context, x []int64) error
 	// Gather returns every rank's bytes in the order of ranks. Nobody may change them afterwards.
 	Gather(ctx context.Context, mine []byte) ([][]byte, error)
+	// Send sends a copy of a message of any size, so the caller keeps its bytes. It waits only while
+	// MostBacklog bytes that it sent earlier to that rank on that channel have not been received.
+	// A rank may send to itself.
+	Send(ctx context.Context, to int, channel Channel, message []byte) error
+	// Receive returns the next message that a rank sent on a channel. The bytes are the caller's,
+	// aligned for any number; it may pass them to Recycle. A call that ctx ends loses no message.
+	Receive(ctx context.Context, from int, channel Channel) ([]byte, error)
+	// Traffic returns this rank's totals so far.
+	Traffic() Traffic
+
+	self() *member
 }
 
-// Alone returns a group of one.
-func Alone() Group { return InMemory(1)[0] }
-
-// InMemory returns the ranks of a group whose members are goroutines. A rank that fails must
-// cancel the context of the others.
-func InMemory(size int) []Group {
-	h := &hub{size: size}
-	ranks := make([]Group, size)
-	for rank := range ranks {
-		ranks[rank] = member{h, rank}
-	}
-	return ranks
+// Traffic counts what a rank exchanged with other ranks.
+type Traffic struct {
+	Sent     int64 `json:"bytes_sent"`
+	Received int64 `json:"bytes_received"`
+	// Collectives counts collective calls, and Rounds the times that they waited for messages.
+	Collectives int64 `json:"collectives"`
+	Rounds      int64 `json:"rounds"`
 }
 
-type hub struct {
-	size int
-	mu   sync.Mutex
-	open *round
+// Pipe carries messages to and from one rank, as Group.Send and Group.Receive describe.
+type Pipe interface {
+	// Send sends the parts joined into one message.
+	Send(ctx context.Context, channel Channel, parts ...[]byte) error
+	Receive(ctx context.Context, channel Channel) ([]byte, error)
 }
 
-type round struct {
-	gifts   []any
-	arrived int
-	full    chan struct{}
+// Over returns a rank's view of the group to whose ranks, itself included, the pipes lead. When it
+// finds ranks out of step it calls fail, which must end the waits of all ranks.
+func Over(rank int, pipes []Pipe, fail func(error)) Group {
+	return &member{rank: rank, pipes: pipes, fail: fail}
 }
 
 type member struct {
-	hub  *hub
-	rank int
+	rank  int
+	pipes []Pipe
+	fail  func(error)
+
+	sent, received, collectives, rounds atomic.Int64
 }
 
-func (m member) Rank() int { return m.rank }
-func (m member) Size() int { return m.hub.size }
+func (m *member) self() *member { return m }
+func (m *member) Rank() int     { return m.rank }
+func (m *member) Size() int     { return len(m.pipes) }
 
-func (m member) Sum(ctx context.Context, x []int64) error {
-	if m.Size() == 1 {
-		return nil
+func (m *member) Traffic() Traffic {
+	return Traffic{m.sent.Load(), m.received.Load(), m.collectives.Load(), m.rounds.Load()}
+}
+
+func (m *member) check(rank int, channel Channel) error {
+	if rank < 0 || rank >= m.Size() {
+		return fmt.Errorf("a group of %d has no rank %d", m.Size(), rank)
 	}
-	all, err := exchange(ctx, m, slices.Clone(x))
-	if err != nil {
-		return err
-	}
-	clear(x)
-	for rank, theirs := range all {
-		if len(theirs) != len(x) {
-			return fmt.Errorf("rank %d sums %d numbers and rank %d sums %d", rank, len(theirs), m.rank, len(x))
-		}
-		for i, v := range theirs {
-			x[i] += v
-		}
+	if channel == collectives {
+		return fmt.Errorf("channel %d is reserved", channel)
 	}
 	return nil
 }
 
-func (m member) Gather(ctx context.Context, mine []byte) ([][]byte, error) {
-	return exchange(ctx, m, mine)
+func (m *member) Send(ctx context.Context, to int, channel Channel, message []byte) error {
+	if err := m.check(to, channel); err != nil {
+		return err
+	}
+	return m.send(ctx, to, channel, message)
 }
 
-func exchange[T any](ctx context.Context, m member, gift T) ([]T, error) {
-	h := m.hub
-	h.mu.Lock()
-	if h.open == nil {
-		h.open = &round{gifts: make([]any, h.size), full: make(chan struct{})}
+func (m *member) Receive(ctx context.Context, from int, channel Channel) ([]byte, error) {
+	if err := m.check(from, channel); err != nil {
+		return nil, err
 	}
-	r := h.open
-	r.gifts[m.rank] = gift
-	if r.arrived++; r.arrived == h.size {
-		h.open = nil
-		close(r.full)
+	return m.receive(ctx, from, channel)
+}
+
+func (m *member) send(ctx context.Context, to int, channel Channel, parts ...[]byte) error {
+	err := m.pipes[to].Send(ctx, channel, parts...)
+	if err == nil && to != m.rank {
+		m.sent.Add(int64(Length(parts)))
 	}
-	h.mu.Unlock()
-	select {
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	case <-r.full:
+	return err
+}
+
+func (m *member) receive(ctx context.Context, from int, channel Channel) ([]byte, error) {
+	message, err := m.pipes[from].Receive(ctx, channel)
+	if from != m.rank {
+		m.received.Add(int64(len(message)))
 	}
-	all := make([]T, h.size)
-	for rank, g := range r.gifts {
-		var ok bool
-		if all[rank], ok = g.(T); !ok {
-			return nil, fmt.Errorf("ranks %d and %d are out of step", rank, m.rank)
-		}
-	}
-	return all, nil
+	return message, err
 }
