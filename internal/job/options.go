@@ -3,13 +3,10 @@
 package job
 
 import (
-	"cmp"
 	"fmt"
 	"math"
-	"runtime"
 	"slices"
 
-	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/design"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/format"
@@ -17,43 +14,6 @@ import (
 	"github.com/covey-ml/covey/internal/loss"
 	"github.com/covey-ml/covey/internal/table"
 )
-
-// Runtime is what any job runs with. Nothing in it changes a result.
-type Runtime struct {
-	Threads int        // 0 is all CPUs
-	Memory  int64      // bytes; 0 is what the machine has
-	Ranks   comm.Group // nil is alone
-	// Note gets decisions and Warn what the user should check. Progress gets a stage's name and
-	// how far it is; total is −1 if unknown. All may be nil, and are called from any goroutine.
-	Note, Warn func(message string)
-	Progress   func(stage Stage, done, total int64)
-}
-
-// Stage is a stretch of work, and what its progress counts.
-type Stage struct {
-	Name  string
-	Bytes bool
-}
-
-func (r Runtime) withDefaults() Runtime {
-	r.Threads = cmp.Or(r.Threads, runtime.GOMAXPROCS(0))
-	if r.Ranks == nil {
-		r.Ranks = comm.Alone()
-	}
-	if r.Note == nil {
-		r.Note = func(string) {}
-	}
-	if r.Warn == nil {
-		r.Warn = func(string) {}
-	}
-	if r.Progress == nil {
-		r.Progress = func(Stage, int64, int64) {}
-	}
-	return r
-}
-
-func (r Runtime) notef(format string, args ...any) { r.Note(fmt.Sprintf(format, args...)) }
-func (r Runtime) warnf(format string, args ...any) { r.Warn(fmt.Sprintf(format, args...)) }
 
 // Input is rows to read: files and stores, or a source of the caller's.
 type Input struct {
@@ -119,19 +79,6 @@ const (
 	DefaultThreshold  = 0.5
 	DefaultNgrams     = 2
 )
-
-const mostThreads = 4096
-
-// Check refuses what can be refused without reading any data.
-func (r Runtime) Check() error {
-	if r.Threads < 0 || r.Threads > mostThreads {
-		return design.Usagef("--threads must be from 1 to %d", mostThreads)
-	}
-	if r.Memory < 0 {
-		return design.Usagef("--memory must not be negative")
-	}
-	return nil
-}
 
 // CheckThreshold refuses a threshold that is no probability.
 func CheckThreshold(threshold *float64) error {
