@@ -1,0 +1,101 @@
+package cloud
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"regexp"
+	"strings"
+
+	"github.com/covey-ml/covey/internal/storage"
+)
+
+// Commands are shell commands that start the job as planned. The program and its arguments follow.
+type Commands struct {
+	OpenMPI4 string `json:"open_mpi_4"`
+	OpenMPI5 string `json:"open_mpi_5"`
+	Slurm    string `json:"slurm"`
+}
+
+// The files of a plan's folder.
+const (
+	rankfile   = "rankfile"
+	hostfile   = "hostfile"
+	slurmHosts = "slurm-hosts"
+	script     = "mpirun.sh"
+)
+
+// Files returns the paths that Write writes.
+func Files(folder string) (paths []string) {
+	for _, name := range []string{rankfile, hostfile, slurmHosts, script} {
+		paths = append(paths, storage.Join(folder, name))
+	}
+	return paths
+}
+
+// commands takes a function that spells the path of a file for the shell.
+func commands(ranks int, path func(name string) string) *Commands {
+	mpirun := fmt.Sprintf("mpirun -np %d --hostfile %s", ranks, path(hostfile))
+	return &Commands{
+		OpenMPI4: fmt.Sprintf("%s --rankfile %s", mpirun, path(rankfile)),
+		OpenMPI5: fmt.Sprintf("%s --map-by rankfile:file=%s", mpirun, path(rankfile)),
+		Slurm:    fmt.Sprintf("SLURM_HOSTFILE=%s srun --ntasks %d --distribution arbitrary", path(slurmHosts), ranks),
+	}
+}
+
+const scriptText = `#!/bin/sh
+# Starts a program on the planned hosts: sh mpirun.sh [mpirun's options] PROGRAM [ARGUMENTS]
+plan=$(dirname -- "$0")
+case $(mpirun --version) in
+*"Open MPI) "[1-4].* | *"OpenRTE) "*) exec %s "$@" ;;
+*"Open MPI) "*) exec %s "$@" ;;
+esac
+echo "$0: Open MPI's mpirun is not first on the PATH" >&2
+exit 1
+`
+
+// Write writes the Files into a folder, and sets r.Commands.
+func (r *Result) Write(ctx context.Context, folder string) error {
+	var hosts strings.Builder
+	byRank, hostOf := make([]string, len(r.Loads)), make([]string, len(r.Loads))
+	for _, in := range r.Placement {
+		fmt.Fprintf(&hosts, "%s slots=%d\n", in.Host, in.Cores)
+		for core, rank := range in.Ranks {
+			byRank[rank], hostOf[rank] = fmt.Sprintf("rank %d=%s slot=%d\n", rank, in.Host, core), in.Host+"\n"
+		}
+	}
+	beside := commands(len(r.Loads), func(name string) string { return `"$plan"/` + name })
+	texts := []string{strings.Join(byRank, ""), hosts.String(), strings.Join(hostOf, ""), fmt.Sprintf(scriptText, beside.OpenMPI4, beside.OpenMPI5)}
+	if err := storage.MakeFolder(ctx, folder); err != nil {
+		return err
+	}
+	// The files only make sense together, so none is replaced unless all can be.
+	paths := Files(folder)
+	for _, path := range paths {
+		if err := storage.CheckWritable(ctx, path); err != nil {
+			return err
+		}
+	}
+	for i, path := range paths {
+		if err := storage.Write(context.WithoutCancel(ctx), path, func(w io.Writer) error {
+			_, err := io.WriteString(w, texts[i])
+			return err
+		}); err != nil {
+			return err
+		}
+	}
+	r.Commands = commands(len(r.Loads), func(name string) string { return shellWord(storage.Join(folder, name)) })
+	return nil
+}
+
+var plainWord = regexp.MustCompile(`^[\w./+@-]+$`)
+
+func shellWord(path string) string {
+	if strings.HasPrefix(path, "-") {
+		path = "./" + path
+	}
+	if plainWord.MatchString(path) {
+		return path
+	}
+	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"
+}
