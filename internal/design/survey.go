@@ -7,7 +7,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/loss"
 	"github.com/covey-ml/covey/internal/matrix"
@@ -35,7 +34,7 @@ type Survey struct {
 	looking     bool
 	wholeLabels bool
 	allRows     int64         // on all ranks, with those that the survey skipped
-	late        table.Skipped // this rank's rows that the survey found bad
+	late        table.Skipped // the rows that the survey found bad, on all ranks
 }
 
 // Surveyed is a feature column.
@@ -83,11 +82,18 @@ func Look(ctx context.Context, env Env, set *store.Dataset, spec Spec) (*Survey,
 func start(ctx context.Context, env Env, set *store.Dataset, spec Spec) (*Survey, error) {
 	s := &Survey{Set: set, env: env, spec: spec, most: 1, WeightColumn: -1}
 	rows := []int64{set.Rows()}
-	if err := errors.Join(set.Agree(ctx, env.Ranks), env.Ranks.Sum(ctx, rows)); err != nil {
+	if err := set.Agree(ctx, env.Ranks); err != nil {
 		return nil, err
 	}
-	if s.Rows, s.allRows = rows[0], rows[0]; s.Rows == 0 && set.Skipped.First != nil {
-		return nil, fmt.Errorf("every row is bad; the first is %w", set.Skipped.First)
+	if err := env.Ranks.Sum(ctx, rows); err != nil {
+		return nil, err
+	}
+	var err error
+	if s.Skipped, err = gather(ctx, env.Ranks, set.Skipped); err != nil {
+		return nil, err
+	}
+	if s.Rows, s.allRows = rows[0], rows[0]; s.Rows == 0 && s.Skipped.First != nil {
+		return nil, fmt.Errorf("every row is bad; the first is %w", s.Skipped.First)
 	} else if s.Rows == 0 {
 		return nil, ErrNoRows
 	}
@@ -121,7 +127,15 @@ func (s *Survey) load(ctx context.Context, set *store.Dataset, columns []int, pu
 		return err
 	}
 	s.reserved += cost
-	return set.Load(ctx, s.env.Crew, s.env.Ranks, columns)
+	if err := set.Load(ctx, s.env.Crew, s.env.Ranks, columns); err != nil || s.env.Ranks.Size() == 1 {
+		return err
+	}
+	more := -cost // for the values that only other ranks have
+	for _, i := range columns {
+		more += set.Values(i).Size()
+	}
+	s.reserved += max(more, 0)
+	return s.env.Reserve(max(more, 0), purpose)
 }
 
 func (s *Survey) find(name string, role table.Role) int {
@@ -217,17 +231,9 @@ func (s *Survey) rejectMisfits(ctx context.Context, c Surveyed) error {
 	})
 }
 
-// report prints the decisions and gathers the skipped rows.
+// report prints the decisions and completes the skipped rows.
 func (s *Survey) report(ctx context.Context) error {
-	mine := s.Set.Skipped
-	mine.Merge(s.late)
-	all, err := comm.Share(ctx, s.env.Ranks, mine)
-	if err != nil {
-		return err
-	}
-	for _, theirs := range all {
-		s.Skipped.Merge(theirs)
-	}
+	s.Skipped.Merge(s.late)
 	s.noteLabel()
 	for _, kind := range []feature.Kind{feature.Numeric, feature.Categorical, feature.Text, feature.Date, feature.Sparse} {
 		var names []string

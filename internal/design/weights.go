@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/kernel"
 	"github.com/covey-ml/covey/internal/matrix"
@@ -175,15 +176,22 @@ func (s *Survey) reject(ctx context.Context, column int, summary *feature.Summar
 		return fmt.Errorf("%w; mend it, or pass --skip-bad-rows", found.First)
 	}
 	s.late.Merge(found)
-	skipped := []int64{found.Rows}
-	err = s.env.Ranks.Sum(ctx, skipped)
-	if s.Rows -= skipped[0]; s.Rows == 0 && s.late.First != nil {
+	if s.Rows -= found.Rows; s.Rows == 0 && s.late.First != nil {
 		return fmt.Errorf("every row is bad; the first is %w", s.late.First)
 	}
-	return err
+	return nil
 }
 
-// scan counts this rank's rows that have weight and a cell with a fault, and takes their weight
+// gather joins all ranks' skipped rows, so that the first is the first in the data.
+func gather(ctx context.Context, ranks comm.Group, mine table.Skipped) (all table.Skipped, err error) {
+	parts, err := comm.Share(ctx, ranks, mine)
+	for _, part := range parts {
+		all.Merge(part)
+	}
+	return all, err
+}
+
+// scan counts all ranks' rows that have weight and a cell with a fault, and takes their weight
 // away if asked to.
 func (s *Survey) scan(ctx context.Context, column int, faults []error, drop bool) (all table.Skipped, err error) {
 	found, field := make([]table.Skipped, len(s.Set.Groups)), s.Set.Fields[column]
@@ -213,8 +221,11 @@ func (s *Survey) scan(ctx context.Context, column int, faults []error, drop bool
 			return errors.Join(err, mark(w, group, weights))
 		})
 	}
+	if err != nil {
+		return all, err
+	}
 	for _, f := range found {
 		all.Merge(f)
 	}
-	return all, err
+	return gather(ctx, s.env.Ranks, all)
 }

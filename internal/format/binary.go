@@ -18,6 +18,8 @@ import (
 // cutFile is a file of a binary format.
 type cutFile interface {
 	Cut() (fill func(*table.Batch) error, err error)
+	// Narrow, before any Cut, keeps the rows between two fractions of them all, give or take slack.
+	Narrow(from, to, slack float64) error
 }
 
 // binaryPart keeps a file open until it is closed and its last fill has ended.
@@ -65,10 +67,15 @@ func (c *counterAt) ReadAt(p []byte, offset int64) (int, error) {
 	return n, err
 }
 
-func (r *Reader) openParquet(in *input) (part, error) {
-	size, cleanUp := in.file.Size(), func() {}
-	counted := &counterAt{source: in.file, done: &r.done}
+// counting adds what is read of the current file to the progress.
+func (r *Reader) counting(file io.ReaderAt) *counterAt {
+	counted := &counterAt{source: file, done: &r.done}
 	counted.left.Store(r.counted - r.done.Load())
+	return counted
+}
+
+func (r *Reader) openParquet(in *input) (part, error) {
+	size, cleanUp, counted := in.file.Size(), func() {}, r.counting(in.file)
 	if size < 0 || in.compressed { // the footer comes last, and says where all else is
 		spool, err := os.CreateTemp("", "covey-*.parquet")
 		if err == nil {
@@ -111,7 +118,7 @@ func (r *Reader) openIDX(in *input, head []byte) (part, error) {
 	var labels io.Reader
 	labelsPath, closeLabels := "", func() {}
 	for _, path := range idx.LabelPaths(in.path) {
-		l, err := r.openInput(path, new(atomic.Int64))
+		l, err := r.openInput(path, new(atomic.Int64), false)
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {
@@ -121,7 +128,11 @@ func (r *Reader) openIDX(in *input, head []byte) (part, error) {
 		r.notes.Note(in.path, "labels are read from "+path)
 		break
 	}
-	file, err := idx.Open(in.path, in.Rest(), labelsPath, labels)
+	images := in.Rest()
+	if in.ranged != nil && !in.compressed {
+		images = io.NewSectionReader(r.counting(in.file), 0, in.file.Size())
+	}
+	file, err := idx.Open(in.path, images, labelsPath, labels)
 	if err != nil {
 		closeLabels()
 		return nil, err

@@ -144,7 +144,7 @@ func (r *Reader) inspectLargest(tiny *input) {
 	if largest.Size <= max(tiny.file.Size(), 0) {
 		return
 	}
-	in, err := r.openInput(largest.Path, new(atomic.Int64))
+	in, err := r.openInput(largest.Path, new(atomic.Int64), true)
 	if err != nil {
 		return
 	}

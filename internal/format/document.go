@@ -55,7 +55,7 @@ func (d *document) fill(b *table.Batch) error {
 
 func (d *document) read(b *table.Batch) error {
 	r := d.reader
-	in, err := r.openInput(d.path, new(atomic.Int64)) // the reader counts whole documents
+	in, err := r.openInput(d.path, new(atomic.Int64), false) // the reader counts whole documents
 	if err != nil {
 		return err
 	}

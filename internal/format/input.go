@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"io"
 	"regexp"
@@ -17,15 +18,19 @@ type input struct {
 	*chunk.Cutter
 	path       string
 	file       storage.File
+	ranged     *ranged // what reads the file, if only part of it is wanted
 	compressed bool
 	stops      []func() // of the goroutines that read it, the nearest to the file first
 }
 
 // openInput opens a file, and adds the bytes read from it to done.
-func (r *Reader) openInput(path string, done *atomic.Int64) (*input, error) {
+func (r *Reader) openInput(path string, done *atomic.Int64, partly bool) (*input, error) {
 	file, err := storage.Open(r.ctx, path)
 	if err != nil {
 		return nil, err
+	}
+	if r.options.watch != nil {
+		file = r.options.watch(file)
 	}
 	in := &input{path: path, file: file}
 	if path == "-" {
@@ -35,24 +40,40 @@ func (r *Reader) openInput(path string, done *atomic.Int64) (*input, error) {
 	if file.Size() < 0 { // a stream can stall, and must not hold up an interrupt
 		ahead := chunk.ReadAhead(r.ctx, source)
 		source, in.stops = ahead, append(in.stops, ahead.Stop)
+	} else if partly {
+		in.ranged = &ranged{file: file}
+		source = &counter{in.ranged, done}
 	}
 	in.Cutter = chunk.NewCutter(in.path, source)
+	if err := in.decompress(r.ctx); err != nil {
+		in.close()
+		return nil, err
+	}
+	return in, nil
+}
+
+func (in *input) decompress(ctx context.Context) error {
 	for range 2 { // a download of a compressed file is sometimes compressed again
-		stop, err := in.Decompress(r.ctx)
+		stop, err := in.Decompress(ctx)
 		if err != nil {
-			in.close()
-			return nil, err
+			return err
 		}
 		if stop != nil {
 			in.compressed, in.stops = true, append(in.stops, stop)
 		}
 	}
-	return in, nil
+	return nil
+}
+
+func (in *input) stop() {
+	for _, stop := range in.stops {
+		stop()
+	}
 }
 
 func (in *input) close() {
-	for _, stop := range in.stops {
-		stop()
+	if in.stop(); in.ranged != nil {
+		in.ranged.close()
 	}
 	in.file.Close()
 }

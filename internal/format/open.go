@@ -8,12 +8,13 @@ import (
 	"github.com/covey-ml/covey/internal/storage"
 )
 
-// open starts reading a file. The part is nil if the file has no rows to give.
-func (r *Reader) open(entry storage.Entry) (part, error) {
+// open starts reading a file. The part is nil if the file has no rows to give. Partly says
+// that not all of it will be read.
+func (r *Reader) open(entry storage.Entry, partly bool) (part, error) {
 	if r.labelFrom(entry) == "folder" {
 		return r.openDocument(entry)
 	}
-	in, err := r.openInput(entry.Path, &r.done)
+	in, err := r.openInput(entry.Path, &r.done, partly)
 	if err != nil {
 		return nil, err
 	}

@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/covey-ml/covey/internal/format/chunk"
+	"github.com/covey-ml/covey/internal/storage"
 )
 
 // The formats, as --input-format names them.
@@ -57,7 +58,9 @@ type Options struct {
 	// time, from any goroutine, and may be nil.
 	Note, Warn func(string)
 
-	chunkSize int // replaces the usual size, in tests
+	// For tests:
+	chunkSize int                             // replaces the usual size
+	watch     func(storage.File) storage.File // stands between the reader and each file
 }
 
 // Check returns an error if a flag has no meaning, or contradicts another.

@@ -34,13 +34,16 @@ type Reader struct {
 	done    atomic.Int64
 	first   atomic.Pointer[opened]
 	keys    keyCount
+	share   *Share // nil for all of the files
 
 	mu      sync.Mutex
 	next    int   // in files
+	end     int   // the file before which to stop
 	counted int64 // bytes of the files before the next
 	index   int   // of the next batch
 	part    part
 	extras  []extra
+	seam    Seam
 	err     error // ends the reading
 
 	// What other files have shown, also under mu.
@@ -56,7 +59,7 @@ type opened struct{ path, format string }
 
 // NewReader returns a reader that opens the files one by one, in order, as it reaches them.
 func NewReader(ctx context.Context, files []storage.Entry, o Options) *Reader {
-	r := &Reader{options: o, notes: chunk.NewNotes(o.Note, o.Warn), files: files, err: o.Check()}
+	r := &Reader{options: o, notes: chunk.NewNotes(o.Note, o.Warn), files: files, end: len(files), err: o.Check()}
 	r.ctx, r.cancel = context.WithCancel(ctx)
 	for _, f := range files {
 		if f.Size < 0 {
@@ -100,20 +103,30 @@ func (r *Reader) cut(b *table.Batch) (func(*table.Batch) error, error) {
 			if err == nil {
 				return fill, nil
 			}
+			r.finishPart()
 			if r.closePart(); !isEnd(err) {
 				r.err = err
 			}
-		case r.next == len(r.files):
+		case r.next == r.end:
 			r.done.Store(max(r.done.Load(), r.total))
 			r.err = io.EOF
 		default:
-			entry := r.files[r.next]
-			r.done.Store(max(r.done.Load(), r.counted))
-			r.next, r.counted, r.extras = r.next+1, r.counted+max(entry.Size, 0), r.extrasOf(entry)
-			r.part, r.err = r.open(entry)
+			r.openNext()
 		}
 	}
 	return nil, r.err
+}
+
+func (r *Reader) openNext() {
+	entry := r.files[r.next]
+	r.done.Store(max(r.done.Load(), r.counted))
+	if r.extras = r.extrasOf(entry); r.share != nil {
+		r.err = r.openShared()
+	} else {
+		r.counted += max(entry.Size, 0)
+		r.part, r.err = r.open(entry, false)
+	}
+	r.next++
 }
 
 // isEnd tells the end of the rows from a failure, which may wrap io.EOF.

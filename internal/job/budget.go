@@ -23,6 +23,7 @@ type session struct {
 	claimed int64
 	// sequel is how many more bytes the job will come to need for each that it asks for now.
 	sequel  int64
+	speeds  []float64 // by rank, once measured
 	closers []func()
 }
 

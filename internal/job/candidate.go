@@ -129,6 +129,9 @@ func (t *trainer) candidates(ctx context.Context) (all []*candidate, err error) 
 		if base.err = t.describe(ctx, base, m, &crosses); base.err != nil && (len(t.Members) == 0 || ctx.Err() != nil) {
 			return nil, base.err
 		}
+		if err := t.failAlike(ctx, base.err); err != nil {
+			return nil, err
+		}
 		t.mixed = t.mixed || len(all) > 0 && base.err == nil && all[0].kind != base.kind
 		for _, l1 := range orZero(m.L1) {
 			for _, l2 := range orZero(m.L2) {
@@ -141,6 +144,19 @@ func (t *trainer) candidates(ctx context.Context) (all []*candidate, err error) 
 		}
 	}
 	return all, t.design.Add(ctx, crosses)
+}
+
+// failAlike ends the job if a member's fault is this rank's own, such as a full disk. Only a fault
+// that all ranks meet can be passed over.
+func (t *trainer) failAlike(ctx context.Context, fault error) error {
+	failed := []int64{0}
+	if fault != nil {
+		failed[0] = 1
+	}
+	if err := t.Ranks.Sum(ctx, failed); err != nil || failed[0] == int64(t.Ranks.Size()) {
+		return err
+	}
+	return fault
 }
 
 func orZero(list []float64) []float64 {

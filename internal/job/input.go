@@ -59,9 +59,21 @@ func (s *session) list(ctx context.Context, in Input) ([]stretch, error) {
 		return nil, err
 	}
 	entries = s.withoutValidation(entries, in.without)
+	candidates := make([]int, len(entries))
+	for i := range candidates {
+		candidates[i] = i
+	}
+	if s.shares(in) {
+		if err := s.agreeOnFiles(ctx, entries); err != nil {
+			return nil, err
+		}
+		if candidates, err = s.findStores(ctx, entries); err != nil {
+			return nil, err
+		}
+	}
 	opened := make([]storage.File, len(entries))
-	err = s.crew.Try(ctx, len(entries), func(_, i int) (err error) {
-		opened[i], err = openStore(ctx, entries[i])
+	err = s.crew.Try(ctx, len(candidates), func(_, k int) (err error) {
+		opened[candidates[k]], err = openStore(ctx, entries[candidates[k]])
 		return err
 	})
 	var stretches []stretch
@@ -147,16 +159,25 @@ func (w watched) Next(b *table.Batch) error {
 func (s *session) newReader(ctx context.Context, files []storage.Entry, in Input, o format.Options) (*format.Reader, table.Source) {
 	o.Flags, o.SkipBadRows, o.Note, o.Warn = in.Flags, in.SkipBadRows, s.Note, s.Warn
 	reader := format.NewReader(ctx, files, o)
+	return reader, s.own(ctx, reader)
+}
+
+// own has the session close a reader, and report its progress.
+func (s *session) own(ctx context.Context, reader *format.Reader) table.Source {
 	// Closing the reader frees a goroutine that waits on a silent pipe.
 	stop := context.AfterFunc(ctx, func() { _ = reader.Close() })
 	s.closers = append(s.closers, func() {
 		stop()
 		_ = reader.Close()
 	})
-	return reader, watched{reader, func(done, total int64) { s.Progress(Stage{"reading", true}, done, total) }}
+	return s.watch(reader)
 }
 
-// dataset reads an input whole, keeping the cells of the columns that want accepts.
+func (s *session) watch(reader *format.Reader) table.Source {
+	return watched{reader, func(done, total int64) { s.Progress(Stage{"reading", true}, done, total) }}
+}
+
+// dataset reads an input, or this rank's share of it, keeping the cells of the columns that want accepts.
 func (s *session) dataset(ctx context.Context, in Input, o format.Options, pool *spill.Pool, want func(table.Field) bool) (*store.Dataset, error) {
 	options := func() store.ImportOptions {
 		return store.ImportOptions{Workers: s.Threads, Pool: pool, DictionaryMemory: s.free() / 2, Want: want}
@@ -164,12 +185,15 @@ func (s *session) dataset(ctx context.Context, in Input, o format.Options, pool 
 	if in.Source != nil {
 		return store.Import(ctx, in.Source, options())
 	}
+	if want != nil {
+		o.Want = func(name string) bool { return want(table.Field{Name: name}) }
+	}
+	if s.shares(in) {
+		return s.sharedDataset(ctx, in, o, options)
+	}
 	stretches, err := s.list(ctx, in)
 	if err != nil {
 		return nil, err
-	}
-	if want != nil {
-		o.Want = func(name string) bool { return want(table.Field{Name: name}) }
 	}
 	sets := make([]*store.Dataset, len(stretches))
 	for i, st := range stretches {

@@ -23,8 +23,12 @@ func (t *trainer) warnOfLeak(ctx context.Context, best *candidate) error {
 	}
 	solver := t.solver(0.03)
 	solver.Method, solver.Iterations = linear.Newton, 12
-	if solver.Cost(best.fits[0]) > t.free() && t.Ranks.Size() == 1 { // boosting may have been chosen to save memory
-		return nil
+	cramped := []int64{0} // boosting may have been chosen to save memory
+	if solver.Cost(best.fits[0]) > t.free() {
+		cramped[0] = 1
+	}
+	if err := t.Ranks.Sum(ctx, cramped); err != nil || cramped[0] > 0 {
+		return err
 	}
 	for _, column := range columns[:min(suspects, len(columns))] {
 		i := d.Recipe.Column(column.Name)

@@ -24,6 +24,8 @@ type Input struct {
 	// Shared says that every rank names the same Paths, and reads only its own part of them.
 	// Otherwise the input is this rank's rows, which follow those of the rank before.
 	Shared bool
+	// Even makes the shares equal whatever the ranks' speeds, for a result that depends on them.
+	Even bool
 
 	without map[string]bool // the identities of files to leave out
 }

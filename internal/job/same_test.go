@@ -229,11 +229,9 @@ func TestBadRowOnOneRankEndsAll(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			shares := []job.Input{fromFiles(writeFile(t, "a.csv", good)), fromFiles(writeFile(t, "b.csv", good+line)), fromFiles(writeFile(t, "c.csv", good))}
 			_, errs := trainOnRanks(t, shares, job.Options{Spec: design.Spec{Weight: "w"}})
-			if errs[1] == nil || !strings.Contains(errs[1].Error(), "b.csv, line 42") {
-				t.Errorf("the rank with the bad row: %v", errs[1])
-			}
-			if !errors.Is(errs[0], context.Canceled) || !errors.Is(errs[2], context.Canceled) {
-				t.Errorf("the other ranks: %v and %v", errs[0], errs[2])
+			errs = slices.DeleteFunc(errs, func(err error) bool { return errors.Is(err, context.Canceled) })
+			if len(errs) == 0 || slices.ContainsFunc(errs, func(err error) bool { return !strings.Contains(fmt.Sprint(err), "b.csv, line 42") }) {
+				t.Errorf("the ranks that were not cancelled: %v", errs)
 			}
 		})
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/format"
+	"github.com/covey-ml/covey/internal/kernel"
 	"github.com/covey-ml/covey/internal/loss"
 	"github.com/covey-ml/covey/internal/metric"
 	"github.com/covey-ml/covey/internal/model"
@@ -68,16 +69,57 @@ func (t *trainer) readValidation(ctx context.Context, hints format.Options) (err
 	if len(t.Validate) == 0 {
 		return nil
 	}
-	if t.validation, err = t.dataset(ctx, Input{Paths: t.Validate, Flags: t.in.Flags, SkipBadRows: t.in.SkipBadRows}, hints, t.pool, nil); err != nil {
+	in := Input{Paths: t.Validate, Flags: t.in.Flags, SkipBadRows: t.in.SkipBadRows, Shared: true, Even: t.in.Even}
+	if t.validation, err = t.dataset(ctx, in, hints, t.pool, nil); err != nil {
 		return err
 	}
-	if t.warnOfSkipped(t.validation.Skipped); t.validation.Rows() == 0 && t.Ranks.Size() == 1 {
-		return Input{Paths: t.Validate}.errNoRows()
+	if err := t.validation.Agree(ctx, t.Ranks); err != nil {
+		return err
+	}
+	rows, skipped, err := t.totals(ctx, t.validation.Rows(), t.validation.Skipped)
+	if err != nil {
+		return err
+	}
+	if t.warnOfSkipped(skipped); rows == 0 {
+		return in.errNoRows()
 	}
 	if err := t.reserve(t.validation.LoadCost(t.validation.Columns(), t.Threads), "the validation data's distinct values"); err != nil {
 		return err
 	}
 	return t.validation.Load(ctx, t.crew, comm.Alone(), t.validation.Columns())
+}
+
+// totals adds up the ranks' rows and skipped rows.
+func (s *session) totals(ctx context.Context, myRows int64, mine table.Skipped) (rows int64, skipped table.Skipped, err error) {
+	type counts struct {
+		Rows    int64
+		Skipped table.Skipped
+	}
+	all, err := comm.Share(ctx, s.Ranks, counts{myRows, mine})
+	for _, theirs := range all {
+		rows += theirs.Rows
+		skipped.Merge(theirs.Skipped)
+	}
+	return rows, skipped, err
+}
+
+// warnTogether is warn for the rows that all ranks have scored.
+func (p *scoring) warnTogether(ctx context.Context) (err error) {
+	if p.rows, p.skipped, err = p.totals(ctx, p.rows, p.skipped); err != nil {
+		return err
+	}
+	for _, scorer := range p.scorers[1:] {
+		for i, tally := range scorer.Tallies() {
+			first := &p.scorers[0].Tallies()[i]
+			first.Looked, first.Found = first.Looked+tally.Looked, first.Found+tally.Found
+		}
+	}
+	p.scorers = p.scorers[:1]
+	if err := p.Ranks.Sum(ctx, kernel.View[int64](p.scorers[0].Tallies())); err != nil {
+		return err
+	}
+	p.warn()
+	return nil
 }
 
 // measureValidation scores the validation data just as eval would.
@@ -89,7 +131,9 @@ func (t *trainer) measureValidation(ctx context.Context, c *candidate, into *met
 		return metric.Report{}, fmt.Errorf("validation data: %w", err)
 	}
 	if warn {
-		p.warn()
+		if err := p.warnTogether(ctx); err != nil {
+			return metric.Report{}, err
+		}
 	}
 	all, err := comm.Share(ctx, t.Ranks, mine)
 	for _, theirs := range all {

@@ -56,7 +56,7 @@ func (d *Dataset) Load(ctx context.Context, workers *crew.Crew, ranks comm.Group
 	order := slices.Clone(columns)
 	slices.SortStableFunc(order, func(a, b int) int { return d.columns[b].distinct() - d.columns[a].distinct() })
 	err := workers.Try(ctx, len(order), func(_, i int) error { return d.columns[order[i]].load() })
-	if err != nil || ranks.Size() == 1 {
+	if err != nil || ranks.Size() == 1 || d.common {
 		return err
 	}
 	for _, i := range columns {

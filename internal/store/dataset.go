@@ -23,6 +23,7 @@ type Dataset struct {
 
 	columns []column
 	byKey   map[string]int
+	common  bool // every rank has the same dictionaries, which count the rows of all
 }
 
 // Group is a run of at most table.MaxRows rows that can be read alone.
@@ -36,6 +37,7 @@ type Group struct {
 type part struct {
 	fields       []table.Field
 	dictionaries []dictionary
+	uncounted    bool // another rank answers for the counts
 }
 
 // A piece is consecutive rows of one part.
@@ -89,7 +91,7 @@ func assemble(pieces []*piece, pack bool) (*Dataset, error) {
 				*at = &place{i, len(d.columns[i].sources)}
 				if c.cells != nil {
 					d.columns[i].wanted = true
-					d.columns[i].sources = append(d.columns[i].sources, p.part.dictionaries[c.column])
+					d.columns[i].sources = append(d.columns[i].sources, p.part.dictionary(c.column))
 				}
 			}
 			if c.cells != nil {

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"fmt"
 	"io"
+	"math"
 	"slices"
 
 	"github.com/covey-ml/covey/internal/table"
@@ -21,12 +22,18 @@ const (
 // DefaultSize is the size of a chunk: it and its spans fit a core's cache.
 const DefaultSize = 512 << 10
 
+// Overrun is how far beyond its Limit a cutter reads, unless the last record needs more.
+const Overrun = 4096
+
 // Place says where in its file a chunk lies.
 type Place struct {
 	Path  string
 	Line  int64 // of the chunk's first byte, from 1
 	Lines int   // in the chunk
 	Last  bool
+	// Tail comes with the last chunk of records that may span lines. It is the end of the file as
+	// written, the same wherever the file was cut.
+	Tail []byte
 }
 
 // Cutter cuts a stream into chunks. Where it cuts depends only on the bytes of the stream.
@@ -34,15 +41,20 @@ type Cutter struct {
 	// Size is the most bytes in a chunk, unless one record is longer.
 	Size int
 	// Records returns the length of the whole records, at most table.MaxRows, that start a run of
-	// whole lines. Nil means that a record is a line. A record that never ends is cut after its
-	// first line.
-	Records func(text []byte) int
+	// whole lines, and start before limit. Nil means that a record is a line. A record that never
+	// ends is cut after its first line.
+	Records func(text []byte, limit int) int
+	// Limit is the offset from which records are left uncut.
+	Limit int64
 
 	path       string
 	source     io.Reader
 	ended      bool
 	pending    []byte // read and not yet cut
 	spare      []byte
+	recent     []byte // the end of what was cut
+	altered    bool   // by decompressing or decoding
+	offset     int64  // of pending, in the text
 	line       int64
 	shortened  int // replaces Size while lines are so short that a chunk would have too many
 	blankLines int
@@ -50,7 +62,7 @@ type Cutter struct {
 
 // NewCutter returns a cutter of the stream, which errors call path.
 func NewCutter(path string, source io.Reader) *Cutter {
-	return &Cutter{Size: DefaultSize, path: path, source: source, line: 1}
+	return &Cutter{Size: DefaultSize, Limit: math.MaxInt64, path: path, source: source, line: 1}
 }
 
 // Peek returns the next n bytes, or fewer at the end, without consuming them.
@@ -69,8 +81,8 @@ func (c *Cutter) Peek(n int) ([]byte, error) {
 // SkipLines consumes lines that Peek has returned.
 func (c *Cutter) SkipLines(n int) {
 	for range n {
-		_, c.pending, _ = bytes.Cut(c.pending, newline)
-		c.line++
+		_, rest, _ := bytes.Cut(c.pending, newline)
+		c.pending, c.offset, c.line = rest, c.offset+int64(len(c.pending)-len(rest)), c.line+1
 	}
 }
 
@@ -92,7 +104,11 @@ func (c *Cutter) read(buf []byte, length int) ([]byte, error) {
 // where the file does not. After the last chunk it returns io.EOF.
 func (c *Cutter) Cut(buf []byte) ([]byte, Place, error) {
 	const most = MaxRow + len("\r\n") + 1
-	size := c.Size
+	limit := int(min(c.Limit-c.offset, int64(most)))
+	if limit <= 0 {
+		return buf[:0], Place{}, io.EOF
+	}
+	size := min(c.Size, limit+Overrun)
 	if c.shortened > 0 {
 		size = min(size, c.shortened)
 	}
@@ -115,7 +131,7 @@ func (c *Cutter) Cut(buf []byte) ([]byte, Place, error) {
 		} else if buf[stored-1] != '\n' {
 			whole = append(whole, '\n')
 		}
-		end, lines := c.boundary(whole, atEnd || size == most)
+		end, lines := c.boundary(whole, limit, atEnd || size == most)
 		if stored > buffered {
 			c.spare = append(c.spare[:0], buf[min(end, stored):]...)
 			c.pending = c.spare
@@ -124,6 +140,8 @@ func (c *Cutter) Cut(buf []byte) ([]byte, Place, error) {
 		}
 		if end > 0 {
 			place := Place{Path: c.path, Line: c.line, Lines: lines, Last: end >= stored}
+			place.Tail = c.remember(whole[:end], place.Last)
+			c.offset += int64(min(end, stored))
 			return whole[:end], place, c.advance(whole[:end], lines)
 		}
 		if size == most {
@@ -133,17 +151,26 @@ func (c *Cutter) Cut(buf []byte) ([]byte, Place, error) {
 }
 
 // boundary returns the length and the lines of the chunk that starts text.
-func (c *Cutter) boundary(text []byte, final bool) (end, lines int) {
+func (c *Cutter) boundary(text []byte, limit int, final bool) (end, lines int) {
 	if c.Records == nil {
+		text = LinesBefore(text, limit)
 		if lines = bytes.Count(text, newline); lines <= table.MaxRows {
 			return len(text), lines
 		}
 		return WholeLines(text), table.MaxRows
 	}
-	if end = c.Records(text); end == 0 && final {
+	if end = c.Records(text, limit); end == 0 && final {
 		end = bytes.IndexByte(text, '\n') + 1
 	}
 	return end, bytes.Count(text[:end], newline)
+}
+
+// LinesBefore returns those of some whole lines that start before limit, which is above 0.
+func LinesBefore(text []byte, limit int) []byte {
+	if limit >= len(text) {
+		return text
+	}
+	return text[:limit+bytes.IndexByte(text[limit-1:], '\n')]
 }
 
 // WholeLines returns the length of the first table.MaxRows lines of text, or of all its lines.

@@ -54,7 +54,7 @@ func (c *Cutter) Decode(given, fallback string, notes *Notes) (Charset, error) {
 	}
 	for _, m := range marks {
 		if bytes.HasPrefix(head, []byte(m.mark)) {
-			c.pending = c.pending[len(m.mark):]
+			c.pending, c.offset = c.pending[len(m.mark):], int64(len(m.mark))
 			if m.encoding != nil {
 				c.transform(m.encoding.NewDecoder())
 			}
@@ -104,6 +104,7 @@ func looksUTF16(head []byte) (unicode.Endianness, bool) {
 
 func (c *Cutter) transform(t transform.Transformer) {
 	c.source, c.pending, c.ended = transform.NewReader(c.Rest(), t), nil, false
+	c.offset, c.altered = 0, true
 }
 
 // FindLineEnds makes carriage returns end lines if the file uses them so. In other files one

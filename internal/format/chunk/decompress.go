@@ -57,7 +57,7 @@ func (c *Cutter) Decompress(ctx context.Context) (stop func(), err error) {
 		return nil, fmt.Errorf("%s: %w", c.path, d.explain(err))
 	}
 	a := ReadAhead(ctx, d)
-	c.source, c.pending, c.ended = a, nil, false
+	c.source, c.pending, c.ended, c.altered = a, nil, false, true
 	return func() {
 		a.Stop()
 		<-a.done

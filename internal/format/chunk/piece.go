@@ -140,6 +140,31 @@ type Notes struct {
 	note, warn func(string)
 	mu         sync.Mutex
 	said       map[string]bool
+	keeps      bool
+	kept       []Remark
+}
+
+// Remark is a note or a warning.
+type Remark struct {
+	Place, Message string
+	Warning        bool
+}
+
+// KeptNotes returns Notes that keep what they are told for Kept.
+func KeptNotes() *Notes { return &Notes{keeps: true, said: map[string]bool{}} }
+
+// Kept returns what was kept so far.
+func (n *Notes) Kept() []Remark {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.kept
+}
+
+// Repeat passes on what other Notes kept.
+func (n *Notes) Repeat(remarks []Remark) {
+	for _, r := range remarks {
+		n.say(r)
+	}
 }
 
 // NewNotes returns Notes that call the given functions, which may be nil.
@@ -148,26 +173,28 @@ func NewNotes(note, warn func(string)) *Notes {
 }
 
 // Note tells of a guess, unless the same was said of another place.
-func (n *Notes) Note(place, message string) {
-	if n != nil {
-		n.say(n.note, place, message)
-	}
-}
+func (n *Notes) Note(place, message string) { n.say(Remark{place, message, false}) }
 
 // Warn is Note for what the user should check.
-func (n *Notes) Warn(place, message string) {
-	if n != nil {
-		n.say(n.warn, place, message)
-	}
-}
+func (n *Notes) Warn(place, message string) { n.say(Remark{place, message, true}) }
 
-func (n *Notes) say(to func(string), place, message string) {
+func (n *Notes) say(r Remark) {
+	if n == nil {
+		return
+	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if to != nil && !n.said[message] {
-		n.said[message] = true
-		to(place + ": " + message)
+	switch {
+	case n.said[r.Message]:
+		return
+	case n.keeps:
+		n.kept = append(n.kept, r)
+	case r.Warning && n.warn != nil:
+		n.warn(r.Place + ": " + r.Message)
+	case !r.Warning && n.note != nil:
+		n.note(r.Place + ": " + r.Message)
 	}
+	n.said[r.Message] = true
 }
 
 // At names a line of the piece's file, as the place of a note.

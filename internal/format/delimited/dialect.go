@@ -40,12 +40,12 @@ var (
 )
 
 // Records is the chunk.Cutter's Records for this dialect.
-func (d *dialect) Records(text []byte) int {
+func (d *dialect) Records(text []byte, limit int) int {
 	if d.quoting == bare || bytes.IndexByte(text, '"') < 0 {
-		return chunk.WholeLines(text)
+		return chunk.WholeLines(chunk.LinesBefore(text, limit))
 	}
 	at := 0
-	for rows := 0; at < len(text) && rows < table.MaxRows; rows++ {
+	for rows := 0; at < min(len(text), limit) && rows < table.MaxRows; rows++ {
 		end, known := d.recordEnd(text, at)
 		if !known {
 			break

@@ -1,11 +1,10 @@
 package delimited
 
 import (
+	"bytes"
 	"regexp"
-	"slices"
 
 	"github.com/covey-ml/covey/internal/format/chunk"
-	"github.com/covey-ml/covey/internal/table"
 )
 
 var totalsWord = regexp.MustCompile(`^(?i:(grand )?totals?|sum):?$`)
@@ -13,7 +12,7 @@ var totalsWord = regexp.MustCompile(`^(?i:(grand )?totals?|sum):?$`)
 // dropTotals removes a last row that says "Total" and otherwise holds only numbers.
 func (l *Layout) dropTotals(p *chunk.Piece) {
 	last, numbers, word := p.Rows-1, 0, -1
-	if l.header == nil || last < 0 || p.Line <= int64(l.Skip)+1 && last < 2 {
+	if l.header == nil || last < 0 || l.Sampled < 3 {
 		return
 	}
 	for j := range p.Columns {
@@ -27,11 +26,26 @@ func (l *Layout) dropTotals(p *chunk.Piece) {
 			return
 		}
 	}
-	if word < 0 || numbers == 0 || slices.ContainsFunc(p.Columns[word].Cells[:last], func(s table.Span) bool { return totalsWord.Match(p.Cell(s)) }) {
+	if word < 0 || numbers == 0 || l.totalsRecur(p.Tail, word) {
 		return
 	}
 	p.Notes.Warn(p.At(lineOf(p, last)), "the last row holds totals and is passed over; move it up if it is data")
 	dropRows(p, []int{last})
+}
+
+// totalsRecur reports whether the word is in a column more than once, and so one of its values.
+func (l *Layout) totalsRecur(tail []byte, column int) bool {
+	if len(tail) == chunk.TailSize {
+		_, tail, _ = bytes.Cut(tail, newline)
+	}
+	var cells []cell
+	found := 0
+	for line := range bytes.Lines(tail) {
+		if cells, _ = l.cells(cells, line, 0); column < len(cells) && totalsWord.Match(bytes.TrimSpace(line[cells[column].Start:cells[column].End])) {
+			found++
+		}
+	}
+	return found > 1
 }
 
 func lineOf(p *chunk.Piece, row int) int64 {

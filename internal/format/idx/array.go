@@ -153,6 +153,19 @@ func (a *array) read(buffer []byte, first int64, items int) ([]byte, error) {
 	return buffer, nil
 }
 
+// skip passes over the first items.
+func (a *array) skip(items int64) error {
+	size := int64(a.elements * a.kind.size())
+	if seeker, ok := a.r.(io.Seeker); ok {
+		_, err := seeker.Seek(items*size, io.SeekCurrent)
+		return err
+	}
+	if n, err := io.CopyN(io.Discard, a.r, items*size); err != nil {
+		return a.failure(err, fmt.Sprintf("item %d of %d", n/size+1, a.items))
+	}
+	return nil
+}
+
 func (a *array) failure(err error, place string) error {
 	if err == io.EOF || err == io.ErrUnexpectedEOF { //nolint:errorlint // a wrapped one has its own cause to tell
 		return fmt.Errorf("%s is cut short in %s; copy or download it again", a.path, place)

@@ -21,7 +21,7 @@ const batchPixels = 1 << 18 // a pixel takes 20 bytes of a batch
 // File is a file of images, and perhaps one of their labels, being read in step.
 type File struct {
 	images, labels *array
-	cut            int64
+	cut, end       int64 // the next image, and the one at which to stop
 	err            error
 	names          func() pixelNames
 	buffers        sync.Pool
@@ -37,6 +37,7 @@ func Open(path string, images io.Reader, labelsPath string, labels io.Reader) (*
 	if len(f.images.shape) == 0 {
 		return nil, fmt.Errorf("%s holds IDX labels; name the file of images, and its labels are found beside it", path)
 	}
+	f.end = f.images.items
 	f.names = sync.OnceValue(func() pixelNames { return namePixels(f.images.elements) })
 	if labels == nil {
 		return f, nil
@@ -56,6 +57,16 @@ func Open(path string, images io.Reader, labelsPath string, labels io.Reader) (*
 // Rows returns the number of images.
 func (f *File) Rows() int64 { return f.images.items }
 
+// Narrow keeps the images between two fractions of them all. It seeks to the first if the images'
+// reader can, and else reads up to it.
+func (f *File) Narrow(from, to, _ float64) error {
+	f.cut, f.end = int64(math.Round(from*float64(f.Rows()))), int64(math.Round(to*float64(f.Rows())))
+	if err := f.images.skip(f.cut); err != nil || f.labels == nil {
+		return err
+	}
+	return f.labels.skip(f.cut)
+}
+
 // part is the bytes of one Cut.
 type part struct{ images, labels []byte }
 
@@ -66,7 +77,10 @@ func (f *File) Cut() (fill func(b *table.Batch) error, err error) {
 		return nil, f.err
 	}
 	first := f.cut
-	rows := int(min(f.Rows()-first, table.MaxRows, int64(max(batchPixels/f.images.elements, 1))))
+	if first == f.end && first < f.Rows() {
+		return nil, io.EOF
+	}
+	rows := int(min(f.end-first, table.MaxRows, int64(max(batchPixels/f.images.elements, 1))))
 	p, ok := f.buffers.Get().(*part)
 	if !ok {
 		p = new(part)

@@ -38,6 +38,9 @@ func NewNamespaces(columns []string, sample []byte) *Namespaces {
 	return n
 }
 
+// String spells the names that were settled before parsing.
+func (n *Namespaces) String() string { return fmt.Sprintf("%q", n.owners) }
+
 func (n *Namespaces) name(namespace string) (name, fault string) {
 	if namespace == "" {
 		return table.DefaultSparse, ""

@@ -34,6 +34,7 @@ type File struct {
 	left      int64             // rows of it not yet cut
 	batchRows int
 	cut       int64 // rows of the file cut so far
+	end       int64 // the row at which to stop
 	err       error
 }
 
@@ -74,7 +75,7 @@ func (f *File) open(r io.ReaderAt, size int64, want func(name string) bool) erro
 	if metadata.NumRows != f.rows && metadata.NumRows != 0 { // some writers leave the total out
 		return damage("its row counts disagree")
 	}
-	f.source, f.groups = source, metadata.RowGroups
+	f.source, f.groups, f.end = source, metadata.RowGroups, f.rows
 	return nil
 }
 
@@ -104,10 +105,10 @@ func (f *File) Cut() (fill func(b *table.Batch) error, err error) {
 	if f.err != nil {
 		return nil, f.err
 	}
+	if f.cut >= f.end {
+		return nil, io.EOF
+	}
 	for f.left == 0 && err == nil {
-		if len(f.groups) == 0 {
-			return nil, io.EOF
-		}
 		err = f.beginGroup()
 	}
 	p := &part{columns: f.columns, path: f.path, first: f.cut + 1}
@@ -143,7 +144,7 @@ func (f *File) beginGroup() error {
 }
 
 func (f *File) take(p *part) error {
-	wanted := int(min(int64(f.batchRows), f.left))
+	wanted := int(min(int64(f.batchRows), f.left, f.end-f.cut))
 	errs := make([]error, len(f.chunks))
 	var reads errgroup.Group
 	reads.SetLimit(parallelReads)

@@ -1,0 +1,112 @@
+package job
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"testing/fstest"
+
+	"github.com/covey-ml/covey/internal/comm"
+	"github.com/covey-ml/covey/internal/format"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+func onSessions(t *testing.T, ranks int, body func(s *session) error) {
+	var all sync.WaitGroup
+	for _, group := range comm.InMemory(ranks) {
+		all.Go(func() {
+			s, err := newSession(Runtime{Threads: 2, Ranks: group})
+			if err == nil {
+				defer s.close()
+				err = body(s)
+			}
+			if err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	all.Wait()
+}
+
+func TestStreamsFollowSpeedsAndCanBeRepeated(t *testing.T) {
+	text, path := "id,note\n", filepath.Join(t.TempDir(), "a.csv")
+	var want []string
+	for i := range 400 {
+		text, want = text+fmt.Sprintf("%03d,\"a\nb\"\n", i), append(want, fmt.Sprintf("%03d on line %d", i, 2+2*i))
+	}
+	if err := os.WriteFile(path, []byte(text), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for even, counts := range map[bool][]int{false: {100, 250, 50}, true: {133, 133, 134}} {
+		got := make([][]string, 3)
+		onSessions(t, len(got), func(s *session) error {
+			s.speeds = []float64{2, 5, 1}
+			open, err := s.streams(t.Context(), Input{Paths: []string{path}, Shared: true, Even: even}, format.Options{})
+			for pass := 0; pass < 2 && err == nil; pass++ {
+				mine := &got[s.Ranks.Rank()]
+				*mine = nil
+				err = table.Each(t.Context(), open()[0], 1, func(_ int, b *table.Batch) error {
+					for row, cell := range b.Columns[0].Cells {
+						*mine = append(*mine, fmt.Sprintf("%s on line %d", b.Cell(cell), b.Origin.Errorf(row, "", "").Line))
+					}
+					return nil
+				}, nil)
+			}
+			return err
+		})
+		if !slices.Equal(slices.Concat(got...), want) {
+			t.Errorf("the ranks have %q", got)
+		}
+		for rank, rows := range got {
+			if math.Abs(float64(len(rows)-counts[rank])) > 2 {
+				t.Errorf("rank %d has %d rows, want about %d", rank, len(rows), counts[rank])
+			}
+		}
+	}
+}
+
+func TestRanksAgreeOnSharesOfALargeInputOnly(t *testing.T) {
+	got := make([][]float64, 3)
+	onSessions(t, len(got), func(s *session) (err error) {
+		if _, err = s.bounds(t.Context(), 1000, false); err != nil || s.speeds != nil {
+			return fmt.Errorf("a small input was weighed by %v: %w", s.speeds, err)
+		}
+		got[s.Ranks.Rank()], err = s.bounds(t.Context(), 1<<40, false)
+		return err
+	})
+	if b := got[0]; !slices.Equal(b, got[1]) || !slices.Equal(b, got[2]) || b[0] != 0 || !(0 < b[1] && b[1] < b[2] && b[2] < 1) || b[3] != 1 {
+		t.Errorf("the bounds are %v", got)
+	}
+}
+
+func TestSpeedsWithinNoiseAreLevelled(t *testing.T) {
+	var notes []string
+	s := &session{Runtime: Runtime{Note: func(message string) { notes = append(notes, message) }}}
+	s.speeds = levelled([]float64{100, 110, 105})
+	s.noteSpeeds()
+	s.speeds = levelled([]float64{104, 50, 96})
+	s.noteSpeeds()
+	if len(notes) != 1 || !strings.Contains(notes[0], "2.0 times") || !strings.Contains(notes[0], "40%, 20%, 40%") {
+		t.Errorf("said %q", notes)
+	}
+}
+
+func TestCPUQuota(t *testing.T) {
+	for groups, want := range map[string]float64{"": math.Inf(1), "0::/\n": math.Inf(1), "0::/a/b\n": 0.5, "3:cpu,cpuacct:/docker/1f\n2:cpuset:/a\n": 1.5, "3:cpu:/\n": math.Inf(1)} {
+		root := fstest.MapFS{"proc/self/cgroup": {Data: []byte(groups)}}
+		for name, text := range map[string]string{
+			"cpu.max": "max 100000\n", "a/cpu.max": "50000 100000\n", "a/b/cpu.max": "200000 100000\n",
+			"cpu,cpuacct/cpu.cfs_quota_us": "150000\n", "cpu,cpuacct/cpu.cfs_period_us": "100000\n", "cpu/cpu.cfs_quota_us": "-1\n", "cpu/cpu.cfs_period_us": "100000\n",
+		} {
+			root["sys/fs/cgroup/"+name] = &fstest.MapFile{Data: []byte(text)}
+		}
+		if got := cpuQuotaIn(root); got != want {
+			t.Errorf("%q: got %g, want %g", groups, got, want)
+		}
+	}
+}

@@ -1,0 +1,152 @@
+package job
+
+import (
+	"context"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/covey-ml/covey/internal/comm"
+	"github.com/covey-ml/covey/internal/kernel"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+const (
+	// weighedFrom is the stored bytes for each rank from which measuring speeds can repay its time.
+	weighedFrom = 16 << 20
+	// alike is the ratio of speeds that noise can explain.
+	alike = 1.2
+	// A glance finds most unequal ranks, and a longer look then measures them. A CPU quota allows a
+	// burst in each period, 100 ms as a rule, so the look lets one pass and then spans three.
+	glance, warmUp, look = 15 * time.Millisecond, 100 * time.Millisecond, 300 * time.Millisecond
+)
+
+// bounds returns the fraction of an input at which each rank's share starts, and then 1.
+func (s *session) bounds(ctx context.Context, length int64, even bool) ([]float64, error) {
+	size := s.Ranks.Size()
+	if !even && s.speeds == nil && length >= int64(size)*weighedFrom {
+		var err error
+		if s.speeds, err = s.measureSpeeds(ctx); err != nil {
+			return nil, err
+		}
+		s.noteSpeeds()
+	}
+	bounds := make([]float64, size+1)
+	for rank := range size {
+		speed := 1.0
+		if !even && s.speeds != nil {
+			speed = s.speeds[rank]
+		}
+		bounds[rank+1] = bounds[rank] + speed
+	}
+	for rank := range bounds {
+		bounds[rank] /= bounds[size]
+	}
+	return bounds, nil
+}
+
+// measureSpeeds times all ranks at once, so that those which share cores slow each other as they
+// will in training.
+func (s *session) measureSpeeds(ctx context.Context) ([]float64, error) {
+	type glimpse struct {
+		Speed  float64
+		Capped bool
+	}
+	work := newSweeps(s.Threads)
+	glimpses, err := comm.Share(ctx, s.Ranks, glimpse{s.speedOf(work, glance), cpuQuota() < float64(s.Threads)})
+	if err != nil {
+		return nil, err
+	}
+	var speeds []float64
+	for _, g := range glimpses {
+		speeds = append(speeds, g.Speed)
+	}
+	if slices.Max(speeds) > alike*slices.Min(speeds) || slices.ContainsFunc(glimpses, func(g glimpse) bool { return g.Capped }) {
+		s.speedOf(work, warmUp)
+		if speeds, err = comm.Share(ctx, s.Ranks, s.speedOf(work, look)); err != nil {
+			return nil, err
+		}
+	}
+	return levelled(speeds), nil
+}
+
+// levelled gives each run of speeds that are alike their mean.
+func levelled(speeds []float64) []float64 {
+	sorted, result := slices.Sorted(slices.Values(speeds)), make([]float64, len(speeds))
+	for len(sorted) > 0 {
+		n, sum := 0, 0.0
+		for ; n < len(sorted) && sorted[n] <= alike*sorted[0]; n++ {
+			sum += sorted[n]
+		}
+		for rank, speed := range speeds {
+			if speed >= sorted[0] && speed <= sorted[n-1] {
+				result[rank] = sum / float64(n)
+			}
+		}
+		sorted = sorted[n:]
+	}
+	return result
+}
+
+func (s *session) noteSpeeds() {
+	const listed = 16
+	slowest, fastest, total := slices.Min(s.speeds), slices.Max(s.speeds), 0.0
+	if slowest == fastest {
+		return
+	}
+	for _, speed := range s.speeds {
+		total += speed
+	}
+	percent := func(speed float64) string { return fmt.Sprintf("%.3g%%", 100*speed/total) }
+	shares := "from " + percent(slowest) + " to " + percent(fastest)
+	if len(s.speeds) <= listed {
+		var each []string
+		for _, speed := range s.speeds {
+			each = append(each, percent(speed))
+		}
+		shares = strings.Join(each, ", ")
+	}
+	s.notef("the fastest worker measures %.1f times the speed of the slowest, so the workers read %s of the data", fastest/slowest, shares)
+}
+
+// sweeps is the solver's inner loop on made-up rows.
+type sweeps struct {
+	codes kernel.Codes
+	step  []float32
+	r, h  [][]float32 // by thread
+	sums  [][]int64
+}
+
+func newSweeps(threads int) *sweeps {
+	const values = 1 << 12
+	codes := make([]uint16, table.MaxRows)
+	for row := range codes {
+		codes[row] = uint16(row*row>>3) % values
+	}
+	w := &sweeps{codes: kernel.Codes{Bytes: kernel.View[byte](codes)}, step: make([]float32, values)}
+	for range threads {
+		r, h := slices.Repeat([]float32{0.5}, len(codes)), slices.Repeat([]float32{0.25}, len(codes))
+		w.r, w.h, w.sums = append(w.r, r), append(w.h, h), append(w.sums, make([]int64, 2*values))
+	}
+	return w
+}
+
+// speedOf returns the sweeps a second that all threads make together.
+func (s *session) speedOf(w *sweeps, duration time.Duration) float64 {
+	scale := kernel.NewScale(1, math.MaxInt32)
+	counts, start := make([]int, s.Threads), time.Now()
+	s.crew.Each(s.Threads, func(_, i int) {
+		made := 0
+		for ; made == 0 || time.Since(start) < duration; made++ {
+			kernel.Sweep(w.r[i], w.h[i], w.step, w.codes, w.codes, w.sums[i], [2]kernel.Scale{scale, scale})
+		}
+		counts[i] = made
+	})
+	total := 0
+	for _, made := range counts {
+		total += made
+	}
+	return float64(total) / time.Since(start).Seconds()
+}
