@@ -123,6 +123,9 @@ func start(ctx context.Context, env Env, set *store.Dataset, spec Spec) (*Survey
 
 func (s *Survey) load(ctx context.Context, set *store.Dataset, columns []int, purpose string) error {
 	cost := set.LoadCost(columns, s.env.Crew.Size())
+	if s.env.Ranks.Size() > 1 { // the values are also on their way to and from other ranks
+		cost *= 2
+	}
 	if err := s.env.Reserve(cost, purpose); err != nil {
 		return err
 	}

@@ -103,7 +103,8 @@ func (b *boost) pull(ctx context.Context, runs []*run) error {
 		scale := kernel.NewScale(r.Bound, b.Matrix.Total)
 		r.lanes[0].fixed = [2]kernel.Scale{scale, scale}
 	}
-	err := b.measure(ctx, runs, derivatives{
+	sums, err := b.measure(ctx, runs, derivatives{
+		sums: len(runs) * b.size,
 		place: func(w *worker, _ *lane, k, group int) (r, h []float32) {
 			rows := b.Matrix.Rows[group]
 			both := resize(&w.rowScratch, 2*rows*len(runs))[2*rows*k:]
@@ -117,12 +118,11 @@ func (b *boost) pull(ctx context.Context, runs []*run) error {
 	if err != nil {
 		return err
 	}
-	sums, err := b.combine(ctx, len(runs)*b.size)
 	for i, r := range runs {
 		b.sums[r.lanes[0]] = append(b.sums[r.lanes[0]][:0], sums[i*b.size:][:b.size]...)
 	}
 	clear(sums)
-	return err
+	return nil
 }
 
 func (b *boost) sumPulls(w *worker, runs []*run, group int, sums []int64) error {

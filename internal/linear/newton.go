@@ -26,9 +26,10 @@ func (n *newton) evaluate(ctx context.Context, runs []*run) error {
 			l.r, l.h = both[:rows], both[rows:]
 		}
 	}
-	return n.measure(ctx, runs, derivatives{place: func(_ *worker, l *lane, _, group int) (r, h []float32) {
+	_, err := n.measure(ctx, runs, derivatives{place: func(_ *worker, l *lane, _, group int) (r, h []float32) {
 		return n.rows(l, group)
 	}})
+	return err
 }
 
 func (n *newton) rows(l *lane, group int) (r, h []float32) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/kernel"
 	"github.com/covey-ml/covey/internal/matrix"
 )
@@ -83,10 +82,12 @@ func (p *passes) eachGroup(ctx context.Context, n int, body func(w *worker, grou
 type derivatives struct {
 	place func(w *worker, l *lane, k, group int) (r, h []float32) // k counts the task's lanes
 	use   func(w *worker, runs []*run, group int) error           // may be nil; w.r and w.h are by lane
+	sums  int                                                     // how many use adds to the accumulators
 }
 
-// measure sets each run's objective at its trial point, and its lanes' largest derivatives.
-func (p *passes) measure(ctx context.Context, runs []*run, d derivatives) error {
+// measure sets each run's objective at its trial point, and its lanes' largest derivatives. It
+// returns d's sums as combine does.
+func (p *passes) measure(ctx context.Context, runs []*run, d derivatives) ([]int64, error) {
 	lanes, m := lanesOf(runs), p.Matrix
 	for _, l := range lanes {
 		m.Prepare(&l.table, l.of(l.trial))
@@ -101,9 +102,13 @@ func (p *passes) measure(ctx context.Context, runs []*run, d derivatives) error 
 			penalties[i] = l.totalPenalty(from+1, to+1)
 		}
 	})
+	// One sum over ranks carries the losses too, and the largest derivatives in a slot for each rank.
+	lossSize := len(kernel.ExactSum{})
+	size := d.sums + len(runs)*(lossSize+p.Ranks.Size())
 	for _, w := range p.workers {
 		clear(resize(&w.tallies, len(runs)))
 	}
+	p.workers[0].accumulator(size)
 	err := p.eachGroup(ctx, len(runs), func(w *worker, group, from, to int) error {
 		if err := w.derive(m, runs[from:to], w.tallies[from:to], group, d); err != nil || d.use == nil {
 			return err
@@ -111,33 +116,39 @@ func (p *passes) measure(ctx context.Context, runs []*run, d derivatives) error 
 		return d.use(w, runs[from:to], group)
 	})
 	if err != nil {
-		return err
+		return nil, err
 	}
-	losses, most := make([]kernel.ExactSum, len(runs)), make([]float32, 2*len(runs))
+	sums := p.combineThreads(d.sums)[:size]
+	losses, slots := kernel.View[kernel.ExactSum](sums[d.sums:][:len(runs)*lossSize]), kernel.View[[2]float32](sums[d.sums+len(runs)*lossSize:])
 	for _, w := range p.workers {
 		for i := range w.tallies {
 			addInto(losses[i][:], w.tallies[i].loss[:])
-			most[2*i], most[2*i+1] = max(most[2*i], w.tallies[i].most[0]), max(most[2*i+1], w.tallies[i].most[1])
+			mine := &slots[i*p.Ranks.Size()+p.Ranks.Rank()]
+			*mine = larger(*mine, w.tallies[i].most)
 		}
 	}
-	if err := p.Ranks.Sum(ctx, kernel.View[int64](losses)); err != nil {
-		return err
-	}
-	if err := comm.Max(ctx, p.Ranks, most); err != nil {
-		return err
+	if err := p.Ranks.Sum(ctx, sums); err != nil {
+		return nil, err
 	}
 	for i, r := range runs {
 		r.objective = losses[i].Value()
+		var most [2]float32
+		for _, theirs := range slots[i*p.Ranks.Size():][:p.Ranks.Size()] {
+			most = larger(most, theirs)
+		}
 		for _, l := range r.lanes {
-			l.most = [2]float32(most[2*i:])
+			l.most = most
 			for _, penalty := range penalties[:tasks] {
 				r.objective += penalty
 			}
 			penalties = penalties[tasks:]
 		}
 	}
-	return nil
+	clear(sums[d.sums:])
+	return sums[:d.sums], nil
 }
+
+func larger(a, b [2]float32) [2]float32 { return [2]float32{max(a[0], b[0]), max(a[1], b[1])} }
 
 // derive scores one group and leaves the weighted derivatives in w.r and w.h.
 func (w *worker) derive(m *matrix.Matrix, runs []*run, tallies []tally, group int, d derivatives) error {
@@ -172,7 +183,7 @@ func (w *worker) derive(m *matrix.Matrix, runs []*run, tallies []tally, group in
 				kernel.Multiply(r[k], weights)
 				kernel.Multiply(h[k], weights)
 			}
-			t.most = [2]float32{max(t.most[0], kernel.MaxAbs(r[k])), max(t.most[1], kernel.MaxAbs(h[k]))}
+			t.most = larger(t.most, [2]float32{kernel.MaxAbs(r[k]), kernel.MaxAbs(h[k])})
 		}
 		r, h = r[outputs:], h[outputs:]
 	}
@@ -191,6 +202,12 @@ func (w *worker) accumulator(n int) []int64 {
 // combine adds up the first n sums of all workers and ranks. The caller must zero the result
 // before the next pass.
 func (p *passes) combine(ctx context.Context, n int) ([]int64, error) {
+	total := p.combineThreads(n)
+	return total, p.Ranks.Sum(ctx, total)
+}
+
+// combineThreads adds up this rank's sums in the first worker's accumulator.
+func (p *passes) combineThreads(n int) []int64 {
 	total := p.workers[0].accumulator(n)
 	others := slices.DeleteFunc(slices.Clone(p.workers[1:]), func(w *worker) bool { return !w.summed })
 	if len(others) > 0 {
@@ -205,7 +222,7 @@ func (p *passes) combine(ctx context.Context, n int) ([]int64, error) {
 	for _, w := range others {
 		w.summed = false
 	}
-	return total, p.Ranks.Sum(ctx, total)
+	return total
 }
 
 func addInto(total, part []int64) {

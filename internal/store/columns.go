@@ -7,7 +7,6 @@ import (
 	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/crew"
 	"github.com/covey-ml/covey/internal/dict"
-	"github.com/covey-ml/covey/internal/frame"
 	"github.com/covey-ml/covey/internal/table"
 )
 
@@ -55,16 +54,16 @@ func (d *Dataset) Load(ctx context.Context, workers *crew.Crew, ranks comm.Group
 	columns = slices.DeleteFunc(slices.Clone(columns), func(i int) bool { return d.columns[i].values != nil })
 	order := slices.Clone(columns)
 	slices.SortStableFunc(order, func(a, b int) int { return d.columns[b].distinct() - d.columns[a].distinct() })
-	err := workers.Try(ctx, len(order), func(_, i int) error { return d.columns[order[i]].load() })
-	if err != nil || ranks.Size() == 1 || d.common {
+	whole := ranks.Size() == 1 || d.common
+	err := workers.Try(ctx, len(order), func(_, i int) error { return d.columns[order[i]].load(whole) })
+	if err != nil || whole || len(columns) == 0 {
 		return err
 	}
-	for _, i := range columns {
-		if err := d.columns[i].share(ctx, ranks); err != nil {
-			return err
-		}
+	loaded := make([]*column, len(columns))
+	for k, i := range columns {
+		loaded[k] = &d.columns[i]
 	}
-	return nil
+	return mergeOverRanks(ctx, workers, ranks, loaded)
 }
 
 func (c *column) distinct() (n int) {
@@ -74,7 +73,8 @@ func (c *column) distinct() (n int) {
 	return n
 }
 
-func (c *column) load() error {
+// load merges this rank's dictionaries. Their order matters only if they are the whole.
+func (c *column) load(whole bool) error {
 	parts := make([]*dict.Counted, len(c.sources))
 	for i, s := range c.sources {
 		var err error
@@ -82,29 +82,11 @@ func (c *column) load() error {
 			return err
 		}
 	}
-	if len(parts) == 1 && c.sources[0].ordered {
+	if len(parts) == 1 && (c.sources[0].ordered || !whole) {
 		c.values, c.renumber = parts[0], make([][]uint32, 1)
 	} else {
 		c.values, c.renumber = dict.Merge(parts)
 	}
-	return nil
-}
-
-func (c *column) share(ctx context.Context, ranks comm.Group) error {
-	var mine frame.Encoder
-	c.values.Encode(&mine)
-	all, err := ranks.Gather(ctx, mine.Data)
-	if err != nil {
-		return err
-	}
-	parts := make([]*dict.Counted, len(all))
-	for rank, payload := range all {
-		if parts[rank], err = dict.DecodeCounted(payload); err != nil {
-			return err
-		}
-	}
-	merged, renumber := dict.Merge(parts)
-	c.values, c.renumber = merged, c.through(renumber[ranks.Rank()])
 	return nil
 }
 
