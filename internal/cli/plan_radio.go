@@ -1,5 +1,204 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"runtime"
+	"slices"
 
-func (a *app) planRadioCommand() *cobra.Command { return &cobra.Command{Use: "radio"} }
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/plan/radio"
+	"github.com/covey-ml/covey/internal/plan/radio/draw"
+	"github.com/covey-ml/covey/internal/plan/sheet"
+	"github.com/covey-ml/covey/internal/storage"
+)
+
+// radioCall is the command line of plan radio.
+type radioCall struct {
+	flags               *pflag.FlagSet
+	in                  job.Input
+	goal                radio.Goal
+	channel             radio.Channel
+	training            radio.Training
+	sweep               bool
+	model, output, plot string
+}
+
+func (a *app) planRadioCommand() *cobra.Command {
+	c := &radioCall{goal: radio.Goal{ModelBits: radio.DefaultModelBits}, training: radio.Training{Rounds: 100_000}}
+	cmd := &cobra.Command{
+		Use:   "radio NODES.csv",
+		Short: "Choose the rate at which each node of a mesh transmits",
+		Long: `Choose the rate at which each node of a mesh transmits, so that a round of gossip takes the least
+air time and models still mix as fast as --lambda asks. Covey computes the rates; it does not set
+them on a radio.
+
+NODES.csv has the columns name,x,y in metres, or is a matrix of measured capacities in bit/s with a
+named row for each sender and a named column for each listener.`,
+		Example: `  covey plan radio nodes.csv --sweep
+  covey plan radio nodes.csv --lambda 0.8 -o plan.json --plot plan.svg`,
+		Args: cobra.MatchAll(atLeast("NODES.csv"), cobra.MaximumNArgs(1)),
+		RunE: a.action(func(ctx context.Context, r job.Runtime, args []string) error {
+			if err := cmp.Or(r.Check(), c.check()); err != nil {
+				return design.Usagef("%v", err)
+			}
+			if err := c.checkOutputs(ctx, args[0]); err != nil {
+				return err
+			}
+			result, err := c.run(ctx, r, args[0])
+			if err != nil {
+				return err
+			}
+			if err := c.write(ctx, r, result.Plan); err != nil {
+				return err
+			}
+			return a.print(result, func(p *page) { describeRadio(p, result) })
+		}),
+	}
+	c.addFlags(cmd.Flags())
+	return cmd
+}
+
+func (c *radioCall) addFlags(f *pflag.FlagSet) {
+	c.flags, f.SortFlags = f, false
+	usual := radio.DefaultChannel
+	f.Float64Var(&c.goal.Lambda, "lambda", 0, "keep λ at most `X`, from 0 (a full mesh) to below 1; higher makes rounds quicker and mixing slower")
+	f.Float64Var(&c.channel.PathLoss, "path-loss", usual.PathLoss, "power falls with distance to this `EXPONENT`")
+	f.Float64Var(&c.channel.Power, "power", usual.Power, "the power received at 1 m, in `DBM` (default 0)")
+	f.Float64Var(&c.channel.Bandwidth, "bandwidth", usual.Bandwidth, "the channel's width in `HZ`")
+	f.Float64Var(&c.channel.Noise, "noise", usual.Noise, "the noise in `DBM` per Hz")
+	f.Float64Var(&c.goal.Margin, "margin", 0, "keep rates this many `BIT/S` under the capacity of their links")
+	f.Float64Var(&c.goal.StepScale, "max-step-scale", 0, "let no node weigh less than 1/`X` of an equal share in the consensus (default: no limit)")
+	wholeFlag(f, &c.goal.ModelBits, "model-bits", "a model has `N` bits")
+	f.StringVar(&c.model, "model", "", "take the bits from a model's `FILE`: 32 for each parameter")
+	f.StringVarP(&c.output, "output", "o", "", "write the plan to `FILE`")
+	f.StringVar(&c.plot, "plot", "", "draw who hears whom in `FILE`: .svg, .png or .pdf")
+	f.BoolVar(&c.sweep, "sweep", false, "tabulate air time and the convergence bound for a range of targets")
+	wholeFlag(f, &c.training.Rounds, "rounds", "the sweep is for `N` rounds of training")
+	f.Float64Var(&c.training.Rate, "rate", 0.01, "the sweep's bound is for this learning `RATE`")
+	reading := pflag.NewFlagSet("", pflag.ContinueOnError)
+	addReadingFlags(reading, &c.in)
+	for _, name := range []string{"header", "no-header", "delimiter", "decimal", "encoding"} {
+		f.AddFlag(reading.Lookup(name))
+	}
+}
+
+// wholeFlag adds a flag for a whole number that may be written as 2.5e6. Its default is *count.
+func wholeFlag(f *pflag.FlagSet, count *int64, name, usage string) {
+	f.Func(name, fmt.Sprintf("%s (default %d)", usage, *count), func(text string) error {
+		x, err := parseFloat(text)
+		if err == nil && (x != math.Trunc(x) || math.Abs(x) > 1e18) {
+			return errors.New("it must be a whole number up to 1e18")
+		}
+		*count = int64(x)
+		return err
+	})
+}
+
+// given returns the first of these flags that is on the command line, or "".
+func (c *radioCall) given(names ...string) string {
+	if i := slices.IndexFunc(names, c.flags.Changed); i >= 0 {
+		return "--" + names[i]
+	}
+	return ""
+}
+
+func (c *radioCall) check() error {
+	for _, name := range []string{"model", "output", "plot"} {
+		if c.flags.Changed(name) && c.flags.Lookup(name).Value.String() == "" {
+			return fmt.Errorf("--%s is empty", name)
+		}
+	}
+	switch _, drawable := draw.Format(c.plot); {
+	case c.given("lambda") == "" && !c.sweep:
+		return errors.New("give a target with --lambda X, such as 0.8, or compare targets with --sweep")
+	case c.given("lambda") == "" && c.given("output", "plot") != "":
+		return fmt.Errorf("%s needs one plan; choose it with --lambda X", c.given("output", "plot"))
+	case !c.sweep && c.given("rounds", "rate") != "":
+		return fmt.Errorf("%s applies only to --sweep; add that, or leave it out", c.given("rounds", "rate"))
+	case c.model != "" && c.given("model-bits") != "":
+		return errors.New("--model and --model-bits both give the model's size; leave one of them out")
+	case c.plot != "" && !drawable:
+		return fmt.Errorf("--plot %s must end in .svg, .png or .pdf", c.plot)
+	case c.output == "-":
+		return errors.New("-o needs a file; --json prints the plan's figures")
+	case c.output != "" && c.output == c.plot:
+		return errors.New("-o and --plot name the same file; choose two names")
+	}
+	return cmp.Or(c.goal.Check(), c.channel.Check(), c.training.Check(), c.in.Flags.Check())
+}
+
+func (c *radioCall) checkOutputs(ctx context.Context, nodes string) error {
+	for _, path := range []string{c.output, c.plot} {
+		if path != "" {
+			if err := checkOutput(ctx, path, 0, nodes, cmp.Or(c.model, nodes)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (c *radioCall) run(ctx context.Context, r job.Runtime, nodes string) (result radio.Result, err error) {
+	network, err := radio.ReadNetwork(ctx, nodes, sheet.Options{Flags: c.in.Flags, Note: r.Note, Warn: r.Warn})
+	if err != nil {
+		return result, err
+	}
+	if network.Channel = c.channel; network.Measured != nil {
+		if flag := c.given("path-loss", "power", "bandwidth", "noise"); flag != "" {
+			return result, design.Usagef("%s applies to positions, and %s holds measured capacities; leave it out", flag, nodes)
+		}
+		r.Note(nodes + ": read as capacities in bit/s, from the node of each row to the node of each column")
+	}
+	if c.model != "" {
+		if c.goal.ModelBits, err = modelBits(ctx, c.model); err != nil {
+			return result, err
+		}
+	}
+	if c.given("lambda") != "" {
+		if result.Plan, err = network.Plan(ctx, c.goal); err != nil {
+			return result, err
+		}
+		adviseOnPlan(r, result.Plan, c.goal)
+	}
+	if c.sweep {
+		result.Sweep, err = network.Sweep(ctx, c.goal, c.training, cmp.Or(r.Threads, runtime.GOMAXPROCS(0)), func(done, total int64) {
+			r.Progress(job.Stage{Name: "planning"}, done, total)
+		})
+	}
+	return result, err
+}
+
+// modelBits returns the size of a model as gossip sends it.
+func modelBits(ctx context.Context, path string) (int64, error) {
+	m, err := job.LoadModel(ctx, path)
+	if err != nil {
+		return 0, err
+	}
+	return 32 * int64(len(m.Weights)+len(m.Intercepts)), nil
+}
+
+func (c *radioCall) write(ctx context.Context, r job.Runtime, plan *radio.Plan) error {
+	if c.plot != "" {
+		format, _ := draw.Format(c.plot)
+		if err := storage.Write(ctx, c.plot, func(w io.Writer) error { return draw.Plan(w, plan, format) }); err != nil {
+			return err
+		}
+		r.Note("drew the plan in " + c.plot)
+	}
+	if c.output != "" {
+		if err := storage.Write(ctx, c.output, plan.Write); err != nil {
+			return err
+		}
+		r.Note("wrote the plan to " + c.output)
+	}
+	return nil
+}

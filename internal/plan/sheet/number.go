@@ -3,6 +3,7 @@ package sheet
 import (
 	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/covey-ml/covey/internal/table"
 )
@@ -19,12 +20,17 @@ func (s *Sheet) Number(row, column int) (float64, error) {
 	return x, err
 }
 
+// lazily spares other commands the half millisecond that the patterns take to compile.
+func lazily(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
+}
+
 var (
-	quantity = regexp.MustCompile(`^((?:\p{Sc}|[A-Z]{1,2}\p{Sc}|[A-Z]{3} )?) ?([-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?)[\s\p{Zs}]*((?:[\pL\p{Sc}%/(].*)?)$`)
+	quantity = lazily(`^((?:\p{Sc}|[A-Z]{1,2}\p{Sc}|[A-Z]{3} )?) ?([-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?)[\s\p{Zs}]*((?:[\pL\p{Sc}%/(].*)?)$`)
 	// These have commas between thousands, points between thousands, and either kind of comma.
-	commaGroups = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$`)
-	pointGroups = regexp.MustCompile(`^[-+]?[1-9]\d{0,2}(\.\d{3})+,\d+$`)
-	doubtful    = regexp.MustCompile(`^[-+]?[1-9]\d{0,2},\d{3}$`)
+	commaGroups = lazily(`^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$`)
+	pointGroups = lazily(`^[-+]?[1-9]\d{0,2}(\.\d{3})+,\d+$`)
+	doubtful    = lazily(`^[-+]?[1-9]\d{0,2},\d{3}$`)
 )
 
 // Quantity reads a cell that starts with a number, or with a currency and a number, and returns
@@ -32,17 +38,17 @@ var (
 // caller to judge that unit.
 func (s *Sheet) Quantity(row, column int) (x float64, words string, err error) {
 	cell := s.Rows[row][column]
-	m := quantity.FindStringSubmatch(cell)
+	m := quantity().FindStringSubmatch(cell)
 	if m == nil {
 		return 0, "", s.notNumber(row, column)
 	}
 	digits := m[2]
 	switch {
-	case doubtful.MatchString(digits):
+	case doubtful().MatchString(digits):
 		return 0, "", s.Errorf(row, column, "%s could have decimals or a thousands separator; write it without a comma", table.Quote(cell))
-	case commaGroups.MatchString(digits):
+	case commaGroups().MatchString(digits):
 		digits = strings.ReplaceAll(digits, ",", "")
-	case pointGroups.MatchString(digits):
+	case pointGroups().MatchString(digits):
 		digits = strings.ReplaceAll(digits, ".", "")
 	}
 	x, ok := table.ParseNumber([]byte(strings.Replace(digits, ",", ".", 1)))

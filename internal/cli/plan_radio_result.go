@@ -1,0 +1,83 @@
+package cli
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/plan/radio"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+// worrisomeStepScale is where a scaled step is likely to upset training.
+const worrisomeStepScale = 10
+
+func adviseOnPlan(r job.Runtime, plan *radio.Plan, goal radio.Goal) {
+	if !plan.Exact {
+		r.Note(fmt.Sprintf("%d nodes are too many to try every plan, so this one is a heuristic's: it meets the target, but a quicker one may exist", len(plan.Names)))
+	}
+	if most := slices.Max(plan.StepScales); most > worrisomeStepScale && goal.StepScale == 0 {
+		name := table.Quote(plan.Names[slices.Index(plan.StepScales, most)])
+		r.Warn(fmt.Sprintf("node %s is so little heard that its data counts fully only with steps %.3g times as large; --max-step-scale 4 gives a more even plan", name, most))
+	}
+}
+
+func describeRadio(p *page, result radio.Result) {
+	if result.Plan != nil {
+		describeNodes(p, result.Plan)
+		describeRound(p, result.Plan)
+	}
+	if result.Sweep != nil {
+		describeSweep(p, result.Sweep)
+	}
+}
+
+func describeNodes(p *page, plan *radio.Plan) {
+	rows := []row{{"node", "rate", "turn", "step scale", "hears"}}
+	for i, name := range plan.Names {
+		rate, senders := "-", []string{"-"}
+		if len(plan.Names) > 1 {
+			rate, senders = radio.SpellRate(plan.Rates[i], 5), nil
+		}
+		for _, j := range plan.Hears[i] {
+			senders = append(senders, plan.Names[j])
+		}
+		rows = append(rows, row{name, rate, slices.Index(plan.Turns, i) + 1, fmt.Sprintf("%.3g", plan.StepScales[i]), strings.Join(senders, ", ")})
+	}
+	p.table(rows...)
+}
+
+func describeRound(p *page, plan *radio.Plan) {
+	saving, search := "- (some nodes cannot hear each other at any rate)", "heuristic"
+	if plan.Saving != nil {
+		saving = fmt.Sprintf("%.1f%%", 100**plan.Saving)
+	}
+	if plan.Exact {
+		search = "exact"
+	}
+	p.table(
+		row{"lambda", fmt.Sprintf("%.4f (target %v)", plan.Lambda, plan.Target)},
+		row{"model bits", plan.ModelBits},
+		row{"seconds a round", plan.Seconds},
+		row{"  at the best common rate", plan.CommonRateSeconds},
+		row{"  in a full mesh", plan.FullMeshSeconds},
+		row{"saving over a full mesh", saving},
+		row{"search", search},
+	)
+}
+
+func describeSweep(p *page, s *radio.Sweep) {
+	rows := []row{{"target", "lambda", "seconds a round", "seconds for " + job.Count(s.Rounds, "round"), "bound", "step scale", "exact"}}
+	for _, r := range s.Rows {
+		bound := spell(r.Bound)
+		if !r.BoundApplies {
+			bound += " (--rate too high)"
+		}
+		rows = append(rows, row{r.Target, fmt.Sprintf("%.4f", r.Lambda), r.Seconds, r.AirSeconds, bound, fmt.Sprintf("%.3g", r.StepScale), r.Exact})
+	}
+	p.table(rows...)
+	if len(s.Unmet) > 0 {
+		p.table(row{"no plan found for", strings.Trim(fmt.Sprint(s.Unmet), "[]")})
+	}
+}

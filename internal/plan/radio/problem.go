@@ -1,0 +1,133 @@
+package radio
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/topology"
+)
+
+const (
+	// slack lets a plan whose λ is the target itself pass, despite rounding.
+	slack = 1e-9
+	// Rates, and air times, that differ by less than this share are equal but for rounding.
+	rounding = 1e-11
+	// A link is dead below this many bit/s, which keeps every air time finite.
+	leastRate = 1e-100
+	never     = math.MaxInt32
+)
+
+// rung is one of the rates worth trying for a node: the fastest that reaches some listener.
+type rung struct {
+	rate      float64
+	listeners []int // those that no faster rung reaches
+}
+
+// choice is a plan, as each node's rung. Rung 0 is the fastest.
+type choice []int
+
+// problem is a search for the cheapest choice that meets a target.
+type problem struct {
+	ctx       context.Context
+	n         int
+	limit     float64  // of λ
+	mostScale float64  // of any node's step; 0 is no limit
+	ladders   [][]rung // by sender, from fast to slow
+	need      [][]int  // by listener and sender: the first rung that is heard, or never
+	screen    *screen  // nil for more than screenNodes
+
+	best     choice // meets the target; nil until one is found
+	bestCost float64
+}
+
+func newProblem(ctx context.Context, network *Network, goal Goal) *problem {
+	n := len(network.Names)
+	p := &problem{
+		ctx: ctx, n: n, limit: goal.Lambda + slack, mostScale: goal.StepScale,
+		ladders: make([][]rung, n), need: make([][]int, n), bestCost: math.Inf(1),
+	}
+	for i := range n {
+		p.need[i] = slices.Repeat([]int{never}, n)
+		p.need[i][i] = 0
+	}
+	rates := make([]float64, n)
+	for j := range n {
+		var reached []int
+		for i := range n {
+			if rates[i] = network.capacity(j, i) - goal.Margin; i != j && rates[i] >= leastRate {
+				reached = append(reached, i)
+			}
+		}
+		slices.SortStableFunc(reached, func(a, b int) int { return cmp.Compare(rates[b], rates[a]) })
+		var ladder []rung
+		for _, i := range reached {
+			if len(ladder) == 0 || rates[i] < ladder[len(ladder)-1].rate*(1-rounding) {
+				ladder = append(ladder, rung{})
+			}
+			r := len(ladder) - 1
+			ladder[r] = rung{rates[i], append(ladder[r].listeners, i)}
+			p.need[i][j] = r
+		}
+		p.ladders[j] = ladder
+	}
+	if n <= screenNodes {
+		p.screen = newScreen(p)
+	}
+	return p
+}
+
+// price returns the seconds that a node takes to send one bit.
+func (p *problem) price(node, rung int) float64 { return 1 / p.ladders[node][rung].rate }
+
+func (p *problem) cost(c choice) (sum float64) {
+	for j, r := range c {
+		sum += p.price(j, r)
+	}
+	return sum
+}
+
+// slowest returns the choice that uses every link. A node that reaches nobody gets rung -1.
+func (p *problem) slowest() choice {
+	c := make(choice, p.n)
+	for j, ladder := range p.ladders {
+		c[j] = len(ladder) - 1
+	}
+	return c
+}
+
+func (p *problem) graph(c choice) topology.Graph {
+	return topology.Where(p.n, func(i, j int) bool { return p.need[i][j] <= c[j] })
+}
+
+// meets is the one test of a plan. The screen only spares it the eigenvalues of plain failures.
+func (p *problem) meets(c choice) bool {
+	if p.screen != nil && !p.screen.passes(c) {
+		return false
+	}
+	g := p.graph(c)
+	return g.StronglyConnected() && p.balanced(g) && g.Lambda() <= p.limit
+}
+
+func (p *problem) balanced(g topology.Graph) bool {
+	return p.mostScale == 0 || slices.Max(g.StepScales()) <= p.mostScale+slack
+}
+
+// improves reports whether a choice of this cost would be better than the best. Of two that cost
+// the same, the better has the faster rate at the first node where they differ.
+func (p *problem) improves(c choice, cost float64) bool {
+	return cost < p.bestCost*(1-rounding) || cost <= p.bestCost*(1+rounding) && slices.Compare(c, p.best) < 0
+}
+
+// offer makes a choice the best if it is better and meets the target.
+func (p *problem) offer(c choice) bool {
+	cost := p.cost(c)
+	if !p.improves(c, cost) || !p.meets(c) {
+		return false
+	}
+	p.best, p.bestCost = slices.Clone(c), cost
+	return true
+}
+
+func (p *problem) cancelled() bool { return p.ctx.Err() != nil }

@@ -1,0 +1,200 @@
+package radio
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/covey-ml/covey/internal/plan/sheet"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+var nameColumns = []string{"name", "node", "id", "device", "host", "label"}
+
+func axisColumns(axis string) []string {
+	return []string{axis, axis + " (m)", axis + "(m)", axis + " [m]", axis + "_m"}
+}
+
+// ReadNetwork reads a CSV file of positions (name, x, y and perhaps z), or a matrix of capacities
+// with a row for each sender and a column for each listener. The channel is the default.
+func ReadNetwork(ctx context.Context, path string, o sheet.Options) (*Network, error) {
+	o.Names = []string{"name", "x", "y"}
+	s, err := sheet.Read(ctx, path, o)
+	if err != nil {
+		return nil, err
+	}
+	if len(s.Rows) > MaxNodes {
+		return nil, fmt.Errorf("%s has %d nodes, and a plan can have %d; plan them in groups", s.Path, len(s.Rows), MaxNodes)
+	}
+	read := readPositions
+	if isMatrix(s) {
+		read = readMatrix
+	}
+	n, err := read(s)
+	if err != nil {
+		return nil, err
+	}
+	if doubt := n.doubt(); doubt != "" && o.Warn != nil {
+		o.Warn(s.Path + ": " + doubt)
+	}
+	return n, nil
+}
+
+func isMatrix(s *sheet.Sheet) bool {
+	if s.Header == nil {
+		return s.Width() > 3
+	}
+	if s.Width() > 1 && s.Width() == len(s.Rows)+1 && !slices.ContainsFunc(s.Rows, func(row []string) bool { return s.Find(row[0]) < 1 }) {
+		return true // even if nodes are called x and y
+	}
+	hasAxis := s.Find(slices.Concat(axisColumns("x"), axisColumns("y"))...) >= 0
+	return !hasAxis && slices.ContainsFunc(s.Rows, func(row []string) bool { return s.Find(row[0]) > 0 })
+}
+
+func readPositions(s *sheet.Sheet) (*Network, error) {
+	if _, err := s.Number(0, 0); s.Header == nil && s.Width() == len(s.Rows) && (err == nil || s.Missing(0, 0)) {
+		return nil, fmt.Errorf("%s could hold positions or capacities; add the header name,x,y, or name the matrix's rows and columns", s.Path)
+	}
+	if err := s.Assume("name", "x", "y"); err != nil {
+		return nil, err
+	}
+	if j := s.Find("lat", "latitude", "lon", "lng", "longitude"); j >= 0 && s.Find(axisColumns("x")...) < 0 {
+		return nil, fmt.Errorf("%s has a column %s, but positions must be in metres; project them, to UTM for example, as columns x and y", s.Path, table.Quote(s.Header[j]))
+	}
+	var axes []int
+	for _, axis := range []string{"x", "y", "z"} {
+		j, err := s.Column(axis, axisColumns(axis)...)
+		if err == nil {
+			axes = append(axes, j)
+		} else if axis != "z" {
+			return nil, err
+		}
+	}
+	nameColumn := s.Find(nameColumns...)
+	if nameColumn < 0 && !slices.Contains(axes, 0) {
+		nameColumn = 0
+	}
+	names, err := readNames(s, nameColumn)
+	if err != nil {
+		return nil, err
+	}
+	n := &Network{Names: names, Channel: DefaultChannel}
+	for i := range s.Rows {
+		var at [3]float64
+		for axis, j := range axes {
+			var unit string
+			if at[axis], unit, err = s.Quantity(i, j); err != nil {
+				return nil, err
+			} else if unit != "" && unit != "m" {
+				return nil, s.Errorf(i, j, "%s is not in metres; convert it", table.Quote(s.Rows[i][j]))
+			}
+		}
+		n.Positions = append(n.Positions, Point{at[0], at[1], at[2]})
+	}
+	return n, nil
+}
+
+// readNames reads the nodes' names from a column, or names them by rank if it is negative.
+func readNames(s *sheet.Sheet, column int) (names []string, err error) {
+	rows := map[string]int{}
+	for i, row := range s.Rows {
+		name := strconv.Itoa(i)
+		if column >= 0 {
+			name = row[column]
+		}
+		if name == "" {
+			return nil, s.Errorf(i, column, "the node has no name; give it one")
+		} else if first, taken := rows[table.Key(name)]; taken {
+			return nil, s.Errorf(i, column, "%s is also the name on line %d; give each node its own", table.Quote(name), s.Line(first))
+		}
+		rows[table.Key(name)], names = i, append(names, name)
+	}
+	return names, nil
+}
+
+func readMatrix(s *sheet.Sheet) (*Network, error) {
+	size, nameColumn := len(s.Rows), 0
+	if s.Header == nil {
+		if nameColumn = -1; s.Width() != size || startsWithRanks(s) {
+			return nil, fmt.Errorf("%s has no header, and is neither name,x,y nor a square of bare capacities; add a header, or pass --header if the first line is one", s.Path)
+		}
+	}
+	names, err := readNames(s, nameColumn)
+	if err != nil {
+		return nil, err
+	}
+	columns := make([]int, size)
+	for i, name := range names {
+		if columns[i] = i; s.Header != nil {
+			if columns[i] = s.Find(name); columns[i] < 1 {
+				return nil, s.Errorf(i, 0, "%s has a row but no column; a matrix of capacities needs both for each node", table.Quote(name))
+			}
+		}
+	}
+	for j := 1; j < len(s.Header); j++ {
+		if !slices.Contains(columns, j) {
+			return nil, fmt.Errorf("%s: %s has a column but no row; a matrix of capacities needs both for each node", s.Path, table.Quote(s.Header[j]))
+		}
+	}
+	n := &Network{Names: names, Measured: make([][]float64, size)}
+	for sender := range size {
+		n.Measured[sender] = make([]float64, size)
+		for listener, j := range columns {
+			if listener != sender && !s.Missing(sender, j) {
+				if n.Measured[sender][listener], err = readCapacity(s, sender, j); err != nil {
+					return nil, err
+				}
+			}
+		}
+	}
+	return n, nil
+}
+
+// startsWithRanks reports whether the first row counts 0, 1, 2, … or 1, 2, 3, … after its first
+// cell, and so is a header that was taken for data.
+func startsWithRanks(s *sheet.Sheet) bool {
+	counts := func(from int) bool {
+		for k, cell := range s.Rows[0][1:] {
+			if cell != strconv.Itoa(from+k) {
+				return false
+			}
+		}
+		return true
+	}
+	return counts(0) || counts(1)
+}
+
+var bitsPerSecond = map[string]float64{"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
+
+func readCapacity(s *sheet.Sheet, row, column int) (float64, error) {
+	x, unit, err := s.Quantity(row, column)
+	if err != nil {
+		return 0, err
+	}
+	factor := bitsPerSecond[unit]
+	for _, spelling := range []string{"bps", "b/s", "bit/s", "bits/sec"} {
+		if prefix, found := strings.CutSuffix(unit, spelling); found {
+			factor = bitsPerSecond[prefix]
+		}
+	}
+	if factor == 0 || x != 0 && !positive(x*factor) {
+		return 0, s.Errorf(row, column, "%s is not a capacity; give it in bit/s or as in 54 Mbit/s, and 0 where there is no link", table.Quote(s.Rows[row][column]))
+	}
+	return x * factor, nil
+}
+
+// doubt returns a warning if the numbers look as if they were in another unit.
+func (n *Network) doubt() string {
+	switch {
+	case len(n.Names) == 1:
+	case n.Measured != nil:
+		if most := slices.Max(slices.Concat(n.Measured...)); most > 0 && most < 2000 {
+			return fmt.Sprintf("the highest capacity is only %g bit/s; if the numbers are Mbit/s, write them as in 54e6 or 54 Mbit/s", most)
+		}
+	case !slices.ContainsFunc(n.Positions, func(p Point) bool { return p.distance(n.Positions[0]) > 1 }):
+		return "all nodes are within 1 m of the first; check that the positions are in metres, and not in degrees or kilometres"
+	}
+	return ""
+}
