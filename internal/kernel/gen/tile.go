@@ -1,0 +1,228 @@
+package main
+
+import (
+	"fmt"
+
+	b "github.com/mmcloughlin/avo/build"
+	op "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// netSet writes the routines of neural nets.
+func netSet() {
+	for vectors, heights := range [][]int{1: {8, 4, 2, 1}, {6, 4, 2, 1}, {4, 2, 1}} {
+		for _, rows := range heights {
+			tile{8, rows, vectors}.write()
+		}
+	}
+	for vectors, heights := range [][]int{1: {8, 4, 2, 1}, {8, 4, 2, 1}, {8, 4, 2, 1}, {6, 4, 2, 1}} {
+		for _, rows := range heights {
+			tile{16, rows, vectors}.write()
+		}
+	}
+	transpose()
+	dotRows()
+	activations()
+	drop()
+	pool()
+	unpool()
+	optimisers()
+}
+
+// tile is the part of a product that stays in registers: so many rows of so many vectors.
+type tile struct{ lanes, rows, vectors int }
+
+func (t tile) register() reg.VecVirtual {
+	if t.lanes == 16 {
+		return b.ZMM()
+	}
+	return b.YMM()
+}
+
+func (t tile) vector(row op.Mem, v int) op.Mem { return row.Offset(4 * t.lanes * v) }
+
+// write emits the routine that kernel.tileFunc describes.
+func (t tile) write() {
+	declare(fmt.Sprintf("tile%dx%dx%d", t.rows, t.vectors, t.lanes),
+		"func(c, a, b, start *float32, cRows, aRows, aCols, bRows *int, rows, depth int, last *int32)")
+	// The loop over the depth takes every general register.
+	done := b.AllocLocal(8)
+	b.MOVQ(op.U32(0), done)
+	b.Label("strip")
+	sums := t.begin(done)
+	t.accumulate(sums, done)
+	t.store(sums, done)
+	rows := argument("rows")
+	b.ADDQ(op.U8(t.rows), done)
+	b.CMPQ(done, rows)
+	b.JLT(op.LabelRef("strip"))
+	leave()
+}
+
+// rowsOf returns a function that gives the address of each of the strip's rows of a matrix.
+func rowsOf(matrix string, done op.Mem) func(i int) op.Mem {
+	base, table, first := argument(matrix), argument(matrix+"Rows"), b.GP64()
+	b.MOVQ(done, first)
+	b.LEAQ(at(table, first, 8), table)
+	return func(i int) op.Mem {
+		row := b.GP64()
+		b.MOVQ(op.Mem{Base: table, Disp: 8 * i}, row)
+		b.LEAQ(at(base, row, 4), row)
+		return op.Mem{Base: row}
+	}
+}
+
+// begin clears the sums, and asks for the rows of c so that they arrive meanwhile.
+func (t tile) begin(done op.Mem) [][]reg.VecVirtual {
+	sums, c := make([][]reg.VecVirtual, t.rows), rowsOf("c", done)
+	for i := range sums {
+		row := c(i)
+		for v := range t.vectors {
+			sum := t.register()
+			b.VXORPS(sum, sum, sum)
+			if sums[i] = append(sums[i], sum); t.vectors*t.lanes >= 16*(v+1) && t.vectors > 1 {
+				b.PREFETCHT0(row.Offset(64 * v))
+			}
+		}
+	}
+	return sums
+}
+
+func (t tile) accumulate(sums [][]reg.VecVirtual, done op.Mem) {
+	a, rows := rowsOf("a", done), make([]op.Mem, t.rows)
+	for i := range rows {
+		rows[i] = a(i)
+	}
+	k, aCols, bRows, base := argument("depth"), argument("aCols"), argument("bRows"), argument("b")
+	b.LEAQ(at(aCols, k, 8), aCols)
+	b.LEAQ(at(bRows, k, 8), bRows)
+	b.NEGQ(k)
+	b.Label("deeper")
+	offset, right := b.GP64(), make([]reg.VecVirtual, t.vectors)
+	b.MOVQ(at(bRows, k, 8), offset)
+	for v := range right {
+		right[v] = t.register()
+		b.VMOVUPS(t.vector(at(base, offset, 4), v), right[v])
+		if t.lanes == 16 && t.vectors == 3 { // a packed panel, which streams from the second cache
+			b.PREFETCHT0(t.vector(at(base, offset, 4), v+24))
+		}
+	}
+	b.MOVQ(at(aCols, k, 8), offset)
+	for i, row := range rows {
+		left := t.register()
+		b.VBROADCASTSS(at(row.Base, offset, 4), left)
+		for v := range right {
+			b.VFMADD231PS(right[v], left, sums[i][v])
+		}
+	}
+	b.INCQ(k)
+	b.JNZ(op.LabelRef("deeper"))
+}
+
+// store adds the sums to start, or to c if start is nil, and writes them to c.
+func (t tile) store(sums [][]reg.VecVirtual, done op.Mem) {
+	c, start, last := rowsOf("c", done), argument("start"), op.Mem{Base: argument("last")}
+	lanes, term := t.register(), t.register()
+	b.VMOVUPS(last, lanes)
+	move := func(from, to op.Op) { b.VMASKMOVPS(from, lanes, to) }
+	if t.lanes == 16 {
+		mask := b.K()
+		b.VPMOVD2M(lanes, mask)
+		move = func(from, to op.Op) {
+			if op.IsMem(to) {
+				b.VMOVUPS(from, mask, to)
+			} else {
+				b.VMOVUPS_Z(from, mask, to)
+			}
+		}
+	}
+	write := func(masked bool) {
+		for i, row := range sums {
+			to, from := c(i), b.GP64()
+			b.MOVQ(start, from)
+			b.TESTQ(from, from)
+			b.CMOVQEQ(to.Base, from)
+			for v, sum := range row {
+				if masked && v == t.vectors-1 {
+					move(t.vector(op.Mem{Base: from}, v), term)
+					b.VADDPS(term, sum, sum)
+					move(sum, t.vector(to, v))
+				} else {
+					b.VADDPS(t.vector(op.Mem{Base: from}, v), sum, sum)
+					b.VMOVUPS(sum, t.vector(to, v))
+				}
+			}
+		}
+	}
+	if t.lanes == 16 {
+		write(true)
+		return
+	}
+	// Some processors take tens of cycles for a masked store of AVX2.
+	b.CMPL(last.Offset(4*(t.lanes-1)), op.U8(0))
+	b.JEQ(op.LabelRef("partial"))
+	write(false)
+	b.JMP(op.LabelRef("stored"))
+	b.Label("partial")
+	write(true)
+	b.Label("stored")
+}
+
+// transpose turns 8 rows of n numbers into n rows of 8.
+func transpose() {
+	declare("transposeAVX2", "func(dst, src *float32, dstStride, srcStride, n int)")
+	dst, src, dstStride, srcStride := argument("dst"), argument("src"), argument("dstStride"), argument("srcStride")
+	lower := b.GP64()
+	b.SHLQ(op.U8(2), srcStride)
+	b.LEAQ(at(src, srcStride, 4), lower)
+	loop(4, func(i reg.Register) {
+		var rows, pairs [4]reg.VecVirtual
+		top, bottom := b.GP64(), b.GP64()
+		b.LEAQ(at(src, i, 4), top)
+		b.LEAQ(at(lower, i, 4), bottom)
+		for r := range rows {
+			rows[r], pairs[r] = b.YMM(), b.YMM()
+			b.VMOVUPS(op.Mem{Base: top}, rows[r].AsX())
+			b.VINSERTF128(op.U8(1), op.Mem{Base: bottom}, rows[r], rows[r])
+			b.ADDQ(srcStride, top)
+			b.ADDQ(srcStride, bottom)
+		}
+		b.VUNPCKLPS(rows[1], rows[0], pairs[0])
+		b.VUNPCKHPS(rows[1], rows[0], pairs[1])
+		b.VUNPCKLPS(rows[3], rows[2], pairs[2])
+		b.VUNPCKHPS(rows[3], rows[2], pairs[3])
+		for column, out := range rows {
+			b.VSHUFPS(op.U8([]uint8{0x44, 0xee}[column%2]), pairs[2+column/2], pairs[column/2], out)
+			b.VMOVUPS(out, op.Mem{Base: dst})
+			b.LEAQ(at(dst, dstStride, 4), dst)
+		}
+	})
+	leave()
+}
+
+// dotRows gives the dot products of x with 4 rows.
+func dotRows() {
+	declare("dotRowsAVX2", "func(dst *[4]float32, x, rows *float32, stride, n int)")
+	x, stride := argument("x"), argument("stride")
+	rows, sums := [4]reg.Register{argument("rows")}, [4]reg.VecVirtual{}
+	for r := range rows {
+		sums[r] = b.YMM()
+		if b.VXORPS(sums[r], sums[r], sums[r]); r > 0 {
+			rows[r] = b.GP64()
+			b.LEAQ(at(rows[r-1], stride, 4), rows[r])
+		}
+	}
+	loop(8, func(i reg.Register) {
+		left := loadVector(at(x, i, 4))
+		for r, row := range rows {
+			b.VFMADD231PS(at(row, i, 4), left, sums[r])
+		}
+	})
+	b.VHADDPS(sums[1], sums[0], sums[0])
+	b.VHADDPS(sums[3], sums[2], sums[2])
+	b.VHADDPS(sums[2], sums[0], sums[0])
+	b.VEXTRACTF128(op.U8(1), sums[0], sums[1].AsX())
+	b.VADDPS(sums[1].AsX(), sums[0].AsX(), sums[0].AsX())
+	b.VMOVUPS(sums[0].AsX(), op.Mem{Base: argument("dst")})
+	leave()
+}

@@ -1,0 +1,26 @@
+//go:build !purego
+
+package kernel
+
+func init() {
+	narrow := routines{
+		lanes: 8, masked: true, panel: 2,
+		tiles: [][]shape{
+			{{8, tile8x1x8}, {4, tile4x1x8}, {2, tile2x1x8}, {1, tile1x1x8}},
+			{{6, tile6x2x8}, {4, tile4x2x8}, {2, tile2x2x8}, {1, tile1x2x8}},
+			{{4, tile4x3x8}, {2, tile2x3x8}, {1, tile1x3x8}},
+		},
+		transpose: transposeAVX2, dotRows: dotRowsAVX2,
+		gate: gateAVX2, squash: squashAVX2, slope: slopeAVX2, drop: dropAVX2, pool: poolAVX2, unpool: unpoolAVX2,
+		momentum: momentumAVX2, adagrad: adagradAVX2, adam: adamAVX2,
+	}
+	// Only the product is bound by arithmetic, so only it gains from wider vectors.
+	wide := narrow
+	wide.lanes, wide.panel, wide.tiles = 16, 3, [][]shape{
+		{{8, tile8x1x16}, {4, tile4x1x16}, {2, tile2x1x16}, {1, tile1x1x16}},
+		{{8, tile8x2x16}, {4, tile4x2x16}, {2, tile2x2x16}, {1, tile1x2x16}},
+		{{8, tile8x3x16}, {4, tile4x3x16}, {2, tile2x3x16}, {1, tile1x3x16}},
+		{{6, tile6x4x16}, {4, tile4x4x16}, {2, tile2x4x16}, {1, tile1x4x16}},
+	}
+	byLevel[avx2], byLevel[avx512] = narrow, wide
+}
