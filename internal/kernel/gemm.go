@@ -15,19 +15,18 @@ func (m Matrix) at(row, column int) int {
 	return row*m.Stride + column
 }
 
-// A block of b is packed into panels that stay in the second cache, and each strip of a into the
-// first. Packing does not pay for a few rows.
+// A block of b is packed into panels that stay in the second cache while every strip of a passes.
+// Packing does not pay for a few rows.
 const (
 	blockDepth = 384
 	blockWidth = 384
-	stripRows  = 8
 	fewRows    = 16
 )
 
 // Multiplier multiplies matrices. It belongs to one goroutine, and allocates only at first.
 type Multiplier struct {
-	panels, strip []float32
-	product       Product
+	panels, turned []float32
+	product        Product
 }
 
 // Multiply sets each of the m rows of c, which have n numbers, to start plus that row of a·b,
@@ -51,32 +50,43 @@ func (x *Multiplier) Multiply(c, a, b Matrix, start []float32, m, n, k int) {
 
 func (x *Multiplier) multiplyBlocks(c, a, b Matrix, start []float32, m, n, k int) {
 	if x.panels == nil {
-		x.panels, x.strip = Floats(blockDepth*blockWidth), Floats(blockDepth*stripRows)
+		x.panels = Floats(blockDepth * blockWidth)
 	}
 	r, p := &byLevel[fused], &x.product
 	panel, height := r.panel*r.lanes, r.tiles[r.panel-1][0].rows
+	if a.Turned {
+		if len(x.turned) < m*k {
+			x.turned = Floats(m * k)
+		}
+		Transpose(x.turned, a.Values, k, a.Stride, k, m)
+		a = Matrix{Values: x.turned, Stride: k}
+	}
 	blocks := (k + blockDepth - 1) / blockDepth
 	for block := range blocks {
 		from := k * block / blocks
 		depth := k*(block+1)/blocks - from
-		strip := Matrix{x.strip, depth, a.Turned}
-		if a.Turned {
-			strip.Stride = stripRows
-		}
-		p.ARows, p.CRows = Strided(p.ARows, height, strip.at(1, 0)), Strided(p.CRows, height, c.Stride)
-		p.ACols, p.BRows = Strided(p.ACols, depth, strip.at(0, 1)), Strided(p.BRows, depth, panel)
+		p.ARows, p.CRows = Strided(p.ARows, height, a.Stride), Strided(p.CRows, height, c.Stride)
+		p.ACols, p.BRows = Strided(p.ACols, depth, 1), Strided(p.BRows, depth, panel)
 		for left := 0; left < n; left += blockWidth {
 			width := min(blockWidth, n-left)
 			pack(x.panels, b, from, left, depth, width, panel)
 			for top := 0; top < m; top += height {
 				p.CRows = p.CRows[:min(height, m-top)]
-				packStrip(strip, a, top, from, len(p.CRows), depth)
-				for j := 0; j < width; j += panel {
+				strip, to, j := a.Values[a.at(top, from):], c.Values[c.at(top, left):], 0
+				if r.strip != nil && len(p.CRows) == height && width >= panel {
+					var first *float32
+					if block == 0 && start != nil {
+						first = &start[left:n][0]
+					}
+					r.strip(&to[0], &strip[0], &x.panels[0], first, &a.Values[a.at(min(top+height, m-1), from)], c.Stride, a.Stride, depth, width/panel)
+					j = width - width%panel
+				}
+				for ; j < width; j += panel {
 					var first []float32
 					if p.Width = min(panel, width-j); block == 0 && start != nil {
 						first = start[left+j:]
 					}
-					p.Run(c.Values[c.at(top, left+j):], x.strip, x.panels[j*depth:], first)
+					p.Run(to[j:], strip, x.panels[j*depth:], first)
 				}
 			}
 		}
@@ -91,28 +101,15 @@ func pack(panels []float32, b Matrix, top, left, depth, width, panel int) {
 		}
 		return
 	}
+	deal, whole := byLevel[fused].deal, width/panel
 	for k := range depth {
-		row := b.Values[b.at(top+k, left):][:width]
-		for j := 0; j < width; j += panel {
+		row, j := b.Values[b.at(top+k, left):][:width], 0
+		if deal != nil && whole > 0 {
+			deal(&panels[k*panel], &row[0], panel*depth, 4*b.Stride, whole)
+			j = whole * panel
+		}
+		for ; j < width; j += panel {
 			copy(panels[j*depth+k*panel:][:panel], row[j:])
-		}
-	}
-}
-
-func packStrip(strip, a Matrix, top, left, rows, depth int) {
-	if !a.Turned {
-		for i := range rows {
-			copy(strip.Values[i*depth:][:depth], a.Values[a.at(top+i, left):])
-		}
-		return
-	}
-	from := a.Values[a.at(top, left):]
-	for k := range depth {
-		if column := from[k*a.Stride:]; len(column) >= stripRows {
-			held := [stripRows]float32(column)
-			*(*[stripRows]float32)(strip.Values[k*stripRows:]) = held
-		} else {
-			copy(strip.Values[k*stripRows:], column)
 		}
 	}
 }

@@ -4,7 +4,7 @@ package kernel
 
 func init() {
 	narrow := routines{
-		lanes: 8, masked: true, panel: 2,
+		lanes: 8, masked: true, panel: 2, strip: strip8, deal: deal8,
 		tiles: [][]shape{
 			{{8, tile8x1x8}, {4, tile4x1x8}, {2, tile2x1x8}, {1, tile1x1x8}},
 			{{6, tile6x2x8}, {4, tile4x2x8}, {2, tile2x2x8}, {1, tile1x2x8}},
@@ -16,7 +16,8 @@ func init() {
 	}
 	// Only the product is bound by arithmetic, so only it gains from wider vectors.
 	wide := narrow
-	wide.lanes, wide.panel, wide.tiles = 16, 3, [][]shape{
+	wide.lanes, wide.panel, wide.strip, wide.deal = 16, 3, strip16, deal16
+	wide.tiles = [][]shape{
 		{{8, tile8x1x16}, {4, tile4x1x16}, {2, tile2x1x16}, {1, tile1x1x16}},
 		{{8, tile8x2x16}, {4, tile4x2x16}, {2, tile2x2x16}, {1, tile1x2x16}},
 		{{8, tile8x3x16}, {4, tile4x3x16}, {2, tile2x3x16}, {1, tile1x3x16}},

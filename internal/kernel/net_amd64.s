@@ -10,33 +10,13 @@ TEXT ·tile8x1x8(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ   c+0(FP), AX
-	MOVQ   cRows+32(FP), CX
-	MOVQ   (SP), DX
-	LEAQ   (CX)(DX*8), CX
-	MOVQ   (CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Y0, Y0, Y0
-	MOVQ   8(CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Y1, Y1, Y1
-	MOVQ   16(CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Y2, Y2, Y2
-	MOVQ   24(CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Y3, Y3, Y3
-	MOVQ   32(CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Y4, Y4, Y4
-	MOVQ   40(CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Y5, Y5, Y5
-	MOVQ   48(CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Y6, Y6, Y6
-	MOVQ   56(CX), CX
-	LEAQ   (AX)(CX*4), CX
 	VXORPS Y7, Y7, Y7
 	MOVQ   a+8(FP), AX
 	MOVQ   aRows+40(FP), CX
@@ -235,21 +215,9 @@ TEXT ·tile4x1x8(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ   c+0(FP), AX
-	MOVQ   cRows+32(FP), CX
-	MOVQ   (SP), DX
-	LEAQ   (CX)(DX*8), CX
-	MOVQ   (CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Y0, Y0, Y0
-	MOVQ   8(CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Y1, Y1, Y1
-	MOVQ   16(CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Y2, Y2, Y2
-	MOVQ   24(CX), CX
-	LEAQ   (AX)(CX*4), CX
 	VXORPS Y3, Y3, Y3
 	MOVQ   a+8(FP), AX
 	MOVQ   aRows+40(FP), CX
@@ -372,15 +340,7 @@ TEXT ·tile2x1x8(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ   c+0(FP), AX
-	MOVQ   cRows+32(FP), CX
-	MOVQ   (SP), DX
-	LEAQ   (CX)(DX*8), CX
-	MOVQ   (CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Y0, Y0, Y0
-	MOVQ   8(CX), CX
-	LEAQ   (AX)(CX*4), CX
 	VXORPS Y1, Y1, Y1
 	MOVQ   a+8(FP), AX
 	MOVQ   aRows+40(FP), CX
@@ -465,12 +425,6 @@ TEXT ·tile1x1x8(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ   c+0(FP), AX
-	MOVQ   cRows+32(FP), CX
-	MOVQ   (SP), DX
-	LEAQ   (CX)(DX*8), CX
-	MOVQ   (CX), CX
-	LEAQ   (AX)(CX*4), CX
 	VXORPS Y0, Y0, Y0
 	MOVQ   a+8(FP), AX
 	MOVQ   aRows+40(FP), CX
@@ -531,68 +485,46 @@ stored:
 	RET
 
 // func tile6x2x8(c *float32, a *float32, b *float32, start *float32, cRows *int, aRows *int, aCols *int, bRows *int, rows int, depth int, last *int32)
-// Requires: AVX, CMOV, FMA3, MMX+
+// Requires: AVX, CMOV, FMA3
 TEXT ·tile6x2x8(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ       c+0(FP), AX
-	MOVQ       cRows+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Y0, Y0, Y0
-	PREFETCHT0 (DX)
-	VXORPS     Y1, Y1, Y1
-	MOVQ       8(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Y2, Y2, Y2
-	PREFETCHT0 (DX)
-	VXORPS     Y3, Y3, Y3
-	MOVQ       16(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Y4, Y4, Y4
-	PREFETCHT0 (DX)
-	VXORPS     Y5, Y5, Y5
-	MOVQ       24(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Y6, Y6, Y6
-	PREFETCHT0 (DX)
-	VXORPS     Y7, Y7, Y7
-	MOVQ       32(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Y8, Y8, Y8
-	PREFETCHT0 (DX)
-	VXORPS     Y9, Y9, Y9
-	MOVQ       40(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	VXORPS     Y10, Y10, Y10
-	PREFETCHT0 (CX)
-	VXORPS     Y11, Y11, Y11
-	MOVQ       a+8(FP), AX
-	MOVQ       aRows+40(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	MOVQ       8(CX), BX
-	LEAQ       (AX)(BX*4), BX
-	MOVQ       16(CX), SI
-	LEAQ       (AX)(SI*4), SI
-	MOVQ       24(CX), DI
-	LEAQ       (AX)(DI*4), DI
-	MOVQ       32(CX), R8
-	LEAQ       (AX)(R8*4), R8
-	MOVQ       40(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	MOVQ       depth+72(FP), AX
-	MOVQ       aCols+48(FP), R9
-	MOVQ       bRows+56(FP), R10
-	MOVQ       b+16(FP), R11
-	LEAQ       (R9)(AX*8), R9
-	LEAQ       (R10)(AX*8), R10
-	NEGQ       AX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   a+8(FP), AX
+	MOVQ   aRows+40(FP), CX
+	MOVQ   (SP), DX
+	LEAQ   (CX)(DX*8), CX
+	MOVQ   (CX), DX
+	LEAQ   (AX)(DX*4), DX
+	MOVQ   8(CX), BX
+	LEAQ   (AX)(BX*4), BX
+	MOVQ   16(CX), SI
+	LEAQ   (AX)(SI*4), SI
+	MOVQ   24(CX), DI
+	LEAQ   (AX)(DI*4), DI
+	MOVQ   32(CX), R8
+	LEAQ   (AX)(R8*4), R8
+	MOVQ   40(CX), CX
+	LEAQ   (AX)(CX*4), CX
+	MOVQ   depth+72(FP), AX
+	MOVQ   aCols+48(FP), R9
+	MOVQ   bRows+56(FP), R10
+	MOVQ   b+16(FP), R11
+	LEAQ   (R9)(AX*8), R9
+	LEAQ   (R10)(AX*8), R10
+	NEGQ   AX
 
 deeper:
 	MOVQ         (R10)(AX*8), R12
@@ -755,54 +687,38 @@ stored:
 	RET
 
 // func tile4x2x8(c *float32, a *float32, b *float32, start *float32, cRows *int, aRows *int, aCols *int, bRows *int, rows int, depth int, last *int32)
-// Requires: AVX, CMOV, FMA3, MMX+
+// Requires: AVX, CMOV, FMA3
 TEXT ·tile4x2x8(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ       c+0(FP), AX
-	MOVQ       cRows+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Y0, Y0, Y0
-	PREFETCHT0 (DX)
-	VXORPS     Y1, Y1, Y1
-	MOVQ       8(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Y2, Y2, Y2
-	PREFETCHT0 (DX)
-	VXORPS     Y3, Y3, Y3
-	MOVQ       16(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Y4, Y4, Y4
-	PREFETCHT0 (DX)
-	VXORPS     Y5, Y5, Y5
-	MOVQ       24(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	VXORPS     Y6, Y6, Y6
-	PREFETCHT0 (CX)
-	VXORPS     Y7, Y7, Y7
-	MOVQ       a+8(FP), AX
-	MOVQ       aRows+40(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	MOVQ       8(CX), BX
-	LEAQ       (AX)(BX*4), BX
-	MOVQ       16(CX), SI
-	LEAQ       (AX)(SI*4), SI
-	MOVQ       24(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	MOVQ       depth+72(FP), AX
-	MOVQ       aCols+48(FP), DI
-	MOVQ       bRows+56(FP), R8
-	MOVQ       b+16(FP), R9
-	LEAQ       (DI)(AX*8), DI
-	LEAQ       (R8)(AX*8), R8
-	NEGQ       AX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	MOVQ   a+8(FP), AX
+	MOVQ   aRows+40(FP), CX
+	MOVQ   (SP), DX
+	LEAQ   (CX)(DX*8), CX
+	MOVQ   (CX), DX
+	LEAQ   (AX)(DX*4), DX
+	MOVQ   8(CX), BX
+	LEAQ   (AX)(BX*4), BX
+	MOVQ   16(CX), SI
+	LEAQ   (AX)(SI*4), SI
+	MOVQ   24(CX), CX
+	LEAQ   (AX)(CX*4), CX
+	MOVQ   depth+72(FP), AX
+	MOVQ   aCols+48(FP), DI
+	MOVQ   bRows+56(FP), R8
+	MOVQ   b+16(FP), R9
+	LEAQ   (DI)(AX*8), DI
+	LEAQ   (R8)(AX*8), R8
+	NEGQ   AX
 
 deeper:
 	MOVQ         (R8)(AX*8), R10
@@ -921,40 +837,30 @@ stored:
 	RET
 
 // func tile2x2x8(c *float32, a *float32, b *float32, start *float32, cRows *int, aRows *int, aCols *int, bRows *int, rows int, depth int, last *int32)
-// Requires: AVX, CMOV, FMA3, MMX+
+// Requires: AVX, CMOV, FMA3
 TEXT ·tile2x2x8(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ       c+0(FP), AX
-	MOVQ       cRows+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Y0, Y0, Y0
-	PREFETCHT0 (DX)
-	VXORPS     Y1, Y1, Y1
-	MOVQ       8(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	VXORPS     Y2, Y2, Y2
-	PREFETCHT0 (CX)
-	VXORPS     Y3, Y3, Y3
-	MOVQ       a+8(FP), AX
-	MOVQ       aRows+40(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	MOVQ       8(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	MOVQ       depth+72(FP), AX
-	MOVQ       aCols+48(FP), BX
-	MOVQ       bRows+56(FP), SI
-	MOVQ       b+16(FP), DI
-	LEAQ       (BX)(AX*8), BX
-	LEAQ       (SI)(AX*8), SI
-	NEGQ       AX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	MOVQ   a+8(FP), AX
+	MOVQ   aRows+40(FP), CX
+	MOVQ   (SP), DX
+	LEAQ   (CX)(DX*8), CX
+	MOVQ   (CX), DX
+	LEAQ   (AX)(DX*4), DX
+	MOVQ   8(CX), CX
+	LEAQ   (AX)(CX*4), CX
+	MOVQ   depth+72(FP), AX
+	MOVQ   aCols+48(FP), BX
+	MOVQ   bRows+56(FP), SI
+	MOVQ   b+16(FP), DI
+	LEAQ   (BX)(AX*8), BX
+	LEAQ   (SI)(AX*8), SI
+	NEGQ   AX
 
 deeper:
 	MOVQ         (SI)(AX*8), R8
@@ -1029,33 +935,26 @@ stored:
 	RET
 
 // func tile1x2x8(c *float32, a *float32, b *float32, start *float32, cRows *int, aRows *int, aCols *int, bRows *int, rows int, depth int, last *int32)
-// Requires: AVX, CMOV, FMA3, MMX+
+// Requires: AVX, CMOV, FMA3
 TEXT ·tile1x2x8(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ       c+0(FP), AX
-	MOVQ       cRows+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), CX
-	LEAQ       (AX)(CX*4), CX
-	VXORPS     Y0, Y0, Y0
-	PREFETCHT0 (CX)
-	VXORPS     Y1, Y1, Y1
-	MOVQ       a+8(FP), AX
-	MOVQ       aRows+40(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), CX
-	LEAQ       (AX)(CX*4), CX
-	MOVQ       depth+72(FP), AX
-	MOVQ       aCols+48(FP), DX
-	MOVQ       bRows+56(FP), BX
-	MOVQ       b+16(FP), SI
-	LEAQ       (DX)(AX*8), DX
-	LEAQ       (BX)(AX*8), BX
-	NEGQ       AX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	MOVQ   a+8(FP), AX
+	MOVQ   aRows+40(FP), CX
+	MOVQ   (SP), DX
+	LEAQ   (CX)(DX*8), CX
+	MOVQ   (CX), CX
+	LEAQ   (AX)(CX*4), CX
+	MOVQ   depth+72(FP), AX
+	MOVQ   aCols+48(FP), DX
+	MOVQ   bRows+56(FP), BX
+	MOVQ   b+16(FP), SI
+	LEAQ   (DX)(AX*8), DX
+	LEAQ   (BX)(AX*8), BX
+	NEGQ   AX
 
 deeper:
 	MOVQ         (BX)(AX*8), DI
@@ -1108,58 +1007,42 @@ stored:
 	RET
 
 // func tile4x3x8(c *float32, a *float32, b *float32, start *float32, cRows *int, aRows *int, aCols *int, bRows *int, rows int, depth int, last *int32)
-// Requires: AVX, CMOV, FMA3, MMX+
+// Requires: AVX, CMOV, FMA3
 TEXT ·tile4x3x8(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ       c+0(FP), AX
-	MOVQ       cRows+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Y0, Y0, Y0
-	PREFETCHT0 (DX)
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	MOVQ       8(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Y3, Y3, Y3
-	PREFETCHT0 (DX)
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	MOVQ       16(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Y6, Y6, Y6
-	PREFETCHT0 (DX)
-	VXORPS     Y7, Y7, Y7
-	VXORPS     Y8, Y8, Y8
-	MOVQ       24(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	VXORPS     Y9, Y9, Y9
-	PREFETCHT0 (CX)
-	VXORPS     Y10, Y10, Y10
-	VXORPS     Y11, Y11, Y11
-	MOVQ       a+8(FP), AX
-	MOVQ       aRows+40(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	MOVQ       8(CX), BX
-	LEAQ       (AX)(BX*4), BX
-	MOVQ       16(CX), SI
-	LEAQ       (AX)(SI*4), SI
-	MOVQ       24(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	MOVQ       depth+72(FP), AX
-	MOVQ       aCols+48(FP), DI
-	MOVQ       bRows+56(FP), R8
-	MOVQ       b+16(FP), R9
-	LEAQ       (DI)(AX*8), DI
-	LEAQ       (R8)(AX*8), R8
-	NEGQ       AX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   a+8(FP), AX
+	MOVQ   aRows+40(FP), CX
+	MOVQ   (SP), DX
+	LEAQ   (CX)(DX*8), CX
+	MOVQ   (CX), DX
+	LEAQ   (AX)(DX*4), DX
+	MOVQ   8(CX), BX
+	LEAQ   (AX)(BX*4), BX
+	MOVQ   16(CX), SI
+	LEAQ   (AX)(SI*4), SI
+	MOVQ   24(CX), CX
+	LEAQ   (AX)(CX*4), CX
+	MOVQ   depth+72(FP), AX
+	MOVQ   aCols+48(FP), DI
+	MOVQ   bRows+56(FP), R8
+	MOVQ   b+16(FP), R9
+	LEAQ   (DI)(AX*8), DI
+	LEAQ   (R8)(AX*8), R8
+	NEGQ   AX
 
 deeper:
 	MOVQ         (R8)(AX*8), R10
@@ -1299,42 +1182,32 @@ stored:
 	RET
 
 // func tile2x3x8(c *float32, a *float32, b *float32, start *float32, cRows *int, aRows *int, aCols *int, bRows *int, rows int, depth int, last *int32)
-// Requires: AVX, CMOV, FMA3, MMX+
+// Requires: AVX, CMOV, FMA3
 TEXT ·tile2x3x8(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ       c+0(FP), AX
-	MOVQ       cRows+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Y0, Y0, Y0
-	PREFETCHT0 (DX)
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	MOVQ       8(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	VXORPS     Y3, Y3, Y3
-	PREFETCHT0 (CX)
-	VXORPS     Y4, Y4, Y4
-	VXORPS     Y5, Y5, Y5
-	MOVQ       a+8(FP), AX
-	MOVQ       aRows+40(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	MOVQ       8(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	MOVQ       depth+72(FP), AX
-	MOVQ       aCols+48(FP), BX
-	MOVQ       bRows+56(FP), SI
-	MOVQ       b+16(FP), DI
-	LEAQ       (BX)(AX*8), BX
-	LEAQ       (SI)(AX*8), SI
-	NEGQ       AX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	MOVQ   a+8(FP), AX
+	MOVQ   aRows+40(FP), CX
+	MOVQ   (SP), DX
+	LEAQ   (CX)(DX*8), CX
+	MOVQ   (CX), DX
+	LEAQ   (AX)(DX*4), DX
+	MOVQ   8(CX), CX
+	LEAQ   (AX)(CX*4), CX
+	MOVQ   depth+72(FP), AX
+	MOVQ   aCols+48(FP), BX
+	MOVQ   bRows+56(FP), SI
+	MOVQ   b+16(FP), DI
+	LEAQ   (BX)(AX*8), BX
+	LEAQ   (SI)(AX*8), SI
+	NEGQ   AX
 
 deeper:
 	MOVQ         (SI)(AX*8), R8
@@ -1420,34 +1293,27 @@ stored:
 	RET
 
 // func tile1x3x8(c *float32, a *float32, b *float32, start *float32, cRows *int, aRows *int, aCols *int, bRows *int, rows int, depth int, last *int32)
-// Requires: AVX, CMOV, FMA3, MMX+
+// Requires: AVX, CMOV, FMA3
 TEXT ·tile1x3x8(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ       c+0(FP), AX
-	MOVQ       cRows+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), CX
-	LEAQ       (AX)(CX*4), CX
-	VXORPS     Y0, Y0, Y0
-	PREFETCHT0 (CX)
-	VXORPS     Y1, Y1, Y1
-	VXORPS     Y2, Y2, Y2
-	MOVQ       a+8(FP), AX
-	MOVQ       aRows+40(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), CX
-	LEAQ       (AX)(CX*4), CX
-	MOVQ       depth+72(FP), AX
-	MOVQ       aCols+48(FP), DX
-	MOVQ       bRows+56(FP), BX
-	MOVQ       b+16(FP), SI
-	LEAQ       (DX)(AX*8), DX
-	LEAQ       (BX)(AX*8), BX
-	NEGQ       AX
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	MOVQ   a+8(FP), AX
+	MOVQ   aRows+40(FP), CX
+	MOVQ   (SP), DX
+	LEAQ   (CX)(DX*8), CX
+	MOVQ   (CX), CX
+	LEAQ   (AX)(CX*4), CX
+	MOVQ   depth+72(FP), AX
+	MOVQ   aCols+48(FP), DX
+	MOVQ   bRows+56(FP), BX
+	MOVQ   b+16(FP), SI
+	LEAQ   (DX)(AX*8), DX
+	LEAQ   (BX)(AX*8), BX
+	NEGQ   AX
 
 deeper:
 	MOVQ         (BX)(AX*8), DI
@@ -1511,33 +1377,13 @@ TEXT ·tile8x1x16(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ   c+0(FP), AX
-	MOVQ   cRows+32(FP), CX
-	MOVQ   (SP), DX
-	LEAQ   (CX)(DX*8), CX
-	MOVQ   (CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Z0, Z0, Z0
-	MOVQ   8(CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Z1, Z1, Z1
-	MOVQ   16(CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Z2, Z2, Z2
-	MOVQ   24(CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Z3, Z3, Z3
-	MOVQ   32(CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Z4, Z4, Z4
-	MOVQ   40(CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Z5, Z5, Z5
-	MOVQ   48(CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Z6, Z6, Z6
-	MOVQ   56(CX), CX
-	LEAQ   (AX)(CX*4), CX
 	VXORPS Z7, Z7, Z7
 	MOVQ   a+8(FP), AX
 	MOVQ   aRows+40(FP), CX
@@ -1674,21 +1520,9 @@ TEXT ·tile4x1x16(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ   c+0(FP), AX
-	MOVQ   cRows+32(FP), CX
-	MOVQ   (SP), DX
-	LEAQ   (CX)(DX*8), CX
-	MOVQ   (CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Z0, Z0, Z0
-	MOVQ   8(CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Z1, Z1, Z1
-	MOVQ   16(CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Z2, Z2, Z2
-	MOVQ   24(CX), CX
-	LEAQ   (AX)(CX*4), CX
 	VXORPS Z3, Z3, Z3
 	MOVQ   a+8(FP), AX
 	MOVQ   aRows+40(FP), CX
@@ -1777,15 +1611,7 @@ TEXT ·tile2x1x16(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ   c+0(FP), AX
-	MOVQ   cRows+32(FP), CX
-	MOVQ   (SP), DX
-	LEAQ   (CX)(DX*8), CX
-	MOVQ   (CX), DX
-	LEAQ   (AX)(DX*4), DX
 	VXORPS Z0, Z0, Z0
-	MOVQ   8(CX), CX
-	LEAQ   (AX)(CX*4), CX
 	VXORPS Z1, Z1, Z1
 	MOVQ   a+8(FP), AX
 	MOVQ   aRows+40(FP), CX
@@ -1850,12 +1676,6 @@ TEXT ·tile1x1x16(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ   c+0(FP), AX
-	MOVQ   cRows+32(FP), CX
-	MOVQ   (SP), DX
-	LEAQ   (CX)(DX*8), CX
-	MOVQ   (CX), CX
-	LEAQ   (AX)(CX*4), CX
 	VXORPS Z0, Z0, Z0
 	MOVQ   a+8(FP), AX
 	MOVQ   aRows+40(FP), CX
@@ -1903,90 +1723,54 @@ deeper:
 	RET
 
 // func tile8x2x16(c *float32, a *float32, b *float32, start *float32, cRows *int, aRows *int, aCols *int, bRows *int, rows int, depth int, last *int32)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
 TEXT ·tile8x2x16(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ       c+0(FP), AX
-	MOVQ       cRows+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z0, Z0, Z0
-	PREFETCHT0 (DX)
-	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 64(DX)
-	MOVQ       8(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z2, Z2, Z2
-	PREFETCHT0 (DX)
-	VXORPS     Z3, Z3, Z3
-	PREFETCHT0 64(DX)
-	MOVQ       16(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z4, Z4, Z4
-	PREFETCHT0 (DX)
-	VXORPS     Z5, Z5, Z5
-	PREFETCHT0 64(DX)
-	MOVQ       24(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z6, Z6, Z6
-	PREFETCHT0 (DX)
-	VXORPS     Z7, Z7, Z7
-	PREFETCHT0 64(DX)
-	MOVQ       32(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z8, Z8, Z8
-	PREFETCHT0 (DX)
-	VXORPS     Z9, Z9, Z9
-	PREFETCHT0 64(DX)
-	MOVQ       40(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z10, Z10, Z10
-	PREFETCHT0 (DX)
-	VXORPS     Z11, Z11, Z11
-	PREFETCHT0 64(DX)
-	MOVQ       48(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z12, Z12, Z12
-	PREFETCHT0 (DX)
-	VXORPS     Z13, Z13, Z13
-	PREFETCHT0 64(DX)
-	MOVQ       56(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	VXORPS     Z14, Z14, Z14
-	PREFETCHT0 (CX)
-	VXORPS     Z15, Z15, Z15
-	PREFETCHT0 64(CX)
-	MOVQ       a+8(FP), AX
-	MOVQ       aRows+40(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	MOVQ       8(CX), BX
-	LEAQ       (AX)(BX*4), BX
-	MOVQ       16(CX), SI
-	LEAQ       (AX)(SI*4), SI
-	MOVQ       24(CX), DI
-	LEAQ       (AX)(DI*4), DI
-	MOVQ       32(CX), R8
-	LEAQ       (AX)(R8*4), R8
-	MOVQ       40(CX), R9
-	LEAQ       (AX)(R9*4), R9
-	MOVQ       48(CX), R10
-	LEAQ       (AX)(R10*4), R10
-	MOVQ       56(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	MOVQ       depth+72(FP), AX
-	MOVQ       aCols+48(FP), R11
-	MOVQ       bRows+56(FP), R12
-	MOVQ       b+16(FP), R13
-	LEAQ       (R11)(AX*8), R11
-	LEAQ       (R12)(AX*8), R12
-	NEGQ       AX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   a+8(FP), AX
+	MOVQ   aRows+40(FP), CX
+	MOVQ   (SP), DX
+	LEAQ   (CX)(DX*8), CX
+	MOVQ   (CX), DX
+	LEAQ   (AX)(DX*4), DX
+	MOVQ   8(CX), BX
+	LEAQ   (AX)(BX*4), BX
+	MOVQ   16(CX), SI
+	LEAQ   (AX)(SI*4), SI
+	MOVQ   24(CX), DI
+	LEAQ   (AX)(DI*4), DI
+	MOVQ   32(CX), R8
+	LEAQ   (AX)(R8*4), R8
+	MOVQ   40(CX), R9
+	LEAQ   (AX)(R9*4), R9
+	MOVQ   48(CX), R10
+	LEAQ   (AX)(R10*4), R10
+	MOVQ   56(CX), CX
+	LEAQ   (AX)(CX*4), CX
+	MOVQ   depth+72(FP), AX
+	MOVQ   aCols+48(FP), R11
+	MOVQ   bRows+56(FP), R12
+	MOVQ   b+16(FP), R13
+	LEAQ   (R11)(AX*8), R11
+	LEAQ   (R12)(AX*8), R12
+	NEGQ   AX
 
 deeper:
 	MOVQ         (R12)(AX*8), R14
@@ -2115,58 +1899,38 @@ deeper:
 	RET
 
 // func tile4x2x16(c *float32, a *float32, b *float32, start *float32, cRows *int, aRows *int, aCols *int, bRows *int, rows int, depth int, last *int32)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
 TEXT ·tile4x2x16(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ       c+0(FP), AX
-	MOVQ       cRows+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z0, Z0, Z0
-	PREFETCHT0 (DX)
-	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 64(DX)
-	MOVQ       8(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z2, Z2, Z2
-	PREFETCHT0 (DX)
-	VXORPS     Z3, Z3, Z3
-	PREFETCHT0 64(DX)
-	MOVQ       16(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z4, Z4, Z4
-	PREFETCHT0 (DX)
-	VXORPS     Z5, Z5, Z5
-	PREFETCHT0 64(DX)
-	MOVQ       24(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	VXORPS     Z6, Z6, Z6
-	PREFETCHT0 (CX)
-	VXORPS     Z7, Z7, Z7
-	PREFETCHT0 64(CX)
-	MOVQ       a+8(FP), AX
-	MOVQ       aRows+40(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	MOVQ       8(CX), BX
-	LEAQ       (AX)(BX*4), BX
-	MOVQ       16(CX), SI
-	LEAQ       (AX)(SI*4), SI
-	MOVQ       24(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	MOVQ       depth+72(FP), AX
-	MOVQ       aCols+48(FP), DI
-	MOVQ       bRows+56(FP), R8
-	MOVQ       b+16(FP), R9
-	LEAQ       (DI)(AX*8), DI
-	LEAQ       (R8)(AX*8), R8
-	NEGQ       AX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   a+8(FP), AX
+	MOVQ   aRows+40(FP), CX
+	MOVQ   (SP), DX
+	LEAQ   (CX)(DX*8), CX
+	MOVQ   (CX), DX
+	LEAQ   (AX)(DX*4), DX
+	MOVQ   8(CX), BX
+	LEAQ   (AX)(BX*4), BX
+	MOVQ   16(CX), SI
+	LEAQ   (AX)(SI*4), SI
+	MOVQ   24(CX), CX
+	LEAQ   (AX)(CX*4), CX
+	MOVQ   depth+72(FP), AX
+	MOVQ   aCols+48(FP), DI
+	MOVQ   bRows+56(FP), R8
+	MOVQ   b+16(FP), R9
+	LEAQ   (DI)(AX*8), DI
+	LEAQ   (R8)(AX*8), R8
+	NEGQ   AX
 
 deeper:
 	MOVQ         (R8)(AX*8), R10
@@ -2243,42 +2007,30 @@ deeper:
 	RET
 
 // func tile2x2x16(c *float32, a *float32, b *float32, start *float32, cRows *int, aRows *int, aCols *int, bRows *int, rows int, depth int, last *int32)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
 TEXT ·tile2x2x16(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ       c+0(FP), AX
-	MOVQ       cRows+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z0, Z0, Z0
-	PREFETCHT0 (DX)
-	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 64(DX)
-	MOVQ       8(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	VXORPS     Z2, Z2, Z2
-	PREFETCHT0 (CX)
-	VXORPS     Z3, Z3, Z3
-	PREFETCHT0 64(CX)
-	MOVQ       a+8(FP), AX
-	MOVQ       aRows+40(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	MOVQ       8(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	MOVQ       depth+72(FP), AX
-	MOVQ       aCols+48(FP), BX
-	MOVQ       bRows+56(FP), SI
-	MOVQ       b+16(FP), DI
-	LEAQ       (BX)(AX*8), BX
-	LEAQ       (SI)(AX*8), SI
-	NEGQ       AX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   a+8(FP), AX
+	MOVQ   aRows+40(FP), CX
+	MOVQ   (SP), DX
+	LEAQ   (CX)(DX*8), CX
+	MOVQ   (CX), DX
+	LEAQ   (AX)(DX*4), DX
+	MOVQ   8(CX), CX
+	LEAQ   (AX)(CX*4), CX
+	MOVQ   depth+72(FP), AX
+	MOVQ   aCols+48(FP), BX
+	MOVQ   bRows+56(FP), SI
+	MOVQ   b+16(FP), DI
+	LEAQ   (BX)(AX*8), BX
+	LEAQ   (SI)(AX*8), SI
+	NEGQ   AX
 
 deeper:
 	MOVQ         (SI)(AX*8), R8
@@ -2329,34 +2081,26 @@ deeper:
 	RET
 
 // func tile1x2x16(c *float32, a *float32, b *float32, start *float32, cRows *int, aRows *int, aCols *int, bRows *int, rows int, depth int, last *int32)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
 TEXT ·tile1x2x16(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ       c+0(FP), AX
-	MOVQ       cRows+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), CX
-	LEAQ       (AX)(CX*4), CX
-	VXORPS     Z0, Z0, Z0
-	PREFETCHT0 (CX)
-	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 64(CX)
-	MOVQ       a+8(FP), AX
-	MOVQ       aRows+40(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), CX
-	LEAQ       (AX)(CX*4), CX
-	MOVQ       depth+72(FP), AX
-	MOVQ       aCols+48(FP), DX
-	MOVQ       bRows+56(FP), BX
-	MOVQ       b+16(FP), SI
-	LEAQ       (DX)(AX*8), DX
-	LEAQ       (BX)(AX*8), BX
-	NEGQ       AX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	MOVQ   a+8(FP), AX
+	MOVQ   aRows+40(FP), CX
+	MOVQ   (SP), DX
+	LEAQ   (CX)(DX*8), CX
+	MOVQ   (CX), CX
+	LEAQ   (AX)(CX*4), CX
+	MOVQ   depth+72(FP), AX
+	MOVQ   aCols+48(FP), DX
+	MOVQ   bRows+56(FP), BX
+	MOVQ   b+16(FP), SI
+	LEAQ   (DX)(AX*8), DX
+	LEAQ   (BX)(AX*8), BX
+	NEGQ   AX
 
 deeper:
 	MOVQ         (BX)(AX*8), DI
@@ -2394,115 +2138,68 @@ deeper:
 	RET
 
 // func tile8x3x16(c *float32, a *float32, b *float32, start *float32, cRows *int, aRows *int, aCols *int, bRows *int, rows int, depth int, last *int32)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
 TEXT ·tile8x3x16(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ       c+0(FP), AX
-	MOVQ       cRows+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z0, Z0, Z0
-	PREFETCHT0 (DX)
-	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 64(DX)
-	VXORPS     Z2, Z2, Z2
-	PREFETCHT0 128(DX)
-	MOVQ       8(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z3, Z3, Z3
-	PREFETCHT0 (DX)
-	VXORPS     Z4, Z4, Z4
-	PREFETCHT0 64(DX)
-	VXORPS     Z5, Z5, Z5
-	PREFETCHT0 128(DX)
-	MOVQ       16(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z6, Z6, Z6
-	PREFETCHT0 (DX)
-	VXORPS     Z7, Z7, Z7
-	PREFETCHT0 64(DX)
-	VXORPS     Z8, Z8, Z8
-	PREFETCHT0 128(DX)
-	MOVQ       24(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z9, Z9, Z9
-	PREFETCHT0 (DX)
-	VXORPS     Z10, Z10, Z10
-	PREFETCHT0 64(DX)
-	VXORPS     Z11, Z11, Z11
-	PREFETCHT0 128(DX)
-	MOVQ       32(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z12, Z12, Z12
-	PREFETCHT0 (DX)
-	VXORPS     Z13, Z13, Z13
-	PREFETCHT0 64(DX)
-	VXORPS     Z14, Z14, Z14
-	PREFETCHT0 128(DX)
-	MOVQ       40(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z15, Z15, Z15
-	PREFETCHT0 (DX)
-	VXORPS     Z16, Z16, Z16
-	PREFETCHT0 64(DX)
-	VXORPS     Z17, Z17, Z17
-	PREFETCHT0 128(DX)
-	MOVQ       48(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z18, Z18, Z18
-	PREFETCHT0 (DX)
-	VXORPS     Z19, Z19, Z19
-	PREFETCHT0 64(DX)
-	VXORPS     Z20, Z20, Z20
-	PREFETCHT0 128(DX)
-	MOVQ       56(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	VXORPS     Z21, Z21, Z21
-	PREFETCHT0 (CX)
-	VXORPS     Z22, Z22, Z22
-	PREFETCHT0 64(CX)
-	VXORPS     Z23, Z23, Z23
-	PREFETCHT0 128(CX)
-	MOVQ       a+8(FP), AX
-	MOVQ       aRows+40(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	MOVQ       8(CX), BX
-	LEAQ       (AX)(BX*4), BX
-	MOVQ       16(CX), SI
-	LEAQ       (AX)(SI*4), SI
-	MOVQ       24(CX), DI
-	LEAQ       (AX)(DI*4), DI
-	MOVQ       32(CX), R8
-	LEAQ       (AX)(R8*4), R8
-	MOVQ       40(CX), R9
-	LEAQ       (AX)(R9*4), R9
-	MOVQ       48(CX), R10
-	LEAQ       (AX)(R10*4), R10
-	MOVQ       56(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	MOVQ       depth+72(FP), AX
-	MOVQ       aCols+48(FP), R11
-	MOVQ       bRows+56(FP), R12
-	MOVQ       b+16(FP), R13
-	LEAQ       (R11)(AX*8), R11
-	LEAQ       (R12)(AX*8), R12
-	NEGQ       AX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   a+8(FP), AX
+	MOVQ   aRows+40(FP), CX
+	MOVQ   (SP), DX
+	LEAQ   (CX)(DX*8), CX
+	MOVQ   (CX), DX
+	LEAQ   (AX)(DX*4), DX
+	MOVQ   8(CX), BX
+	LEAQ   (AX)(BX*4), BX
+	MOVQ   16(CX), SI
+	LEAQ   (AX)(SI*4), SI
+	MOVQ   24(CX), DI
+	LEAQ   (AX)(DI*4), DI
+	MOVQ   32(CX), R8
+	LEAQ   (AX)(R8*4), R8
+	MOVQ   40(CX), R9
+	LEAQ   (AX)(R9*4), R9
+	MOVQ   48(CX), R10
+	LEAQ   (AX)(R10*4), R10
+	MOVQ   56(CX), CX
+	LEAQ   (AX)(CX*4), CX
+	MOVQ   depth+72(FP), AX
+	MOVQ   aCols+48(FP), R11
+	MOVQ   bRows+56(FP), R12
+	MOVQ   b+16(FP), R13
+	LEAQ   (R11)(AX*8), R11
+	LEAQ   (R12)(AX*8), R12
+	NEGQ   AX
 
 deeper:
 	MOVQ         (R12)(AX*8), R14
 	VMOVUPS      (R13)(R14*4), Z24
-	PREFETCHT0   1536(R13)(R14*4)
 	VMOVUPS      64(R13)(R14*4), Z25
-	PREFETCHT0   1600(R13)(R14*4)
 	VMOVUPS      128(R13)(R14*4), Z26
-	PREFETCHT0   1664(R13)(R14*4)
 	MOVQ         (R11)(AX*8), R14
 	VBROADCASTSS (DX)(R14*4), Z27
 	VFMADD231PS  Z24, Z27, Z0
@@ -2650,75 +2347,48 @@ deeper:
 	RET
 
 // func tile4x3x16(c *float32, a *float32, b *float32, start *float32, cRows *int, aRows *int, aCols *int, bRows *int, rows int, depth int, last *int32)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
 TEXT ·tile4x3x16(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ       c+0(FP), AX
-	MOVQ       cRows+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z0, Z0, Z0
-	PREFETCHT0 (DX)
-	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 64(DX)
-	VXORPS     Z2, Z2, Z2
-	PREFETCHT0 128(DX)
-	MOVQ       8(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z3, Z3, Z3
-	PREFETCHT0 (DX)
-	VXORPS     Z4, Z4, Z4
-	PREFETCHT0 64(DX)
-	VXORPS     Z5, Z5, Z5
-	PREFETCHT0 128(DX)
-	MOVQ       16(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z6, Z6, Z6
-	PREFETCHT0 (DX)
-	VXORPS     Z7, Z7, Z7
-	PREFETCHT0 64(DX)
-	VXORPS     Z8, Z8, Z8
-	PREFETCHT0 128(DX)
-	MOVQ       24(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	VXORPS     Z9, Z9, Z9
-	PREFETCHT0 (CX)
-	VXORPS     Z10, Z10, Z10
-	PREFETCHT0 64(CX)
-	VXORPS     Z11, Z11, Z11
-	PREFETCHT0 128(CX)
-	MOVQ       a+8(FP), AX
-	MOVQ       aRows+40(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	MOVQ       8(CX), BX
-	LEAQ       (AX)(BX*4), BX
-	MOVQ       16(CX), SI
-	LEAQ       (AX)(SI*4), SI
-	MOVQ       24(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	MOVQ       depth+72(FP), AX
-	MOVQ       aCols+48(FP), DI
-	MOVQ       bRows+56(FP), R8
-	MOVQ       b+16(FP), R9
-	LEAQ       (DI)(AX*8), DI
-	LEAQ       (R8)(AX*8), R8
-	NEGQ       AX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	MOVQ   a+8(FP), AX
+	MOVQ   aRows+40(FP), CX
+	MOVQ   (SP), DX
+	LEAQ   (CX)(DX*8), CX
+	MOVQ   (CX), DX
+	LEAQ   (AX)(DX*4), DX
+	MOVQ   8(CX), BX
+	LEAQ   (AX)(BX*4), BX
+	MOVQ   16(CX), SI
+	LEAQ   (AX)(SI*4), SI
+	MOVQ   24(CX), CX
+	LEAQ   (AX)(CX*4), CX
+	MOVQ   depth+72(FP), AX
+	MOVQ   aCols+48(FP), DI
+	MOVQ   bRows+56(FP), R8
+	MOVQ   b+16(FP), R9
+	LEAQ   (DI)(AX*8), DI
+	LEAQ   (R8)(AX*8), R8
+	NEGQ   AX
 
 deeper:
 	MOVQ         (R8)(AX*8), R10
 	VMOVUPS      (R9)(R10*4), Z12
-	PREFETCHT0   1536(R9)(R10*4)
 	VMOVUPS      64(R9)(R10*4), Z13
-	PREFETCHT0   1600(R9)(R10*4)
 	VMOVUPS      128(R9)(R10*4), Z14
-	PREFETCHT0   1664(R9)(R10*4)
 	MOVQ         (DI)(AX*8), R10
 	VBROADCASTSS (DX)(R10*4), Z15
 	VFMADD231PS  Z12, Z15, Z0
@@ -2802,55 +2472,38 @@ deeper:
 	RET
 
 // func tile2x3x16(c *float32, a *float32, b *float32, start *float32, cRows *int, aRows *int, aCols *int, bRows *int, rows int, depth int, last *int32)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
 TEXT ·tile2x3x16(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ       c+0(FP), AX
-	MOVQ       cRows+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z0, Z0, Z0
-	PREFETCHT0 (DX)
-	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 64(DX)
-	VXORPS     Z2, Z2, Z2
-	PREFETCHT0 128(DX)
-	MOVQ       8(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	VXORPS     Z3, Z3, Z3
-	PREFETCHT0 (CX)
-	VXORPS     Z4, Z4, Z4
-	PREFETCHT0 64(CX)
-	VXORPS     Z5, Z5, Z5
-	PREFETCHT0 128(CX)
-	MOVQ       a+8(FP), AX
-	MOVQ       aRows+40(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	MOVQ       8(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	MOVQ       depth+72(FP), AX
-	MOVQ       aCols+48(FP), BX
-	MOVQ       bRows+56(FP), SI
-	MOVQ       b+16(FP), DI
-	LEAQ       (BX)(AX*8), BX
-	LEAQ       (SI)(AX*8), SI
-	NEGQ       AX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	MOVQ   a+8(FP), AX
+	MOVQ   aRows+40(FP), CX
+	MOVQ   (SP), DX
+	LEAQ   (CX)(DX*8), CX
+	MOVQ   (CX), DX
+	LEAQ   (AX)(DX*4), DX
+	MOVQ   8(CX), CX
+	LEAQ   (AX)(CX*4), CX
+	MOVQ   depth+72(FP), AX
+	MOVQ   aCols+48(FP), BX
+	MOVQ   bRows+56(FP), SI
+	MOVQ   b+16(FP), DI
+	LEAQ   (BX)(AX*8), BX
+	LEAQ   (SI)(AX*8), SI
+	NEGQ   AX
 
 deeper:
 	MOVQ         (SI)(AX*8), R8
 	VMOVUPS      (DI)(R8*4), Z6
-	PREFETCHT0   1536(DI)(R8*4)
 	VMOVUPS      64(DI)(R8*4), Z7
-	PREFETCHT0   1600(DI)(R8*4)
 	VMOVUPS      128(DI)(R8*4), Z8
-	PREFETCHT0   1664(DI)(R8*4)
 	MOVQ         (BX)(AX*8), R8
 	VBROADCASTSS (DX)(R8*4), Z9
 	VFMADD231PS  Z6, Z9, Z0
@@ -2902,45 +2555,33 @@ deeper:
 	RET
 
 // func tile1x3x16(c *float32, a *float32, b *float32, start *float32, cRows *int, aRows *int, aCols *int, bRows *int, rows int, depth int, last *int32)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
 TEXT ·tile1x3x16(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ       c+0(FP), AX
-	MOVQ       cRows+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), CX
-	LEAQ       (AX)(CX*4), CX
-	VXORPS     Z0, Z0, Z0
-	PREFETCHT0 (CX)
-	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 64(CX)
-	VXORPS     Z2, Z2, Z2
-	PREFETCHT0 128(CX)
-	MOVQ       a+8(FP), AX
-	MOVQ       aRows+40(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), CX
-	LEAQ       (AX)(CX*4), CX
-	MOVQ       depth+72(FP), AX
-	MOVQ       aCols+48(FP), DX
-	MOVQ       bRows+56(FP), BX
-	MOVQ       b+16(FP), SI
-	LEAQ       (DX)(AX*8), DX
-	LEAQ       (BX)(AX*8), BX
-	NEGQ       AX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	MOVQ   a+8(FP), AX
+	MOVQ   aRows+40(FP), CX
+	MOVQ   (SP), DX
+	LEAQ   (CX)(DX*8), CX
+	MOVQ   (CX), CX
+	LEAQ   (AX)(CX*4), CX
+	MOVQ   depth+72(FP), AX
+	MOVQ   aCols+48(FP), DX
+	MOVQ   bRows+56(FP), BX
+	MOVQ   b+16(FP), SI
+	LEAQ   (DX)(AX*8), DX
+	LEAQ   (BX)(AX*8), BX
+	NEGQ   AX
 
 deeper:
 	MOVQ         (BX)(AX*8), DI
 	VMOVUPS      (SI)(DI*4), Z3
-	PREFETCHT0   1536(SI)(DI*4)
 	VMOVUPS      64(SI)(DI*4), Z4
-	PREFETCHT0   1600(SI)(DI*4)
 	VMOVUPS      128(SI)(DI*4), Z5
-	PREFETCHT0   1664(SI)(DI*4)
 	MOVQ         (DX)(AX*8), DI
 	VBROADCASTSS (CX)(DI*4), Z6
 	VFMADD231PS  Z3, Z6, Z0
@@ -2976,98 +2617,58 @@ deeper:
 	RET
 
 // func tile6x4x16(c *float32, a *float32, b *float32, start *float32, cRows *int, aRows *int, aCols *int, bRows *int, rows int, depth int, last *int32)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
 TEXT ·tile6x4x16(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ       c+0(FP), AX
-	MOVQ       cRows+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z0, Z0, Z0
-	PREFETCHT0 (DX)
-	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 64(DX)
-	VXORPS     Z2, Z2, Z2
-	PREFETCHT0 128(DX)
-	VXORPS     Z3, Z3, Z3
-	PREFETCHT0 192(DX)
-	MOVQ       8(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z4, Z4, Z4
-	PREFETCHT0 (DX)
-	VXORPS     Z5, Z5, Z5
-	PREFETCHT0 64(DX)
-	VXORPS     Z6, Z6, Z6
-	PREFETCHT0 128(DX)
-	VXORPS     Z7, Z7, Z7
-	PREFETCHT0 192(DX)
-	MOVQ       16(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z8, Z8, Z8
-	PREFETCHT0 (DX)
-	VXORPS     Z9, Z9, Z9
-	PREFETCHT0 64(DX)
-	VXORPS     Z10, Z10, Z10
-	PREFETCHT0 128(DX)
-	VXORPS     Z11, Z11, Z11
-	PREFETCHT0 192(DX)
-	MOVQ       24(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z12, Z12, Z12
-	PREFETCHT0 (DX)
-	VXORPS     Z13, Z13, Z13
-	PREFETCHT0 64(DX)
-	VXORPS     Z14, Z14, Z14
-	PREFETCHT0 128(DX)
-	VXORPS     Z15, Z15, Z15
-	PREFETCHT0 192(DX)
-	MOVQ       32(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z16, Z16, Z16
-	PREFETCHT0 (DX)
-	VXORPS     Z17, Z17, Z17
-	PREFETCHT0 64(DX)
-	VXORPS     Z18, Z18, Z18
-	PREFETCHT0 128(DX)
-	VXORPS     Z19, Z19, Z19
-	PREFETCHT0 192(DX)
-	MOVQ       40(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	VXORPS     Z20, Z20, Z20
-	PREFETCHT0 (CX)
-	VXORPS     Z21, Z21, Z21
-	PREFETCHT0 64(CX)
-	VXORPS     Z22, Z22, Z22
-	PREFETCHT0 128(CX)
-	VXORPS     Z23, Z23, Z23
-	PREFETCHT0 192(CX)
-	MOVQ       a+8(FP), AX
-	MOVQ       aRows+40(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	MOVQ       8(CX), BX
-	LEAQ       (AX)(BX*4), BX
-	MOVQ       16(CX), SI
-	LEAQ       (AX)(SI*4), SI
-	MOVQ       24(CX), DI
-	LEAQ       (AX)(DI*4), DI
-	MOVQ       32(CX), R8
-	LEAQ       (AX)(R8*4), R8
-	MOVQ       40(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	MOVQ       depth+72(FP), AX
-	MOVQ       aCols+48(FP), R9
-	MOVQ       bRows+56(FP), R10
-	MOVQ       b+16(FP), R11
-	LEAQ       (R9)(AX*8), R9
-	LEAQ       (R10)(AX*8), R10
-	NEGQ       AX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   a+8(FP), AX
+	MOVQ   aRows+40(FP), CX
+	MOVQ   (SP), DX
+	LEAQ   (CX)(DX*8), CX
+	MOVQ   (CX), DX
+	LEAQ   (AX)(DX*4), DX
+	MOVQ   8(CX), BX
+	LEAQ   (AX)(BX*4), BX
+	MOVQ   16(CX), SI
+	LEAQ   (AX)(SI*4), SI
+	MOVQ   24(CX), DI
+	LEAQ   (AX)(DI*4), DI
+	MOVQ   32(CX), R8
+	LEAQ   (AX)(R8*4), R8
+	MOVQ   40(CX), CX
+	LEAQ   (AX)(CX*4), CX
+	MOVQ   depth+72(FP), AX
+	MOVQ   aCols+48(FP), R9
+	MOVQ   bRows+56(FP), R10
+	MOVQ   b+16(FP), R11
+	LEAQ   (R9)(AX*8), R9
+	LEAQ   (R10)(AX*8), R10
+	NEGQ   AX
 
 deeper:
 	MOVQ         (R10)(AX*8), R12
@@ -3208,74 +2809,46 @@ deeper:
 	RET
 
 // func tile4x4x16(c *float32, a *float32, b *float32, start *float32, cRows *int, aRows *int, aCols *int, bRows *int, rows int, depth int, last *int32)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
 TEXT ·tile4x4x16(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ       c+0(FP), AX
-	MOVQ       cRows+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z0, Z0, Z0
-	PREFETCHT0 (DX)
-	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 64(DX)
-	VXORPS     Z2, Z2, Z2
-	PREFETCHT0 128(DX)
-	VXORPS     Z3, Z3, Z3
-	PREFETCHT0 192(DX)
-	MOVQ       8(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z4, Z4, Z4
-	PREFETCHT0 (DX)
-	VXORPS     Z5, Z5, Z5
-	PREFETCHT0 64(DX)
-	VXORPS     Z6, Z6, Z6
-	PREFETCHT0 128(DX)
-	VXORPS     Z7, Z7, Z7
-	PREFETCHT0 192(DX)
-	MOVQ       16(CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z8, Z8, Z8
-	PREFETCHT0 (DX)
-	VXORPS     Z9, Z9, Z9
-	PREFETCHT0 64(DX)
-	VXORPS     Z10, Z10, Z10
-	PREFETCHT0 128(DX)
-	VXORPS     Z11, Z11, Z11
-	PREFETCHT0 192(DX)
-	MOVQ       24(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	VXORPS     Z12, Z12, Z12
-	PREFETCHT0 (CX)
-	VXORPS     Z13, Z13, Z13
-	PREFETCHT0 64(CX)
-	VXORPS     Z14, Z14, Z14
-	PREFETCHT0 128(CX)
-	VXORPS     Z15, Z15, Z15
-	PREFETCHT0 192(CX)
-	MOVQ       a+8(FP), AX
-	MOVQ       aRows+40(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	MOVQ       8(CX), BX
-	LEAQ       (AX)(BX*4), BX
-	MOVQ       16(CX), SI
-	LEAQ       (AX)(SI*4), SI
-	MOVQ       24(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	MOVQ       depth+72(FP), AX
-	MOVQ       aCols+48(FP), DI
-	MOVQ       bRows+56(FP), R8
-	MOVQ       b+16(FP), R9
-	LEAQ       (DI)(AX*8), DI
-	LEAQ       (R8)(AX*8), R8
-	NEGQ       AX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	MOVQ   a+8(FP), AX
+	MOVQ   aRows+40(FP), CX
+	MOVQ   (SP), DX
+	LEAQ   (CX)(DX*8), CX
+	MOVQ   (CX), DX
+	LEAQ   (AX)(DX*4), DX
+	MOVQ   8(CX), BX
+	LEAQ   (AX)(BX*4), BX
+	MOVQ   16(CX), SI
+	LEAQ   (AX)(SI*4), SI
+	MOVQ   24(CX), CX
+	LEAQ   (AX)(CX*4), CX
+	MOVQ   depth+72(FP), AX
+	MOVQ   aCols+48(FP), DI
+	MOVQ   bRows+56(FP), R8
+	MOVQ   b+16(FP), R9
+	LEAQ   (DI)(AX*8), DI
+	LEAQ   (R8)(AX*8), R8
+	NEGQ   AX
 
 deeper:
 	MOVQ         (R8)(AX*8), R10
@@ -3378,50 +2951,34 @@ deeper:
 	RET
 
 // func tile2x4x16(c *float32, a *float32, b *float32, start *float32, cRows *int, aRows *int, aCols *int, bRows *int, rows int, depth int, last *int32)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
 TEXT ·tile2x4x16(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ       c+0(FP), AX
-	MOVQ       cRows+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	VXORPS     Z0, Z0, Z0
-	PREFETCHT0 (DX)
-	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 64(DX)
-	VXORPS     Z2, Z2, Z2
-	PREFETCHT0 128(DX)
-	VXORPS     Z3, Z3, Z3
-	PREFETCHT0 192(DX)
-	MOVQ       8(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	VXORPS     Z4, Z4, Z4
-	PREFETCHT0 (CX)
-	VXORPS     Z5, Z5, Z5
-	PREFETCHT0 64(CX)
-	VXORPS     Z6, Z6, Z6
-	PREFETCHT0 128(CX)
-	VXORPS     Z7, Z7, Z7
-	PREFETCHT0 192(CX)
-	MOVQ       a+8(FP), AX
-	MOVQ       aRows+40(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), DX
-	LEAQ       (AX)(DX*4), DX
-	MOVQ       8(CX), CX
-	LEAQ       (AX)(CX*4), CX
-	MOVQ       depth+72(FP), AX
-	MOVQ       aCols+48(FP), BX
-	MOVQ       bRows+56(FP), SI
-	MOVQ       b+16(FP), DI
-	LEAQ       (BX)(AX*8), BX
-	LEAQ       (SI)(AX*8), SI
-	NEGQ       AX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	MOVQ   a+8(FP), AX
+	MOVQ   aRows+40(FP), CX
+	MOVQ   (SP), DX
+	LEAQ   (CX)(DX*8), CX
+	MOVQ   (CX), DX
+	LEAQ   (AX)(DX*4), DX
+	MOVQ   8(CX), CX
+	LEAQ   (AX)(CX*4), CX
+	MOVQ   depth+72(FP), AX
+	MOVQ   aCols+48(FP), BX
+	MOVQ   bRows+56(FP), SI
+	MOVQ   b+16(FP), DI
+	LEAQ   (BX)(AX*8), BX
+	LEAQ   (SI)(AX*8), SI
+	NEGQ   AX
 
 deeper:
 	MOVQ         (SI)(AX*8), R8
@@ -3486,38 +3043,28 @@ deeper:
 	RET
 
 // func tile1x4x16(c *float32, a *float32, b *float32, start *float32, cRows *int, aRows *int, aCols *int, bRows *int, rows int, depth int, last *int32)
-// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+// Requires: AVX, AVX512DQ, AVX512F, CMOV
 TEXT ·tile1x4x16(SB), NOSPLIT, $8-88
 	MOVQ $0x00000000, (SP)
 
 strip:
-	MOVQ       c+0(FP), AX
-	MOVQ       cRows+32(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), CX
-	LEAQ       (AX)(CX*4), CX
-	VXORPS     Z0, Z0, Z0
-	PREFETCHT0 (CX)
-	VXORPS     Z1, Z1, Z1
-	PREFETCHT0 64(CX)
-	VXORPS     Z2, Z2, Z2
-	PREFETCHT0 128(CX)
-	VXORPS     Z3, Z3, Z3
-	PREFETCHT0 192(CX)
-	MOVQ       a+8(FP), AX
-	MOVQ       aRows+40(FP), CX
-	MOVQ       (SP), DX
-	LEAQ       (CX)(DX*8), CX
-	MOVQ       (CX), CX
-	LEAQ       (AX)(CX*4), CX
-	MOVQ       depth+72(FP), AX
-	MOVQ       aCols+48(FP), DX
-	MOVQ       bRows+56(FP), BX
-	MOVQ       b+16(FP), SI
-	LEAQ       (DX)(AX*8), DX
-	LEAQ       (BX)(AX*8), BX
-	NEGQ       AX
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	MOVQ   a+8(FP), AX
+	MOVQ   aRows+40(FP), CX
+	MOVQ   (SP), DX
+	LEAQ   (CX)(DX*8), CX
+	MOVQ   (CX), CX
+	LEAQ   (AX)(CX*4), CX
+	MOVQ   depth+72(FP), AX
+	MOVQ   aCols+48(FP), DX
+	MOVQ   bRows+56(FP), BX
+	MOVQ   b+16(FP), SI
+	LEAQ   (DX)(AX*8), DX
+	LEAQ   (BX)(AX*8), BX
+	NEGQ   AX
 
 deeper:
 	MOVQ         (BX)(AX*8), DI
@@ -3559,6 +3106,1151 @@ deeper:
 	ADDQ         $0x01, (SP)
 	CMPQ         (SP), AX
 	JLT          strip
+	VZEROUPPER
+	RET
+
+// func strip8(c *float32, a *float32, b *float32, start *float32, next *float32, cStride int, aStride int, depth int, panels int)
+// Requires: AVX, CMOV, FMA3, MMX+
+TEXT ·strip8(SB), NOSPLIT, $8-72
+	MOVQ c+0(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ cStride+40(FP), DX
+	MOVQ aStride+48(FP), BX
+	MOVQ start+24(FP), SI
+	MOVQ panels+64(FP), DI
+	MOVQ next+32(FP), R8
+	MOVQ R8, (SP)
+	SHLQ $0x02, DX
+	SHLQ $0x02, BX
+	LEAQ (BX)(BX*2), R8
+
+panel:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y1, Y1, Y1
+	VXORPS Y2, Y2, Y2
+	VXORPS Y3, Y3, Y3
+	VXORPS Y4, Y4, Y4
+	VXORPS Y5, Y5, Y5
+	VXORPS Y6, Y6, Y6
+	VXORPS Y7, Y7, Y7
+	VXORPS Y8, Y8, Y8
+	VXORPS Y9, Y9, Y9
+	VXORPS Y10, Y10, Y10
+	VXORPS Y11, Y11, Y11
+	MOVQ   a+8(FP), R9
+	MOVQ   depth+56(FP), R11
+	LEAQ   (R9)(BX*4), R10
+	MOVQ   (SP), R12
+	ADDQ   BX, (SP)
+	JMP    early_test
+
+early:
+	PREFETCHT1   (R12)
+	ADDQ         $0x18, R12
+	VMOVUPS      (CX), Y12
+	PREFETCHT0   512(CX)
+	VMOVUPS      32(CX), Y13
+	VBROADCASTSS (R9), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS (R9)(BX*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (R9)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS (R10), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (R10)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	VMOVUPS      64(CX), Y12
+	PREFETCHT0   576(CX)
+	VMOVUPS      96(CX), Y13
+	VBROADCASTSS 4(R9), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS 4(R9)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS 4(R9)(BX*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 4(R9)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS 4(R10), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 4(R10)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	VMOVUPS      128(CX), Y12
+	PREFETCHT0   640(CX)
+	VMOVUPS      160(CX), Y13
+	VBROADCASTSS 8(R9), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS 8(R9)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS 8(R9)(BX*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 8(R9)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS 8(R10), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 8(R10)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	VMOVUPS      192(CX), Y12
+	PREFETCHT0   704(CX)
+	VMOVUPS      224(CX), Y13
+	VBROADCASTSS 12(R9), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS 12(R9)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS 12(R9)(BX*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 12(R9)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS 12(R10), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 12(R10)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	ADDQ         $0x00000100, CX
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R11
+
+early_test:
+	CMPQ R11, $0x4c
+	JGE  early
+	MOVQ AX, R12
+	JMP  fetch_test
+
+fetch:
+	PREFETCHT0   (R12)
+	ADDQ         DX, R12
+	VMOVUPS      (CX), Y12
+	PREFETCHT0   512(CX)
+	VMOVUPS      32(CX), Y13
+	VBROADCASTSS (R9), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS (R9)(BX*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (R9)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS (R10), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (R10)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	VMOVUPS      64(CX), Y12
+	PREFETCHT0   576(CX)
+	VMOVUPS      96(CX), Y13
+	VBROADCASTSS 4(R9), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS 4(R9)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS 4(R9)(BX*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 4(R9)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS 4(R10), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 4(R10)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	VMOVUPS      128(CX), Y12
+	PREFETCHT0   640(CX)
+	VMOVUPS      160(CX), Y13
+	VBROADCASTSS 8(R9), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS 8(R9)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS 8(R9)(BX*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 8(R9)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS 8(R10), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 8(R10)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	VMOVUPS      192(CX), Y12
+	PREFETCHT0   704(CX)
+	VMOVUPS      224(CX), Y13
+	VBROADCASTSS 12(R9), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS 12(R9)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS 12(R9)(BX*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 12(R9)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS 12(R10), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 12(R10)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	ADDQ         $0x00000100, CX
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R11
+
+fetch_test:
+	CMPQ R11, $0x34
+	JGE  fetch
+	JMP  late_test
+
+late:
+	VMOVUPS      (CX), Y12
+	PREFETCHT0   512(CX)
+	VMOVUPS      32(CX), Y13
+	VBROADCASTSS (R9), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS (R9)(BX*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (R9)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS (R10), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (R10)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	VMOVUPS      64(CX), Y12
+	PREFETCHT0   576(CX)
+	VMOVUPS      96(CX), Y13
+	VBROADCASTSS 4(R9), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS 4(R9)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS 4(R9)(BX*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 4(R9)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS 4(R10), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 4(R10)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	VMOVUPS      128(CX), Y12
+	PREFETCHT0   640(CX)
+	VMOVUPS      160(CX), Y13
+	VBROADCASTSS 8(R9), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS 8(R9)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS 8(R9)(BX*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 8(R9)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS 8(R10), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 8(R10)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	VMOVUPS      192(CX), Y12
+	PREFETCHT0   704(CX)
+	VMOVUPS      224(CX), Y13
+	VBROADCASTSS 12(R9), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS 12(R9)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS 12(R9)(BX*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS 12(R9)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS 12(R10), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS 12(R10)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	ADDQ         $0x00000100, CX
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R11
+
+late_test:
+	CMPQ R11, $0x04
+	JGE  late
+	JMP  rest_test
+
+rest:
+	VMOVUPS      (CX), Y12
+	PREFETCHT0   512(CX)
+	VMOVUPS      32(CX), Y13
+	VBROADCASTSS (R9), Y14
+	VFMADD231PS  Y12, Y14, Y0
+	VFMADD231PS  Y13, Y14, Y1
+	VBROADCASTSS (R9)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y2
+	VFMADD231PS  Y13, Y14, Y3
+	VBROADCASTSS (R9)(BX*2), Y14
+	VFMADD231PS  Y12, Y14, Y4
+	VFMADD231PS  Y13, Y14, Y5
+	VBROADCASTSS (R9)(R8*1), Y14
+	VFMADD231PS  Y12, Y14, Y6
+	VFMADD231PS  Y13, Y14, Y7
+	VBROADCASTSS (R10), Y14
+	VFMADD231PS  Y12, Y14, Y8
+	VFMADD231PS  Y13, Y14, Y9
+	VBROADCASTSS (R10)(BX*1), Y14
+	VFMADD231PS  Y12, Y14, Y10
+	VFMADD231PS  Y13, Y14, Y11
+	ADDQ         $0x00000040, CX
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R11
+
+rest_test:
+	CMPQ    R11, $0x01
+	JGE     rest
+	MOVQ    AX, R12
+	MOVQ    SI, R9
+	TESTQ   R9, R9
+	CMOVQEQ R12, R9
+	VADDPS  (R9), Y0, Y0
+	VMOVUPS Y0, (R12)
+	VADDPS  32(R9), Y1, Y1
+	VMOVUPS Y1, 32(R12)
+	ADDQ    DX, R12
+	MOVQ    SI, R9
+	TESTQ   R9, R9
+	CMOVQEQ R12, R9
+	VADDPS  (R9), Y2, Y2
+	VMOVUPS Y2, (R12)
+	VADDPS  32(R9), Y3, Y3
+	VMOVUPS Y3, 32(R12)
+	ADDQ    DX, R12
+	MOVQ    SI, R9
+	TESTQ   R9, R9
+	CMOVQEQ R12, R9
+	VADDPS  (R9), Y4, Y4
+	VMOVUPS Y4, (R12)
+	VADDPS  32(R9), Y5, Y5
+	VMOVUPS Y5, 32(R12)
+	ADDQ    DX, R12
+	MOVQ    SI, R9
+	TESTQ   R9, R9
+	CMOVQEQ R12, R9
+	VADDPS  (R9), Y6, Y6
+	VMOVUPS Y6, (R12)
+	VADDPS  32(R9), Y7, Y7
+	VMOVUPS Y7, 32(R12)
+	ADDQ    DX, R12
+	MOVQ    SI, R9
+	TESTQ   R9, R9
+	CMOVQEQ R12, R9
+	VADDPS  (R9), Y8, Y8
+	VMOVUPS Y8, (R12)
+	VADDPS  32(R9), Y9, Y9
+	VMOVUPS Y9, 32(R12)
+	ADDQ    DX, R12
+	MOVQ    SI, R9
+	TESTQ   R9, R9
+	CMOVQEQ R12, R9
+	VADDPS  (R9), Y10, Y10
+	VMOVUPS Y10, (R12)
+	VADDPS  32(R9), Y11, Y11
+	VMOVUPS Y11, 32(R12)
+	ADDQ    DX, R12
+	ADDQ    $0x00000040, AX
+	LEAQ    64(SI), R12
+	TESTQ   SI, SI
+	CMOVQNE R12, SI
+	DECQ    DI
+	JNZ     panel
+	VZEROUPPER
+	RET
+
+// func deal8(panels *float32, row *float32, stride int, ahead int, n int)
+// Requires: AVX, MMX+
+TEXT ·deal8(SB), NOSPLIT, $0-40
+	MOVQ panels+0(FP), AX
+	MOVQ row+8(FP), CX
+	MOVQ stride+16(FP), DX
+	MOVQ ahead+24(FP), BX
+	MOVQ n+32(FP), SI
+	XORQ DI, DI
+
+loop:
+	VMOVUPS    (CX), Y0
+	VMOVUPS    Y0, (AX)
+	PREFETCHT1 (CX)(BX*4)
+	VMOVUPS    32(CX), Y0
+	VMOVUPS    Y0, 32(AX)
+	ADDQ       $0x00000040, CX
+	LEAQ       (AX)(DX*4), AX
+	ADDQ       $0x00000001, DI
+	CMPQ       DI, SI
+	JLT        loop
+	VZEROUPPER
+	RET
+
+// func strip16(c *float32, a *float32, b *float32, start *float32, next *float32, cStride int, aStride int, depth int, panels int)
+// Requires: AVX, AVX512DQ, AVX512F, CMOV, MMX+
+TEXT ·strip16(SB), NOSPLIT, $8-72
+	MOVQ c+0(FP), AX
+	MOVQ b+16(FP), CX
+	MOVQ cStride+40(FP), DX
+	MOVQ aStride+48(FP), BX
+	MOVQ start+24(FP), SI
+	MOVQ panels+64(FP), DI
+	MOVQ next+32(FP), R8
+	MOVQ R8, (SP)
+	SHLQ $0x02, DX
+	SHLQ $0x02, BX
+	LEAQ (BX)(BX*2), R8
+
+panel:
+	VXORPS Z0, Z0, Z0
+	VXORPS Z1, Z1, Z1
+	VXORPS Z2, Z2, Z2
+	VXORPS Z3, Z3, Z3
+	VXORPS Z4, Z4, Z4
+	VXORPS Z5, Z5, Z5
+	VXORPS Z6, Z6, Z6
+	VXORPS Z7, Z7, Z7
+	VXORPS Z8, Z8, Z8
+	VXORPS Z9, Z9, Z9
+	VXORPS Z10, Z10, Z10
+	VXORPS Z11, Z11, Z11
+	VXORPS Z12, Z12, Z12
+	VXORPS Z13, Z13, Z13
+	VXORPS Z14, Z14, Z14
+	VXORPS Z15, Z15, Z15
+	VXORPS Z16, Z16, Z16
+	VXORPS Z17, Z17, Z17
+	VXORPS Z18, Z18, Z18
+	VXORPS Z19, Z19, Z19
+	VXORPS Z20, Z20, Z20
+	VXORPS Z21, Z21, Z21
+	VXORPS Z22, Z22, Z22
+	VXORPS Z23, Z23, Z23
+	MOVQ   a+8(FP), R9
+	MOVQ   depth+56(FP), R11
+	LEAQ   (R9)(BX*4), R10
+	MOVQ   (SP), R12
+	ADDQ   BX, (SP)
+	JMP    early_test
+
+early:
+	PREFETCHT1   (R12)
+	ADDQ         $0x18, R12
+	VMOVUPS      (CX), Z24
+	PREFETCHT0   1536(CX)
+	VMOVUPS      64(CX), Z25
+	PREFETCHT0   1600(CX)
+	VMOVUPS      128(CX), Z26
+	PREFETCHT0   1664(CX)
+	VBROADCASTSS (R9), Z27
+	VFMADD231PS  Z24, Z27, Z0
+	VFMADD231PS  Z25, Z27, Z1
+	VFMADD231PS  Z26, Z27, Z2
+	VBROADCASTSS (R9)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z3
+	VFMADD231PS  Z25, Z27, Z4
+	VFMADD231PS  Z26, Z27, Z5
+	VBROADCASTSS (R9)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z6
+	VFMADD231PS  Z25, Z27, Z7
+	VFMADD231PS  Z26, Z27, Z8
+	VBROADCASTSS (R9)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z9
+	VFMADD231PS  Z25, Z27, Z10
+	VFMADD231PS  Z26, Z27, Z11
+	VBROADCASTSS (R10), Z27
+	VFMADD231PS  Z24, Z27, Z12
+	VFMADD231PS  Z25, Z27, Z13
+	VFMADD231PS  Z26, Z27, Z14
+	VBROADCASTSS (R10)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z15
+	VFMADD231PS  Z25, Z27, Z16
+	VFMADD231PS  Z26, Z27, Z17
+	VBROADCASTSS (R10)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z18
+	VFMADD231PS  Z25, Z27, Z19
+	VFMADD231PS  Z26, Z27, Z20
+	VBROADCASTSS (R10)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z21
+	VFMADD231PS  Z25, Z27, Z22
+	VFMADD231PS  Z26, Z27, Z23
+	VMOVUPS      192(CX), Z24
+	PREFETCHT0   1728(CX)
+	VMOVUPS      256(CX), Z25
+	PREFETCHT0   1792(CX)
+	VMOVUPS      320(CX), Z26
+	PREFETCHT0   1856(CX)
+	VBROADCASTSS 4(R9), Z27
+	VFMADD231PS  Z24, Z27, Z0
+	VFMADD231PS  Z25, Z27, Z1
+	VFMADD231PS  Z26, Z27, Z2
+	VBROADCASTSS 4(R9)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z3
+	VFMADD231PS  Z25, Z27, Z4
+	VFMADD231PS  Z26, Z27, Z5
+	VBROADCASTSS 4(R9)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z6
+	VFMADD231PS  Z25, Z27, Z7
+	VFMADD231PS  Z26, Z27, Z8
+	VBROADCASTSS 4(R9)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z9
+	VFMADD231PS  Z25, Z27, Z10
+	VFMADD231PS  Z26, Z27, Z11
+	VBROADCASTSS 4(R10), Z27
+	VFMADD231PS  Z24, Z27, Z12
+	VFMADD231PS  Z25, Z27, Z13
+	VFMADD231PS  Z26, Z27, Z14
+	VBROADCASTSS 4(R10)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z15
+	VFMADD231PS  Z25, Z27, Z16
+	VFMADD231PS  Z26, Z27, Z17
+	VBROADCASTSS 4(R10)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z18
+	VFMADD231PS  Z25, Z27, Z19
+	VFMADD231PS  Z26, Z27, Z20
+	VBROADCASTSS 4(R10)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z21
+	VFMADD231PS  Z25, Z27, Z22
+	VFMADD231PS  Z26, Z27, Z23
+	VMOVUPS      384(CX), Z24
+	PREFETCHT0   1920(CX)
+	VMOVUPS      448(CX), Z25
+	PREFETCHT0   1984(CX)
+	VMOVUPS      512(CX), Z26
+	PREFETCHT0   2048(CX)
+	VBROADCASTSS 8(R9), Z27
+	VFMADD231PS  Z24, Z27, Z0
+	VFMADD231PS  Z25, Z27, Z1
+	VFMADD231PS  Z26, Z27, Z2
+	VBROADCASTSS 8(R9)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z3
+	VFMADD231PS  Z25, Z27, Z4
+	VFMADD231PS  Z26, Z27, Z5
+	VBROADCASTSS 8(R9)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z6
+	VFMADD231PS  Z25, Z27, Z7
+	VFMADD231PS  Z26, Z27, Z8
+	VBROADCASTSS 8(R9)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z9
+	VFMADD231PS  Z25, Z27, Z10
+	VFMADD231PS  Z26, Z27, Z11
+	VBROADCASTSS 8(R10), Z27
+	VFMADD231PS  Z24, Z27, Z12
+	VFMADD231PS  Z25, Z27, Z13
+	VFMADD231PS  Z26, Z27, Z14
+	VBROADCASTSS 8(R10)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z15
+	VFMADD231PS  Z25, Z27, Z16
+	VFMADD231PS  Z26, Z27, Z17
+	VBROADCASTSS 8(R10)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z18
+	VFMADD231PS  Z25, Z27, Z19
+	VFMADD231PS  Z26, Z27, Z20
+	VBROADCASTSS 8(R10)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z21
+	VFMADD231PS  Z25, Z27, Z22
+	VFMADD231PS  Z26, Z27, Z23
+	VMOVUPS      576(CX), Z24
+	PREFETCHT0   2112(CX)
+	VMOVUPS      640(CX), Z25
+	PREFETCHT0   2176(CX)
+	VMOVUPS      704(CX), Z26
+	PREFETCHT0   2240(CX)
+	VBROADCASTSS 12(R9), Z27
+	VFMADD231PS  Z24, Z27, Z0
+	VFMADD231PS  Z25, Z27, Z1
+	VFMADD231PS  Z26, Z27, Z2
+	VBROADCASTSS 12(R9)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z3
+	VFMADD231PS  Z25, Z27, Z4
+	VFMADD231PS  Z26, Z27, Z5
+	VBROADCASTSS 12(R9)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z6
+	VFMADD231PS  Z25, Z27, Z7
+	VFMADD231PS  Z26, Z27, Z8
+	VBROADCASTSS 12(R9)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z9
+	VFMADD231PS  Z25, Z27, Z10
+	VFMADD231PS  Z26, Z27, Z11
+	VBROADCASTSS 12(R10), Z27
+	VFMADD231PS  Z24, Z27, Z12
+	VFMADD231PS  Z25, Z27, Z13
+	VFMADD231PS  Z26, Z27, Z14
+	VBROADCASTSS 12(R10)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z15
+	VFMADD231PS  Z25, Z27, Z16
+	VFMADD231PS  Z26, Z27, Z17
+	VBROADCASTSS 12(R10)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z18
+	VFMADD231PS  Z25, Z27, Z19
+	VFMADD231PS  Z26, Z27, Z20
+	VBROADCASTSS 12(R10)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z21
+	VFMADD231PS  Z25, Z27, Z22
+	VFMADD231PS  Z26, Z27, Z23
+	ADDQ         $0x00000300, CX
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R11
+
+early_test:
+	CMPQ R11, $0x64
+	JGE  early
+	MOVQ AX, R12
+	JMP  fetch_test
+
+fetch:
+	PREFETCHT0   (R12)
+	PREFETCHT0   64(R12)
+	PREFETCHT0   128(R12)
+	ADDQ         DX, R12
+	VMOVUPS      (CX), Z24
+	PREFETCHT0   1536(CX)
+	VMOVUPS      64(CX), Z25
+	PREFETCHT0   1600(CX)
+	VMOVUPS      128(CX), Z26
+	PREFETCHT0   1664(CX)
+	VBROADCASTSS (R9), Z27
+	VFMADD231PS  Z24, Z27, Z0
+	VFMADD231PS  Z25, Z27, Z1
+	VFMADD231PS  Z26, Z27, Z2
+	VBROADCASTSS (R9)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z3
+	VFMADD231PS  Z25, Z27, Z4
+	VFMADD231PS  Z26, Z27, Z5
+	VBROADCASTSS (R9)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z6
+	VFMADD231PS  Z25, Z27, Z7
+	VFMADD231PS  Z26, Z27, Z8
+	VBROADCASTSS (R9)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z9
+	VFMADD231PS  Z25, Z27, Z10
+	VFMADD231PS  Z26, Z27, Z11
+	VBROADCASTSS (R10), Z27
+	VFMADD231PS  Z24, Z27, Z12
+	VFMADD231PS  Z25, Z27, Z13
+	VFMADD231PS  Z26, Z27, Z14
+	VBROADCASTSS (R10)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z15
+	VFMADD231PS  Z25, Z27, Z16
+	VFMADD231PS  Z26, Z27, Z17
+	VBROADCASTSS (R10)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z18
+	VFMADD231PS  Z25, Z27, Z19
+	VFMADD231PS  Z26, Z27, Z20
+	VBROADCASTSS (R10)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z21
+	VFMADD231PS  Z25, Z27, Z22
+	VFMADD231PS  Z26, Z27, Z23
+	VMOVUPS      192(CX), Z24
+	PREFETCHT0   1728(CX)
+	VMOVUPS      256(CX), Z25
+	PREFETCHT0   1792(CX)
+	VMOVUPS      320(CX), Z26
+	PREFETCHT0   1856(CX)
+	VBROADCASTSS 4(R9), Z27
+	VFMADD231PS  Z24, Z27, Z0
+	VFMADD231PS  Z25, Z27, Z1
+	VFMADD231PS  Z26, Z27, Z2
+	VBROADCASTSS 4(R9)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z3
+	VFMADD231PS  Z25, Z27, Z4
+	VFMADD231PS  Z26, Z27, Z5
+	VBROADCASTSS 4(R9)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z6
+	VFMADD231PS  Z25, Z27, Z7
+	VFMADD231PS  Z26, Z27, Z8
+	VBROADCASTSS 4(R9)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z9
+	VFMADD231PS  Z25, Z27, Z10
+	VFMADD231PS  Z26, Z27, Z11
+	VBROADCASTSS 4(R10), Z27
+	VFMADD231PS  Z24, Z27, Z12
+	VFMADD231PS  Z25, Z27, Z13
+	VFMADD231PS  Z26, Z27, Z14
+	VBROADCASTSS 4(R10)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z15
+	VFMADD231PS  Z25, Z27, Z16
+	VFMADD231PS  Z26, Z27, Z17
+	VBROADCASTSS 4(R10)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z18
+	VFMADD231PS  Z25, Z27, Z19
+	VFMADD231PS  Z26, Z27, Z20
+	VBROADCASTSS 4(R10)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z21
+	VFMADD231PS  Z25, Z27, Z22
+	VFMADD231PS  Z26, Z27, Z23
+	VMOVUPS      384(CX), Z24
+	PREFETCHT0   1920(CX)
+	VMOVUPS      448(CX), Z25
+	PREFETCHT0   1984(CX)
+	VMOVUPS      512(CX), Z26
+	PREFETCHT0   2048(CX)
+	VBROADCASTSS 8(R9), Z27
+	VFMADD231PS  Z24, Z27, Z0
+	VFMADD231PS  Z25, Z27, Z1
+	VFMADD231PS  Z26, Z27, Z2
+	VBROADCASTSS 8(R9)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z3
+	VFMADD231PS  Z25, Z27, Z4
+	VFMADD231PS  Z26, Z27, Z5
+	VBROADCASTSS 8(R9)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z6
+	VFMADD231PS  Z25, Z27, Z7
+	VFMADD231PS  Z26, Z27, Z8
+	VBROADCASTSS 8(R9)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z9
+	VFMADD231PS  Z25, Z27, Z10
+	VFMADD231PS  Z26, Z27, Z11
+	VBROADCASTSS 8(R10), Z27
+	VFMADD231PS  Z24, Z27, Z12
+	VFMADD231PS  Z25, Z27, Z13
+	VFMADD231PS  Z26, Z27, Z14
+	VBROADCASTSS 8(R10)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z15
+	VFMADD231PS  Z25, Z27, Z16
+	VFMADD231PS  Z26, Z27, Z17
+	VBROADCASTSS 8(R10)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z18
+	VFMADD231PS  Z25, Z27, Z19
+	VFMADD231PS  Z26, Z27, Z20
+	VBROADCASTSS 8(R10)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z21
+	VFMADD231PS  Z25, Z27, Z22
+	VFMADD231PS  Z26, Z27, Z23
+	VMOVUPS      576(CX), Z24
+	PREFETCHT0   2112(CX)
+	VMOVUPS      640(CX), Z25
+	PREFETCHT0   2176(CX)
+	VMOVUPS      704(CX), Z26
+	PREFETCHT0   2240(CX)
+	VBROADCASTSS 12(R9), Z27
+	VFMADD231PS  Z24, Z27, Z0
+	VFMADD231PS  Z25, Z27, Z1
+	VFMADD231PS  Z26, Z27, Z2
+	VBROADCASTSS 12(R9)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z3
+	VFMADD231PS  Z25, Z27, Z4
+	VFMADD231PS  Z26, Z27, Z5
+	VBROADCASTSS 12(R9)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z6
+	VFMADD231PS  Z25, Z27, Z7
+	VFMADD231PS  Z26, Z27, Z8
+	VBROADCASTSS 12(R9)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z9
+	VFMADD231PS  Z25, Z27, Z10
+	VFMADD231PS  Z26, Z27, Z11
+	VBROADCASTSS 12(R10), Z27
+	VFMADD231PS  Z24, Z27, Z12
+	VFMADD231PS  Z25, Z27, Z13
+	VFMADD231PS  Z26, Z27, Z14
+	VBROADCASTSS 12(R10)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z15
+	VFMADD231PS  Z25, Z27, Z16
+	VFMADD231PS  Z26, Z27, Z17
+	VBROADCASTSS 12(R10)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z18
+	VFMADD231PS  Z25, Z27, Z19
+	VFMADD231PS  Z26, Z27, Z20
+	VBROADCASTSS 12(R10)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z21
+	VFMADD231PS  Z25, Z27, Z22
+	VFMADD231PS  Z26, Z27, Z23
+	ADDQ         $0x00000300, CX
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R11
+
+fetch_test:
+	CMPQ R11, $0x44
+	JGE  fetch
+	JMP  late_test
+
+late:
+	VMOVUPS      (CX), Z24
+	PREFETCHT0   1536(CX)
+	VMOVUPS      64(CX), Z25
+	PREFETCHT0   1600(CX)
+	VMOVUPS      128(CX), Z26
+	PREFETCHT0   1664(CX)
+	VBROADCASTSS (R9), Z27
+	VFMADD231PS  Z24, Z27, Z0
+	VFMADD231PS  Z25, Z27, Z1
+	VFMADD231PS  Z26, Z27, Z2
+	VBROADCASTSS (R9)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z3
+	VFMADD231PS  Z25, Z27, Z4
+	VFMADD231PS  Z26, Z27, Z5
+	VBROADCASTSS (R9)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z6
+	VFMADD231PS  Z25, Z27, Z7
+	VFMADD231PS  Z26, Z27, Z8
+	VBROADCASTSS (R9)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z9
+	VFMADD231PS  Z25, Z27, Z10
+	VFMADD231PS  Z26, Z27, Z11
+	VBROADCASTSS (R10), Z27
+	VFMADD231PS  Z24, Z27, Z12
+	VFMADD231PS  Z25, Z27, Z13
+	VFMADD231PS  Z26, Z27, Z14
+	VBROADCASTSS (R10)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z15
+	VFMADD231PS  Z25, Z27, Z16
+	VFMADD231PS  Z26, Z27, Z17
+	VBROADCASTSS (R10)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z18
+	VFMADD231PS  Z25, Z27, Z19
+	VFMADD231PS  Z26, Z27, Z20
+	VBROADCASTSS (R10)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z21
+	VFMADD231PS  Z25, Z27, Z22
+	VFMADD231PS  Z26, Z27, Z23
+	VMOVUPS      192(CX), Z24
+	PREFETCHT0   1728(CX)
+	VMOVUPS      256(CX), Z25
+	PREFETCHT0   1792(CX)
+	VMOVUPS      320(CX), Z26
+	PREFETCHT0   1856(CX)
+	VBROADCASTSS 4(R9), Z27
+	VFMADD231PS  Z24, Z27, Z0
+	VFMADD231PS  Z25, Z27, Z1
+	VFMADD231PS  Z26, Z27, Z2
+	VBROADCASTSS 4(R9)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z3
+	VFMADD231PS  Z25, Z27, Z4
+	VFMADD231PS  Z26, Z27, Z5
+	VBROADCASTSS 4(R9)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z6
+	VFMADD231PS  Z25, Z27, Z7
+	VFMADD231PS  Z26, Z27, Z8
+	VBROADCASTSS 4(R9)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z9
+	VFMADD231PS  Z25, Z27, Z10
+	VFMADD231PS  Z26, Z27, Z11
+	VBROADCASTSS 4(R10), Z27
+	VFMADD231PS  Z24, Z27, Z12
+	VFMADD231PS  Z25, Z27, Z13
+	VFMADD231PS  Z26, Z27, Z14
+	VBROADCASTSS 4(R10)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z15
+	VFMADD231PS  Z25, Z27, Z16
+	VFMADD231PS  Z26, Z27, Z17
+	VBROADCASTSS 4(R10)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z18
+	VFMADD231PS  Z25, Z27, Z19
+	VFMADD231PS  Z26, Z27, Z20
+	VBROADCASTSS 4(R10)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z21
+	VFMADD231PS  Z25, Z27, Z22
+	VFMADD231PS  Z26, Z27, Z23
+	VMOVUPS      384(CX), Z24
+	PREFETCHT0   1920(CX)
+	VMOVUPS      448(CX), Z25
+	PREFETCHT0   1984(CX)
+	VMOVUPS      512(CX), Z26
+	PREFETCHT0   2048(CX)
+	VBROADCASTSS 8(R9), Z27
+	VFMADD231PS  Z24, Z27, Z0
+	VFMADD231PS  Z25, Z27, Z1
+	VFMADD231PS  Z26, Z27, Z2
+	VBROADCASTSS 8(R9)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z3
+	VFMADD231PS  Z25, Z27, Z4
+	VFMADD231PS  Z26, Z27, Z5
+	VBROADCASTSS 8(R9)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z6
+	VFMADD231PS  Z25, Z27, Z7
+	VFMADD231PS  Z26, Z27, Z8
+	VBROADCASTSS 8(R9)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z9
+	VFMADD231PS  Z25, Z27, Z10
+	VFMADD231PS  Z26, Z27, Z11
+	VBROADCASTSS 8(R10), Z27
+	VFMADD231PS  Z24, Z27, Z12
+	VFMADD231PS  Z25, Z27, Z13
+	VFMADD231PS  Z26, Z27, Z14
+	VBROADCASTSS 8(R10)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z15
+	VFMADD231PS  Z25, Z27, Z16
+	VFMADD231PS  Z26, Z27, Z17
+	VBROADCASTSS 8(R10)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z18
+	VFMADD231PS  Z25, Z27, Z19
+	VFMADD231PS  Z26, Z27, Z20
+	VBROADCASTSS 8(R10)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z21
+	VFMADD231PS  Z25, Z27, Z22
+	VFMADD231PS  Z26, Z27, Z23
+	VMOVUPS      576(CX), Z24
+	PREFETCHT0   2112(CX)
+	VMOVUPS      640(CX), Z25
+	PREFETCHT0   2176(CX)
+	VMOVUPS      704(CX), Z26
+	PREFETCHT0   2240(CX)
+	VBROADCASTSS 12(R9), Z27
+	VFMADD231PS  Z24, Z27, Z0
+	VFMADD231PS  Z25, Z27, Z1
+	VFMADD231PS  Z26, Z27, Z2
+	VBROADCASTSS 12(R9)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z3
+	VFMADD231PS  Z25, Z27, Z4
+	VFMADD231PS  Z26, Z27, Z5
+	VBROADCASTSS 12(R9)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z6
+	VFMADD231PS  Z25, Z27, Z7
+	VFMADD231PS  Z26, Z27, Z8
+	VBROADCASTSS 12(R9)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z9
+	VFMADD231PS  Z25, Z27, Z10
+	VFMADD231PS  Z26, Z27, Z11
+	VBROADCASTSS 12(R10), Z27
+	VFMADD231PS  Z24, Z27, Z12
+	VFMADD231PS  Z25, Z27, Z13
+	VFMADD231PS  Z26, Z27, Z14
+	VBROADCASTSS 12(R10)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z15
+	VFMADD231PS  Z25, Z27, Z16
+	VFMADD231PS  Z26, Z27, Z17
+	VBROADCASTSS 12(R10)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z18
+	VFMADD231PS  Z25, Z27, Z19
+	VFMADD231PS  Z26, Z27, Z20
+	VBROADCASTSS 12(R10)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z21
+	VFMADD231PS  Z25, Z27, Z22
+	VFMADD231PS  Z26, Z27, Z23
+	ADDQ         $0x00000300, CX
+	ADDQ         $0x10, R9
+	ADDQ         $0x10, R10
+	SUBQ         $0x04, R11
+
+late_test:
+	CMPQ R11, $0x04
+	JGE  late
+	JMP  rest_test
+
+rest:
+	VMOVUPS      (CX), Z24
+	PREFETCHT0   1536(CX)
+	VMOVUPS      64(CX), Z25
+	PREFETCHT0   1600(CX)
+	VMOVUPS      128(CX), Z26
+	PREFETCHT0   1664(CX)
+	VBROADCASTSS (R9), Z27
+	VFMADD231PS  Z24, Z27, Z0
+	VFMADD231PS  Z25, Z27, Z1
+	VFMADD231PS  Z26, Z27, Z2
+	VBROADCASTSS (R9)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z3
+	VFMADD231PS  Z25, Z27, Z4
+	VFMADD231PS  Z26, Z27, Z5
+	VBROADCASTSS (R9)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z6
+	VFMADD231PS  Z25, Z27, Z7
+	VFMADD231PS  Z26, Z27, Z8
+	VBROADCASTSS (R9)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z9
+	VFMADD231PS  Z25, Z27, Z10
+	VFMADD231PS  Z26, Z27, Z11
+	VBROADCASTSS (R10), Z27
+	VFMADD231PS  Z24, Z27, Z12
+	VFMADD231PS  Z25, Z27, Z13
+	VFMADD231PS  Z26, Z27, Z14
+	VBROADCASTSS (R10)(BX*1), Z27
+	VFMADD231PS  Z24, Z27, Z15
+	VFMADD231PS  Z25, Z27, Z16
+	VFMADD231PS  Z26, Z27, Z17
+	VBROADCASTSS (R10)(BX*2), Z27
+	VFMADD231PS  Z24, Z27, Z18
+	VFMADD231PS  Z25, Z27, Z19
+	VFMADD231PS  Z26, Z27, Z20
+	VBROADCASTSS (R10)(R8*1), Z27
+	VFMADD231PS  Z24, Z27, Z21
+	VFMADD231PS  Z25, Z27, Z22
+	VFMADD231PS  Z26, Z27, Z23
+	ADDQ         $0x000000c0, CX
+	ADDQ         $0x04, R9
+	ADDQ         $0x04, R10
+	SUBQ         $0x01, R11
+
+rest_test:
+	CMPQ    R11, $0x01
+	JGE     rest
+	MOVQ    AX, R12
+	MOVQ    SI, R9
+	TESTQ   R9, R9
+	CMOVQEQ R12, R9
+	VADDPS  (R9), Z0, Z0
+	VMOVUPS Z0, (R12)
+	VADDPS  64(R9), Z1, Z1
+	VMOVUPS Z1, 64(R12)
+	VADDPS  128(R9), Z2, Z2
+	VMOVUPS Z2, 128(R12)
+	ADDQ    DX, R12
+	MOVQ    SI, R9
+	TESTQ   R9, R9
+	CMOVQEQ R12, R9
+	VADDPS  (R9), Z3, Z3
+	VMOVUPS Z3, (R12)
+	VADDPS  64(R9), Z4, Z4
+	VMOVUPS Z4, 64(R12)
+	VADDPS  128(R9), Z5, Z5
+	VMOVUPS Z5, 128(R12)
+	ADDQ    DX, R12
+	MOVQ    SI, R9
+	TESTQ   R9, R9
+	CMOVQEQ R12, R9
+	VADDPS  (R9), Z6, Z6
+	VMOVUPS Z6, (R12)
+	VADDPS  64(R9), Z7, Z7
+	VMOVUPS Z7, 64(R12)
+	VADDPS  128(R9), Z8, Z8
+	VMOVUPS Z8, 128(R12)
+	ADDQ    DX, R12
+	MOVQ    SI, R9
+	TESTQ   R9, R9
+	CMOVQEQ R12, R9
+	VADDPS  (R9), Z9, Z9
+	VMOVUPS Z9, (R12)
+	VADDPS  64(R9), Z10, Z10
+	VMOVUPS Z10, 64(R12)
+	VADDPS  128(R9), Z11, Z11
+	VMOVUPS Z11, 128(R12)
+	ADDQ    DX, R12
+	MOVQ    SI, R9
+	TESTQ   R9, R9
+	CMOVQEQ R12, R9
+	VADDPS  (R9), Z12, Z12
+	VMOVUPS Z12, (R12)
+	VADDPS  64(R9), Z13, Z13
+	VMOVUPS Z13, 64(R12)
+	VADDPS  128(R9), Z14, Z14
+	VMOVUPS Z14, 128(R12)
+	ADDQ    DX, R12
+	MOVQ    SI, R9
+	TESTQ   R9, R9
+	CMOVQEQ R12, R9
+	VADDPS  (R9), Z15, Z15
+	VMOVUPS Z15, (R12)
+	VADDPS  64(R9), Z16, Z16
+	VMOVUPS Z16, 64(R12)
+	VADDPS  128(R9), Z17, Z17
+	VMOVUPS Z17, 128(R12)
+	ADDQ    DX, R12
+	MOVQ    SI, R9
+	TESTQ   R9, R9
+	CMOVQEQ R12, R9
+	VADDPS  (R9), Z18, Z18
+	VMOVUPS Z18, (R12)
+	VADDPS  64(R9), Z19, Z19
+	VMOVUPS Z19, 64(R12)
+	VADDPS  128(R9), Z20, Z20
+	VMOVUPS Z20, 128(R12)
+	ADDQ    DX, R12
+	MOVQ    SI, R9
+	TESTQ   R9, R9
+	CMOVQEQ R12, R9
+	VADDPS  (R9), Z21, Z21
+	VMOVUPS Z21, (R12)
+	VADDPS  64(R9), Z22, Z22
+	VMOVUPS Z22, 64(R12)
+	VADDPS  128(R9), Z23, Z23
+	VMOVUPS Z23, 128(R12)
+	ADDQ    DX, R12
+	ADDQ    $0x000000c0, AX
+	LEAQ    192(SI), R12
+	TESTQ   SI, SI
+	CMOVQNE R12, SI
+	DECQ    DI
+	JNZ     panel
+	VZEROUPPER
+	RET
+
+// func deal16(panels *float32, row *float32, stride int, ahead int, n int)
+// Requires: AVX, AVX512F, MMX+
+TEXT ·deal16(SB), NOSPLIT, $0-40
+	MOVQ panels+0(FP), AX
+	MOVQ row+8(FP), CX
+	MOVQ stride+16(FP), DX
+	MOVQ ahead+24(FP), BX
+	MOVQ n+32(FP), SI
+	XORQ DI, DI
+
+loop:
+	VMOVUPS    (CX), Z0
+	VMOVUPS    Z0, (AX)
+	PREFETCHT1 (CX)(BX*4)
+	VMOVUPS    64(CX), Z0
+	VMOVUPS    Z0, 64(AX)
+	PREFETCHT1 64(CX)(BX*4)
+	VMOVUPS    128(CX), Z0
+	VMOVUPS    Z0, 128(AX)
+	PREFETCHT1 128(CX)(BX*4)
+	ADDQ       $0x000000c0, CX
+	LEAQ       (AX)(DX*4), AX
+	ADDQ       $0x00000001, DI
+	CMPQ       DI, SI
+	JLT        loop
 	VZEROUPPER
 	RET
 

@@ -72,4 +72,6 @@ func (p *Pooling) Backward(in, winners, out []float32) {
 	}
 }
 
-func (p *Pooling) lanes(move [3]int32) int32 { return min(8, int32(p.channels)-move[0]%int32(p.channels)) }
+func (p *Pooling) lanes(move [3]int32) int32 {
+	return min(8, int32(p.channels)-move[0]%int32(p.channels))
+}

@@ -23,6 +23,9 @@ type routines struct {
 	masked bool      // tiles can write part of their last vector
 	tiles  [][]shape // by the number of vectors less one, the tallest first
 	panel  int       // the vectors of the tile that is fastest on large matrices
+	strip  stripFunc
+	// deal copies a row to n panels that are stride apart, and fetches what lies ahead of it.
+	deal func(panels, row *float32, stride, ahead, n int)
 
 	transpose                                    func(dst, src *float32, dstStride, srcStride, n int)
 	dotRows                                      func(dst *[4]float32, x, rows *float32, stride, n int)
@@ -42,6 +45,10 @@ type shape struct {
 // tileFunc computes a few vectors of each of a Product's rows, whose number is a multiple of the
 // tile's. The lanes of the last vector are written where last is negative.
 type tileFunc func(c, a, b, start *float32, cRows, aRows, aCols, bRows *int, rows, depth int, last *int32)
+
+// stripFunc multiplies the rows of that fastest tile by whole packed panels. With each panel it
+// also fetches depth numbers from next, which then moves on by aStride.
+type stripFunc func(c, a, b, start, next *float32, cStride, aStride, depth, panels int)
 
 // laneMasks[16−n:] starts with n negative numbers.
 var laneMasks = [32]int32{-1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1}

@@ -20,6 +20,10 @@ func netSet() {
 			tile{16, rows, vectors}.write()
 		}
 	}
+	for _, fastest := range []tile{{8, 6, 2}, {16, 8, 3}} {
+		fastest.writeStrip()
+		fastest.writeDeal()
+	}
 	transpose()
 	dotRows()
 	activations()
@@ -49,7 +53,7 @@ func (t tile) write() {
 	done := b.AllocLocal(8)
 	b.MOVQ(op.U32(0), done)
 	b.Label("strip")
-	sums := t.begin(done)
+	sums := t.emptySums()
 	t.accumulate(sums, done)
 	t.store(sums, done)
 	rows := argument("rows")
@@ -72,17 +76,13 @@ func rowsOf(matrix string, done op.Mem) func(i int) op.Mem {
 	}
 }
 
-// begin clears the sums, and asks for the rows of c so that they arrive meanwhile.
-func (t tile) begin(done op.Mem) [][]reg.VecVirtual {
-	sums, c := make([][]reg.VecVirtual, t.rows), rowsOf("c", done)
+func (t tile) emptySums() [][]reg.VecVirtual {
+	sums := make([][]reg.VecVirtual, t.rows)
 	for i := range sums {
-		row := c(i)
-		for v := range t.vectors {
+		for range t.vectors {
 			sum := t.register()
 			b.VXORPS(sum, sum, sum)
-			if sums[i] = append(sums[i], sum); t.vectors*t.lanes >= 16*(v+1) && t.vectors > 1 {
-				b.PREFETCHT0(row.Offset(64 * v))
-			}
+			sums[i] = append(sums[i], sum)
 		}
 	}
 	return sums
@@ -103,9 +103,6 @@ func (t tile) accumulate(sums [][]reg.VecVirtual, done op.Mem) {
 	for v := range right {
 		right[v] = t.register()
 		b.VMOVUPS(t.vector(at(base, offset, 4), v), right[v])
-		if t.lanes == 16 && t.vectors == 3 { // a packed panel, which streams from the second cache
-			b.PREFETCHT0(t.vector(at(base, offset, 4), v+24))
-		}
 	}
 	b.MOVQ(at(aCols, k, 8), offset)
 	for i, row := range rows {
