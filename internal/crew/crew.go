@@ -17,13 +17,16 @@ const spin = 300 * time.Microsecond
 // Crew is a set of goroutines, numbered from 0, of which the caller of Each is the first.
 type Crew struct {
 	size    int
-	current atomic.Pointer[loop]
+	current atomic.Pointer[Loop]
+	turn    atomic.Int64 // counts what has been published
 	asleep  atomic.Int32
 	mu      sync.Mutex
 	wake    sync.Cond
 }
 
-type loop struct {
+// Loop is a call of Each that can be made again and again without allocation.
+type Loop struct {
+	crew       *Crew
 	n          int64
 	body       func(worker, i int)
 	dismiss    bool
@@ -45,23 +48,36 @@ func New(size int) *Crew {
 func (c *Crew) Size() int { return c.size }
 
 // Close lets the goroutines end.
-func (c *Crew) Close() { c.publish(&loop{dismiss: true}) }
+func (c *Crew) Close() { c.publish(&Loop{dismiss: true}) }
 
 // Each calls body for every i below n, handing them out in rising order, and returns when all
 // calls have. A panic in body reaches the caller. Calls of Each must not overlap or nest.
 func (c *Crew) Each(n int, body func(worker, i int)) {
-	if n == 1 || c.size == 1 {
-		for i := range n {
-			body(0, i)
+	l := c.Prepare(n, body)
+	l.Run()
+	l.body = nil // let go of what the loop held
+}
+
+// Prepare returns the loop that Each would run.
+func (c *Crew) Prepare(n int, body func(worker, i int)) *Loop {
+	return &Loop{crew: c, n: int64(n), body: body}
+}
+
+// Run is Each.
+func (l *Loop) Run() {
+	if l.n == 1 || l.crew.size == 1 {
+		for i := range int(l.n) {
+			l.body(0, i)
 		}
 		return
 	}
-	l := &loop{n: int64(n), body: body}
-	c.publish(l)
+	// In this order, a member that is late from the last run can only help with this one.
+	l.done.Store(0)
+	l.next.Store(0)
+	l.crew.publish(l)
 	l.run(0)
-	c.await(func() bool { return l.done.Load() == l.n })
-	l.body = func(int, int) {} // let go of what the loop held
-	if p := l.panicked.Load(); p != nil {
+	l.crew.await(func() bool { return l.done.Load() == l.n })
+	if p := l.panicked.Swap(nil); p != nil {
 		panic(*p)
 	}
 }
@@ -93,24 +109,25 @@ func (c *Crew) Try(ctx context.Context, n int, body func(worker, i int) error) e
 }
 
 func (c *Crew) serve(worker int) {
-	var last *loop
-	for {
-		c.await(func() bool { return c.current.Load() != last })
-		if last = c.current.Load(); last.dismiss {
+	for seen := int64(0); ; {
+		c.await(func() bool { return c.turn.Load() != seen })
+		seen = c.turn.Load()
+		l := c.current.Load()
+		if l.dismiss {
 			return
 		}
-		last.run(worker)
+		l.run(worker)
 		c.rouse()
 	}
 }
 
-func (l *loop) run(worker int) {
+func (l *Loop) run(worker int) {
 	for i := l.next.Add(1) - 1; i < l.n; i = l.next.Add(1) - 1 {
 		l.call(worker, int(i))
 	}
 }
 
-func (l *loop) call(worker, i int) {
+func (l *Loop) call(worker, i int) {
 	defer func() {
 		if p := recover(); p != nil {
 			kept := p
@@ -121,8 +138,9 @@ func (l *loop) call(worker, i int) {
 	l.body(worker, i)
 }
 
-func (c *Crew) publish(l *loop) {
+func (c *Crew) publish(l *Loop) {
 	c.current.Store(l)
+	c.turn.Add(1)
 	c.rouse()
 }
 

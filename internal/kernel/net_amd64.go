@@ -129,3 +129,6 @@ func adagradAVX2(p *float32, q *float32, r *float32, s *float32, k *[16]float32,
 
 //go:noescape
 func adamAVX2(p *float32, q *float32, r *float32, s *float32, k *[16]float32, n int)
+
+//go:noescape
+func fetchAMD64(x *float32, n int)

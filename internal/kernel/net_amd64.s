@@ -4646,3 +4646,17 @@ loop:
 	JLT          loop
 	VZEROUPPER
 	RET
+
+// func fetchAMD64(x *float32, n int)
+// Requires: MMX+
+TEXT ·fetchAMD64(SB), NOSPLIT, $0-16
+	MOVQ x+0(FP), AX
+	MOVQ n+8(FP), CX
+	XORQ DX, DX
+
+loop:
+	PREFETCHT0 (AX)(DX*4)
+	ADDQ       $0x00000010, DX
+	CMPQ       DX, CX
+	JLT        loop
+	RET

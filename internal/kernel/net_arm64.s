@@ -389,3 +389,14 @@ move:
 	SUBS    $1, R5
 	BNE     move
 	RET
+
+TEXT ·fetchARM64(SB), NOSPLIT, $0-16
+	MOVD x+0(FP), R0
+	MOVD n+8(FP), R5
+
+loop:
+	PRFM (R0), PLDL1KEEP
+	ADD  $64, R0
+	SUBS $16, R5
+	BGT  loop
+	RET

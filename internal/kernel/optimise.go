@@ -48,3 +48,10 @@ func (s *Step) Adam(weights, g, mean, squares []float32) {
 		weights[i] -= s.Rate * (mean[i] / s.size(&squares[i], g[i]))
 	}
 }
+
+// Fetch asks for x, which is not empty, to be brought into the cache.
+func Fetch(x []float32) {
+	if fetch := byLevel[fused].fetch; fetch != nil {
+		fetch(&x[0], len(x))
+	}
+}

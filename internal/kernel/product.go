@@ -30,6 +30,7 @@ type routines struct {
 	transpose                                    func(dst, src *float32, dstStride, srcStride, n int)
 	dotRows                                      func(dst *[4]float32, x, rows *float32, stride, n int)
 	gate, squash, slope, momentum, adagrad, adam mapFunc
+	fetch                                        func(x *float32, n int)
 	drop                                         func(dst, x *float32, counters *[8]uint32, k *[5]uint32, n int)
 	pool                                         func(out, winners, in *float32, moves *[3]int32, window *int32, size, n int)
 	unpool                                       func(in, winners, out *float32, moves *[3]int32, n int)

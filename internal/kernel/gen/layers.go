@@ -194,3 +194,10 @@ func optimisers() {
 		descend(x[0], direction, k[rate])
 	})
 }
+
+func fetch() {
+	declare("fetchAMD64", "func(x *float32, n int)")
+	x := argument("x")
+	loop(16, func(i reg.Register) { b.PREFETCHT0(at(x, i, 4)) })
+	b.RET()
+}

@@ -31,6 +31,7 @@ func netSet() {
 	pool()
 	unpool()
 	optimisers()
+	fetch()
 }
 
 // tile is the part of a product that stays in registers: so many rows of so many vectors.
