@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
-	"strings"
 
 	"github.com/covey-ml/covey/internal/plan/sheet"
 	"github.com/covey-ml/covey/internal/table"
@@ -40,17 +39,6 @@ func ReadNetwork(ctx context.Context, path string, o sheet.Options) (*Network, e
 		o.Warn(s.Path + ": " + doubt)
 	}
 	return n, nil
-}
-
-func isMatrix(s *sheet.Sheet) bool {
-	if s.Header == nil {
-		return s.Width() > 3
-	}
-	if s.Width() > 1 && s.Width() == len(s.Rows)+1 && !slices.ContainsFunc(s.Rows, func(row []string) bool { return s.Find(row[0]) < 1 }) {
-		return true // even if nodes are called x and y
-	}
-	hasAxis := s.Find(slices.Concat(axisColumns("x"), axisColumns("y"))...) >= 0
-	return !hasAxis && slices.ContainsFunc(s.Rows, func(row []string) bool { return s.Find(row[0]) > 0 })
 }
 
 func readPositions(s *sheet.Sheet) (*Network, error) {
@@ -112,77 +100,6 @@ func readNames(s *sheet.Sheet, column int) (names []string, err error) {
 		rows[table.Key(name)], names = i, append(names, name)
 	}
 	return names, nil
-}
-
-func readMatrix(s *sheet.Sheet) (*Network, error) {
-	size, nameColumn := len(s.Rows), 0
-	if s.Header == nil {
-		if nameColumn = -1; s.Width() != size || startsWithRanks(s) {
-			return nil, fmt.Errorf("%s has no header, and is neither name,x,y nor a square of bare capacities; add a header, or pass --header if the first line is one", s.Path)
-		}
-	}
-	names, err := readNames(s, nameColumn)
-	if err != nil {
-		return nil, err
-	}
-	columns := make([]int, size)
-	for i, name := range names {
-		if columns[i] = i; s.Header != nil {
-			if columns[i] = s.Find(name); columns[i] < 1 {
-				return nil, s.Errorf(i, 0, "%s has a row but no column; a matrix of capacities needs both for each node", table.Quote(name))
-			}
-		}
-	}
-	for j := 1; j < len(s.Header); j++ {
-		if !slices.Contains(columns, j) {
-			return nil, fmt.Errorf("%s: %s has a column but no row; a matrix of capacities needs both for each node", s.Path, table.Quote(s.Header[j]))
-		}
-	}
-	n := &Network{Names: names, Measured: make([][]float64, size)}
-	for sender := range size {
-		n.Measured[sender] = make([]float64, size)
-		for listener, j := range columns {
-			if listener != sender && !s.Missing(sender, j) {
-				if n.Measured[sender][listener], err = readCapacity(s, sender, j); err != nil {
-					return nil, err
-				}
-			}
-		}
-	}
-	return n, nil
-}
-
-// startsWithRanks reports whether the first row counts 0, 1, 2, … or 1, 2, 3, … after its first
-// cell, and so is a header that was taken for data.
-func startsWithRanks(s *sheet.Sheet) bool {
-	counts := func(from int) bool {
-		for k, cell := range s.Rows[0][1:] {
-			if cell != strconv.Itoa(from+k) {
-				return false
-			}
-		}
-		return true
-	}
-	return counts(0) || counts(1)
-}
-
-var bitsPerSecond = map[string]float64{"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "G": 1e9}
-
-func readCapacity(s *sheet.Sheet, row, column int) (float64, error) {
-	x, unit, err := s.Quantity(row, column)
-	if err != nil {
-		return 0, err
-	}
-	factor := bitsPerSecond[unit]
-	for _, spelling := range []string{"bps", "b/s", "bit/s", "bits/sec"} {
-		if prefix, found := strings.CutSuffix(unit, spelling); found {
-			factor = bitsPerSecond[prefix]
-		}
-	}
-	if factor == 0 || x != 0 && !positive(x*factor) {
-		return 0, s.Errorf(row, column, "%s is not a capacity; give it in bit/s or as in 54 Mbit/s, and 0 where there is no link", table.Quote(s.Rows[row][column]))
-	}
-	return x * factor, nil
 }
 
 // doubt returns a warning if the numbers look as if they were in another unit.
