@@ -1,0 +1,156 @@
+package link
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/experimental"
+	"google.golang.org/grpc/keepalive"
+)
+
+// Config is what both ends of a link need.
+type Config struct {
+	Secret []byte
+	// Timeout is how long a dial may take, and a peer may be silent before it counts as lost.
+	Timeout time.Duration
+}
+
+// ErrStranger says that what answered at an address does not have the secret.
+var ErrStranger = errors.New("it does not have this job's secret")
+
+const (
+	service = "covey.Link"
+	method  = "Talk"
+
+	// Readers never pause, as backlogs are bounded by credit, so HTTP/2 need hold nothing back.
+	window     = 64 << 20
+	bufferSize = 128 << 10
+)
+
+// Listener accepts links from those who have the secret. Others do not get beyond TLS.
+type Listener struct {
+	socket   net.Listener
+	server   *grpc.Server
+	arrivals chan *Link
+	open     context.Context
+	close    context.CancelFunc
+}
+
+// Listen listens at host:port. Port 0 is any free one, and an empty host is every interface.
+func Listen(address string, c Config) (*Listener, error) {
+	keys, err := tlsConfig(c.Secret)
+	if err != nil {
+		return nil, err
+	}
+	l := &Listener{arrivals: make(chan *Link)}
+	if l.socket, err = net.Listen("tcp", address); err != nil {
+		return nil, err
+	}
+	l.open, l.close = context.WithCancel(context.Background())
+	l.server = grpc.NewServer(grpc.Creds(credentials.NewTLS(keys)), grpc.ConnectionTimeout(c.Timeout),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: max(c.Timeout, time.Second), Timeout: 2 * c.Timeout}), // frees a lost peer's socket
+		grpc.ForceServerCodecV2(codec{}), experimental.BufferPool(pool{}),
+		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window), grpc.WriteBufferSize(bufferSize))
+	talk := func(_ any, s grpc.ServerStream) error {
+		l.hold(start(s, c.Timeout))
+		return nil
+	}
+	l.server.RegisterService(&grpc.ServiceDesc{
+		ServiceName: service,
+		Streams:     []grpc.StreamDesc{{StreamName: method, Handler: talk, ServerStreams: true, ClientStreams: true}},
+	}, nil)
+	go func() {
+		_ = l.server.Serve(l.socket) // Accept reports that it has ended
+		l.close()
+	}()
+	return l, nil
+}
+
+// hold hands a link to Accept, and keeps its stream open for as long as it lasts.
+func (l *Listener) hold(link *Link) {
+	defer context.AfterFunc(l.open, func() { link.end(net.ErrClosed) })()
+	select {
+	case l.arrivals <- link:
+	case <-link.Done():
+	}
+	<-link.Done()
+}
+
+// Port returns the port that it listens on.
+func (l *Listener) Port() int { return l.socket.Addr().(*net.TCPAddr).Port }
+
+// Accept waits for the next link.
+func (l *Listener) Accept(ctx context.Context) (*Link, error) {
+	select {
+	case link := <-l.arrivals:
+		return link, nil
+	case <-l.open.Done():
+		return nil, net.ErrClosed
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+}
+
+// Close frees the port, and drops the links that came through it.
+func (l *Listener) Close() {
+	l.close()
+	_ = l.socket.Close()
+	go l.server.Stop() // it waits for handshakes that a silent caller never finishes
+}
+
+// Dial tries once to link to a listener. The link outlives ctx.
+func Dial(ctx context.Context, address string, c Config) (*Link, error) {
+	keys, err := tlsConfig(c.Secret)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, c.Timeout)
+	defer cancel()
+	// gRPC gets a connection that is already encrypted: its own dialer would turn the reason for a
+	// failure into text, and would reconnect.
+	socket, err := (&tls.Dialer{Config: keys}).DialContext(ctx, "tcp", address)
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	if _, notTLS := errors.AsType[tls.RecordHeaderError](err); untrusted || notTLS {
+		return nil, ErrStranger
+	} else if err != nil {
+		return nil, err
+	}
+	once := make(chan net.Conn, 1)
+	once <- socket
+	close(once)
+	client, err := grpc.NewClient("passthrough:///covey", grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
+			if socket, first := <-once; first {
+				return socket, nil
+			}
+			return nil, net.ErrClosed
+		}),
+		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(codec{})), experimental.WithBufferPool(pool{}), grpc.WithDisableRetry(),
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window), grpc.WithWriteBufferSize(bufferSize))
+	if err != nil {
+		return nil, errors.Join(err, socket.Close())
+	}
+	hangUp := func() {
+		_ = socket.(*tls.Conn).NetConn().Close() // first, as TLS would wait to say goodbye to a frozen peer
+		_ = client.Close()
+	}
+	inTime := context.AfterFunc(ctx, hangUp)
+	s, err := client.NewStream(context.Background(), &grpc.StreamDesc{ServerStreams: true, ClientStreams: true}, "/"+service+"/"+method)
+	if !inTime() {
+		return nil, ctx.Err()
+	} else if err != nil {
+		hangUp()
+		return nil, fmt.Errorf("it hung up: %w", err)
+	}
+	link := start(s, c.Timeout)
+	link.local = socket.LocalAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
+	context.AfterFunc(link.alive, hangUp)
+	return link, nil
+}

@@ -1,0 +1,115 @@
+package link
+
+import (
+	"encoding/binary"
+	"errors"
+	"io"
+
+	"google.golang.org/grpc/mem"
+
+	"github.com/covey-ml/covey/internal/comm"
+)
+
+// A frame is one gRPC message:
+//
+//	kind (1 byte) | channel (2) | number (8) | payload
+//
+// The chunks of a message follow one another, with only frames of other kinds between them.
+const headerSize = 11
+
+// chunkSize keeps frames under gRPC's limit, and lets heartbeats through on a slow network.
+const chunkSize = 256<<10 - headerSize
+
+const (
+	chunkFrame  = iota // number is the size of the whole message
+	creditFrame        // number is the cost of messages that have been received
+	beatFrame
+	closeFrame
+	abortFrame // the payload is the cause
+)
+
+var errBadFrame = errors.New("it sent a damaged frame")
+
+// newFrame returns a frame with room for a payload to be appended.
+func newFrame(kind byte, channel comm.Channel, number, room int) []byte {
+	frame := append(comm.Buffer(headerSize + room)[:0], kind)
+	return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint16(frame, uint16(channel)), uint64(number))
+}
+
+// chunks copies a message into frames.
+func chunks(channel comm.Channel, parts [][]byte) (frames [][]byte) {
+	size := comm.Length(parts)
+	var part []byte
+	for left := size; left > 0 || frames == nil; {
+		room := min(left, chunkSize)
+		frame := newFrame(chunkFrame, channel, size, room)
+		for left -= room; room > 0; {
+			if len(part) == 0 {
+				part, parts = parts[0], parts[1:]
+			}
+			n := min(room, len(part))
+			frame, part, room = append(frame, part[:n]...), part[n:], room-n
+		}
+		frames = append(frames, frame)
+	}
+	return frames
+}
+
+// incoming takes frames apart. It copies chunks straight from gRPC's buffers into their message.
+type incoming struct {
+	kind    byte
+	channel comm.Channel
+	number  int
+	cause   []byte
+	message []byte // is whole when its length is number
+}
+
+func (in *incoming) read(data mem.BufferSlice) error {
+	const mostSize = 1 << 40
+	r := data.Reader()
+	defer r.Close()
+	var header [headerSize]byte
+	if _, err := io.ReadFull(r, header[:]); err != nil {
+		return errBadFrame
+	}
+	number := binary.LittleEndian.Uint64(header[3:])
+	if number > mostSize || header[0] > abortFrame {
+		return errBadFrame
+	}
+	in.kind, in.channel, in.number = header[0], comm.Channel(binary.LittleEndian.Uint16(header[1:])), int(number)
+	var into []byte
+	switch in.kind {
+	case abortFrame:
+		in.cause = make([]byte, r.Remaining())
+		into = in.cause
+	case chunkFrame:
+		if in.message == nil {
+			in.message = comm.Buffer(in.number)[:0]
+		}
+		had := len(in.message)
+		if had+r.Remaining() > min(in.number, cap(in.message)) {
+			return errBadFrame
+		}
+		in.message = in.message[:had+r.Remaining()]
+		into = in.message[had:]
+	}
+	_, err := io.ReadFull(r, into)
+	return err
+}
+
+// codec sends a *[]byte as it is, and receives into an *incoming.
+type codec struct{}
+
+func (codec) Name() string { return "covey" }
+
+func (codec) Marshal(frame any) (mem.BufferSlice, error) {
+	return mem.BufferSlice{mem.NewBuffer(frame.(*[]byte), pool{})}, nil
+}
+
+func (codec) Unmarshal(data mem.BufferSlice, into any) error { return into.(*incoming).read(data) }
+
+// pool lends gRPC the buffers of package comm, which unlike its own are not cleared for each use.
+type pool struct{}
+
+func (pool) Get(size int) *[]byte { return new(comm.Buffer(size)) }
+func (pool) Put(buffer *[]byte)   { comm.Recycle(*buffer) }
