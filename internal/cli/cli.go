@@ -14,7 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/engine"
 	"github.com/covey-ml/covey/internal/job"
 	"github.com/covey-ml/covey/internal/memory"
 )
@@ -27,8 +27,10 @@ type app struct {
 	threads        int
 	seed           uint64
 	memory         string
-	started        bool   // the command line was understood
-	afterInterrupt string // advice that follows the word "interrupted"
+	started        bool           // the command line was understood
+	afterInterrupt string         // advice that follows the word "interrupted"
+	args           []string       // the command line, without the program
+	worker         *engine.Worker // set if an engine started this process
 }
 
 // Main runs the command line of the process and returns its exit status: 0 on success, 2 for a
@@ -37,15 +39,15 @@ func Main() (status int) {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	a := &app{stdout: os.Stdout, log: newLogger(os.Stderr)}
+	a := &app{stdout: os.Stdout, log: newLogger(os.Stderr), args: os.Args[1:]}
 	defer func() {
 		if p := recover(); p != nil {
-			a.log.fail(fmt.Sprintf("internal error, please report it: %v", p))
+			a.log.fail(internalError(p))
 			status = 1
 		}
 	}()
 	command, err := a.root().ExecuteContextC(ctx)
-	switch _, misuse := errors.AsType[design.UsageError](err); {
+	switch {
 	case err == nil:
 		return 0
 	case ctx.Err() != nil:
@@ -53,13 +55,17 @@ func Main() (status int) {
 	case !a.started:
 		a.log.fail(fmt.Sprintf("%v; see %s --help", err, command.CommandPath()))
 		return 2
-	case misuse:
+	case isMisuse(err):
 		a.log.fail(err.Error())
 		return 2
 	default:
 		a.log.fail(err.Error())
 	}
 	return 1
+}
+
+func internalError(panicked any) string {
+	return fmt.Sprintf("internal error, please report it: %v", panicked)
 }
 
 func (a *app) root() *cobra.Command {
@@ -84,7 +90,7 @@ DATA is any mix of files, folders, globs, stores, - (standard input), s3://… a
 	root.AddCommand(a.trainCommand(), a.predictCommand(), a.evalCommand(), a.inspectCommand(), a.importCommand(), a.exportCommand())
 	root.AddCommand(a.vectorCommands()...)
 	root.AddCommand(a.profileCommands()...)
-	root.AddCommand(a.planCommand())
+	root.AddCommand(a.planCommand(), a.workerCommand())
 	return root
 }
 

@@ -2,6 +2,8 @@ package cli
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 	"slices"
 	"time"
 
@@ -16,6 +18,8 @@ type trainFlags struct {
 	job.Options
 	in                      job.Input
 	output, set, keepModels string
+	cluster                 clusterFlags
+	traffic                 *clusterResult
 }
 
 func (a *app) trainCommand() *cobra.Command {
@@ -28,7 +32,8 @@ func (a *app) trainCommand() *cobra.Command {
 Without --l1 or --l2 the penalty is chosen by validation. Every guess is printed with the flag
 that overrides it.`,
 		Example: `  covey train clicks.csv --label clicked -o clicks.covey
-  covey train day*.tsv.gz --l1 2,5,10 --cross auto --validate today.tsv -o clicks.covey`,
+  covey train day*.tsv.gz --l1 2,5,10 --cross auto --validate today.tsv -o clicks.covey
+  covey train hdfs:///clicks --label clicked --engine spark --workers 16 -o clicks.covey`,
 		Args: atLeast("DATA"),
 		RunE: a.action(func(ctx context.Context, r job.Runtime, args []string) error {
 			t.in.Paths, t.Seed, t.KeepAll = args, a.seed, t.keepModels != ""
@@ -42,6 +47,7 @@ that overrides it.`,
 	t.addLearningFlags(f)
 	t.addRunFlags(f)
 	a.addMemoryFlag(f)
+	t.cluster.add(f)
 	addReadingFlags(f, &t.in)
 	return cmd
 }
@@ -60,28 +66,70 @@ func (a *app) train(ctx context.Context, r job.Runtime, t *trainFlags) (err erro
 	if t.set != "" {
 		inputs = append(inputs, t.set)
 	}
-	if err := checkOutput(ctx, t.output, frame.Model, inputs...); err != nil {
-		return err
+	work := clusterWork{
+		inputs: inputs,
+		check:  func(ctx context.Context) error { return t.checkOutputs(ctx, inputs) },
+		run:    func(ctx context.Context, r job.Runtime) error { return a.trainRank(ctx, r, t, start) },
 	}
-	if t.KeepAll {
-		if err := storage.MakeFolder(ctx, t.keepModels); err != nil {
-			return err
-		}
+	if t.Init != "" {
+		work.inputs = append(slices.Clone(inputs), t.Init)
 	}
-	if t.Checkpoint != "" {
+	if t.Checkpoint == "" {
+		work.spareBeside = t.output
+	} else {
 		a.afterInterrupt = "; add --resume to the same command to continue from " + t.Checkpoint
 	}
+	return a.onCluster(ctx, r, &t.cluster, work)
+}
+
+func (t *trainFlags) checkOutputs(ctx context.Context, inputs []string) error {
+	if err := checkOutput(ctx, t.output, frame.Model, inputs...); err != nil || !t.KeepAll {
+		return err
+	}
+	return storage.MakeFolder(ctx, t.keepModels)
+}
+
+// trainRank is one rank's part. All get the same model, and rank 0 saves it.
+func (a *app) trainRank(ctx context.Context, r job.Runtime, t *trainFlags, start time.Time) error {
+	t.in.Shared = r.Ranks.Size() > 1
 	trained, err := job.Train(ctx, r, t.in, t.Options)
 	if err != nil {
 		return err
 	}
+	if t.traffic, err = a.tally(ctx, r); err != nil || r.Ranks.Rank() > 0 {
+		return err
+	}
 	if t.KeepAll {
-		if err := keepModels(ctx, t.keepModels, trained.Members); err != nil {
+		if err := a.keepMembers(ctx, r.Files, t.keepModels, trained.Members); err != nil {
 			return err
 		}
 	}
-	if err := job.SaveModel(ctx, t.output, trained.Model); err != nil {
+	if err := r.Files.Write(ctx, t.output, trained.Model.Write); err != nil {
 		return err
 	}
 	return a.printTrained(trained, t, time.Since(start))
+}
+
+// keepMembers is keepModels for a folder that this process may not see.
+func (a *app) keepMembers(ctx context.Context, files job.Files, folder string, members []job.Ranked) error {
+	if a.worker == nil {
+		return keepModels(ctx, folder, members)
+	}
+	here, err := os.MkdirTemp("", "covey-")
+	if err != nil {
+		return err
+	}
+	defer os.RemoveAll(here)
+	if err := keepModels(ctx, here, members); err != nil {
+		return err
+	}
+	for i := range members {
+		if m := &members[i]; m.Model != nil {
+			m.Path = storage.Join(folder, filepath.Base(m.Path))
+			if err := files.Write(ctx, m.Path, m.Model.Write); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
 }

@@ -15,7 +15,7 @@ func (a *app) printTrained(trained *job.Trained, t *trainFlags, took time.Durati
 		Rows: trained.Rows, Skipped: trained.Skipped, Features: trained.Features, Cells: int64(trained.Cells + 0.5), Nonzero: m.Nonzero(),
 		Loss: string(m.Loss.Kind), L1: m.Training.L1, L2: m.Training.L2, Crosses: append([]string{}, trained.Crosses...),
 		Objective: m.Training.Objective, Iterations: m.Training.Iterations, Converged: m.Training.Converged, Passes: trained.Passes,
-		Seconds: took.Seconds(), SolveSeconds: trained.Solving.Seconds(), Validation: trained.Validation, Models: trained.Members,
+		Seconds: took.Seconds(), SolveSeconds: trained.Solving.Seconds(), Validation: trained.Validation, Models: trained.Members, Cluster: t.traffic,
 	}
 	return a.print(result, func(p *page) { result.describe(p, t) })
 }
@@ -38,6 +38,7 @@ type trainResult struct {
 	SolveSeconds float64        `json:"solve_seconds"`
 	Validation   *metric.Report `json:"validation"`
 	Models       []job.Ranked   `json:"models"`
+	Cluster      *clusterResult `json:"cluster,omitempty"`
 }
 
 func (r *trainResult) describe(p *page, t *trainFlags) {
@@ -53,7 +54,7 @@ func (r *trainResult) describe(p *page, t *trainFlags) {
 	}
 	rows = append(rows, row{"objective", r.Objective}, row{"iterations", r.Iterations}, row{"converged", r.Converged},
 		row{"seconds", fmt.Sprintf("%.2f", r.Seconds)}, row{"model", t.output})
-	p.table(rows...)
+	p.table(append(rows, r.Cluster.rows()...)...)
 	if r.Validation != nil {
 		p.table(append([]row{{"validation rows", r.Validation.Rows}}, metricRows(r.Validation)...)...)
 	}

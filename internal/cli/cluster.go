@@ -1,0 +1,235 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"sync"
+
+	"github.com/spf13/cobra"
+
+	"github.com/covey-ml/covey/internal/comm"
+	"github.com/covey-ml/covey/internal/comm/cluster"
+	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/engine"
+	"github.com/covey-ml/covey/internal/job"
+)
+
+// clusterWork is the part of a command that runs on every rank.
+type clusterWork struct {
+	// inputs are all paths that the ranks read.
+	inputs []string
+	// spareBeside is the output beside which an engine keeps checkpoints for its restarts. It is
+	// empty if the work has a folder of its own, or keeps none.
+	spareBeside string
+	// fixed forbids a restart with fewer ranks.
+	fixed bool
+	// check looks at the outputs, before any work, in each process that will write them.
+	check func(ctx context.Context) error
+	// run is a rank of the group r.Ranks. It writes files through r.Files. Only rank 0's result,
+	// notes and progress are shown, and every rank's warnings.
+	run func(ctx context.Context, r job.Runtime) error
+	// mesh stands in for run if the ranks form no group, and link to one another as they see fit.
+	// Its seat is nil if the flags ask for no cluster.
+	mesh func(ctx context.Context, r job.Runtime, seat *cluster.Seat) error
+}
+
+// onCluster does work where the flags say: here alone, on workers that an engine starts, or as one
+// of several ranks. An engine's workers run the whole command line again, and so arrive here too.
+func (a *app) onCluster(ctx context.Context, r job.Runtime, c *clusterFlags, w clusterWork) error {
+	if a.worker != nil {
+		return a.asWorker(ctx, r, w)
+	}
+	if err := c.settle(); err != nil {
+		return err
+	}
+	r.Ranks, r.Files = comm.Alone(), job.DirectFiles{}
+	if c.engine != "" || c.rendezvous != "" {
+		if err := cmp.Or(r.Check(), refuseStreams(ctx, w.inputs)); err != nil {
+			return err
+		}
+	}
+	if c.engine == "" && c.rendezvous != "" {
+		return a.asRank(ctx, r, c, w)
+	}
+	switch err := w.check(ctx); {
+	case err != nil:
+		return err
+	case c.engine != "":
+		return a.launch(ctx, c, w)
+	case w.mesh != nil:
+		return w.mesh(ctx, r, nil)
+	}
+	return w.run(ctx, r)
+}
+
+// workerCommand is what engines start.
+func (a *app) workerCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: engine.WorkerCommand, Hidden: true, DisableFlagParsing: true,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			a.started = true
+			return engine.Work(cmd.Context(), args, func(ctx context.Context, w *engine.Worker) error {
+				a.worker = w
+				root := a.root()
+				root.SetArgs(w.Args)
+				return guarded(func() error { return root.ExecuteContext(ctx) })
+			})
+		},
+	}
+}
+
+// asWorker is a rank that speaks to the user, and writes, through its launcher.
+func (a *app) asWorker(ctx context.Context, r job.Runtime, w clusterWork) error {
+	seat := a.worker.Seat
+	if i := slices.IndexFunc(w.inputs, func(path string) bool { return !isRemote(path) && !filepath.IsAbs(path) }); i >= 0 && a.worker.Astray != nil {
+		return fmt.Errorf("%s is out of this worker's reach (%w); put it on a shared disk, S3 or HDFS", w.inputs[i], a.worker.Astray)
+	}
+	launcher := &relay{link: seat.Coordinator}
+	r = a.share(r, seat)
+	r.Files, r.Spare, r.Restarted = launcher, spareFolder(w.spareBeside), a.worker.Restarts > 0
+	if r.Warn = launcher.warn; seat.Rank() == 0 {
+		r.Note, r.Progress, a.stdout = launcher.note, launcher.progress, resultWriter{launcher}
+	}
+	return runRank(ctx, r, seat, w)
+}
+
+// asRank is a rank that the user, mpirun or srun started. Rank 0 speaks for all, but each gives the
+// cause of a failure.
+func (a *app) asRank(ctx context.Context, r job.Runtime, c *clusterFlags, w clusterWork) error {
+	secret, err := readSecret()
+	if err != nil {
+		return err
+	}
+	place := engine.Place(c.rank, c.rendezvous, secret, c.timeout)
+	place.Size = c.workers
+	if place.Options, err = c.agreed(a.args); err != nil {
+		return err
+	}
+	seat, err := cluster.Join(ctx, place)
+	if err != nil {
+		return err
+	}
+	defer seat.Close()
+	r = a.share(r, seat)
+	if w.mesh != nil {
+		if err := w.check(ctx); err != nil {
+			return err
+		}
+		return runRank(ctx, r, seat, w)
+	}
+	var mu sync.Mutex
+	var unsaid []string
+	if c.rank > 0 {
+		r.Warn = func(message string) {
+			mu.Lock()
+			defer mu.Unlock()
+			unsaid = append(unsaid, message)
+		}
+	}
+	return runRank(ctx, r, seat, clusterWork{run: func(ctx context.Context, r job.Runtime) error {
+		if c.rank == 0 {
+			if err := w.check(ctx); err != nil {
+				return err
+			}
+		}
+		if err := w.run(ctx, r); err != nil {
+			return err
+		}
+		// This also keeps the others from ending well before rank 0 has saved the output.
+		all, err := comm.Share(ctx, r.Ranks, unsaid)
+		for _, message := range slices.Concat(all...) {
+			r.Warn(message)
+		}
+		return err
+	}})
+}
+
+// share gives a rank its part of its machine, where the flags do not, and quiets all but rank 0.
+func (a *app) share(r job.Runtime, seat *cluster.Seat) job.Runtime {
+	if seat.Rank() > 0 {
+		r.Note, r.Progress, a.stdout = func(string) {}, func(job.Stage, int64, int64) {}, io.Discard
+	}
+	threads, bytes := engine.Share(seat, r.Memory)
+	if r.Threads == 0 {
+		r.Threads = threads
+	}
+	if a.memory == "" {
+		r.Memory = bytes
+		debug.SetMemoryLimit(r.Memory / 10 * 9)
+	}
+	return r
+}
+
+func runRank(ctx context.Context, r job.Runtime, seat *cluster.Seat, w clusterWork) error {
+	if w.mesh != nil {
+		return w.mesh(ctx, r, seat)
+	}
+	return seat.Run(ctx, func(ctx context.Context, g comm.Group) error {
+		r.Ranks = g
+		return guarded(func() error { return w.run(ctx, r) })
+	})
+}
+
+// guarded returns body's error or panic as a failure that other processes can be told.
+func guarded(body func() error) (err error) {
+	defer func() {
+		if p := recover(); p != nil {
+			err = cluster.AsFailure(errors.New(internalError(p)), cluster.Fault)
+		}
+	}()
+	if err = body(); isMisuse(err) {
+		return cluster.AsFailure(err, cluster.Misuse)
+	}
+	return err
+}
+
+func isMisuse(err error) bool {
+	_, misuse := errors.AsType[design.UsageError](err)
+	failure, travelled := errors.AsType[*cluster.Failure](err)
+	return misuse || travelled && failure.Kind == cluster.Misuse
+}
+
+// clusterResult is the part of a result that tells of the cluster. It covers the last try.
+type clusterResult struct {
+	Engine      string `json:"engine,omitempty"`
+	Workers     int    `json:"workers"`
+	Restarts    int    `json:"restarts"`
+	Bytes       int64  `json:"bytes_moved"` // sent by all ranks together
+	MostBytes   int64  `json:"most_bytes_sent"`
+	Collectives int64  `json:"collectives"`
+	Rounds      int64  `json:"rounds"` // of the rank with the most
+}
+
+// tally sums up the traffic so far. All ranks must call it. It returns nil if there is no cluster.
+func (a *app) tally(ctx context.Context, r job.Runtime) (*clusterResult, error) {
+	if a.worker == nil && r.Ranks.Size() == 1 {
+		return nil, nil
+	}
+	all, err := comm.Share(ctx, r.Ranks, r.Ranks.Traffic())
+	result := &clusterResult{Workers: len(all)}
+	if a.worker != nil {
+		result.Engine, result.Restarts = a.worker.Engine, a.worker.Restarts
+	}
+	for _, t := range all {
+		result.Bytes, result.MostBytes = result.Bytes+t.Sent, max(result.MostBytes, t.Sent)
+		result.Collectives, result.Rounds = t.Collectives, max(result.Rounds, t.Rounds)
+	}
+	return result, err
+}
+
+func (c *clusterResult) rows() []row {
+	if c == nil {
+		return nil
+	}
+	rows := []row{{"workers", c.Workers}, {"moved", fmt.Sprintf("%.1f MB in %s", float64(c.Bytes)/1e6, job.Count(c.Rounds, "round"))}}
+	if c.Restarts > 0 {
+		rows = append(rows, row{"restarts", c.Restarts})
+	}
+	return rows
+}

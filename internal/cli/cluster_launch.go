@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/covey-ml/covey/internal/comm/cluster"
+	"github.com/covey-ml/covey/internal/comm/link"
+	"github.com/covey-ml/covey/internal/engine"
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/storage"
+)
+
+// launch has an engine run this command line on workers, and prints rank 0's result.
+func (a *app) launch(ctx context.Context, c *clusterFlags, w clusterWork) error {
+	var result []byte
+	err := engine.Launch(ctx, engine.Job{
+		Engine: c.engine, EngineArgs: c.engineArgs, Workers: c.workers, Fixed: w.fixed, Threads: a.threads,
+		Listen: c.rendezvous, Timeout: c.timeout, Args: a.args, Variables: storageVariables(w.inputs),
+		Note: a.log.note, Warn: a.log.warn, Quote: a.log.say,
+		Serve: func(ctx context.Context, rank int, l *link.Link) {
+			if printed := a.answerWorker(ctx, l); rank == 0 {
+				result = printed
+			}
+		},
+	})
+	if spare := spareFolder(w.spareBeside); spare != "" {
+		err = clearSpare(context.WithoutCancel(ctx), spare, err)
+	}
+	if err != nil {
+		return err
+	}
+	a.log.endProgress()
+	_, err = a.stdout.Write(result)
+	return err
+}
+
+// spareFolder is hidden, so that it is not taken for data when the output lies among that.
+func spareFolder(output string) string {
+	if output == "" {
+		return ""
+	}
+	if !isRemote(output) {
+		if info, err := os.Stat(output); err == nil && !info.Mode().IsRegular() { // such as /dev/null
+			return ""
+		}
+	}
+	folder, name := filepath.Split(output)
+	return folder + "." + name + ".checkpoint"
+}
+
+// clearSpare removes the spare checkpoints, unless the job failed only for want of workers.
+func clearSpare(ctx context.Context, folder string, outcome error) error {
+	var files job.DirectFiles
+	names, _ := files.Names(ctx, folder)
+	if f, ok := errors.AsType[*cluster.Failure](outcome); ok && len(names) > 0 && (f.Kind == cluster.Lost || f.Kind == cluster.Absent) {
+		return fmt.Errorf("%w; to go on, add --checkpoint %s --resume", outcome, folder)
+	}
+	for _, name := range names {
+		if path := storage.Join(folder, name); files.Kind(ctx, path) != 0 {
+			_ = files.Remove(ctx, path) // what stays is hidden, and the next run clears it
+		}
+	}
+	_ = files.Remove(ctx, folder)
+	return outcome
+}
+
+// storageVariables returns the settings by which this process would reach the inputs, since not
+// every engine hands on the environment.
+func storageVariables(inputs []string) map[string]string {
+	variables := map[string]string{}
+	for scheme, names := range map[string][]string{
+		"s3://": {
+			"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_REGION", "AWS_DEFAULT_REGION",
+			"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_EC2_METADATA_DISABLED",
+		},
+		"hdfs://": {"HADOOP_CONF_DIR", "HADOOP_USER_NAME"},
+	} {
+		for _, name := range names {
+			if value := os.Getenv(name); value != "" && slices.ContainsFunc(inputs, func(path string) bool { return strings.HasPrefix(path, scheme) }) {
+				variables[name] = value
+			}
+		}
+	}
+	return variables
+}

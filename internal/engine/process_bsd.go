@@ -1,0 +1,9 @@
+//go:build unix && !linux
+
+package engine
+
+import "syscall"
+
+func attributes(bool) *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+func affinity() string { return "all" }
