@@ -13,7 +13,7 @@ func (r *Reader) Seam(err error) Seam {
 	defer r.mu.Unlock()
 	seam := r.seam
 	seam.Empty, seam.Thorough = r.share.from == r.share.to, r.share.thorough
-	seam.Format, seam.Remarks = r.Format(), r.notes.Kept()
+	seam.Format, seam.Remarks, seam.Namespaces = r.Format(), r.notes.Kept(), r.namespaces.Late()
 	if r.share.to.offset == 0 {
 		seam.End = Mark{File: r.end, Context: r.context(nil)}
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/covey-ml/covey/internal/format/chunk"
+	"github.com/covey-ml/covey/internal/format/lines"
 	"github.com/covey-ml/covey/internal/storage"
 )
 
@@ -102,7 +103,8 @@ type Seam struct {
 	Start, End      Mark
 	Format          string
 	Remarks         []chunk.Remark
-	Fault           string // why the reading failed
+	Namespaces      []string // of Vowpal Wabbit, those that the first lines do not have
+	Fault           string   // why the reading failed
 }
 
 // provisional is the number of a share's first line while the true one is not known.
@@ -130,7 +132,7 @@ type Verdict struct {
 	Settled bool
 	Again   bool   // this worker must first read its share anew
 	Format  string // as Reader.Format of one reader
-	// Fault is the first failure in the data, which the worker numbered Faulty met.
+	// Fault is the first failure in the data, which the worker numbered Faulty met, or −1 none alone.
 	Fault  error
 	Faulty int
 }
@@ -141,6 +143,7 @@ func (s *Share) Settle(seams []Seam, worker int, note, warn func(string)) Verdic
 	v := Verdict{Settled: true, Faulty: -1}
 	var before *Mark
 	var remarks []chunk.Remark
+	var namespaces []string
 	for i, seam := range seams {
 		if seam.Empty {
 			continue
@@ -168,11 +171,14 @@ func (s *Share) Settle(seams []Seam, worker int, note, warn func(string)) Verdic
 			}
 			break
 		}
-		before = new(seam.End)
+		before, namespaces = new(seam.End), append(namespaces, seam.Namespaces...)
 		before.Line = start.line(before.Line)
 	}
 	if v.Settled {
 		chunk.NewNotes(note, warn).Repeat(remarks)
+		if clash := lines.Clash(namespaces); clash != "" && v.Fault == nil {
+			v.Fault = fmt.Errorf("%s: %s", s.files[0].Path, clash)
+		}
 	}
 	return v
 }

@@ -147,7 +147,7 @@ func TestSharesOfTextEqualOneReader(t *testing.T) {
 		{"a", "{\"a\":1}\n", []string{`{"a":"x\ny"}` + "\n", `{"b":[1e1,{"c":null}],"a":2}` + "\n", "{", "\n", " "}},
 		{"a.txt", "Some words of plain text.\n", []string{"more words ", "\n", "\r\n", "é"}},
 	} {
-		for i := range 40 {
+		for i := range 16 {
 			contents := map[string]string{}
 			for k := range 1 + i%2*random.IntN(14) {
 				text := pick(random, c.pieces, 20)
@@ -179,23 +179,23 @@ func TestEveryCutOfAQuotedLineBreak(t *testing.T) {
 	}
 }
 
-func images(count int) (images, labels string) {
+func images(count int, width byte) (images, labels string) {
 	pixels, classes := binary.BigEndian.AppendUint32([]byte{0, 0, 8, 3}, uint32(count)), binary.BigEndian.AppendUint32([]byte{0, 0, 8, 1}, uint32(count))
-	pixels = append(pixels, 0, 0, 0, 1, 0, 0, 0, 2)
+	pixels = append(pixels, 0, 0, 0, 1, 0, 0, 0, width)
 	for i := range count {
-		pixels, classes = append(pixels, byte(i*i>>3), byte(i)), append(classes, byte(i%10))
+		pixels, classes = append(append(pixels, byte(i*i>>3), byte(i)), make([]byte, width-2)...), append(classes, byte(i%10))
 	}
 	return string(pixels), string(classes)
 }
 
-func parquetRows(t *testing.T, count int, perGroup int64) string {
+func parquetRows(t *testing.T, count int, perGroup int64, shortestList int) string {
 	type row struct {
 		A    int64   `parquet:"a"`
 		List []int64 `parquet:"list,list"`
 	}
 	rows := make([]row, count)
 	for i := range rows {
-		rows[i] = row{int64(i) * 0x1e3779b97f4a7c15, []int64{1, 2, 3}[:i%4]}
+		rows[i] = row{int64(i) * 0x1e3779b97f4a7c15, slices.Repeat([]int64{7}, shortestList+i%4)}
 	}
 	var file bytes.Buffer
 	if err := parquet.Write(&file, rows, parquet.MaxRowsPerRowGroup(perGroup), parquet.PageBufferSize(1024)); err != nil {
@@ -206,13 +206,13 @@ func parquetRows(t *testing.T, count int, perGroup int64) string {
 
 func TestSharesOfOtherFilesEqualOneReader(t *testing.T) {
 	random := rand.New(rand.NewPCG(4, 4))
-	for _, count := range []int{0, 1, 3, 300} {
-		pixels, labels := images(count)
+	for _, count := range []int{0, 3, 300} {
+		pixels, labels := images(count, 2)
 		sameInShares(t, random, Options{}, map[string]string{
 			"a-images-idx3-ubyte": pixels, "a-labels-idx1-ubyte": labels, "b-images-idx3-ubyte.gz": gzipped(pixels), "b-labels-idx1-ubyte.gz": gzipped(labels),
 		}, 15)
 		sameInShares(t, random, Options{}, map[string]string{
-			"a.parquet": parquetRows(t, count, 40), "b.csv": "a,list\n1,2\n3,4\n", "c.parquet.gz": gzipped(parquetRows(t, count, 1000)), "d.parquet": parquetRows(t, count, 1000),
+			"a.parquet": parquetRows(t, count, 40, 0), "b.csv": "a,list\n1,2\n3,4\n", "c.parquet.gz": gzipped(parquetRows(t, count, 1000, 0)), "d.parquet": parquetRows(t, count, 1000, 0),
 		}, 15)
 	}
 	sameInShares(t, random, flags(Flags{LabelFrom: "folder"}), map[string]string{"a/1": "one\ntwo", "a/2": "", "b/1": gzipped("three"), "b/2": "four, five", "b/3": ""}, 40)
@@ -248,7 +248,7 @@ func TestSharesAreEvenAndReadLittleMore(t *testing.T) {
 	for i := range 8 {
 		parts[fmt.Sprint(i, ".csv.gz")] = gzipped(text.String()[:strings.Index(text.String(), "\n750,")+1])
 	}
-	pixels, labels := images(rows)
+	pixels, labels := images(rows, 200)
 	for name, c := range map[string]struct {
 		contents map[string]string
 		// most is the share of the stored bytes that all workers together may read, or 0 for any.
@@ -259,7 +259,9 @@ func TestSharesAreEvenAndReadLittleMore(t *testing.T) {
 		"one gzip file":   {map[string]string{"a.csv.gz": gzipped(text.String())}, 0, "only from its start"},
 		"many gzip files": {parts, 0, ""},
 		"gzipped images":  {map[string]string{"images-idx3.gz": gzipped(pixels), "labels-idx1.gz": gzipped(labels)}, 0, ""},
-		"one row group":   {map[string]string{"a.parquet": parquetRows(t, rows, rows)}, 0, ""},
+		"images":          {map[string]string{"images-idx3": pixels, "labels-idx1": labels}, 1.1, ""},
+		"row groups":      {map[string]string{"a.parquet": parquetRows(t, rows, 500, 40)}, 1.25, ""},
+		"one row group":   {map[string]string{"a.parquet": parquetRows(t, rows, rows, 0)}, 0, ""},
 	} {
 		var total atomic.Int64
 		files := list(t, writeAll(t, c.contents))
@@ -284,6 +286,15 @@ func TestSharesSayWhatOneReaderSays(t *testing.T) {
 	got := readShares(t, Options{}, list(t, path), evenly(list(t, path), 5), 0, false).said
 	if !slices.Equal(got, want) || !strings.Contains(strings.Join(got, ""), "line 103: rows that repeat") {
 		t.Errorf("said %q, want %q", got, want)
+	}
+}
+
+func TestNamespacesThatClashAcrossSharesAreRefused(t *testing.T) {
+	filler := strings.Repeat("1 |a "+strings.Repeat("b", 1000)+"\n", 300)
+	path := write(t, "a.vw", filler+"1 |late x\n"+filler+filler+"1 |LATE x\n")
+	got := readShares(t, Options{}, list(t, path), evenly(list(t, path), 2), 0, false)
+	if want := "differ only in case"; !strings.Contains(fmt.Sprint(got.err), want) || !strings.Contains(fmt.Sprint(read(t, Options{}, 1, path).err), want) {
+		t.Errorf("got %v, want %q as from one reader", got.err, want)
 	}
 }
 

@@ -99,10 +99,12 @@ func (s *session) divide(ctx context.Context, in Input) ([]portion, error) {
 	for _, st := range stretches {
 		length += format.Length(st.files...)
 	}
-	bounds, err := s.bounds(ctx, length, in.Even)
-	if err != nil {
-		return nil, err
+	if !in.Even {
+		if err := s.weigh(ctx, length); err != nil {
+			return nil, err
+		}
 	}
+	bounds := s.bounds(in.Even)
 	const unevenness = 32 // a share may be off by one part in so many, to keep a file whole
 	slack := length / int64(s.Ranks.Size()*unevenness)
 	from, to := int64(math.Round(bounds[s.Ranks.Rank()]*float64(length))), int64(math.Round(bounds[s.Ranks.Rank()+1]*float64(length)))
@@ -189,5 +191,27 @@ func (s *session) sharedDataset(ctx context.Context, in Input, o format.Options,
 			return nil, err
 		}
 	}
-	return store.Concat(sets)
+	set, err := store.Concat(sets)
+	if err != nil {
+		return nil, err
+	}
+	return set, s.noteImbalance(ctx, set.Rows(), in.Even)
+}
+
+// noteImbalance tells when bytes were a poor measure of rows.
+func (s *session) noteImbalance(ctx context.Context, mine int64, even bool) error {
+	const excess, manyRows = 1.5, 2 * table.MaxRows
+	rows, err := comm.Share(ctx, s.Ranks, mine)
+	var total int64
+	for _, n := range rows {
+		total += n
+	}
+	bounds := s.bounds(even)
+	for rank, n := range rows {
+		if due := (bounds[rank+1] - bounds[rank]) * float64(total); n >= manyRows && float64(n) > excess*due {
+			s.notef("worker %d has %d rows where %.0f are its due, and the others will wait for it; shares go by stored bytes, so store all rows alike, or import them first", rank, n, due)
+			break
+		}
+	}
+	return err
 }

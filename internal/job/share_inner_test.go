@@ -73,13 +73,15 @@ func TestStreamsFollowSpeedsAndCanBeRepeated(t *testing.T) {
 func TestRanksAgreeOnSharesOfALargeInputOnly(t *testing.T) {
 	got := make([][]float64, 3)
 	onSessions(t, len(got), func(s *session) (err error) {
-		if _, err = s.bounds(t.Context(), 1000, false); err != nil || s.speeds != nil {
+		if err = s.weigh(t.Context(), 1000); err != nil || s.speeds != nil {
 			return fmt.Errorf("a small input was weighed by %v: %w", s.speeds, err)
 		}
-		got[s.Ranks.Rank()], err = s.bounds(t.Context(), 1<<40, false)
+		if err = s.weigh(t.Context(), 1<<40); err == nil && len(s.speeds) == len(got) {
+			got[s.Ranks.Rank()] = s.bounds(false)
+		}
 		return err
 	})
-	if b := got[0]; !slices.Equal(b, got[1]) || !slices.Equal(b, got[2]) || b[0] != 0 || !(0 < b[1] && b[1] < b[2] && b[2] < 1) || b[3] != 1 {
+	if b := got[0]; len(b) != 4 || !slices.Equal(b, got[1]) || !slices.Equal(b, got[2]) || b[0] != 0 || !(0 < b[1] && b[1] < b[2] && b[2] < 1) || b[3] != 1 {
 		t.Errorf("the bounds are %v", got)
 	}
 }
@@ -94,6 +96,22 @@ func TestSpeedsWithinNoiseAreLevelled(t *testing.T) {
 	if len(notes) != 1 || !strings.Contains(notes[0], "2.0 times") || !strings.Contains(notes[0], "40%, 20%, 40%") {
 		t.Errorf("said %q", notes)
 	}
+}
+
+func TestAnOverloadedRankIsNoted(t *testing.T) {
+	onSessions(t, 3, func(s *session) error {
+		var notes []string
+		s.speeds, s.Note = []float64{4, 1, 1}, func(message string) { notes = append(notes, message) }
+		for _, even := range []bool{false, true} {
+			if err := s.noteImbalance(t.Context(), 100_000*int64(s.speeds[s.Ranks.Rank()]), even); err != nil {
+				return err
+			}
+		}
+		if len(notes) != 1 || !strings.Contains(notes[0], "worker 0 has 400000 rows where 200000") {
+			t.Errorf("said %q", notes)
+		}
+		return nil
+	})
 }
 
 func TestCPUQuota(t *testing.T) {

@@ -23,16 +23,20 @@ const (
 	glance, warmUp, look = 15 * time.Millisecond, 100 * time.Millisecond, 300 * time.Millisecond
 )
 
-// bounds returns the fraction of an input at which each rank's share starts, and then 1.
-func (s *session) bounds(ctx context.Context, length int64, even bool) ([]float64, error) {
-	size := s.Ranks.Size()
-	if !even && s.speeds == nil && length >= int64(size)*weighedFrom {
-		var err error
-		if s.speeds, err = s.measureSpeeds(ctx); err != nil {
-			return nil, err
-		}
+// weigh measures the ranks' speeds, once, if an input is large enough.
+func (s *session) weigh(ctx context.Context, length int64) (err error) {
+	if s.speeds != nil || length < int64(s.Ranks.Size())*weighedFrom {
+		return nil
+	}
+	if s.speeds, err = s.measureSpeeds(ctx); err == nil {
 		s.noteSpeeds()
 	}
+	return err
+}
+
+// bounds returns the fraction of an input at which each rank's share starts, and then 1.
+func (s *session) bounds(even bool) []float64 {
+	size := s.Ranks.Size()
 	bounds := make([]float64, size+1)
 	for rank := range size {
 		speed := 1.0
@@ -44,7 +48,7 @@ func (s *session) bounds(ctx context.Context, length int64, even bool) ([]float6
 	for rank := range bounds {
 		bounds[rank] /= bounds[size]
 	}
-	return bounds, nil
+	return bounds
 }
 
 // measureSpeeds times all ranks at once, so that those which share cores slow each other as they

@@ -3,6 +3,8 @@ package lines
 import (
 	"bytes"
 	"fmt"
+	"maps"
+	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
@@ -40,6 +42,27 @@ func NewNamespaces(columns []string, sample []byte) *Namespaces {
 
 // String spells the names that were settled before parsing.
 func (n *Namespaces) String() string { return fmt.Sprintf("%q", n.owners) }
+
+// Late returns the namespaces that were first met after the sample, in order.
+func (n *Namespaces) Late() []string {
+	if n == nil {
+		return nil
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.Sorted(maps.Values(n.late))
+}
+
+// Clash returns why late namespaces that were met apart cannot be read together, or "".
+func Clash(late []string) string {
+	n := NewNamespaces(nil, nil)
+	for _, namespace := range late {
+		if _, fault := n.name(namespace); fault != "" {
+			return fault
+		}
+	}
+	return ""
+}
 
 func (n *Namespaces) name(namespace string) (name, fault string) {
 	if namespace == "" {
