@@ -1,0 +1,151 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"math"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/covey-ml/covey/internal/comm"
+	training "github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/linear"
+)
+
+var (
+	rankCounts = []int{2, 4, 8, 16}
+	compared   = []linear.Method{linear.Newton, linear.Boom}
+)
+
+// traffic is what the busiest rank sends in an iteration, and before the first.
+type traffic struct{ bytes, sums, rounds, before float64 }
+
+// measureTraffic returns each compared solver's traffic on each of rankCounts.
+func (s *session) measureTraffic() (all [2][]traffic) {
+	s.paragraph("What the busiest rank sends, counted on ranks that are goroutines and run the same collective code as processes do.\n" +
+		"A round is a wait for other ranks' messages, and costs a link's one-way latency: half a round trip.")
+	s.table("Solver", "Ranks", "Sent an iteration", "Sums an iteration", "Rounds an iteration", "Sent before the first")
+	for i, solver := range compared {
+		for _, ranks := range rankCounts {
+			log.Printf("counting the traffic of %s on %d ranks", solver, ranks)
+			t, err := countTraffic(s.ctx, s.path("train.tsv"), solver, ranks)
+			if !s.ok(err) {
+				t = traffic{unknown, unknown, unknown, unknown}
+			}
+			all[i] = append(all[i], t)
+			s.row(fmt.Sprintf("`%s`", solver), strconv.Itoa(ranks), spell("%.2f MB", t.bytes/1e6), spell("%.3g", t.sums), spell("%.3g", t.rounds), megabytes(t.before))
+		}
+	}
+	return all
+}
+
+func countTraffic(ctx context.Context, data string, solver linear.Method, ranks int) (most traffic, err error) {
+	const iterations = 4
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	counts, errs := make([][]comm.Traffic, ranks), make([]error, ranks) // after each iteration
+	var running sync.WaitGroup
+	for rank, group := range comm.InMemory(ranks) {
+		running.Go(func() {
+			r := training.Runtime{Threads: 1, Ranks: group, Progress: func(stage training.Stage, _, _ int64) {
+				if !stage.Bytes {
+					counts[rank] = append(counts[rank], group.Traffic())
+				}
+			}}
+			o := training.Options{L1: []float64{clickL1}, Bins: "log2", Solver: solver, Iterations: iterations, Tolerance: new(0.0)}
+			if _, errs[rank] = training.Train(ctx, r, training.Input{Paths: []string{data}, Shared: true, Even: true}, o); errs[rank] != nil {
+				cancel()
+			}
+		})
+	}
+	if running.Wait(); errors.Join(errs...) != nil {
+		return most, errors.Join(errs...)
+	}
+	for _, c := range counts {
+		if len(c) != iterations {
+			return most, fmt.Errorf("%s took %d iterations, not %d", solver, len(c), iterations)
+		}
+		first, last := c[0], c[iterations-1]
+		mean := func(from, to int64) float64 { return float64(to-from) / (iterations - 1) }
+		bytes := mean(first.Sent, last.Sent)
+		most = traffic{
+			max(most.bytes, bytes), max(most.sums, mean(first.Collectives, last.Collectives)),
+			max(most.rounds, mean(first.Rounds, last.Rounds)), max(most.before, float64(first.Sent)-bytes),
+		}
+	}
+	return most, nil
+}
+
+// effort is what a solver needs for some objective.
+type effort struct {
+	iterations float64
+	perRow     float64 // seconds of one core in an iteration
+}
+
+// measureSolvers returns the compared solvers' efforts for the objective that boom reaches in a
+// fixed number of iterations.
+func (s *session) measureSolvers(newtonAlone result) [2]effort {
+	const boomIterations = 100
+	boom := s.measure(job{command: fmt.Sprintf("%s --solver boom --iterations %d", trainClicks("train.store", "boom.covey", 1), boomIterations), cores: 1})
+	var efforts [2]effort
+	for i, r := range []result{newtonAlone, boom} {
+		iterations := s.number(r, "iterations")
+		efforts[i] = effort{iterations, s.number(r, "solve_seconds") / iterations / float64(s.rows)}
+	}
+	goal := s.number(boom, "objective")
+	for n := 1.0; n < efforts[0].iterations && !math.IsNaN(goal); n++ {
+		if s.number(s.unlisted("%s --iterations %g", trainClicks("train.store", "trial.covey", s.threads), n), "objective") <= goal {
+			efforts[0].iterations = n
+		}
+	}
+	s.paragraph("Iterations to an objective %s above that of the finished model:", percent(goal/s.number(newtonAlone, "objective")-1))
+	s.table("Solver", "Iterations", "One core's time for a row in an iteration")
+	for i, e := range efforts {
+		s.row(fmt.Sprintf("`%s`", compared[i]), grouped(e.iterations), spell("%.0f ns", e.perRow*1e9))
+	}
+	return efforts
+}
+
+// extrapolate continues the change between the two largest of rankCounts, for each doubling of ranks.
+func extrapolate(measured []traffic, ranks float64) traffic {
+	a, b := measured[len(measured)-2], measured[len(measured)-1]
+	doublings := math.Log2(ranks / float64(slices.Max(rankCounts)))
+	return traffic{bytes: b.bytes + (b.bytes-a.bytes)*doublings, rounds: b.rounds + (b.rounds-a.rounds)*doublings}
+}
+
+// breakEven returns the latency above which boom is faster, given each solver's seconds without
+// latency and its rounds. It is +Inf if there is none.
+func breakEven(seconds, rounds [2]float64) float64 {
+	if rounds[0] <= rounds[1] {
+		return math.Inf(1)
+	}
+	return max(0, (seconds[1]-seconds[0])/(rounds[0]-rounds[1]))
+}
+
+func (s *session) project(measured [2][]traffic, efforts [2]effort) {
+	const cores, rows = 400, 1e9
+	s.paragraph("**A projection, not a measurement:** solving to that objective on %d cores and %s rows, with as many features and iterations as above.\n"+
+		"An iteration takes rows × time for a row ÷ cores + rounds × latency + bytes ÷ bandwidth.\n"+
+		"Bytes and rounds go on growing, with each doubling of the ranks, as they did from 8 to 16.", cores, grouped(rows))
+	s.table("Workers × threads", "Link, one-way latency", "`newton` an iteration", "`boom` an iteration", "`newton` in all", "`boom` in all", "`boom` wins above a latency of")
+	for _, workers := range []float64{25, cores} {
+		for _, link := range []struct{ gigabits, latency float64 }{{25, 50e-6}, {1, 500e-6}, {1, 20e-3}} {
+			var each, busy, rounds [2]float64
+			for i, e := range efforts {
+				t := extrapolate(measured[i], workers)
+				work := rows*e.perRow/cores + t.bytes*8/(link.gigabits*1e9)
+				each[i], busy[i], rounds[i] = work+t.rounds*link.latency, e.iterations*work, e.iterations*t.rounds
+			}
+			turn := breakEven(busy, rounds)
+			wins := spell("%.0f ms", turn*1e3)
+			if math.IsInf(turn, 1) {
+				wins = "never"
+			}
+			s.row(fmt.Sprintf("%g × %g", workers, cores/workers), fmt.Sprintf("%g Gbit/s, %g ms", link.gigabits, link.latency*1e3),
+				seconds(each[0]), seconds(each[1]), seconds(each[0]*efforts[0].iterations), seconds(each[1]*efforts[1].iterations), wins)
+		}
+	}
+}
