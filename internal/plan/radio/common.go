@@ -50,10 +50,11 @@ func (p *problem) bestCommonRate() float64 {
 				w.add(i, s.node)
 			}
 		}
-		if k+1 < len(steps) && (k < resume || steps[k+1].rate >= s.rate*(1-rounding)) || w.rulesOut(p.limit) {
+		last := k == len(steps)-1 // every link is in use, and no estimate may rule that out
+		if !last && (k < resume || steps[k+1].rate >= s.rate*(1-rounding) || w.rulesOut(p.limit)) {
 			continue
 		}
-		if p.n > everyRateNodes {
+		if !last && p.n > everyRateNodes {
 			g := p.graph(c)
 			if w = newWitness(g); w.rulesOut(p.limit) {
 				continue

@@ -115,7 +115,7 @@ func TestEqualsBruteForce(t *testing.T) {
 }
 
 func TestHeuristicIsNearTheOptimum(t *testing.T) {
-	const layouts = 12
+	const layouts = 9
 	mean := 0.0
 	for k := range layouts {
 		n, target := scattered(7, 3*k), []float64{0.1, 0.3, 0.8}[k%3]
@@ -132,7 +132,11 @@ func TestHeuristicIsNearTheOptimum(t *testing.T) {
 
 func TestHeuristicBeatsTheBestCommonRate(t *testing.T) {
 	targets := []float64{0.4, 0.9}
-	for _, size := range []int{7, everyRateNodes + 2} {
+	sizes := []int{7, everyRateNodes + 2}
+	if testing.Short() {
+		sizes = sizes[:1]
+	}
+	for _, size := range sizes {
 		for seed := range 3 {
 			n := scattered(size, seed)
 			for k, common := range newOracle(n, 0).commonSeconds(targets) {

@@ -10,7 +10,6 @@ import (
 	"path"
 	"slices"
 	"strings"
-	"unicode"
 
 	"gonum.org/v1/plot"
 	"gonum.org/v1/plot/text"
@@ -23,11 +22,7 @@ import (
 	"github.com/covey-ml/covey/internal/plan/radio"
 )
 
-const (
-	side        = 18 * vg.Centimeter
-	mostLabels  = 40 // more names would hide the links
-	longestName = 20
-)
+const side = 18 * vg.Centimeter
 
 // Format returns svg, png or pdf by a file's extension, or false for any other.
 func Format(file string) (string, bool) {
@@ -54,7 +49,6 @@ func Plan(w io.Writer, plan *radio.Plan, format string) error {
 		style.Font.Variant = "Sans"
 	}
 	m := &mesh{plan: plan, at: plan.Positions, label: p.X.Tick.Label}
-	m.label.XAlign = text.XCenter
 	p.X.Label.Text, p.Y.Label.Text = "x (m)", "y (m)"
 	if m.at == nil {
 		p.HideAxes()
@@ -146,53 +140,10 @@ func (m *mesh) Plot(c vgdraw.Canvas, p *plot.Plot) {
 			}
 		}
 	}
+	if len(points) <= mostNames {
+		m.drawLabels(&c, points, radius)
+	}
 	for _, point := range points {
 		c.DrawGlyph(vgdraw.GlyphStyle{Color: color.Black, Radius: radius, Shape: vgdraw.CircleGlyph{}}, point)
 	}
-	if len(points) <= mostLabels {
-		m.drawLabels(&c, points, radius)
-	}
-}
-
-// drawLabels names the nodes on their outer side, where there are fewer links. Nodes in one spot
-// share a label.
-func (m *mesh) drawLabels(c *vgdraw.Canvas, points []vg.Point, radius vg.Length) {
-	var middle vg.Length
-	labels := make([][]string, len(points))
-	for i, point := range points {
-		middle += point.Y / vg.Length(len(points))
-		label, first := shown(m.plan.Names[i]), slices.Index(points, point)
-		if rate := m.plan.Rates[i]; rate > 0 && len(points) <= mostLabels/2 {
-			label += ", " + radio.SpellRate(rate, 3)
-		}
-		labels[first] = append(labels[first], label)
-	}
-	for i, lines := range labels {
-		if len(lines) == 0 {
-			continue
-		}
-		style, at, label := m.label, points[i], strings.Join(lines, "\n")
-		if style.YAlign = text.YBottom; at.Y < middle {
-			style.YAlign, at.Y = text.YTop, at.Y-radius-3
-		} else {
-			at.Y += radius + 3
-		}
-		box := style.Rectangle(label).Add(at)
-		c.FillPolygon(color.NRGBA{0xff, 0xff, 0xff, 0xd8}, []vg.Point{box.Min, {X: box.Max.X, Y: box.Min.Y}, box.Max, {X: box.Min.X, Y: box.Max.Y}})
-		c.FillText(style, at, label)
-	}
-}
-
-// shown shortens a name, and replaces the characters that XML forbids or that break a line.
-func shown(name string) string {
-	letters := []rune(name)
-	if len(letters) > longestName {
-		letters = append(letters[:longestName-1], '…')
-	}
-	for i, r := range letters {
-		if !unicode.IsGraphic(r) {
-			letters[i] = ' '
-		}
-	}
-	return string(letters)
 }
