@@ -11,7 +11,9 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding/charmap"
 	"gonum.org/v1/plot"
+	"gonum.org/v1/plot/font"
 	"gonum.org/v1/plot/text"
 	"gonum.org/v1/plot/vg"
 	vgdraw "gonum.org/v1/plot/vg/draw"
@@ -39,7 +41,7 @@ func Plan(w io.Writer, plan *radio.Plan, format string) error {
 	case "png":
 		canvas = vgimg.PngCanvas{Canvas: vgimg.NewWith(vgimg.UseWH(side, side), vgimg.UseDPI(150))}
 	case "pdf":
-		canvas = vgpdf.New(side, side)
+		canvas = pdfCanvas{vgpdf.New(side, side)}
 	default:
 		return fmt.Errorf("a plot cannot be written as %q; use svg, png or pdf", format)
 	}
@@ -67,6 +69,21 @@ func Plan(w io.Writer, plan *radio.Plan, format string) error {
 	p.Draw(vgdraw.Crop(whole, 8, -8, 8, -8))
 	_, err := canvas.WriteTo(w)
 	return err
+}
+
+// pdfCanvas spells text in Windows-1252, the encoding of the fonts that vgpdf embeds.
+type pdfCanvas struct{ *vgpdf.Canvas }
+
+func (c pdfCanvas) FillString(face font.Face, at vg.Point, text string) {
+	var encoded []byte
+	for _, r := range text {
+		b, ok := charmap.Windows1252.EncodeRune(r)
+		if !ok {
+			b = '?'
+		}
+		encoded = append(encoded, b)
+	}
+	c.Canvas.FillString(face, at, string(encoded))
 }
 
 // link is a way to draw a link. The two differ in more than colour.

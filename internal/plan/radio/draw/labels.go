@@ -52,7 +52,7 @@ func (m *mesh) drawLabels(c *vgdraw.Canvas, points []vg.Point, radius vg.Length)
 			}
 		}
 		taken = append(taken, best)
-		c.FillPolygon(color.NRGBA{0xff, 0xff, 0xff, 0xb0}, []vg.Point{best.Min, {X: best.Max.X, Y: best.Min.Y}, best.Max, {X: best.Min.X, Y: best.Max.Y}})
+		c.FillPolygon(color.White, []vg.Point{best.Min, {X: best.Max.X, Y: best.Min.Y}, best.Max, {X: best.Min.X, Y: best.Max.Y}})
 		c.FillText(style, best.Min, label)
 	}
 }
