@@ -1,3 +1,74 @@
 package main
 
-func vectorsSuite(*session) {}
+import (
+	"compress/gzip"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+const dictionaryFile = "/usr/share/dictd/gcide.dict.dz"
+
+func vectorsSuite(s *session) {
+	corpus, err := dictionaryCorpus()
+	if !s.ok(err) {
+		return
+	}
+	s.writeLines("gcide.txt", corpus)
+	s.paragraph("Skip-gram on the GNU Collaborative International Dictionary of English: 100 dimensions, window 5,\n" +
+		"5 negatives, minimum count 5, sample 1e-3, rate 0.025 and 5 epochs on both sides. gensim reads the text\n" +
+		"in native code (`corpus_file`), and its time leaves out starting Python. `covey eval` scores both on\n" +
+		"WordSim-353 (Finkelstein et al.), SimLex-999 (Hill et al.) and the analogies of Mikolov et al.")
+	s.table("Program", "Threads", "File to vectors", "Peak memory", "WordSim-353", "SimLex-999", "Analogies")
+	for _, threads := range slices.Compact([]int{1, s.threads}) {
+		runs := s.inTurn(
+			job{command: fmt.Sprintf("covey embed gcide.txt --threads %d -o covey.vectors", threads), runs: s.repeats, cores: threads},
+			job{command: fmt.Sprintf("peer_gensim.py train gcide.txt gensim.bin skip-gram %d", threads), runs: s.slowRepeats, cores: threads},
+		)
+		ours, theirs := runs[0].seconds(), s.number(runs[1], "seconds")
+		wordSim, analogies := s.vectorsRow("Covey", threads, ours, runs[0], "covey.vectors")
+		s.vectorsRow("gensim", threads, theirs, runs[1], "gensim.bin")
+		on := fmt.Sprintf(", `--threads %d`", threads)
+		s.atLeast("Speed against gensim"+on, theirs/ours, 3, times)
+		s.atLeast("WordSim-353"+on, wordSim, 0.54, score)
+		s.atLeast("Analogies"+on, analogies, 0.16, score)
+	}
+}
+
+func (s *session) vectorsRow(program string, threads int, took float64, trained result, vectors string) (wordSim, analogies float64) {
+	evaluate := func(file, key string) float64 {
+		if trained.failed() {
+			return unknown
+		}
+		return s.number(s.unlisted("covey eval %s data/wordvec-eval/%s --json", vectors, file), key)
+	}
+	wordSim, analogies = evaluate("wordsim353.tsv", "spearman"), evaluate("questions-words.txt", "accuracy")
+	s.row(program, strconv.Itoa(threads), seconds(took), megabytes(trained.peak()), score(wordSim), score(evaluate("simlex999.txt", "spearman")), score(analogies))
+	return wordSim, analogies
+}
+
+var notLetters = regexp.MustCompile(`[^A-Za-z]+`)
+
+// dictionaryCorpus returns a line of words in lower case for each paragraph of the dictionary.
+func dictionaryCorpus() (corpus []string, err error) {
+	file, err := os.Open(dictionaryFile)
+	if err != nil {
+		return nil, fmt.Errorf("%w; install dict-gcide", err)
+	}
+	defer file.Close()
+	unpacked, err := gzip.NewReader(file)
+	if err != nil {
+		return nil, err
+	}
+	text, err := io.ReadAll(unpacked)
+	for paragraph := range strings.SplitSeq(string(text), "\n\n") {
+		if line := strings.TrimSpace(notLetters.ReplaceAllString(paragraph, " ")); line != "" {
+			corpus = append(corpus, strings.ToLower(line))
+		}
+	}
+	return corpus, err
+}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/covey-ml/covey/internal/design"
 	"github.com/covey-ml/covey/internal/job"
 	"github.com/covey-ml/covey/internal/metric"
 )
@@ -13,17 +14,24 @@ import (
 func (a *app) evalCommand() *cobra.Command {
 	var in job.Input
 	var threshold *float64
+	var words uint
 	cmd := &cobra.Command{
-		Use:     "eval MODEL DATA…",
-		Short:   "Measure a model on labelled rows",
-		Example: "  covey eval clicks.covey test.csv",
-		Args:    atLeast("MODEL", "DATA"),
+		Use:   "eval MODEL|VECTORS DATA…",
+		Short: "Measure a model on labelled rows, or word vectors on word pairs or analogies",
+		Example: `  covey eval clicks.covey test.csv
+  covey eval words.vectors wordsim353.tsv`,
+		Args: atLeast("MODEL", "DATA"),
 		RunE: a.action(func(ctx context.Context, r job.Runtime, args []string) error {
-			m, err := job.LoadModel(ctx, args[0])
+			m, v, err := a.loadModelOrVectors(ctx, args[0])
 			if err != nil {
 				return err
 			}
-			in.Paths = args[1:]
+			if in.Paths = args[1:]; v != nil {
+				if threshold != nil {
+					return design.Usagef("--threshold applies to a model, not to word vectors")
+				}
+				return a.evalVectors(ctx, r, v, in, words)
+			}
 			result, err := job.Evaluate(ctx, r, m, in, threshold)
 			if err != nil {
 				return err
@@ -33,6 +41,7 @@ func (a *app) evalCommand() *cobra.Command {
 	}
 	cmd.Flags().SortFlags = false
 	optionalFloat(cmd.Flags(), &threshold, "threshold", thresholdUsage)
+	cmd.Flags().UintVar(&words, "words", 300_000, "of word vectors, score only the first `N`; 0 is all")
 	addReadingFlags(cmd.Flags(), &in)
 	return cmd
 }

@@ -16,18 +16,22 @@ import (
 func (a *app) exportCommand() *cobra.Command {
 	var format, output string
 	cmd := &cobra.Command{
-		Use:     "export MODEL",
-		Short:   "Write a model's weights for other tools",
-		Example: "  covey export clicks.covey --format csv -o weights.csv",
-		Args:    cobra.MatchAll(atLeast("MODEL"), cobra.MaximumNArgs(1)),
+		Use:   "export MODEL|VECTORS",
+		Short: "Write a model's weights, or word vectors, for other tools",
+		Example: `  covey export clicks.covey --format csv -o weights.csv
+  covey export words.vectors --format word2vec-bin -o words.bin`,
+		Args: cobra.MatchAll(atLeast("MODEL"), cobra.MaximumNArgs(1)),
 		RunE: a.action(func(ctx context.Context, _ job.Runtime, args []string) error {
 			toStdout := output == "" || output == "-"
-			if format != "csv" {
-				return design.Usagef("--format must be csv")
-			} else if toStdout && a.json {
+			switch {
+			case format != "csv" && format != "word2vec" && format != "word2vec-bin":
+				return design.Usagef("--format must be csv, or for word vectors also word2vec or word2vec-bin")
+			case toStdout && a.json:
 				return design.Usagef("--json needs -o FILE for the weights")
+			case toStdout && format == "word2vec-bin" && isTerminal(a.stdout):
+				return design.Usagef("--format word2vec-bin is not for a terminal; give -o FILE")
 			}
-			m, err := job.LoadModel(ctx, args[0])
+			write, thing, err := a.exporter(ctx, args[0], format)
 			if err != nil {
 				return err
 			}
@@ -36,7 +40,7 @@ func (a *app) exportCommand() *cobra.Command {
 				if isTerminal(a.stdout) {
 					escape = printable
 				}
-				_, err := export.CSV(a.stdout, m, escape)
+				_, err := write(a.stdout, escape)
 				return err
 			}
 			if err := checkOutput(ctx, output, 0, args[0]); err != nil {
@@ -44,17 +48,36 @@ func (a *app) exportCommand() *cobra.Command {
 			}
 			var rows int
 			err = storage.Write(ctx, output, func(w io.Writer) (err error) {
-				rows, err = export.CSV(w, m, nil)
+				rows, err = write(w, nil)
 				return err
 			})
 			if err != nil {
 				return err
 			}
-			a.log.note(fmt.Sprintf("wrote %s to %s", job.Count(rows, "weight"), output))
+			a.log.note(fmt.Sprintf("wrote %s to %s", job.Count(rows, thing), output))
 			return a.print(map[string]int{"rows": rows}, func(*page) {})
 		}),
 	}
-	cmd.Flags().StringVar(&format, "format", "csv", "the `FORMAT`: csv")
+	cmd.Flags().StringVar(&format, "format", "csv", "the `FORMAT`: csv, or for word vectors also word2vec or word2vec-bin")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to `FILE` (default: standard output)")
 	return cmd
+}
+
+// rowWriter writes rows and returns how many. Text passes through escape, if that is not nil.
+type rowWriter func(w io.Writer, escape func(string) string) (rows int, err error)
+
+// exporter loads a file, and returns its writer in a format and what a row of that is.
+func (a *app) exporter(ctx context.Context, path, format string) (write rowWriter, thing string, err error) {
+	m, v, err := a.loadModelOrVectors(ctx, path)
+	switch {
+	case err != nil:
+		return nil, "", err
+	case v != nil:
+		return func(w io.Writer, escape func(string) string) (int, error) {
+			return v.Len(), a.exportVectors(w, v, format, escape)
+		}, "word", nil
+	case format != "csv":
+		return nil, "", design.Usagef("--format %s is for word vectors, and %s is a model; use --format csv", format, path)
+	}
+	return func(w io.Writer, escape func(string) string) (int, error) { return export.CSV(w, m, escape) }, "weight", nil
 }

@@ -19,12 +19,15 @@ func (a *app) inspectCommand() *cobra.Command {
 	var spec design.Spec
 	var top uint
 	cmd := &cobra.Command{
-		Use:   "inspect MODEL|STORE|DATA…",
-		Short: "Show what a model has learned, or how data is read",
+		Use:   "inspect MODEL|VECTORS|STORE|DATA…",
+		Short: "Show what a model or word vectors hold, or how data is read",
 		Example: `  covey inspect clicks.covey
   covey inspect clicks.csv --categorical zip`,
 		Args: atLeast("MODEL, STORE or DATA"),
 		RunE: a.action(func(ctx context.Context, r job.Runtime, args []string) error {
+			if len(args) == 1 && in.Flags.Format == "" && in.Flags.Delimiter == "" && job.IsVectors(ctx, args[0], false) {
+				return a.inspectVectors(ctx, args[0], int(min(top, 1<<30)))
+			}
 			if len(args) == 1 && (job.KindOf(ctx, args[0]) == frame.Model || strings.HasSuffix(args[0], ".covey") && job.KindOf(ctx, args[0]) == 0) {
 				return a.inspectModel(ctx, args[0], int(min(top, 1<<30)))
 			}
@@ -37,7 +40,7 @@ func (a *app) inspectCommand() *cobra.Command {
 	}
 	f := cmd.Flags()
 	f.SortFlags = false
-	f.UintVar(&top, "top", 20, "show a model's `N` strongest weights")
+	f.UintVar(&top, "top", 20, "show a model's `N` strongest weights, or the first N words of vectors")
 	addColumnFlags(f, &spec)
 	a.addMemoryFlag(f)
 	addReadingFlags(f, &in)

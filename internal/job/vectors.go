@@ -12,35 +12,40 @@ import (
 	"github.com/covey-ml/covey/internal/vectors"
 )
 
-// withText lets use read a file, decompressed and without a byte-order mark.
-func withText(ctx context.Context, path string, use func(file storage.File, c *chunk.Cutter) error) error {
+// unpacked lets use read a file, decompressed.
+func unpacked(ctx context.Context, path string, use func(file storage.File, c *chunk.Cutter) error) error {
 	file, err := storage.Open(ctx, path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	c := chunk.NewCutter(path, file)
+	var source io.Reader = file
+	if file.Size() < 0 { // a stream can stall, and must not hold up an interrupt
+		ahead := chunk.ReadAhead(ctx, file)
+		defer ahead.Stop()
+		source = ahead
+	}
+	c := chunk.NewCutter(path, source)
 	stop, err := c.Decompress(ctx)
 	if err != nil {
 		return err
 	} else if stop != nil {
 		defer stop()
 	}
-	if _, err := c.Decode("utf-8", "", nil); err != nil {
-		return err
-	}
 	return use(file, c)
 }
 
 // LoadVectors reads Covey's vectors, or a word2vec, fastText .vec or GloVe file. Any may be compressed.
 func LoadVectors(ctx context.Context, path string) (v *vectors.Vectors, err error) {
-	err = withText(ctx, path, func(file storage.File, c *chunk.Cutter) error {
+	err = unpacked(ctx, path, func(file storage.File, c *chunk.Cutter) error {
 		head, err := c.Peek(8)
 		if err != nil {
 			return err
 		}
 		if _, ours := frame.KindOf(bytes.NewReader(head)); !ours {
-			v, err = vectors.ReadForeign(path, c.Rest())
+			if _, err = c.Decode("utf-8", "", nil); err == nil { // only a byte-order mark changes anything
+				v, err = vectors.ReadForeign(path, c.Rest())
+			}
 			return err
 		}
 		var whole []byte
@@ -60,4 +65,47 @@ func LoadVectors(ctx context.Context, path string) (v *vectors.Vectors, err erro
 // SaveVectors writes Covey's vectors file, whole or not at all.
 func SaveVectors(ctx context.Context, path string, v *vectors.Vectors) error {
 	return storage.Write(ctx, path, v.Write)
+}
+
+// IsVectors reports whether a path is Covey's vectors, or starts like another tool's. Where data
+// is not expected, less evidence will do.
+func IsVectors(ctx context.Context, path string, noData bool) (is bool) {
+	if entries, err := storage.List(ctx, path); err != nil || len(entries) != 1 || entries[0].Size <= 0 {
+		return false // a stream can be read only once
+	}
+	_ = unpacked(ctx, path, func(_ storage.File, c *chunk.Cutter) error { // reading it will report the fault
+		const headSize = 1 << 20
+		_, err := c.Decode("utf-8", "", nil)
+		head, _ := c.Peek(headSize)
+		kind, ours := frame.KindOf(bytes.NewReader(head))
+		is = ours && kind == frame.Vectors || !ours && vectors.StartsForeign(head, noData)
+		return err
+	})
+	return is
+}
+
+// EvaluateVectors scores the first so many words on a file of word pairs or analogies.
+func EvaluateVectors(ctx context.Context, r Runtime, v *vectors.Vectors, path, encoding string, words int) (*vectors.Score, error) {
+	s, err := newSession(r)
+	if err != nil {
+		return nil, err
+	}
+	defer s.close()
+	var questions *vectors.Questions
+	err = unpacked(ctx, path, func(_ storage.File, c *chunk.Cutter) error {
+		notes := chunk.NewNotes(s.Note, s.Warn)
+		charset, err := c.Decode(encoding, "", notes)
+		if err != nil {
+			return err
+		}
+		text, err := c.AppendDocument(nil, charset, notes)
+		if err == nil {
+			questions, err = vectors.ReadQuestions(path, bytes.NewReader(text))
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return v.Evaluate(ctx, s.crew, questions, words)
 }

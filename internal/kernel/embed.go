@@ -22,16 +22,10 @@ const windowLimit = 16
 type Window struct {
 	Labels, Rates [8]float32 // by target; the last two are not used
 
-	targets [WindowTargets]int     // offsets in bytes
-	ahead   [WindowTargets + 2]int // of the next targets, then of a coming input
-	_       [2]int
-	inputs  [WindowInputs]windowInput
-}
-
-type windowInput struct {
-	errors, scores [8]float32 // by target
-	offset         int
-	_              [3]int
+	scores, errors [WindowInputs][8]float32 // by input and target
+	inputs         [WindowInputs]int        // offsets in bytes
+	targets        [WindowTargets]int
+	ahead          [WindowTargets + 1]int // of the next targets, then of a coming input
 }
 
 // Expect names rows that a later step will use. The next step fetches them while it works.
@@ -45,9 +39,9 @@ func (w *Window) Expect(stride int, input uint32, targets *[WindowTargets]uint32
 // Step updates from 1 to WindowInputs rows of in, and rows of out. A row may be named twice.
 func (w *Window) Step(in, out []float32, stride int, inputs []uint32, targets *[WindowTargets]uint32) {
 	var lastInput, lastTarget uint32
-	records := w.inputs[:len(inputs)]
+	offsets := w.inputs[:len(inputs)]
 	for i, row := range inputs {
-		records[i].offset, lastInput = 4*stride*int(row), max(lastInput, row)
+		offsets[i], lastInput = 4*stride*int(row), max(lastInput, row)
 	}
 	for j, row := range targets {
 		w.targets[j], lastTarget = 4*stride*int(row), max(lastTarget, row)
@@ -58,7 +52,7 @@ func (w *Window) Step(in, out []float32, stride int, inputs []uint32, targets *[
 }
 
 // Score returns a pair's dot product from before the last step.
-func (w *Window) Score(input, target int) float32 { return w.inputs[input].scores[target] }
+func (w *Window) Score(input, target int) float32 { return w.scores[input][target] }
 
 func windowCheck(table []float32, stride, rows int, last uint32) {
 	if rows < 1 || stride < 1 || stride%WindowLanes != 0 || (int(last)+1)*stride > len(table) {
@@ -94,21 +88,20 @@ func windowStepGo(w *Window, in, out []float32, stride, n int) {
 	}
 	t0, t1, t2, t3, t4, t5 := t[0][:stride], t[1][:stride], t[2][:stride], t[3][:stride], t[4][:stride], t[5][:stride]
 	inputs := w.inputs[:n]
-	for i := range inputs {
-		r := &inputs[i]
+	for i, offset := range inputs {
 		var s0, s1, s2, s3, s4, s5 float32
-		for k, x := range in[r.offset/4:][:stride] {
+		for k, x := range in[offset/4:][:stride] {
 			s0, s1, s2, s3, s4, s5 = s0+x*t0[k], s1+x*t1[k], s2+x*t2[k], s3+x*t3[k], s4+x*t4[k], s5+x*t5[k]
 		}
-		r.scores = [8]float32{s0, s1, s2, s3, s4, s5}
-		for j, score := range r.scores[:WindowTargets] {
-			r.errors[j] = w.Rates[j] * (w.Labels[j] - float32(1/(1+math.Exp(-float64(min(max(score, -windowLimit), windowLimit))))))
+		w.scores[i] = [8]float32{s0, s1, s2, s3, s4, s5}
+		for j, score := range w.scores[i][:WindowTargets] {
+			w.errors[i][j] = w.Rates[j] * (w.Labels[j] - float32(1/(1+math.Exp(-float64(min(max(score, -windowLimit), windowLimit))))))
 		}
 	}
 	for k := range stride {
 		var d0, d1, d2, d3, d4, d5 float32
-		for i := range inputs {
-			e, p := &inputs[i].errors, &in[inputs[i].offset/4+k]
+		for i, offset := range inputs {
+			e, p := &w.errors[i], &in[offset/4+k]
 			x := *p
 			d0, d1, d2, d3, d4, d5 = d0+e[0]*x, d1+e[1]*x, d2+e[2]*x, d3+e[3]*x, d4+e[4]*x, d5+e[5]*x
 			*p = x + (e[0]*t0[k] + e[1]*t1[k] + e[2]*t2[k] + e[3]*t3[k] + e[4]*t4[k] + e[5]*t5[k])

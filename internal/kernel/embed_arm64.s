@@ -67,7 +67,7 @@
 	ADD  R14, R15                    \
 	PRFM (R15), PSTL1KEEP
 
-// R5 to R10 are the targets. R11 walks the inputs' records up to R4, and R14 a row's bytes up to R3.
+// R5 to R10 are the targets. R11 walks the inputs' offsets up to R4, R19 their numbers, and R14 a row's bytes up to R3.
 TEXT ·windowStepNEON(SB), NOSPLIT, $0-48
 	MOVD w+0(FP), R0
 	MOVD in+8(FP), R1
@@ -89,11 +89,11 @@ TEXT ·windowStepNEON(SB), NOSPLIT, $0-48
 	ADD  R2, R9
 	ADD  R2, R10
 	ADD  $Window_inputs, R0, R11
-	MOVD $windowInput__size, R15
-	MADD R15, R11, R4, R4
+	ADD  R4<<3, R11, R4
+	ADD  $Window_scores, R0, R19
 
 score:
-	MOVD windowInput_offset(R11), R12
+	MOVD.P 8(R11), R12
 	ADD  R1, R12
 	ZERO(V0, V1)
 	ZERO(V2, V3)
@@ -126,13 +126,20 @@ dot:
 	PAIRS4(4, 5, 4)
 	PAIRS4(0, 2, 0)
 	PAIRS4(4, 4, 1)
-	FSTPQ (F0, F1), windowInput_scores(R11)
+	VST1.P [V0.S4, V1.S4], 32(R19)
+	CMP    R4, R11
+	BLO    score
+
+	ADD $Window_scores, R0, R11
+
+error:
+	VLD1  (R11), [V0.S4, V1.S4]
 	ERRORS(0, 25, 27)
 	ERRORS(1, 26, 28)
-	VST1  [V0.S4, V1.S4], (R11)
-	ADD   $windowInput__size, R11
-	CMP   R4, R11
-	BLO   score
+	FSTPQ (F0, F1), (Window_errors-Window_scores)(R11)
+	ADD   $32, R11
+	CMP   R19, R11
+	BLO   error
 
 	MOVD ZR, R14
 
@@ -160,12 +167,13 @@ fetched:
 	ZERO(V20, V21)
 	ZERO(V22, V23)
 	ADD  $Window_inputs, R0, R11
+	ADD  $Window_errors, R0, R19
 	ADD  R14, R1, R13
 
 update:
-	MOVD windowInput_offset(R11), R12
+	MOVD.P 8(R11), R12
 	ADD  R13, R12
-	VLD1 (R11), [V28.S4, V29.S4]
+	VLD1.P 32(R19), [V28.S4, V29.S4]
 	VLD1 (R12), [V24.S4, V25.S4]
 	VMOV V24.B16, V26.B16
 	VMOV V25.B16, V27.B16
@@ -176,7 +184,6 @@ update:
 	PAIR(8, 29, 0)
 	PAIR(10, 29, 1)
 	VST1 [V26.S4, V27.S4], (R12)
-	ADD  $windowInput__size, R11
 	CMP  R4, R11
 	BLO  update
 

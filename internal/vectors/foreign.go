@@ -46,7 +46,7 @@ func ReadForeign(path string, r io.Reader) (*Vectors, error) {
 		if f.Dim < 1 || f.Dim > MaxDim {
 			return nil, f.errorf("the header gives %d dimensions, and 1 to %d are possible; %s", f.Dim, MaxDim, knownFormats)
 		}
-		if f.isBinary() {
+		if head, _ := f.in.Peek(4*f.Dim + 4096); f.isBinary(head) {
 			f.Format, err = "word2vec-bin", f.readBinary()
 		} else {
 			f.Format, err = "word2vec", f.readText()
@@ -70,6 +70,25 @@ func ReadForeign(path string, r io.Reader) (*Vectors, error) {
 	v := f.Vectors
 	v.Words = f.words.List
 	return &v, nil
+}
+
+// StartsForeign reports whether a file starts with word2vec's header, or with a word and numbers.
+// Unless noData rules out a table, the next entry must fit, and without a header it takes many
+// numbers between spaces.
+func StartsForeign(head []byte, noData bool) bool {
+	const manyNumbers = 10
+	first, rest, _ := bytes.Cut(bytes.TrimLeft(head, blanks), []byte("\n"))
+	second, _, _ := bytes.Cut(bytes.TrimLeft(rest, "\r\n"), []byte("\n"))
+	first, second = bytes.TrimRight(first, blanks), bytes.TrimRight(second, blanks)
+	var f foreign
+	if f.readHeader(first) {
+		return noData || f.Dim > 1 && (trailingNumbers(second) == f.Dim || f.isBinary(rest))
+	}
+	fields, n := bytes.Fields(first), trailingNumbers(first)
+	if n == 0 || n != len(fields)-1 {
+		return bytes.HasPrefix(head, []byte(fastTextMagic))
+	}
+	return noData || n >= manyNumbers && trailingNumbers(second) == n && isNoNumber(fields[0]) && !bytes.Contains(first, []byte("\t"))
 }
 
 func (f *foreign) errorf(format string, args ...any) error {
@@ -109,8 +128,7 @@ func (f *foreign) readHeader(line []byte) bool {
 }
 
 // isBinary reports whether the first entry is no line of numbers, and has bytes that text has not.
-func (f *foreign) isBinary() bool {
-	head, _ := f.in.Peek(4*f.Dim + 4096)
+func (f *foreign) isBinary(head []byte) bool {
 	line, _, _ := bytes.Cut(bytes.TrimLeft(head, "\r\n"), []byte("\n"))
 	const convincing = 3 // numbers in a row, which float32s do not spell by chance
 	fields := bytes.Fields(line)

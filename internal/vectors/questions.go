@@ -49,7 +49,7 @@ func ReadQuestions(path string, r io.Reader) (*Questions, error) {
 		case len(q.analogies) == 0 && len(q.sections) == 0 && q.addPair(header, fields):
 		case header == nil && len(q.pairs)+len(q.analogies)+len(q.sections) == 0 && isHeader(fields):
 			header = fields
-		case header == nil && len(q.pairs) == 0 && len(fields) == 4:
+		case header == nil && len(q.pairs) == 0 && len(fields) == 4 && (len(q.sections) > 0 || isNoNumber([]byte(fields[2]))):
 			if len(q.sections) == 0 {
 				q.sections = []string{""}
 			}

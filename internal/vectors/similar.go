@@ -2,6 +2,7 @@ package vectors
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -91,7 +92,7 @@ func (v *Vectors) Similar(plus, minus []string, n int, note func(string)) ([]Nei
 	}
 	const tiny = 1e-10
 	if dot(query, query) < tiny {
-		return nil, fmt.Errorf("the words' vectors add up to zero, which has no neighbours; choose other words")
+		return nil, errors.New("the words' vectors add up to zero, which has no neighbours; choose other words")
 	}
 	type candidate struct {
 		id         int

@@ -54,13 +54,14 @@ func (s Settings) width() int { return roundUp(1+s.Negatives, kernel.WindowTarge
 
 // NewModel returns an untrained model, which depends only on its arguments.
 func NewModel(v *Vocabulary, s Settings) *Model {
-	m := &Model{Settings: s, Stride: s.stride(), words: len(v.Counts), noise: newNoise(v.Counts)}
+	m := &Model{Settings: s, Stride: s.stride(), words: len(v.Counts)}
 	m.Parameters, m.keep = kernel.MakeLarge[float32](2*m.words*m.Stride), make([]uint32, m.words+2)
 	total := 0.0
 	for _, count := range v.Counts {
 		total += float64(count)
 	}
 	r := newRandom(s.Seed)
+	m.noise = newNoise(v.Counts, &r)
 	for word, count := range v.Counts {
 		if m.keep[word+1] = math.MaxUint32; s.Sample > 0 {
 			ratio := s.Sample * total / float64(count)

@@ -33,11 +33,14 @@ func (r *random) below(n int) int {
 // chance turns a probability into a bound for 32 random bits.
 func chance(p float64) uint32 { return uint32(min(p*(1<<32), math.MaxUint32)) }
 
-// noise draws words in proportion to count^0.75, by Walker's method: a slot is chosen evenly, and
-// gives its own word or its alias.
-type noise []struct{ own, alias uint32 }
+// noise draws words in proportion to count^0.75, by Walker's method: each slot gives its own word
+// or its alias. The slots are shuffled, so a run of them from a random start is a fair sample, which
+// costs no cache misses and is spread more evenly than independent draws.
+type noise []slot
 
-func newNoise(counts []int64) noise {
+type slot struct{ own, word, alias uint32 } // own is the chance of word
+
+func newNoise(counts []int64, r *random) noise {
 	weights, sum := make([]float64, len(counts)), 0.0
 	for word, count := range counts {
 		root := math.Sqrt(float64(count))
@@ -47,7 +50,7 @@ func newNoise(counts []int64) noise {
 	n := make(noise, len(counts))
 	var light, heavy []uint32
 	file := func(word uint32) {
-		if n[word].alias = word; weights[word] < 1 {
+		if n[word] = (slot{0, word, word}); weights[word] < 1 {
 			light = append(light, word)
 		} else {
 			heavy = append(heavy, word)
@@ -64,13 +67,21 @@ func newNoise(counts []int64) noise {
 		weights[alias] -= 1 - weights[word]
 		file(alias)
 	}
+	for i := range n {
+		j := r.below(i + 1)
+		n[i], n[j] = n[j], n[i]
+	}
 	return n
 }
 
-// draw has no branch, which would be mispredicted and stop the table's slots from loading together.
-func (n noise) draw(x uint64) uint32 {
-	word := uint32(x >> 32 * uint64(len(n)) >> 32)
-	slot := n[word]
-	own := uint32((uint64(uint32(x)) - uint64(slot.own)) >> 32) // all ones or none
-	return word&own | slot.alias&^own
+// draw fills words.
+func (n noise) draw(words []uint32, r random) {
+	for from := r.below(len(n)); len(words) > 0; from = 0 {
+		run := n[from:min(len(n), from+len(words))]
+		for i, s := range run {
+			own := uint32((r.next()>>32 - uint64(s.own)) >> 32) // all ones or none; a branch would be mispredicted
+			words[i] = s.word&own | s.alias&^own
+		}
+		words = words[len(run):]
+	}
 }

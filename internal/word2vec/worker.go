@@ -74,14 +74,14 @@ func (w *Worker) chooseWords(r *random, ids, renumber []uint32) {
 }
 
 func (w *Worker) chooseTargets(r random) {
-	size, noise, negatives := len(w.words)*w.width, w.model.noise, w.model.Negatives
+	size := len(w.words) * w.width
 	w.targets = slices.Grow(w.targets[:0], size)[:size]
+	w.model.noise.draw(w.targets, r)
 	for at, word := range w.words {
 		own := w.targets[at*w.width:][:w.width]
-		for j := range own {
-			if own[j] = word; j > 0 && j <= negatives {
-				own[j] = noise.draw(r.next())
-			}
+		own[0] = word
+		for j := 1 + w.model.Negatives; j < len(own); j++ {
+			own[j] = word
 		}
 	}
 }

@@ -8,10 +8,10 @@ import (
 	"github.com/mmcloughlin/avo/reg"
 )
 
-// The layouts of kernel.Window and of its record for an input, and its constants.
+// The layout of kernel.Window, and its constants.
 const (
-	windowLabels, windowRates, windowTargets, windowAhead, windowInputs = 0, 32, 64, 112, 192
-	windowErrors, windowScores, windowOffset, windowRecord              = 0, 32, 64, 96
+	windowLabels, windowRates, windowScores, windowErrors = 0, 32, 64, 448
+	windowInputs, windowTargets, windowAhead              = 832, 928, 976
 
 	windowWidth = 6
 	windowLimit = 16
@@ -65,23 +65,20 @@ func embedSet() {
 func (u embedUnit) step() {
 	declare("windowStep"+u.name, "func(w, in, out *float32, size, n int)")
 	w, in, size, end := op.Mem{Base: argument("w")}, argument("in"), argument("size"), argument("n")
-	b.IMUL3Q(op.U8(windowRecord), end, end)
-	b.LEAQ(at(w.Base, end, 1).Offset(windowInputs), end)
+	b.SHLQ(op.U8(3), end)
 	var targets [windowWidth]reg.Register
 	for j := range targets {
 		targets[j] = argument("out")
 		b.ADDQ(w.Offset(windowTargets+8*j), targets[j])
 	}
+	// An input's scores and errors are four times as long as its offset.
 	eachInput := func(label string, body func(record op.Mem, row reg.Register)) {
-		record, row := op.Mem{Base: b.GP64()}, b.GP64()
-		b.LEAQ(w.Offset(windowInputs), record.Base)
-		b.Label(label)
-		b.MOVQ(record.Offset(windowOffset), row)
-		b.ADDQ(in, row)
-		body(record, row)
-		b.ADDQ(op.U8(windowRecord), record.Base)
-		b.CMPQ(record.Base, end)
-		b.JCS(op.LabelRef(label))
+		embedLoop(label, 8, end, func(i reg.Register) {
+			row := b.GP64()
+			b.MOVQ(at(w.Base, i, 1).Offset(windowInputs), row)
+			b.ADDQ(in, row)
+			body(at(w.Base, i, 4), row)
+		})
 	}
 	x, moved, e := u.vector(12), u.vector(13), u.vector(14)
 
@@ -97,11 +94,22 @@ func (u embedUnit) step() {
 		})
 		u.sumLanes()
 		b.VMOVUPS(reg.Y0, record.Offset(windowScores))
-		embedSigmoid()
-		b.VMOVUPS(w.Offset(windowLabels), reg.Y1)
-		b.VSUBPS(reg.Y0, reg.Y1, reg.Y0)
-		b.VMULPS(w.Offset(windowRates), reg.Y0, reg.Y0)
-		b.VMOVUPS(reg.Y0, record.Offset(windowErrors))
+	})
+
+	// In a loop of their own, the sigmoids' long chains overlap.
+	labels, rates := u.vector(4), u.vector(5)
+	u.loadEight(w.Offset(windowLabels), labels)
+	u.loadEight(w.Offset(windowRates), rates)
+	embedLoop("error", u.bytes/4, end, func(i reg.Register) {
+		record, score := at(w.Base, i, 4), u.vector(0)
+		b.VMOVUPS(record.Offset(windowScores), reg.Y0)
+		if u.bytes == 64 { // as it was stored, or the load would wait
+			b.VINSERTF32X8(op.U8(1), record.Offset(windowScores+32), score, score)
+		}
+		u.sigmoid()
+		b.VSUBPS(score, labels, score)
+		b.VMULPS(rates, score, score)
+		b.VMOVUPS(score, record.Offset(windowErrors))
 	})
 
 	embedLoop("column", u.bytes, size, func(k reg.Register) {
@@ -154,25 +162,38 @@ func (u embedUnit) sumLanes() {
 	b.VADDPS(reg.Y1, reg.Y0, reg.Y0)
 }
 
-// embedSigmoid turns Y0 into 1/(1 + 2^(whole + rest)), within 2e-5.
-func embedSigmoid() {
-	const rounder = 3 << 22 // adding it leaves the nearest integer in the low bits
-	rest, whole, power := reg.Y0, reg.Y1, reg.Y2
-	b.VMAXPS(number(-windowLimit), rest, rest)
-	b.VMINPS(number(windowLimit), rest, rest)
-	b.VMULPS(number(-math.Log2E), rest, rest)
-	b.VADDPS(number(rounder), rest, whole)
-	b.VSUBPS(number(rounder), whole, power)
-	b.VSUBPS(power, rest, rest)
-	b.VMOVUPS(number(math.Ln2*math.Ln2*math.Ln2*math.Ln2/24), power)
-	for _, term := range []float32{math.Ln2 * math.Ln2 * math.Ln2 / 6, math.Ln2 * math.Ln2 / 2, math.Ln2, 1} {
-		b.VFMADD213PS(number(term), rest, power)
+// loadEight repeats eight floats across a register.
+func (u embedUnit) loadEight(from op.Mem, to reg.Register) {
+	if u.bytes == 64 {
+		b.VBROADCASTF32X8(from, to)
+	} else {
+		b.VMOVUPS(from, to)
 	}
+}
+
+// sigmoid turns register 0 into 1/(1 + 2^(whole + rest)), within 2e-5.
+func (u embedUnit) sigmoid() {
+	const rounder = 3 << 22 // adding it leaves the nearest integer in the low bits
+	rest, whole, power, last := u.vector(0), u.vector(1), u.vector(2), u.vector(3)
+	load := func(x float32) reg.Register {
+		b.VBROADCASTSS(number(x), last)
+		return last
+	}
+	b.VMAXPS(load(-windowLimit), rest, rest)
+	b.VMINPS(load(windowLimit), rest, rest)
+	b.VMULPS(load(-math.Log2E), rest, rest)
+	b.VADDPS(load(rounder), rest, whole)
+	b.VSUBPS(last, whole, power)
+	b.VSUBPS(power, rest, rest)
+	b.VBROADCASTSS(number(math.Ln2*math.Ln2*math.Ln2*math.Ln2/24), power)
+	for _, term := range []float32{math.Ln2 * math.Ln2 * math.Ln2 / 6, math.Ln2 * math.Ln2 / 2, math.Ln2, 1} {
+		b.VFMADD213PS(load(term), rest, power)
+	}
+	one := last
 	b.VPSLLD(op.U8(23), whole, whole)
 	b.VPADDD(whole, power, power)
-	b.VMOVUPS(number(1), reg.Y0)
-	b.VADDPS(reg.Y0, power, power)
-	b.VDIVPS(power, reg.Y0, reg.Y0)
+	b.VADDPS(one, power, power)
+	b.VDIVPS(power, one, rest)
 }
 
 // eachLine goes through the n rows of table a cache line at a time. Every part gets the number of

@@ -1,0 +1,105 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"math"
+	"strings"
+
+	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/export"
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/model"
+	"github.com/covey-ml/covey/internal/vectors"
+)
+
+func (a *app) loadVectors(ctx context.Context, path string) (*vectors.Vectors, error) {
+	v, err := job.LoadVectors(ctx, path)
+	if err == nil && v.Repeats > 0 {
+		a.log.warn(fmt.Sprintf("%s has %s; the first vector of each word is used", path, job.Count(v.Repeats, "repeated word")))
+	}
+	return v, err
+}
+
+// loadModelOrVectors returns one of the two. A stream is taken for a model.
+func (a *app) loadModelOrVectors(ctx context.Context, path string) (m *model.Model, v *vectors.Vectors, err error) {
+	if job.IsVectors(ctx, path, true) {
+		v, err = a.loadVectors(ctx, path)
+	} else {
+		m, err = job.LoadModel(ctx, path)
+	}
+	return m, v, err
+}
+
+func (a *app) evalVectors(ctx context.Context, r job.Runtime, v *vectors.Vectors, in job.Input, words uint) error {
+	if len(in.Paths) > 1 {
+		return design.Usagef("word vectors are scored on one file of word pairs or analogies at a time")
+	} else if err := in.Flags.Check(); err != nil {
+		return design.Usagef("%w", err)
+	}
+	score, err := job.EvaluateVectors(ctx, r, v, in.Paths[0], in.Flags.Encoding, int(min(cmp.Or(words, math.MaxInt32), math.MaxInt32)))
+	if err != nil {
+		return err
+	}
+	if score.Words < v.Len() {
+		a.log.note(fmt.Sprintf("scoring the first %d of the %d words (--words overrides)", score.Words, v.Len()))
+	}
+	return a.print(score, func(p *page) {
+		rows := []row{{"questions", score.Questions}, {"covered", fmt.Sprintf("%d (%.1f%%)", score.Covered, 100*score.Coverage)}}
+		if score.Spearman != nil {
+			p.table(append(rows, row{"Spearman", score.Spearman}, row{"Pearson", score.Pearson})...)
+			return
+		}
+		p.table(append(rows, row{"accuracy", score.Accuracy})...)
+		rows = []row{{"section", "questions", "covered", "accuracy"}}
+		for _, s := range score.Sections {
+			rows = append(rows, row{s.Name, s.Questions, s.Covered, s.Accuracy})
+		}
+		if len(score.Sections) > 1 {
+			p.table(rows...)
+		}
+	})
+}
+
+type inspectedVectors struct {
+	Format     string   `json:"format"`
+	Vocabulary int      `json:"vocabulary"`
+	Dim        int      `json:"dim"`
+	Tokenizer  int      `json:"tokenizer,omitempty"`
+	Training   string   `json:"training,omitempty"`
+	First      []string `json:"first_words"`
+}
+
+func (a *app) inspectVectors(ctx context.Context, path string, top int) error {
+	v, err := a.loadVectors(ctx, path)
+	if err != nil {
+		return err
+	}
+	result := inspectedVectors{Format: v.Format, Vocabulary: v.Len(), Dim: v.Dim, Tokenizer: v.Tokenizer, Training: v.Training, First: []string{}}
+	for id := range min(top, v.Len()) {
+		result.First = append(result.First, string(v.Words.At(id)))
+	}
+	if v.Tokenizer == 0 {
+		a.log.note(path + ": read as word vectors (--input-format overrides)")
+	}
+	return a.print(result, func(p *page) {
+		rows := []row{{"format", v.Format}, {"vocabulary", v.Len()}, {"dimensions", v.Dim}}
+		if v.Tokenizer > 0 {
+			rows = append(rows, row{"tokenizer", fmt.Sprint("version ", v.Tokenizer)}, row{"training", v.Training})
+		}
+		p.table(append(rows, row{"first words", strings.Join(result.First, " ")})...)
+	})
+}
+
+func (a *app) exportVectors(w io.Writer, v *vectors.Vectors, format string, escape func(string) string) error {
+	if format == "csv" {
+		return export.VectorsCSV(w, v, escape)
+	}
+	escaped, err := v.WriteWord2vec(w, format == "word2vec-bin")
+	if escaped > 0 {
+		a.log.warn(fmt.Sprintf("wrote spaces, control characters and bytes that are not UTF-8 as %%XX in %s", job.Count(escaped, "word")))
+	}
+	return err
+}
