@@ -11,6 +11,7 @@ import (
 	"github.com/covey-ml/covey/internal/job"
 	"github.com/covey-ml/covey/internal/linear"
 	"github.com/covey-ml/covey/internal/loss"
+	"github.com/covey-ml/covey/internal/nn"
 )
 
 // Options are the flags of covey train, under the same names. The zero value of each is the
@@ -53,10 +54,23 @@ type Options struct {
 	// Threshold is the probability from which the positive class is predicted.
 	Threshold float64
 
+	// Model is "linear", "mlp" or "cnn". Layers, such as "dense:128,relu", replaces a net's hidden
+	// layers, and Vectors is a file of word vectors for it to start from.
+	Model, Layers, Vectors string
+	Epochs, Batch          int
+	// Optimizer is "sgd", "adagrad" or "adam".
+	Optimizer string
+	Rate      float64
+	// Momentum is that of "sgd"; nil is the default.
+	Momentum *float64
+	// Patience is how many epochs without gain in validation end a net's training; nil is the default.
+	// With 0 no rows are held out, and the last epoch is kept.
+	Patience *int
+
 	// Validate lists data to judge models on, in place of a hold-out.
 	Validate []string
-	// Init is a model file to start from. It only speeds convergence: the new model learns the
-	// rows passed now and no others.
+	// Init is a model file to start from. For a linear model it only speeds convergence: the new
+	// one learns the rows passed now and no others. A net is trained further.
 	Init string
 	// Checkpoint is a folder that gets a model for each iteration, and Resume continues from it.
 	Checkpoint string
@@ -91,6 +105,13 @@ func (o *Options) job() job.Options {
 		Bins: o.Bins, Ngrams: o.Ngrams, Crosses: o.Cross, MinCount: float64(o.MinCount),
 		L1: o.L1, L2: o.L2, NoIntercept: o.NoIntercept, Solver: linear.Method(o.Solver), Iterations: o.Iterations, Seed: cmp.Or(o.Seed, 1),
 		Validate: o.Validate, Init: o.Init, Checkpoint: o.Checkpoint, Resume: o.Resume,
+		NetOptions: job.NetOptions{
+			Model: o.Model, Layers: o.Layers, Vectors: o.Vectors, Epochs: o.Epochs, Batch: o.Batch,
+			Optimizer: nn.Method(o.Optimizer), Momentum: o.Momentum, Patience: o.Patience,
+		},
+	}
+	if o.Rate != 0 {
+		j.Rate = &o.Rate
 	}
 	if o.Tolerance != 0 {
 		j.Tolerance = &o.Tolerance

@@ -3,11 +3,13 @@ package cli
 import (
 	"context"
 	"fmt"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
 
 	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/nn"
 	"github.com/covey-ml/covey/internal/storage"
 )
 
@@ -34,6 +36,26 @@ func (t *trainFlags) addLearningFlags(f *pflag.FlagSet) {
 	optionalFloat(f, &t.Tolerance, "tolerance", fmt.Sprintf("stop when the scaled subgradient is under `X` (default %g, or %g from %d rows up)", job.DefaultTolerance, job.LargeTolerance, job.LargeRows))
 	f.StringVar(&t.set, "set", "", "train the models of `FILE`, which has a line of flags for each, and save the best")
 	f.StringVar(&t.keepModels, "keep-models", "", "save every model of a set in `FOLDER`")
+	t.addNetFlags(f)
+}
+
+func (t *trainFlags) addNetFlags(f *pflag.FlagSet) {
+	rates := job.DefaultRates
+	f.StringVar(&t.Model, "model", "", "the `KIND` of model: linear, mlp or cnn (default linear)")
+	f.StringVar(&t.Layers, "layers", "", "a net's hidden layers, as a `SPEC` such as conv:32x3,relu,pool:2,dense:128,relu,dropout:0.3")
+	f.StringVar(&t.Vectors, "vectors", "", "start a net's words from the word vectors in `FILE`")
+	f.IntVar(&t.Epochs, "epochs", 0, "stop a net after `N` passes at most (default 20, and more for little data)")
+	f.IntVar(&t.Batch, "batch", 0, "take a step for every `N` rows (default 64, or 256 for large tables and texts)")
+	f.StringVar((*string)(&t.Optimizer), "optimizer", "", "a net's `OPTIMIZER`: sgd, adagrad or adam (default adam)")
+	optionalFloat(f, &t.Rate, "rate", fmt.Sprintf("the learning `RATE` (default %g for sgd, %g for adagrad, %g for adam)", rates[nn.SGD], rates[nn.Adagrad], rates[nn.Adam]))
+	optionalFloat(f, &t.Momentum, "momentum", fmt.Sprintf("the `SHARE` of sgd's last step that it keeps (default %g)", job.DefaultMomentum))
+	f.Func("patience", "stop a net after `N` epochs without gain in validation; 0 holds no rows out and keeps the last epoch (default 3, and more for little data)", func(text string) error {
+		n, err := strconv.Atoi(text)
+		if t.Patience = &n; err != nil {
+			return fmt.Errorf("%q is not a whole number", text)
+		}
+		return nil
+	})
 }
 
 // addMemberFlags adds the flags that a line of --set has too.
@@ -54,7 +76,7 @@ func (t *trainFlags) addRunFlags(f *pflag.FlagSet) {
 		return nil
 	})
 	optionalFloat(f, &t.Threshold, "threshold", fmt.Sprintf("predict the positive class from probability `P` up (default %g)", job.DefaultThreshold))
-	f.StringVar(&t.Init, "init", "", "start from `MODEL`'s weights and settings; this only speeds convergence: the new model learns the rows passed now and no others")
-	f.StringVar(&t.Checkpoint, "checkpoint", "", "keep a usable model for each iteration in `FOLDER`")
+	f.StringVar(&t.Init, "init", "", "start from `MODEL`'s weights and settings; for a linear model this only speeds convergence: it learns the rows passed now and no others")
+	f.StringVar(&t.Checkpoint, "checkpoint", "", "keep a usable model for each iteration or epoch in `FOLDER`")
 	f.BoolVar(&t.Resume, "resume", false, "continue from --checkpoint, to the same result")
 }

@@ -17,6 +17,10 @@ func (a *app) printTrained(trained *job.Trained, t *trainFlags, took time.Durati
 		Objective: m.Training.Objective, Iterations: m.Training.Iterations, Converged: m.Training.Converged, Passes: trained.Passes,
 		Seconds: took.Seconds(), SolveSeconds: trained.Solving.Seconds(), Validation: trained.Validation, Models: trained.Members, Cluster: t.traffic,
 	}
+	if m.Network != nil {
+		result.netResult = &netResult{m.Network.Layers, m.Parameters(), trained.Epochs}
+		result.Models = []job.Ranked{}
+	}
 	return a.print(result, func(p *page) { result.describe(p, t) })
 }
 
@@ -39,21 +43,31 @@ type trainResult struct {
 	Validation   *metric.Report `json:"validation"`
 	Models       []job.Ranked   `json:"models"`
 	Cluster      *clusterResult `json:"cluster,omitempty"`
+	*netResult
+}
+
+type netResult struct {
+	Layers     string      `json:"layers"`
+	Parameters int         `json:"parameters"`
+	Epochs     []job.Epoch `json:"epochs"`
 }
 
 func (r *trainResult) describe(p *page, t *trainFlags) {
 	if len(r.Models) > 1 && (len(t.L1)+len(t.L2)+len(t.Members) > 0 || t.KeepAll) {
 		describeLeaderboard(p, r.Models)
 	}
-	rows := []row{
-		{"rows", r.Rows}, {"features", r.Features}, {"non-zero weights", r.Nonzero},
-		{"loss", r.Loss}, {"penalty", fmt.Sprintf("l1=%g l2=%g", r.L1, r.L2)},
+	rows := []row{{"rows", r.Rows}, {"features", r.Features}}
+	if net := r.netResult; net != nil {
+		rows = append(rows, row{"layers", net.Layers}, row{"parameters", net.Parameters}, row{"loss", r.Loss},
+			row{"epochs", len(net.Epochs)}, row{"epoch kept", r.Iterations}, row{"training loss", r.Objective})
+	} else {
+		rows = append(rows, row{"non-zero weights", r.Nonzero}, row{"loss", r.Loss}, row{"penalty", fmt.Sprintf("l1=%g l2=%g", r.L1, r.L2)},
+			row{"objective", r.Objective}, row{"iterations", r.Iterations}, row{"converged", r.Converged})
 	}
 	if len(r.Crosses) > 0 {
 		rows = append(rows, row{"crosses", strings.Join(r.Crosses, ",")})
 	}
-	rows = append(rows, row{"objective", r.Objective}, row{"iterations", r.Iterations}, row{"converged", r.Converged},
-		row{"seconds", fmt.Sprintf("%.2f", r.Seconds)}, row{"model", t.output})
+	rows = append(rows, row{"seconds", fmt.Sprintf("%.2f", r.Seconds)}, row{"model", t.output})
 	p.table(append(rows, r.Cluster.rows()...)...)
 	if r.Validation != nil {
 		p.table(append([]row{{"validation rows", r.Validation.Rows}}, metricRows(r.Validation)...)...)

@@ -3,6 +3,7 @@ package export
 
 import (
 	"encoding/csv"
+	"errors"
 	"io"
 	"strconv"
 	"strings"
@@ -15,6 +16,9 @@ import (
 // CSV writes the intercept and every weight that is not zero as feature,weight, or under softmax as
 // feature,class,weight, and returns how many. Text passes through escape, if that is not nil.
 func CSV(w io.Writer, m *model.Model, escape func(string) string) (int, error) {
+	if m.Network != nil {
+		return 0, errors.New("a net's weights belong to no one feature, so they cannot be listed as CSV")
+	}
 	out, rows := csv.NewWriter(w), 0
 	write := func(feature, class, weight string) error {
 		if escape != nil {

@@ -57,6 +57,25 @@ func Plan(index int, c *Column, s *Summary, style Style) []Part {
 	return append(parts, part(Exact))
 }
 
+// PlanScaled is Plan for a numeric column of a net: the number itself, centred and scaled so that
+// no value lies far out, and then its bins.
+func PlanScaled(index int, c *Column, s *Summary, style Style) []Part {
+	const farthest = 16
+	points := sortedNumbers(c, s)
+	if len(points) == 0 {
+		return nil
+	}
+	line := Part{Column: index, Op: Linear, Center: points[0].x, Spread: max(1, math.Abs(points[0].x))}
+	if len(points) > 1 {
+		line.Center, line.Spread = moments(points)
+		line.Spread = max(line.Spread, rounded(max(line.Center/farthest-points[0].x/farthest, points[len(points)-1].x/farthest-line.Center/farthest), 3))
+	}
+	if style.Straight = false; style.Bins == BinsNone {
+		return []Part{line}
+	}
+	return append([]Part{line}, Plan(index, c, s, style)...)
+}
+
 // PlanCrossed returns the parts that can stand for a column in a cross, the usual one first.
 func PlanCrossed(index int, c *Column, s *Summary, style Style) []Part {
 	const bins, fewValues = 16, 32

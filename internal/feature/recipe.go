@@ -59,6 +59,9 @@ type Term struct {
 	First    int       `json:"-"` // the number of its first feature
 }
 
+// IsText reports whether the term is the words of one column.
+func (t *Term) IsText() bool { return len(t.Parts) == 1 && t.Parts[0].Op == Words }
+
 // Features returns the number of features.
 func (r *Recipe) Features() int {
 	if len(r.Terms) == 0 {

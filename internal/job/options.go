@@ -48,6 +48,8 @@ type Options struct {
 	Threshold   *float64
 	Seed        uint64
 
+	NetOptions
+
 	Validate   []string
 	Init       string
 	Checkpoint string
@@ -94,10 +96,7 @@ func unusable(x float64) bool { return !(x >= 0 && x <= math.MaxFloat32) }
 
 // Check refuses what can be refused without reading any data.
 func (o *Options) Check() error {
-	for _, c := range []struct {
-		wrong   bool
-		message string
-	}{
+	err := firstBroken([]rule{
 		{!slices.Contains([]string{"", feature.BinsQuantile, feature.BinsLog2, feature.BinsNone}, o.Bins), "--bins must be quantile, log2 or none"},
 		{!slices.Contains([]linear.Method{"", linear.Newton, linear.Boost, linear.Boom}, o.Solver), "--solver must be newton, boost or boom"},
 		{o.Ngrams < 0 || o.Ngrams > feature.MostNgrams, fmt.Sprintf("--ngrams must be from 1 to %d", feature.MostNgrams)},
@@ -108,10 +107,9 @@ func (o *Options) Check() error {
 		{len(o.Positive) > 0 && o.Loss != "" && !o.Loss.Classifies(), "--positive makes two classes, which the " + string(o.Loss) + " loss does not take"},
 		{o.Label != "" && table.Key(o.Label) == table.Key(o.Weight), "--label and --weight name the same column"},
 		{slices.Contains(o.Crosses, NoCross) && len(o.Crosses) > 1, "--cross none cannot go with other crosses"},
-	} {
-		if c.wrong {
-			return design.Usagef("%s", c.message)
-		}
+	}...)
+	if err != nil {
+		return err
 	}
 	for class, weight := range o.ClassWeight {
 		if !(weight >= 1e-9 && weight <= 1e9) {
@@ -138,6 +136,14 @@ func (o *Options) Check() error {
 	}
 	if err := checkSolver(o.Solver, o.Loss, slices.Max(append([]float64{0}, o.L2...))); err != nil {
 		return err
+	}
+	if err := o.check(); err != nil {
+		return err
+	}
+	if o.Init == "" || o.wantsNet() { // else it depends on what Init holds
+		if err := o.checkFor(o.wantsNet()); err != nil {
+			return err
+		}
 	}
 	return CheckThreshold(o.Threshold)
 }

@@ -45,6 +45,9 @@ func Predict(ctx context.Context, r Runtime, m *model.Model, in Input, o Predict
 	if err != nil {
 		return Predicted{}, err
 	}
+	if o.Explain > 0 && m.Network != nil {
+		return Predicted{}, design.Usagef("--explain needs a linear model, whose score is a sum over its features")
+	}
 	p := s.newScoring(m, in.SkipBadRows)
 	sources, err := p.sources(ctx, in, o.Keep)
 	if err != nil {

@@ -173,7 +173,19 @@ func (p *scoring) measure(ctx context.Context, sources []table.Source, task metr
 	for i := range parts {
 		parts[i] = metric.New(task)
 	}
-	err := p.run(ctx, sources, func(worker int, b *table.Batch) (rowHandler, error) {
+	err := p.labelled(ctx, sources, func(worker int, scores []float64, y, weight float64) {
+		design.Record(parts[worker], m.Loss, scores, y, weight)
+	}, nil)
+	for _, part := range parts[1:] {
+		parts[0].Merge(part)
+	}
+	return parts[0], err
+}
+
+// labelled is run for rows with labels. handle gets each row's class or number, and its weight.
+func (p *scoring) labelled(ctx context.Context, sources []table.Source, handle func(worker int, scores []float64, y, weight float64), flush func(worker int) error) error {
+	m := p.model
+	return p.run(ctx, sources, func(worker int, b *table.Batch) (rowHandler, error) {
 		label := cellsOf(b, p.scorers[worker], m.Label.Name, table.Label)
 		weight := cellsOf(b, p.scorers[worker], m.Layout.Weight, table.Weight)
 		if label.column == nil && b.Naming != table.ByKey {
@@ -191,14 +203,10 @@ func (p *scoring) measure(ctx context.Context, sources []table.Source, task metr
 			if err != nil {
 				return b.Origin.Errorf(row, weight.column.Name, "%v", err)
 			}
-			design.Record(parts[worker], m.Loss, scores, y, w)
+			handle(worker, scores, y, w)
 			return nil
 		}, nil
-	}, nil)
-	for _, part := range parts[1:] {
-		parts[0].Merge(part)
-	}
-	return parts[0], err
+	}, flush)
 }
 
 // cells reads one column of a batch row by row. Without a column every cell is empty.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/design"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/format"
@@ -17,6 +18,7 @@ import (
 	"github.com/covey-ml/covey/internal/metric"
 	"github.com/covey-ml/covey/internal/model"
 	"github.com/covey-ml/covey/internal/store"
+	"github.com/covey-ml/covey/internal/table"
 )
 
 // Trained is the outcome of training.
@@ -29,6 +31,7 @@ type Trained struct {
 	Crosses    []string
 	Validation *metric.Report // nil when no rows were held out or given
 	Members    []Ranked       // the best first
+	Epochs     []Epoch        // of a net
 	Solving    time.Duration
 	Passes     int // iterations of all fits together
 }
@@ -80,7 +83,14 @@ func Train(ctx context.Context, r Runtime, in Input, o Options) (*Trained, error
 	}
 	defer s.close()
 	t := &trainer{session: s, Options: o, in: in, targets: map[loss.Kind]*design.Target{}, rowWeights: map[design.Split]matrix.Floats{}}
-	if err := t.prepare(ctx); err != nil {
+	hints, err := t.begin(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if t.wantsNet() {
+		return &t.result, t.trainNet(ctx, hints)
+	}
+	if err := t.prepare(ctx, hints); err != nil {
 		return nil, err
 	}
 	ranked, err := t.choose(ctx)
@@ -90,22 +100,78 @@ func Train(ctx context.Context, r Runtime, in Input, o Options) (*Trained, error
 	return &t.result, t.finish(ctx, ranked)
 }
 
-// prepare reads the data and builds its features.
-func (t *trainer) prepare(ctx context.Context) error {
-	hints := format.Options{Names: t.Names()}
-	if t.Init != "" {
-		var err error
-		if t.prior, err = LoadModel(ctx, t.Init); err != nil {
-			return err
-		}
-		hints = readingHints(t.prior)
-		hints.Names = append(t.Names(), hints.Names...)
-		t.inheritOptions()
+// begin loads the model to start from, and returns what is known of the data before it is read.
+func (t *trainer) begin(ctx context.Context) (hints format.Options, err error) {
+	hints.Names, t.SkipBadRows = t.Names(), t.in.SkipBadRows
+	if err := t.keepValidationApart(ctx); err != nil || t.Init == "" {
+		return hints, err
 	}
-	t.Solver, t.Iterations, t.SkipBadRows = cmp.Or(t.Solver, linear.Newton), cmp.Or(t.Iterations, DefaultIterations), t.in.SkipBadRows
-	if err := t.keepValidationApart(ctx); err != nil {
+	if t.prior, err = LoadModel(ctx, t.Init); err != nil {
+		return hints, err
+	}
+	hints = readingHints(t.prior)
+	hints.Names = append(t.Names(), hints.Names...)
+	t.in.Flags.LabelFrom = cmp.Or(t.in.Flags.LabelFrom, readingOf(t.prior).Flags.LabelFrom)
+	switch {
+	case t.prior.Network != nil:
+		err = t.checkContinuing()
+		t.Model = MLP
+	case t.wantsNet():
+		err = design.Usagef("%s is a linear model, from which a net cannot start; drop --init", t.Init)
+	}
+	return hints, cmp.Or(err, t.checkFor(t.wantsNet()))
+}
+
+// examine surveys the data.
+func (t *trainer) examine(ctx context.Context, set *store.Dataset, spec design.Spec) (*design.Survey, error) {
+	survey, err := design.Examine(ctx, t.env(), set, spec)
+	if errors.Is(err, design.ErrNoRows) {
+		return nil, t.in.errNoRows()
+	} else if err != nil {
+		return nil, err
+	}
+	if t.warnOfSkipped(survey.Skipped); t.Threshold != nil && len(survey.Label.Classes) != 2 {
+		return nil, design.Usagef("--threshold needs a label with two classes")
+	}
+	return survey, nil
+}
+
+// layout describes the table that the design was made from, of whose columns the model uses some.
+func (t *trainer) layout(uses []bool) model.Layout {
+	d := t.design
+	layout := model.Layout{Naming: d.Set.Naming, Reading: d.Set.Reading}
+	if d.WeightColumn >= 0 && d.Set.Fields[d.WeightColumn].Role != table.Weight {
+		layout.Weight = d.Set.Fields[d.WeightColumn].Name
+	}
+	used := map[int]bool{}
+	for i, column := range d.Columns {
+		used[column.Index] = uses[i]
+	}
+	for i, f := range d.Set.Fields {
+		if used[i] {
+			layout.Features = append(layout.Features, len(layout.Columns))
+		}
+		if used[i] || f.Role == table.Plain {
+			layout.Columns = append(layout.Columns, f.Name)
+		}
+	}
+	return layout
+}
+
+// loadAlone makes every column of this rank's rows readable, with ids of its own.
+func (s *session) loadAlone(ctx context.Context, set *store.Dataset, purpose string) error {
+	if err := s.reserve(set.LoadCost(set.Columns(), s.Threads), purpose); err != nil {
 		return err
 	}
+	return set.Load(ctx, s.crew, comm.Alone(), set.Columns())
+}
+
+// prepare reads the data and builds the features of a linear model.
+func (t *trainer) prepare(ctx context.Context, hints format.Options) error {
+	if t.prior != nil {
+		t.inheritOptions()
+	}
+	t.Solver, t.Iterations = cmp.Or(t.Solver, linear.Newton), cmp.Or(t.Iterations, DefaultIterations)
 	set, err := t.dataset(ctx, t.in, hints, t.cells, t.Wants)
 	if err != nil {
 		return err
@@ -122,15 +188,9 @@ func (t *trainer) prepare(ctx context.Context) error {
 	if len(t.L1) == 0 { // every distinct value will then be a feature, which costs more
 		t.sequel = 2
 	}
-	survey, err := design.Examine(ctx, t.env(), set, spec)
-	if errors.Is(err, design.ErrNoRows) {
-		return t.in.errNoRows()
-	} else if err != nil {
+	survey, err := t.examine(ctx, set, spec)
+	if err != nil {
 		return err
-	}
-	t.warnOfSkipped(survey.Skipped)
-	if t.Threshold != nil && len(survey.Label.Classes) != 2 {
-		return design.Usagef("--threshold needs a label with two classes")
 	}
 	if err := t.readValidation(ctx, hints); err != nil {
 		return err

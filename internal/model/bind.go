@@ -113,6 +113,9 @@ func (s *Scorer) Bind(b *table.Batch) error {
 	for i, c := range b.Columns {
 		switch p, ok := m.resolve(names[i]); {
 		case ok && (c.Form != table.Sparse || m.Recipe.Columns[p.column].Kind == feature.Sparse):
+			if want := m.Recipe.Columns[p.column].Shape; want != nil && c.Shape != nil && !slices.Equal(want, c.Shape) {
+				return fmt.Errorf("%s has images of the shape %v, but the model was trained on %v", b.Origin.Path, c.Shape, want)
+			}
 			bound.sources, bound.places, has[p.column] = append(bound.sources, i), append(bound.places, p), true
 		case c.Role == table.Plain && c.Form != table.Single && c.Form != table.List:
 			foreign = true

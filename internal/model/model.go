@@ -21,13 +21,16 @@ import (
 
 // A model file, in the envelope of package frame, has only an index:
 //
-//	Model as JSON, compressed | each term's keys | weights
+//	Model as JSON, compressed | each term's keys | weights, or a net's scales and parameters
 //
 // It holds no time or path, so equal training gives equal bytes.
 const version = 1
 
-// Linear is the Type of a sparse linear model.
-const Linear = "linear"
+// The types of model.
+const (
+	Linear = "linear"
+	Net    = "net"
+)
 
 // Model is everything that scoring needs. It must not change once it has been used.
 type Model struct {
@@ -39,9 +42,10 @@ type Model struct {
 	Recipe    *feature.Recipe `json:"recipe"`
 	Training  Training        `json:"training"`
 
-	Intercepts []float64 `json:"intercepts"` // by output
+	Intercepts []float64 `json:"intercepts"` // by output; a net has none
 	Importance []float64 `json:"importance"` // by term, as design.Fitted has it
-	Weights    []float64 `json:"-"`          // by feature, then output
+	Weights    []float64 `json:"-"`          // by feature, then output; a net has none
+	Network    *Network  `json:"network,omitempty"`
 
 	namesOnce sync.Once
 	names     map[string]int
@@ -57,7 +61,9 @@ type Layout struct {
 	Reading  json.RawMessage `json:"reading,omitempty"`
 }
 
-// Training is how the model was made, for reports and for training that starts from it.
+// Training is how the model was made, for reports and for training that starts from it. Of a net,
+// Solver is the optimiser, Iterations the epochs, Objective the last one's mean loss, and Converged
+// says that validation ended it.
 type Training struct {
 	Rows        int64         `json:"rows"`
 	Style       feature.Style `json:"style"`
@@ -69,12 +75,21 @@ type Training struct {
 	Iterations  int           `json:"iterations"`
 	Objective   float64       `json:"objective"`
 	Converged   bool          `json:"converged"`
+	Rate        float64       `json:"rate,omitempty"`
+	Batch       int           `json:"batch,omitempty"`
 
 	ClassWeight map[string]float64 `json:"class_weight,omitempty"`
 }
 
-// Nonzero returns the number of weights that are not zero, without the intercepts.
+// Nonzero returns the number of weights that are not zero, without a linear model's intercepts.
 func (m *Model) Nonzero() (n int) {
+	if m.Network != nil {
+		for _, w := range m.Network.Parameters {
+			if w != 0 {
+				n++
+			}
+		}
+	}
 	for _, w := range m.Weights {
 		if w != 0 {
 			n++
@@ -94,7 +109,8 @@ func TaskOf(label *feature.Label, l loss.Loss, threshold float64) metric.Task {
 var errNotFinite = errors.New("the model has a weight that is not finite; rescale the data or raise the penalty")
 
 func (m *Model) finite() bool {
-	return !slices.ContainsFunc(slices.Concat(m.Intercepts, m.Importance), notFinite) && !slices.ContainsFunc(m.Weights, notFinite)
+	return !slices.ContainsFunc(slices.Concat(m.Intercepts, m.Importance), notFinite) && !slices.ContainsFunc(m.Weights, notFinite) &&
+		(m.Network == nil || m.Network.finite())
 }
 
 func notFinite(x float64) bool { return !(math.Abs(x) <= math.MaxFloat64) }
@@ -113,7 +129,11 @@ func (m *Model) Write(w io.Writer) error {
 	for _, t := range m.Recipe.Terms {
 		t.Keys.Encode(&e)
 	}
-	e.Floats(m.Weights)
+	if m.Network != nil {
+		m.Network.encode(&e)
+	} else {
+		e.Floats(m.Weights)
+	}
 	_, err = frame.NewWriter(w, frame.Model, version).Close(e.Data)
 	return err
 }
@@ -128,7 +148,7 @@ func Read(r io.ReaderAt, size int64) (*Model, error) {
 	if json.Unmarshal(d.Packed(), m) != nil || m.Recipe == nil || m.Label == nil {
 		return nil, frame.ErrDamaged
 	}
-	if m.Type != Linear || !slices.Contains(loss.Kinds, m.Loss.Kind) {
+	if m.Type != Linear && m.Type != Net || !slices.Contains(loss.Kinds, m.Loss.Kind) {
 		return nil, fmt.Errorf("the model type %s with the loss %s is unknown; upgrade Covey", table.Quote(m.Type), table.Quote(string(m.Loss.Kind)))
 	}
 	if err := m.Recipe.Check(); err != nil {
@@ -140,7 +160,12 @@ func Read(r io.ReaderAt, size int64) (*Model, error) {
 		t.Keys = dict.DecodeList(d)
 		m.Recipe.Append(t)
 	}
-	m.Weights = d.Floats()
+	if m.Network != nil {
+		d.Require(m.Type == Net && m.Intercepts == nil && m.Network.decode(d, m))
+	} else {
+		m.Weights = d.Floats()
+		d.Require(m.Type == Linear && len(m.Intercepts) == m.Loss.Outputs && len(m.Weights) == m.Loss.Outputs*m.Recipe.Features())
+	}
 	if !d.Require(m.consistent()) {
 		return nil, frame.ErrDamaged
 	}
@@ -157,8 +182,7 @@ func (m *Model) consistent() bool {
 		fits = outputs == classes && classes >= 2
 	}
 	outside := func(i int) bool { return i < 0 || i >= len(m.Layout.Columns) }
-	return fits && m.finite() && !slices.ContainsFunc(m.Layout.Features, outside) &&
-		len(m.Intercepts) == outputs && len(m.Weights) == outputs*m.Recipe.Features() && len(m.Importance) == len(m.Recipe.Terms)
+	return fits && m.finite() && !slices.ContainsFunc(m.Layout.Features, outside) && len(m.Importance) == len(m.Recipe.Terms)
 }
 
 // ReadStream reads a model file to its end. Other content is refused from its first bytes.

@@ -18,6 +18,7 @@ type Scorer struct {
 	row     *feature.Row
 	entries []feature.Entry
 	scores  []float64
+	net     *netScorer
 
 	batch   *table.Batch
 	binding binding
@@ -30,7 +31,9 @@ type Scorer struct {
 // NewScorer returns a scorer.
 func (m *Model) NewScorer() *Scorer {
 	s := &Scorer{model: m, row: feature.NewRow(m.Recipe)}
-	s.flattener.Visit = s.addLeaf
+	if s.flattener.Visit = s.addLeaf; m.Network != nil {
+		s.net = m.newNetScorer()
+	}
 	return s
 }
 
@@ -40,6 +43,9 @@ var errOverflow = errors.New("the row's values are too large to score")
 func (s *Scorer) score() (_ []float64, err error) {
 	if s.entries, err = s.row.Encode(); err != nil {
 		return nil, err
+	}
+	if s.net != nil {
+		return s.scoreNet()
 	}
 	m := s.model
 	s.scores = append(s.scores[:0], m.Intercepts...)
@@ -131,7 +137,7 @@ type Contribution struct {
 }
 
 // Explain returns the n largest contributions to the last row's score: that of the positive class,
-// of the predicted one among more than two, or the number's.
+// of the predicted one among more than two, or the number's. The model must be linear.
 func (s *Scorer) Explain(p Prediction, n int) []Contribution {
 	m := s.model
 	for i, e := range s.entries {

@@ -1,0 +1,142 @@
+// Package deck holds the rows that a net trains on, in memory or on disk, and deals them out
+// shuffled. The order depends on the rows and the seed, never on how many of them are in memory.
+package deck
+
+import (
+	"hash/crc32"
+	"math"
+	"math/rand/v2"
+
+	"github.com/covey-ml/covey/internal/kernel"
+	"github.com/covey-ml/covey/internal/nn"
+	"github.com/covey-ml/covey/internal/spill"
+)
+
+// Rows are kept in runs, each row as 32-bit words:
+//
+//	count | label | weight | features … | amounts …
+//
+// A deal shuffles the runs, and then the rows of a thousand runs at a time, so that even sorted
+// data is well mixed and the disk is read in pieces of a useful size.
+const (
+	head       = 3
+	runBytes   = 32 << 10
+	windowRuns = 1024
+	// WindowBytes is about what a Dealer holds of a deck on disk.
+	WindowBytes = windowRuns * runBytes * 3 / 2
+)
+
+// Deck is rows. Once sealed, it is safe for concurrent use.
+type Deck struct {
+	Rows, Cells int64
+	Checksum    uint32
+
+	pool *spill.Pool
+	runs []spill.Blob
+	open []uint32
+}
+
+// New returns an empty deck.
+func New(pool *spill.Pool) *Deck { return &Deck{pool: pool} }
+
+// Add appends one row of a batch.
+func (d *Deck) Add(b *nn.Batch, row int) error {
+	features, amounts := b.Row(row)
+	d.open = append(d.open, uint32(len(features)), math.Float32bits(b.Labels[row]), math.Float32bits(b.Weights[row]))
+	d.open = append(append(d.open, features...), kernel.View[uint32](amounts)...)
+	d.Rows, d.Cells = d.Rows+1, d.Cells+int64(len(features))
+	if 4*len(d.open) < runBytes {
+		return nil
+	}
+	return d.Seal()
+}
+
+// Seal makes the rows added so far readable.
+func (d *Deck) Seal() error {
+	if len(d.open) == 0 {
+		return nil
+	}
+	data := kernel.View[byte](d.open)
+	run, err := d.pool.Put(data)
+	d.runs, d.open, d.Checksum = append(d.runs, run), d.open[:0], crc32.Update(d.Checksum, crc32.IEEETable, data)
+	return err
+}
+
+// Runs returns the number of runs.
+func (d *Deck) Runs() int { return len(d.runs) }
+
+// Recall brings as many runs into memory as the pool's limit allows.
+func (d *Deck) Recall() error {
+	for i := range d.runs {
+		if err := d.pool.Recall(&d.runs[i]); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Dealer reads a deck for one goroutine.
+type Dealer struct {
+	deck    *Deck
+	order   []int // the runs still to be opened
+	random  *rand.Rand
+	buffers [windowRuns][]byte
+	window  [windowRuns][]uint32
+	places  []place // of the rows in the window that are still to be dealt
+}
+
+type place struct{ run, word uint32 }
+
+// NewDealer returns a dealer with nothing to deal.
+func (d *Deck) NewDealer() *Dealer { return &Dealer{deck: d} }
+
+// Shuffle starts a deal of every row.
+func (d *Dealer) Shuffle(seed, round uint64) {
+	d.random = rand.New(rand.NewPCG(seed, round))
+	d.order, d.places = d.random.Perm(len(d.deck.runs)), d.places[:0]
+}
+
+// Take starts a deal of some runs' rows, in no particular order.
+func (d *Dealer) Take(from, to int) {
+	d.random, d.order, d.places = nil, d.order[:0], d.places[:0]
+	for run := from; run < to; run++ {
+		d.order = append(d.order, run)
+	}
+}
+
+// Next empties b and fills it with so many rows, or with those that are left.
+func (d *Dealer) Next(b *nn.Batch, rows int) error {
+	for b.Reset(); b.Rows() < rows && len(d.places)+len(d.order) > 0; {
+		if len(d.places) == 0 {
+			if err := d.openWindow(); err != nil {
+				return err
+			}
+		}
+		last := len(d.places) - 1
+		row := d.window[d.places[last].run][d.places[last].word:]
+		count := int(row[0])
+		b.Add(row[head:][:count], kernel.View[float32](row[head+count:][:count]), math.Float32frombits(row[1]), math.Float32frombits(row[2]))
+		d.places = d.places[:last]
+	}
+	return nil
+}
+
+func (d *Dealer) openWindow() error {
+	// Equal windows, since a last one of a few runs would be poorly mixed.
+	windows := (len(d.order) + windowRuns - 1) / windowRuns
+	count := (len(d.order) + windows - 1) / windows
+	for i, run := range d.order[:count] {
+		data, err := d.deck.runs[run].Bytes(&d.buffers[i])
+		if err != nil {
+			return err
+		}
+		d.window[i] = kernel.View[uint32](data)
+		for word := 0; word < len(d.window[i]); word += head + 2*int(d.window[i][word]) {
+			d.places = append(d.places, place{uint32(i), uint32(word)})
+		}
+	}
+	if d.order = d.order[count:]; d.random != nil {
+		d.random.Shuffle(len(d.places), func(i, j int) { d.places[i], d.places[j] = d.places[j], d.places[i] })
+	}
+	return nil
+}

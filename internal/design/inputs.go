@@ -1,0 +1,103 @@
+package design
+
+import (
+	"context"
+	"encoding/binary"
+	"math"
+	"slices"
+	"strconv"
+
+	"github.com/covey-ml/covey/internal/dict"
+	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+// This file makes the recipes of nets, which need no matrix.
+
+// Inputs is Build for a net. Each number is also a feature itself, centred and scaled.
+func Inputs(ctx context.Context, s *Survey, style feature.Style, minCount float64) (*Design, error) {
+	kept := new(feature.Recipe)
+	for i, c := range s.Columns {
+		if kept.Columns = append(kept.Columns, c.Column); c.Column.Kind == feature.Numeric && !c.Column.Many {
+			for _, part := range feature.PlanScaled(i, c.Column, c.Summary, style) {
+				kept.Terms = append(kept.Terms, &feature.Term{Parts: []feature.Part{part}})
+			}
+		}
+	}
+	return Build(ctx, s, Options{Style: style, MinCount: minCount, Kept: kept})
+}
+
+// WholeRecipe returns the recipe with what training suggests of each term's coverage and density.
+func (d *Design) WholeRecipe() *feature.Recipe {
+	for _, t := range d.terms {
+		covered := 0.0
+		for _, weight := range t.weights {
+			if weight > 1.5*d.mass/float64(d.Live) {
+				covered += weight
+			}
+		}
+		t.Coverage, t.Density = covered/max(t.total, math.SmallestNonzeroFloat64), t.total/d.mass
+	}
+	return d.Recipe
+}
+
+// Pixels is Build for a net whose features must be the numbers of an image in order: the cells of
+// an image column, or of numeric columns, or those of a list of so many numbers.
+func Pixels(ctx context.Context, s *Survey) (*Design, error) {
+	bare := *s
+	bare.Columns = nil
+	d, err := Build(ctx, &bare, Options{})
+	if err != nil {
+		return nil, err
+	}
+	d.Survey = s
+	for i, c := range s.Columns {
+		var keys dict.List
+		part, count := feature.Part{Column: i, Op: feature.Linear}, 1
+		switch {
+		case c.Column.Shape != nil:
+			for _, size := range c.Column.Shape {
+				count *= size
+			}
+			part.Op = feature.Category
+		case c.Column.Kind != feature.Numeric:
+			return nil, Usagef("column %s is %s, but layers for images take numbers; leave it out with --ignore, or pass --numeric", table.Quote(c.Column.Name), c.Column.Kind)
+		case c.Column.Many:
+			cells := int64(0)
+			for _, n := range s.Set.Values(c.Index).Counts {
+				cells += n
+			}
+			if count = int(cells / s.allRows); cells%s.allRows != 0 {
+				return nil, Usagef("the lists of column %s differ in length, so they are not images", table.Quote(c.Column.Name))
+			}
+		}
+		for place := range count {
+			if part.Op == feature.Category {
+				keys.Append(strconv.AppendInt(nil, int64(place), 10))
+			} else {
+				keys.Append(binary.AppendUvarint(nil, uint64(place)))
+			}
+		}
+		d.Recipe.Columns = append(d.Recipe.Columns, c.Column)
+		d.Recipe.Append(&feature.Term{Parts: []feature.Part{part}, Keys: keys, Coverage: 1})
+	}
+	return d, nil
+}
+
+// Image returns the shape of the survey's only feature column if it holds images, or else nil.
+func (s *Survey) Image() []int {
+	if len(s.Columns) != 1 {
+		return nil
+	}
+	return slices.Clone(s.Columns[0].Column.Shape)
+}
+
+// ClassWeights returns what --class-weight gives each class of a label.
+func ClassWeights(label *feature.Label, given map[string]float64) ([]float64, error) {
+	return (&Survey{Label: label, spec: Spec{ClassWeight: given}}).classWeights()
+}
+
+// Holds reports whether the split holds out the row with a number.
+func (s Split) Holds(row int64) bool {
+	return s.Folds > 0 && row%int64(s.Folds) == s.held(row/int64(s.Folds))
+}

@@ -1,0 +1,197 @@
+package job
+
+import (
+	"cmp"
+	"context"
+	"runtime/debug"
+
+	"github.com/covey-ml/covey/internal/comm"
+	"github.com/covey-ml/covey/internal/deck"
+	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/format"
+	"github.com/covey-ml/covey/internal/loss"
+	"github.com/covey-ml/covey/internal/model"
+	"github.com/covey-ml/covey/internal/nn"
+)
+
+// netTrainer is the state of a call of Train that makes a net.
+type netTrainer struct {
+	*trainer
+	model      *model.Model // without parameters
+	net        *nn.Net
+	loss       loss.Loss // in the net's own units
+	pixels     bool
+	pretrained *pretrained
+
+	rows, held   *deck.Deck // this rank's, to train on and to judge by
+	classWeights []float64
+	total        census
+	mass         float64 // of this rank's training rows, with class weights
+	rowShare     float64 // what a row of weight 1 weighs in a batch
+
+	parameters []float32
+	optimizer  *nn.Optimizer
+	course
+}
+
+// census counts the rows of all ranks.
+type census struct {
+	Rows, Held, Cells int64
+	Mass              float64
+}
+
+// trainNet is Train for a net.
+func (t *trainer) trainNet(ctx context.Context, hints format.Options) error {
+	n := &netTrainer{trainer: t}
+	if t.Ranks.Size() > 1 {
+		return design.Usagef("nets train on one machine")
+	}
+	if err := n.prepare(ctx, hints); err != nil {
+		return err
+	}
+	if err := n.runEpochs(ctx); err != nil {
+		return err
+	}
+	return n.finish(ctx)
+}
+
+// prepare reads the data, decides the net, and gives it its rows and first parameters.
+func (t *netTrainer) prepare(ctx context.Context, hints format.Options) error {
+	want := t.Wants
+	if t.prior != nil {
+		want = nil
+	}
+	t.in.Even = true
+	set, err := t.dataset(ctx, t.in, hints, t.cells, want)
+	if err != nil {
+		return err
+	}
+	var biases []float64
+	if t.prior != nil {
+		err = t.continueModel(ctx, set)
+	} else {
+		biases, err = t.newModel(ctx, set)
+	}
+	if err != nil {
+		return err
+	}
+	t.net, t.loss = t.model.Network.Net, t.model.Loss
+	t.loss.Delta /= t.model.Network.Spread
+	if t.classWeights, err = design.ClassWeights(t.model.Label, t.ClassWeight); err != nil {
+		return err
+	}
+	if err := t.readValidation(ctx, hints); err != nil {
+		return err
+	}
+	if err := t.encodeRows(ctx, set); err != nil {
+		return err
+	}
+	if t.design != nil {
+		t.claimed -= t.design.Release()
+	}
+	set.Release()
+	t.cells.Close()
+	if err := t.count(ctx); err != nil {
+		return err
+	}
+	t.settle()
+	if err := t.makeRoom(); err != nil {
+		return err
+	}
+	t.startParameters(biases)
+	t.optimizer = t.net.NewOptimizer(t.Optimizer, *t.Rate, t.crew)
+	t.optimizer.Momentum = *t.Momentum
+	return nil
+}
+
+func (t *netTrainer) count(ctx context.Context) error {
+	all, err := comm.Share(ctx, t.Ranks, census{t.rows.Rows, t.held.Rows, t.rows.Cells, t.mass})
+	for _, c := range all {
+		t.total = census{t.total.Rows + c.Rows, t.total.Held + c.Held, t.total.Cells + c.Cells, t.total.Mass + c.Mass}
+	}
+	if err == nil && t.total.Rows == 0 {
+		return t.in.errNoRows()
+	}
+	return err
+}
+
+// settle fills in the settings that the user left open, and says what they are.
+func (t *netTrainer) settle() {
+	// Small data has few steps in an epoch, so it is given more epochs.
+	const leastEpochs, mostEpochs, enoughSteps, unjudgedSteps = 20, 500, 20_000, 1000
+	const leastPatience, patientSteps = 3, 300
+	const batch, largeBatch, largeRows = 64, 256, 100_000
+	if t.Batch == 0 && t.total.Rows >= largeRows && !t.pixels {
+		t.Batch = largeBatch
+	}
+	t.Batch, t.Optimizer = int(min(int64(cmp.Or(t.Batch, batch)), t.total.Rows)), cmp.Or(t.Optimizer, nn.Adam)
+	t.Rate, t.Momentum = cmp.Or(t.Rate, new(DefaultRates[t.Optimizer])), cmp.Or(t.Momentum, new(DefaultMomentum))
+	t.rowShare = float64(t.total.Rows) / t.total.Mass / float64(t.Batch)
+	steps := int((t.total.Rows + int64(t.Batch) - 1) / int64(t.Batch))
+	t.Patience = cmp.Or(t.Patience, new(max(leastPatience, patientSteps/steps)))
+	if t.total.Held == 0 {
+		t.Patience = new(0)
+	}
+	if *t.Patience == 0 {
+		t.Epochs = cmp.Or(t.Epochs, max(leastEpochs, min(unjudgedSteps/steps, mostEpochs)))
+	}
+	t.Epochs = cmp.Or(t.Epochs, max(leastEpochs, min(enoughSteps/steps, mostEpochs)))
+	t.notef("%s (--optimizer) at rate %g (--rate), in batches of %d (--batch), for up to %s (--epochs)", t.Optimizer, *t.Rate, t.Batch, Count(t.Epochs, "epoch"))
+	switch {
+	case *t.Patience == 0:
+	case t.validation == nil:
+		t.notef("%s are held out (--validate) to keep the best epoch, and to stop after %d without gain (--patience)", Count(t.total.Held, "row"), *t.Patience)
+	default:
+		t.notef("the best epoch is kept, and training stops after %d without gain (--patience)", *t.Patience)
+	}
+}
+
+// makeRoom claims the memory of the net, and gives what is left to the rows.
+func (t *netTrainer) makeRoom() error {
+	const copies = 3 // the parameters, the best ones, and those of a file being written
+	_, _, passes := t.net.Plan(t.Batch, t.Threads)
+	_, width := t.net.Table()
+	batch := t.total.Cells / t.total.Rows * int64(t.Batch) * int64(16+4*width)
+	_, spilled := t.pool.Sizes()
+	bytes := 4*int64(t.net.Size)*int64(copies+t.Optimizer.Moments()) + passes + batch + min(spilled, deck.WindowBytes)
+	if err := t.reserve(bytes, "the net"); err != nil || spilled == 0 {
+		return err
+	}
+	debug.FreeOSMemory() // or the dataset would be resident beside what replaces it
+	allow(t.pool, t.free())
+	return t.rows.Recall()
+}
+
+// modelOf returns the model of some parameters, which it does not copy, after an epoch.
+func (t *netTrainer) modelOf(parameters []float32, epoch int) *model.Model {
+	m := t.model.WithParameters(parameters)
+	m.Training = model.Training{
+		Rows: t.total.Rows, Style: m.Training.Style, MinCount: m.Training.MinCount, ClassWeight: t.ClassWeight,
+		Solver: string(t.Optimizer), Rate: *t.Rate, Batch: t.Batch, Iterations: epoch, Objective: t.History[epoch-1].Loss, Converged: t.stopped(),
+	}
+	return m
+}
+
+func (t *netTrainer) finish(ctx context.Context) (err error) {
+	const hardlyBetter = 0.995
+	m, kept := t.modelOf(t.best, t.Best), t.History[t.Best-1]
+	if m.Importance, err = t.importance(ctx, t.best); err != nil {
+		return err
+	}
+	r := &t.result
+	r.Model, r.Epochs, r.Passes, r.Features = m, t.History, len(t.History), m.Recipe.Features()
+	if r.Rows, r.Cells = t.total.Rows, float64(t.total.Cells); t.validation == nil {
+		r.Rows += t.total.Held
+	}
+	if t.total.Held > 0 {
+		judged, err := t.judgeAll(ctx, t.best, t.held, 1)
+		if err != nil {
+			return err
+		}
+		r.Validation = new(judged.Metrics.Report())
+	}
+	if t.prior == nil && *cmp.Or(kept.ValidationLoss, &kept.Loss) > hardlyBetter*t.StartLoss {
+		t.warnf("the net does no better than a guess that uses no feature; try another --rate than %g, more --epochs, or a linear model", *t.Rate)
+	}
+	return nil
+}

@@ -1,0 +1,162 @@
+package job
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/covey-ml/covey/internal/deck"
+	"github.com/covey-ml/covey/internal/kernel"
+	"github.com/covey-ml/covey/internal/nn"
+)
+
+// Epoch is one pass of a net over its rows. Losses are means per row, with class weights.
+type Epoch struct {
+	Epoch          int      `json:"epoch"`
+	Rate           float64  `json:"rate"`
+	Loss           float64  `json:"loss"` // of the training rows, as each was met
+	ValidationLoss *float64 `json:"validation_loss,omitempty"`
+	Accuracy       *float64 `json:"validation_accuracy,omitempty"`
+	Seconds        float64  `json:"seconds"` // without validation
+}
+
+// course is how training has gone.
+type course struct {
+	StartLoss float64 // of the first parameters
+	History   []Epoch
+	Best      int // the epoch whose parameters are kept
+
+	best []float32
+}
+
+// stopped reports whether validation has gone on without gain for as long as the patience lasts.
+func (t *netTrainer) stopped() bool { return *t.Patience > 0 && len(t.History)-t.Best >= *t.Patience }
+
+var errDiverged = errors.New("training diverged")
+
+// runEpochs trains until the epochs or the patience run out. An epoch's course depends only on the
+// ones before it, not on how many are to come, so a run can be resumed with more of them.
+func (t *netTrainer) runEpochs(ctx context.Context) error {
+	t.best = kernel.Floats(t.net.Size)
+	saver, err := t.openCheckpoint(ctx)
+	if err != nil {
+		return err
+	}
+	if len(t.History) == 0 {
+		if err := t.measureStart(ctx); err != nil {
+			return err
+		}
+	}
+	replica, dealer := t.net.NewReplica(t.loss, t.Batch, t.crew), t.rows.NewDealer()
+	for len(t.History) < t.Epochs && !t.stopped() {
+		e, start := Epoch{Epoch: len(t.History) + 1, Rate: t.optimizer.Rate}, time.Now()
+		dealer.Shuffle(t.Seed, uint64(e.Epoch))
+		e.Loss, err = t.runEpoch(ctx, replica, dealer)
+		if err == nil && !(kernel.MaxAbs(t.parameters) <= math.MaxFloat32) {
+			err = errDiverged
+		}
+		e.Seconds, t.result.Solving = time.Since(start).Seconds(), t.result.Solving+time.Since(start)
+		if err == nil {
+			err = t.review(ctx, e)
+		}
+		if errors.Is(err, errDiverged) {
+			return t.diverged(ctx, e)
+		} else if err != nil {
+			return err
+		}
+		if err := saver.save(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *netTrainer) measureStart(ctx context.Context) error {
+	const sampledRuns = 64
+	rows := t.held
+	if t.total.Held == 0 {
+		rows = t.rows
+	}
+	judged, err := t.judgeAll(ctx, t.parameters, rows, 1+rows.Runs()/sampledRuns)
+	t.StartLoss = judged.mean() * t.lossUnit()
+	return err
+}
+
+// lossUnit turns a loss from the net's units to the user's.
+func (t *netTrainer) lossUnit() float64 { return t.model.Network.Spread * t.model.Network.Spread }
+
+// worstLoss is the mean loss, in the net's units, beyond which training has gone astray. A loss can
+// be finite and still a sign of weights that are ruined.
+func (t *netTrainer) worstLoss() float64 { return 1000 * max(1, t.StartLoss/t.lossUnit()) }
+
+// runEpoch takes a step for each batch that the dealer has, and returns the mean loss.
+func (t *netTrainer) runEpoch(ctx context.Context, replica *nn.Replica, dealer *deck.Dealer) (float64, error) {
+	const reportEvery = 512 // rows
+	var b nn.Batch
+	stage := Stage{Name: fmt.Sprintf("epoch %d", len(t.History)+1)}
+	total, batches := 0.0, float64(t.total.Rows)/float64(t.Batch)
+	for done, reported := int64(0), int64(-reportEvery); ; done += int64(b.Rows()) {
+		if done >= reported+reportEvery || done == t.rows.Rows {
+			if reported = done; ctx.Err() != nil {
+				return 0, ctx.Err()
+			}
+			t.Progress(stage, done, t.rows.Rows)
+		}
+		if err := t.deal(dealer, &b, t.Batch); err != nil || b.Rows() == 0 {
+			return total / batches * t.lossUnit(), err
+		}
+		if total += replica.Derive(t.parameters, &b, t.Seed<<40+uint64(t.optimizer.Steps)); !(total <= t.worstLoss()*batches) {
+			return 0, errDiverged
+		}
+		t.optimizer.Update(t.parameters, replica.Gradient)
+	}
+}
+
+// review validates an epoch, keeps its parameters if they are the best, and halves the rate when
+// a third of the patience has gone without gain.
+func (t *netTrainer) review(ctx context.Context, e Epoch) error {
+	line := fmt.Sprintf("epoch %d: loss %.4g", e.Epoch, e.Loss)
+	rows, step := t.held, 1
+	if t.total.Held == 0 { // only to see that the last steps did no harm
+		rows, step = t.rows, max(1, t.rows.Runs())
+	}
+	judged, err := t.judgeAll(ctx, t.parameters, rows, step)
+	if err != nil {
+		return err
+	} else if !(judged.mean() <= t.worstLoss()*float64(t.total.Rows)) {
+		return errDiverged
+	}
+	if t.total.Held > 0 {
+		e.ValidationLoss, e.Accuracy = new(judged.mean()*t.lossUnit()), judged.Metrics.Report().Accuracy
+		if line += fmt.Sprintf(", validation loss %.4g", *e.ValidationLoss); e.Accuracy != nil {
+			line += fmt.Sprintf(" and accuracy %.4f", *e.Accuracy)
+		}
+	}
+	t.History = append(t.History, e)
+	if t.Best == 0 || *t.Patience == 0 || *e.ValidationLoss < *t.History[t.Best-1].ValidationLoss {
+		t.Best = e.Epoch
+		copy(t.best, t.parameters)
+	} else if (e.Epoch-t.Best)%((*t.Patience+2)/3) == 0 && !t.stopped() {
+		t.optimizer.Rate /= 2
+		line += fmt.Sprintf("; the rate is now %.3g", t.optimizer.Rate)
+	}
+	// Of many short epochs only some are worth a line.
+	if every := 1 + *t.Patience/4; e.Epoch%max(every, t.Epochs/100) == 0 || e.Epoch == t.Epochs || t.stopped() {
+		t.Note(line)
+	}
+	return nil
+}
+
+// diverged returns the error that ends the job, after saving the best model if there is one.
+func (t *netTrainer) diverged(ctx context.Context, e Epoch) error {
+	err := fmt.Errorf("%w in epoch %d at rate %g; lower --rate", errDiverged, e.Epoch, e.Rate)
+	if t.Best == 0 || t.LastGood == "" || t.Ranks.Rank() > 0 {
+		return err
+	}
+	if failure := t.Files.Write(ctx, t.LastGood, t.modelOf(t.best, t.Best).Write); failure != nil {
+		return fmt.Errorf("%w (the last good model could not be saved: %w)", err, failure)
+	}
+	return fmt.Errorf("%w (the last good model, of epoch %d, is in %s)", err, t.Best, t.LastGood)
+}
