@@ -17,6 +17,7 @@ import (
 	"github.com/covey-ml/covey/internal/engine"
 	"github.com/covey-ml/covey/internal/job"
 	"github.com/covey-ml/covey/internal/memory"
+	"github.com/covey-ml/covey/internal/profile"
 )
 
 // app is what all commands share.
@@ -47,6 +48,7 @@ func Main() (status int) {
 		}
 	}()
 	command, err := a.root().ExecuteContextC(ctx)
+	passed, passes := errors.AsType[*profile.ExitError](err)
 	switch {
 	case err == nil:
 		return 0
@@ -58,6 +60,9 @@ func Main() (status int) {
 	case isMisuse(err):
 		a.log.fail(err.Error())
 		return 2
+	case passes:
+		a.log.fail(err.Error())
+		return passed.ExitStatus()
 	default:
 		a.log.fail(err.Error())
 	}

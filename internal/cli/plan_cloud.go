@@ -1,5 +1,184 @@
 package cli
 
-import "github.com/spf13/cobra"
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
 
-func (a *app) planCloudCommand() *cobra.Command { return &cobra.Command{Use: "cloud"} }
+	"github.com/spf13/cobra"
+
+	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/format"
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/plan/cloud"
+	"github.com/covey-ml/covey/internal/plan/sheet"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+// cloudCall is the command line of plan cloud.
+type cloudCall struct {
+	loads, instances, hosts, output string
+	speeds                          map[string]string // a number or a profile, by the type's name
+	reading                         format.Flags
+	types                           cloud.TypeOptions
+	goal                            cloud.Goal
+}
+
+func (a *app) planCloudCommand() *cobra.Command {
+	c := cloudCall{speeds: map[string]string{}}
+	cmd := &cobra.Command{
+		Use:   "cloud --loads LOADS --instances TYPES [-o DIR]",
+		Short: "Choose the best mix of instance types for an MPI job, and place its ranks",
+		Long: `Choose the best mix of instance types for an MPI job, and place its ranks.
+
+LOADS is a CSV file of rank,load in seconds, as covey profile writes it. TYPES is a CSV file of
+name,cores,price,speed and optionally max, or a provider's price export. A price is for an instance
+and an hour. A speed is for a core, and is 1 on the machine where LOADS was measured.`,
+		Example: `  covey plan cloud --loads loads.csv --instances types.csv -o plan
+  covey plan cloud --loads c5.csv --instances prices.csv --speed c5.4xlarge=c5.csv,m5a.4xlarge=m5a.csv`,
+		Args: cobra.NoArgs,
+		RunE: a.action(func(ctx context.Context, r job.Runtime, _ []string) error {
+			if err := c.check(ctx); err != nil {
+				return err
+			}
+			result, err := c.plan(ctx, r)
+			if err != nil {
+				return err
+			}
+			return a.print(result, func(p *page) { describeCloudPlan(p, result) })
+		}),
+	}
+	f := cmd.Flags()
+	f.SortFlags = false
+	f.StringVar(&c.loads, "loads", "", "the `FILE` of rank,load")
+	f.StringVar(&c.instances, "instances", "", "the `FILE` of instance types")
+	f.Func("speed", "take a type's speed from a profile of the same job on it, or from a number: `NAME=FILE|X`", eachItem(c.addSpeed))
+	f.StringVar(&c.types.Price, "price", "", "take prices from `COLUMN` (default: price, or the price on demand)")
+	f.Func("threads-per-core", "count `N` vCPUs as one core (default 1)", func(text string) (err error) {
+		if c.types.ThreadsPerCore, err = strconv.Atoi(text); err != nil || c.types.ThreadsPerCore < 1 {
+			return errors.New("it must be a whole number from 1 up")
+		}
+		return nil
+	})
+	f.StringVar((*string)(&c.goal.Objective), "objective", string(cloud.CostDelay), "minimise `WHAT`: cost-delay (cost × time), cost or time")
+	f.Func("deadline", "let a run take at most `TIME`: seconds, or such as 1h30m", func(text string) (err error) {
+		if d, err := time.ParseDuration(text); err == nil {
+			text = fmt.Sprint(d.Seconds())
+		}
+		c.goal.Deadline, err = parseAboveZero(text)
+		return err
+	})
+	f.Func("budget", "let a run cost at most `AMOUNT`, in the prices' currency", func(text string) (err error) {
+		c.goal.Budget, err = parseAboveZero(string(table.WithoutUnit([]byte(text))))
+		return err
+	})
+	f.StringVar(&c.hosts, "hosts", "", "take real host names from a `FILE` of host,type")
+	f.StringVarP(&c.output, "output", "o", "", "write the rankfile, the host lists and the mpirun command into `DIR`")
+	f.StringVar(&c.reading.Delimiter, "delimiter", "", "the `CHARACTER` between the files' cells, or tab (default: detected)")
+	f.StringVar(&c.reading.Decimal, "decimal", "", "the files' decimal `MARK`: point or comma (default: detected)")
+	f.StringVar(&c.reading.Encoding, "encoding", "", "the files' `ENCODING`, such as utf-16le (default: detected)")
+	return cmd
+}
+
+func parseAboveZero(text string) (float64, error) {
+	x, err := parseFloat(text)
+	if err == nil && (!(x > 0) || math.IsInf(x, 0)) {
+		err = errors.New("it must be above 0")
+	}
+	return x, err
+}
+
+func (c *cloudCall) addSpeed(item string) error {
+	name, source, _ := strings.Cut(item, "=")
+	if name == "" || source == "" {
+		return errors.New("write it as NAME=loads.csv or NAME=1.25")
+	}
+	for earlier := range c.speeds {
+		if table.Key(earlier) == table.Key(name) {
+			return fmt.Errorf("%s has a speed already", table.Quote(name))
+		}
+	}
+	c.speeds[name] = source
+	return nil
+}
+
+func (c *cloudCall) check(ctx context.Context) error {
+	switch {
+	case c.loads == "":
+		return design.Usagef("name the ranks' loads with --loads FILE; covey profile measures them")
+	case c.instances == "":
+		return design.Usagef("name the instance types with --instances FILE")
+	case !slices.Contains([]cloud.Objective{cloud.CostDelay, cloud.Cost, cloud.Time}, c.goal.Objective):
+		return design.Usagef("--objective must be cost-delay, cost or time")
+	case c.output == "-" || strings.Contains(c.output, "://"):
+		return design.Usagef("-o must name a local folder, where mpirun can read the plan")
+	}
+	if err := c.reading.Check(); err != nil {
+		return design.Usagef("%w", err)
+	}
+	inputs := slices.AppendSeq([]string{c.loads, c.instances, c.hosts}, maps.Values(c.speeds))
+	inputs = slices.DeleteFunc(inputs, func(path string) bool { return path == "" || path == "-" })
+	for _, path := range cloud.Files(c.output) {
+		if c.output != "" && isInput(ctx, path, inputs) {
+			return design.Usagef("-o %s would replace the input %s; choose another folder", c.output, path)
+		}
+	}
+	return nil
+}
+
+func (c *cloudCall) plan(ctx context.Context, r job.Runtime) (*cloud.Result, error) {
+	reading := sheet.Options{Flags: c.reading, Note: r.Note, Warn: r.Warn}
+	loads, err := cloud.ReadLoads(ctx, c.loads, reading)
+	if err != nil {
+		return nil, err
+	}
+	if !cloud.InSeconds(loads) {
+		r.Warn(fmt.Sprintf("the loads in %s look like counts, so times and costs have no real unit; covey profile writes seconds", c.loads))
+	}
+	catalog, err := c.readTypes(ctx, loads, reading)
+	if err != nil {
+		return nil, err
+	}
+	var hosts *cloud.Hosts
+	if c.hosts != "" {
+		if hosts, err = cloud.ReadHosts(ctx, c.hosts, catalog, reading); err != nil {
+			return nil, err
+		}
+	}
+	result, err := cloud.Plan(ctx, loads, catalog.Types, c.goal)
+	if err == nil && hosts != nil {
+		err = result.UseHosts(hosts, r.Warn)
+	}
+	if err != nil || c.output == "" {
+		return result, err
+	}
+	if hosts == nil {
+		r.Note("the hosts' names are made up; give the instances those names, or list real ones in --hosts FILE")
+	}
+	if strings.ContainsAny(c.output, ":,") {
+		r.Warn(fmt.Sprintf("Open MPI takes colons and commas in a path for separators; rename %s before you use it", c.output))
+	}
+	return result, result.Write(ctx, c.output)
+}
+
+func (c *cloudCall) readTypes(ctx context.Context, loads []float64, reading sheet.Options) (*cloud.Catalog, error) {
+	o := c.types
+	o.Options, o.Speeds = reading, map[string]float64{}
+	for _, name := range slices.Sorted(maps.Keys(c.speeds)) {
+		speed, err := parseFloat(c.speeds[name])
+		if err != nil {
+			if speed, err = cloud.MeasureSpeed(ctx, loads, c.speeds[name], reading); err != nil {
+				return nil, err
+			}
+			o.Note(fmt.Sprintf("%s has speed %s, by %s against %s", name, spell(speed), c.speeds[name], c.loads))
+		}
+		o.Speeds[name] = speed
+	}
+	return cloud.ReadTypes(ctx, c.instances, o)
+}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 )
 
 // Type is a kind of instance.
@@ -221,4 +222,15 @@ func (r *Result) remarks() []string {
 		remarks = append(remarks, r.Types[i].Name+" is burstable: it keeps its speed and price for only a part of the day.")
 	}
 	return remarks
+}
+
+// Spell lists the instances of one of the result's mixes, fastest type first.
+func (r *Result) Spell(m *Mix) string {
+	used := slices.DeleteFunc(slices.Clone(r.Types), func(t Single) bool { return m.Instances[t.Name] == 0 })
+	slices.SortStableFunc(used, func(a, b Single) int { return cmp.Compare(b.Speed, a.Speed) })
+	var parts []string
+	for _, t := range used {
+		parts = append(parts, fmt.Sprintf("%d %s", m.Instances[t.Name], t.Name))
+	}
+	return strings.Join(parts, " + ")
 }

@@ -98,7 +98,7 @@ func ReadTypes(ctx context.Context, path string, o TypeOptions) (*Catalog, error
 
 func newTypeReader(ctx context.Context, path string, o TypeOptions) (*typeReader, error) {
 	o.Names = slices.Concat(nameColumns, coreColumns, priceColumns, []string{"speed", "max"})
-	s, err := sheet.Read(ctx, path, o.Options)
+	s, err := readQuietly(ctx, path, o.Options)
 	if err != nil {
 		return nil, err
 	}
