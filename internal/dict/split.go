@@ -2,10 +2,12 @@ package dict
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math"
 	"sort"
 
 	"github.com/covey-ml/covey/internal/frame"
+	"github.com/covey-ml/covey/internal/kernel"
 )
 
 // Several machines merge summaries by splitting them at the same values, each merging one range
@@ -15,11 +17,12 @@ import (
 func (c *Counted) Split(bounds [][]byte) [][]uint32 {
 	ranges := make([][]uint32, len(bounds)+1)
 	for i := range ranges {
-		ranges[i] = make([]uint32, 0, c.Len()/len(ranges))
+		ranges[i] = make([]uint32, 0, c.Len()/len(ranges)*5/4)
 	}
 	for id := 1; id < c.Len(); id++ {
-		i := sort.Search(len(bounds), func(i int) bool { return bytes.Compare(c.At(id), bounds[i]) < 0 })
-		ranges[i] = append(double(ranges[i], 1), uint32(id))
+		value := c.At(id)
+		i := sort.Search(len(bounds), func(i int) bool { return bytes.Compare(value, bounds[i]) < 0 })
+		ranges[i] = append(ranges[i], uint32(id))
 	}
 	return ranges
 }
@@ -52,40 +55,67 @@ func Join(ranges []*Counted) (joined *Counted, renumber [][]uint32) {
 	return &Counted{List{text, ends}, counts}, renumber
 }
 
-// EncodePlain writes value 0 and those with the given ids, or all if that is nil. It is several
+// AppendPlain appends value 0 and those with the given ids, or all if that is nil. It is several
 // times as fast as Encode, and for a network.
-func (c *Counted) EncodePlain(e *frame.Encoder, ids []uint32) {
-	if ids == nil {
-		e.Int(c.Len() - 1)
-		for id := 1; id < c.Len(); id++ {
-			e.Int(c.ends[id] - c.ends[id-1])
-			e.Int(int(c.Counts[id]))
+//
+//	values | bytes of text | text | for each value: length, count
+func (c *Counted) AppendPlain(data []byte, ids []uint32) []byte {
+	n, size := c.Len()-1, len(c.text)
+	if ids != nil {
+		n, size = len(ids), 0
+		for _, id := range ids {
+			size += c.ends[id] - c.ends[id-1]
 		}
-		e.Bytes(c.text)
-		return
 	}
-	e.Int(len(ids))
-	size := 0
+	data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(n)), uint64(size))
+	if ids == nil {
+		data = append(data, c.text...)
+	}
 	for _, id := range ids {
-		e.Int(c.ends[id] - c.ends[id-1])
-		e.Int(int(c.Counts[id]))
-		size += c.ends[id] - c.ends[id-1]
+		if value := c.At(int(id)); len(value) <= wordSize {
+			data = binary.LittleEndian.AppendUint64(data, kernel.Word(value))[:len(data)+len(value)]
+		} else {
+			data = append(data, value...)
+		}
 	}
-	e.Int(size)
-	e.Data = double(e.Data, size)
-	for _, id := range ids {
-		e.Data = append(e.Data, c.At(int(id))...)
+	for i := range n {
+		id := i + 1
+		if ids != nil {
+			id = int(ids[i])
+		}
+		data = binary.AppendUvarint(binary.AppendUvarint(data, uint64(c.ends[id]-c.ends[id-1])), uint64(c.Counts[id]))
 	}
+	return data
 }
 
-// DecodePlain reads what EncodePlain wrote. The result is of use only if the decoder has no error.
-func DecodePlain(d *frame.Decoder) *Counted {
-	n := 1 + d.Int(d.Len())
-	ends, counts := make([]int, n), make([]int64, n)
-	for id := 1; id < n; id++ {
-		ends[id], counts[id] = ends[id-1]+d.Int(d.Len()), int64(d.Int(1<<50))
-	}
+// PlainSize estimates what AppendPlain appends for so many values.
+func (c *Counted) PlainSize(values int) int {
+	return int(float64(values)*(2.25+1.05*float64(len(c.text))/float64(c.Len()))) + 2*wordSize
+}
+
+// CutPlain reads what AppendPlain wrote at the start of data, which the result goes on using.
+func CutPlain(data []byte) (c *Counted, rest []byte, err error) {
+	d := frame.NewDecoder(data)
+	n := 1 + d.Int(len(data))
 	text := d.Bytes()
-	d.Require(len(text) == ends[n-1])
-	return &Counted{List{append(make([]byte, 0, len(text)+wordSize), text...), ends}, counts}
+	if d.Err() != nil {
+		return nil, nil, d.Err()
+	}
+	ends, counts := make([]int, n), make([]int64, n)
+	rest = data[len(data)-d.Len():]
+	for id := 1; id < n; id++ {
+		if len(rest) >= 2 && rest[0]|rest[1] < 0x80 {
+			ends[id], counts[id], rest = ends[id-1]+int(rest[0]), int64(rest[1]), rest[2:]
+			continue
+		}
+		d := frame.NewDecoder(rest)
+		if ends[id], counts[id] = ends[id-1]+d.Int(len(text)), int64(d.Int(1<<50)); d.Err() != nil {
+			return nil, nil, d.Err()
+		}
+		rest = rest[len(rest)-d.Len():]
+	}
+	if ends[n-1] != len(text) {
+		return nil, nil, frame.ErrDamaged
+	}
+	return &Counted{List{text, ends}, counts}, rest, nil
 }

@@ -45,22 +45,22 @@ func mergeOverRanks(ctx context.Context, workers *crew.Crew, ranks comm.Group, c
 	if err := x.divide(ctx); err != nil {
 		return err
 	}
-	values, err := x.swap(ctx, func(to int, e *frame.Encoder) {
-		for _, r := range x.owned[to] {
-			columns[r.column].values.EncodePlain(e, r.mine)
-		}
+	values, err := x.swap(ctx, func(to int) []byte {
+		return appendAll(x.owned[to], func(r *valueRange) (*dict.Counted, []uint32) { return columns[r.column].values, r.mine })
 	})
 	if err != nil {
 		return err
 	}
-	merged, renumber, err := x.mergeOwned(values)
+	merged, renumber, err := x.mergeOwned(ctx, values)
 	if err != nil {
 		return err
 	}
-	ids, err := x.swap(ctx, func(to int, e *frame.Encoder) {
-		for _, byRank := range renumber {
-			e.Bytes(kernel.View[byte](byRank[to]))
+	ids, err := x.swap(ctx, func(to int) []byte {
+		mine := make([][]uint32, len(renumber))
+		for i, byRank := range renumber {
+			mine[i] = byRank[to]
 		}
+		return kernel.View[byte](slices.Concat(mine...))
 	})
 	if err != nil {
 		return err
@@ -69,11 +69,36 @@ func mergeOverRanks(ctx context.Context, workers *crew.Crew, ranks comm.Group, c
 	if err != nil {
 		return err
 	}
-	if err := workers.Try(ctx, len(all), func(_, owner int) error { return x.take(owner, all[owner], ids[owner]) }); err != nil {
+	if err := workers.Try(ctx, len(all), func(_, owner int) error {
+		return x.take(owner, all[owner], kernel.View[uint32](ids[owner]))
+	}); err != nil {
 		return err
 	}
 	x.join()
 	return nil
+}
+
+// appendAll encodes some values of each range.
+func appendAll(ranges []*valueRange, values func(*valueRange) (*dict.Counted, []uint32)) []byte {
+	size := 0
+	for _, r := range ranges {
+		c, ids := values(r)
+		size += c.PlainSize(count(c, ids))
+	}
+	data := make([]byte, 0, size)
+	for _, r := range ranges {
+		c, ids := values(r)
+		data = c.AppendPlain(data, ids)
+	}
+	return data
+}
+
+// count returns how many values, other than 0, ids stands for.
+func count(c *dict.Counted, ids []uint32) int {
+	if ids == nil {
+		return c.Len() - 1
+	}
+	return len(ids)
 }
 
 // divide cuts the columns into ranges at quantiles of a sample, and deals the ranges out.
@@ -132,70 +157,65 @@ func (x *exchange) divide(ctx context.Context) error {
 }
 
 // swap sends every rank a message, and returns the one from each.
-func (x *exchange) swap(ctx context.Context, write func(to int, e *frame.Encoder)) ([]*frame.Decoder, error) {
+func (x *exchange) swap(ctx context.Context, write func(to int) []byte) ([][]byte, error) {
 	me, size := x.ranks.Rank(), x.ranks.Size()
-	messages, received := make([]frame.Encoder, size), make([]*frame.Decoder, size)
-	x.workers.Each(size, func(_, to int) { write(to, &messages[to]) })
-	received[me] = frame.NewDecoder(messages[me].Data)
+	messages := make([][]byte, size)
+	x.workers.Each(size, func(_, to int) { messages[to] = write(to) })
 	for step := 1; step < size; step++ {
 		to := (me + step) % size
-		if err := x.ranks.Send(ctx, to, dictionaryChannel, messages[to].Data); err != nil {
+		if err := x.ranks.Send(ctx, to, dictionaryChannel, messages[to]); err != nil {
 			return nil, err
 		}
-		messages[to].Data = nil
 	}
 	for step := 1; step < size; step++ {
 		from := (me + size - step) % size
-		message, err := x.ranks.Receive(ctx, from, dictionaryChannel)
-		if err != nil {
+		var err error
+		if messages[from], err = x.ranks.Receive(ctx, from, dictionaryChannel); err != nil {
 			return nil, err
 		}
-		received[from] = frame.NewDecoder(message)
 	}
-	return received, nil
+	return messages, nil
 }
 
 // mergeOwned returns this rank's merged ranges, encoded, and for each of them every rank's new ids.
-func (x *exchange) mergeOwned(values []*frame.Decoder) (merged []byte, renumber [][][]uint32, err error) {
+func (x *exchange) mergeOwned(ctx context.Context, values [][]byte) (merged []byte, renumber [][][]uint32, err error) {
 	owned := x.owned[x.ranks.Rank()]
 	parts := make([][]*dict.Counted, len(owned))
 	for i := range parts {
 		parts[i] = make([]*dict.Counted, len(values))
 	}
-	x.workers.Each(len(values), func(_, from int) {
-		for i := range parts {
-			parts[i][from] = dict.DecodePlain(values[from])
+	err = x.workers.Try(ctx, len(values), func(_, from int) (err error) {
+		for i := 0; i < len(parts) && err == nil; i++ {
+			parts[i][from], values[from], err = dict.CutPlain(values[from])
 		}
+		return err
 	})
-	for _, d := range values {
-		if d.Err() != nil {
-			return nil, nil, d.Err()
-		}
+	if err != nil {
+		return nil, nil, err
 	}
 	renumber = make([][][]uint32, len(owned))
 	x.workers.Each(len(owned), func(_, i int) {
 		owned[i].merged, renumber[i] = dict.Merge(parts[i])
 		parts[i] = nil
 	})
-	var e frame.Encoder
-	for _, r := range owned {
-		r.merged.EncodePlain(&e, nil)
-	}
-	return e.Data, renumber, nil
+	return appendAll(owned, func(r *valueRange) (*dict.Counted, []uint32) { return r.merged, nil }), renumber, nil
 }
 
 // take reads what an owner has made of its ranges.
-func (x *exchange) take(owner int, merged []byte, ids *frame.Decoder) error {
-	d := frame.NewDecoder(merged)
+func (x *exchange) take(owner int, merged []byte, ids []uint32) (err error) {
 	for _, r := range x.owned[owner] {
 		if r.merged == nil {
-			r.merged = dict.DecodePlain(d)
+			if r.merged, merged, err = dict.CutPlain(merged); err != nil {
+				return err
+			}
 		}
-		data := ids.Bytes()
-		r.renumber = make([]uint32, len(data)/4)
-		copy(kernel.View[byte](r.renumber), data)
+		n := 1 + count(x.columns[r.column].values, r.mine)
+		if n > len(ids) {
+			return frame.ErrDamaged
+		}
+		r.renumber, ids = ids[:n], ids[n:]
 	}
-	return errors.Join(d.Err(), ids.Err())
+	return nil
 }
 
 func (x *exchange) join() {
@@ -205,16 +225,15 @@ func (x *exchange) join() {
 	}
 	x.workers.Each(len(x.columns), func(_, i int) {
 		c, ranges := x.columns[i], byColumn[i]
-		if len(ranges) == 1 {
-			c.values, c.renumber = ranges[0].merged, c.through(ranges[0].renumber)
-			return
-		}
 		parts, to := make([]*dict.Counted, len(ranges)), make([]uint32, c.values.Len())
 		for k, r := range ranges {
 			parts[k] = r.merged
 		}
 		joined, renumber := dict.Join(parts)
 		for k, r := range ranges {
+			if r.mine == nil {
+				copy(to, r.renumber)
+			}
 			for place, id := range r.mine {
 				to[id] = renumber[k][r.renumber[1+place]]
 			}
