@@ -183,7 +183,7 @@ func modelBits(ctx context.Context, path string) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	return 32 * int64(len(m.Weights)+len(m.Intercepts)), nil
+	return 32 * int64(m.Parameters()), nil
 }
 
 func (c *radioCall) write(ctx context.Context, r job.Runtime, plan *radio.Plan) error {
