@@ -34,6 +34,9 @@ func (s *session) unequalWorkers() {
 			}
 		}
 	}
+	if equal.failed() {
+		s.ok(errors.New("the workers were unequal even without the busy loop; run on a quiet machine"))
+	}
 	s.paragraph("Two workers of one thread, of which one shares its core with a busy loop. For equal shares the loop starts %v late, after the workers are measured.", afterMeasuring)
 	s.table("Shares", "File to model", "Solve alone")
 	s.row("Equal", seconds(equal.seconds()), seconds(s.number(equal, "solve_seconds")))

@@ -3,8 +3,8 @@
     peer_spark.py TRAIN.svm TEST.svm THREADS L1 ITERATIONS...
 
 It fits once for each limit on iterations, writes the test rows' probabilities to
-spark-ITERATIONS.scores, and prints the seconds as a JSON object. Spark gets every help: its rows are
-ready-made vectors in Parquet, without the features that the penalty must keep at zero, and its
+spark-ITERATIONS.scores, and prints the seconds as a JSON object. Spark gets every help: its rows
+are ready-made vectors in Parquet, without the features that the penalty must keep at zero, and its
 start-up and a first fit that warms the JVM are not timed.
 """
 
@@ -12,13 +12,13 @@ import json
 import os
 import sys
 import time
+from itertools import pairwise
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyarrow import parquet
-from pyspark.ml.classification import LogisticRegression
+from pyspark.ml.classification import LogisticRegression, LogisticRegressionModel
 from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.types import DoubleType, StructField, StructType
@@ -28,7 +28,7 @@ from scipy.special import expit
 ROWS = StructType([StructField("label", DoubleType()), StructField("features", VectorUDT())])
 
 
-def read_libsvm(path: str, width: int | None = None) -> tuple[Any, Any]:
+def read_libsvm(path: str, width: int | None = None) -> tuple[csr_matrix, np.ndarray]:
     """Return the features and the labels, 0 or 1, of a file whose amounts are all 1."""
     labels, rows = [], []
     with open(path, encoding="ascii") as file:
@@ -42,7 +42,7 @@ def read_libsvm(path: str, width: int | None = None) -> tuple[Any, Any]:
     return csr_matrix((np.ones(len(ids)), ids, starts), shape=shape), np.array(labels, dtype=float)
 
 
-def write_vectors(path: Path, features: Any, labels: Any) -> None:
+def write_vectors(path: Path, features: csr_matrix, labels: np.ndarray) -> None:
     """Write rows in the layout of Spark's sparse vectors."""
     features.sort_indices()
     starts = pa.array(features.indptr, pa.int32())
@@ -73,7 +73,7 @@ def start_spark(threads: int) -> SparkSession:
     return builder.getOrCreate()
 
 
-def fit(rows: DataFrame, penalty: float, iterations: int) -> Any:
+def fit(rows: DataFrame, penalty: float, iterations: int) -> LogisticRegressionModel:
     """Minimise the mean log loss plus the penalty times the weights' L1 norm."""
     return LogisticRegression(
         regParam=penalty, elasticNetParam=1.0, standardization=False, maxIter=iterations, tol=0.0
@@ -88,7 +88,7 @@ def main(train: str, test: str, threads: str, l1: str, *limits: str) -> None:
     features, folder = features[:, kept], Path("vectors")
     folder.mkdir()
     ends = np.linspace(0, len(labels), int(threads) + 1).astype(int)
-    for part, (first, end) in enumerate(zip(ends, ends[1:], strict=False)):
+    for part, (first, end) in enumerate(pairwise(ends)):
         write_vectors(folder / f"{part}.parquet", features[first:end], labels[first:end])
     write_vectors(Path("warm.parquet"), features[:50_000], labels[:50_000])
     del features

@@ -54,26 +54,23 @@ func (s *session) bounds(even bool) []float64 {
 // measureSpeeds times all ranks at once, so that those which share cores slow each other as they
 // will in training.
 func (s *session) measureSpeeds(ctx context.Context) ([]float64, error) {
-	type glimpse struct {
-		Speed  float64
-		Capped bool
-	}
-	work := newSweeps(s.Threads)
-	glimpses, err := comm.Share(ctx, s.Ranks, glimpse{s.speedOf(work, glance), cpuQuota() < float64(s.Threads)})
-	if err != nil {
-		return nil, err
-	}
-	var speeds []float64
-	for _, g := range glimpses {
-		speeds = append(speeds, g.Speed)
-	}
-	if slices.Max(speeds) > alike*slices.Min(speeds) || slices.ContainsFunc(glimpses, func(g glimpse) bool { return g.Capped }) {
-		s.speedOf(work, warmUp)
-		if speeds, err = comm.Share(ctx, s.Ranks, s.speedOf(work, look)); err != nil {
+	work, capped := newSweeps(s.Threads), cpuQuota() < float64(s.Threads)
+	for range 2 { // one glance can be spoilt by a moment's disturbance
+		speed := 0.0 // a glance would not see the quota
+		if !capped {
+			speed = s.speedOf(work, glance)
+		}
+		speeds, err := comm.Share(ctx, s.Ranks, speed)
+		if err != nil {
 			return nil, err
 		}
+		if slowest := slices.Min(speeds); slowest > 0 && slices.Max(speeds) <= alike*slowest {
+			return levelled(speeds), nil
+		}
 	}
-	return levelled(speeds), nil
+	s.speedOf(work, warmUp)
+	speeds, err := comm.Share(ctx, s.Ranks, s.speedOf(work, look))
+	return levelled(speeds), err
 }
 
 // levelled gives each run of speeds that are alike their mean.
