@@ -47,10 +47,12 @@ func findTools(ctx context.Context, work string) (map[string]tool, error) {
 			tools[name] = tool{err: fmt.Errorf("%s is missing; run `bench/setup %s`", argv[0], work)}
 		}
 	}
-	for name, tags := range map[string]string{"covey": "", "covey-purego": "purego"} {
+	for name, arguments := range map[string][]string{
+		"covey": {"./cmd/covey"}, "covey-purego": {"-tags", "purego", "./cmd/covey"}, "multiply": {"./bench/cmd/multiply"},
+	} {
 		log.Print("building ", name)
 		binary := filepath.Join(work, "bin", name)
-		build := exec.CommandContext(ctx, "go", "build", "-tags", tags, "-o", binary, "./cmd/covey")
+		build := exec.CommandContext(ctx, "go", append([]string{"build", "-o", binary}, arguments...)...)
 		build.Dir, build.Env = root, append(os.Environ(), "CGO_ENABLED=0")
 		tools[name] = tool{argv: []string{binary}}
 		if output, err := build.CombinedOutput(); err != nil {
