@@ -33,6 +33,8 @@ var suites = []suite{
 	{"nets", "Neural nets", true, netsSuite},
 	{"vectors", "Word vectors", true, vectorsSuite},
 	{"cluster", "Linear models on several workers", false, clusterSuite},
+	{"downpour", "Nets and word vectors on several workers", true, downpourSuite},
+	{"mesh", "Training over a radio mesh", false, meshSuite},
 	{"radio", "The radio planner", false, radioSuite},
 	{"cloud", "Profiles and cloud plans", false, cloudSuite},
 }

@@ -37,6 +37,8 @@ func (t *trainFlags) addLearningFlags(f *pflag.FlagSet) {
 	f.StringVar(&t.set, "set", "", "train the models of `FILE`, which has a line of flags for each, and save the best")
 	f.StringVar(&t.keepModels, "keep-models", "", "save every model of a set in `FOLDER`")
 	t.addNetFlags(f)
+	addSyncFlags(f, &t.SyncOptions)
+	t.addMeshFlags(f)
 }
 
 func (t *trainFlags) addNetFlags(f *pflag.FlagSet) {

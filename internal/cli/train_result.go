@@ -16,6 +16,7 @@ func (a *app) printTrained(trained *job.Trained, t *trainFlags, took time.Durati
 		Loss: string(m.Loss.Kind), L1: m.Training.L1, L2: m.Training.L2, Crosses: append([]string{}, trained.Crosses...),
 		Objective: m.Training.Objective, Iterations: m.Training.Iterations, Converged: m.Training.Converged, Passes: trained.Passes,
 		Seconds: took.Seconds(), SolveSeconds: trained.Solving.Seconds(), Validation: trained.Validation, Models: trained.Members, Cluster: t.traffic,
+		Sync: trained.Sync, Mesh: trained.Mesh,
 	}
 	if m.Network != nil {
 		result.netResult = &netResult{m.Network.Layers, m.Parameters(), trained.Epochs}
@@ -25,24 +26,26 @@ func (a *app) printTrained(trained *job.Trained, t *trainFlags, took time.Durati
 }
 
 type trainResult struct {
-	Rows         int64          `json:"rows"`
-	Skipped      int64          `json:"skipped_rows"`
-	Features     int            `json:"features"`
-	Cells        int64          `json:"cells"`
-	Nonzero      int            `json:"nonzero_weights"`
-	Loss         string         `json:"loss"`
-	L1           float64        `json:"l1"`
-	L2           float64        `json:"l2"`
-	Crosses      []string       `json:"crosses"`
-	Objective    float64        `json:"objective"`
-	Iterations   int            `json:"iterations"`
-	Converged    bool           `json:"converged"`
-	Passes       int            `json:"total_iterations"`
-	Seconds      float64        `json:"seconds"`
-	SolveSeconds float64        `json:"solve_seconds"`
-	Validation   *metric.Report `json:"validation"`
-	Models       []job.Ranked   `json:"models"`
-	Cluster      *clusterResult `json:"cluster,omitempty"`
+	Rows         int64           `json:"rows"`
+	Skipped      int64           `json:"skipped_rows"`
+	Features     int             `json:"features"`
+	Cells        int64           `json:"cells"`
+	Nonzero      int             `json:"nonzero_weights"`
+	Loss         string          `json:"loss"`
+	L1           float64         `json:"l1"`
+	L2           float64         `json:"l2"`
+	Crosses      []string        `json:"crosses"`
+	Objective    float64         `json:"objective"`
+	Iterations   int             `json:"iterations"`
+	Converged    bool            `json:"converged"`
+	Passes       int             `json:"total_iterations"`
+	Seconds      float64         `json:"seconds"`
+	SolveSeconds float64         `json:"solve_seconds"`
+	Validation   *metric.Report  `json:"validation"`
+	Models       []job.Ranked    `json:"models"`
+	Cluster      *clusterResult  `json:"cluster,omitempty"`
+	Sync         *job.SyncResult `json:"sync,omitempty"`
+	Mesh         *job.MeshResult `json:"mesh,omitempty"`
 	*netResult
 }
 
@@ -69,6 +72,8 @@ func (r *trainResult) describe(p *page, t *trainFlags) {
 	}
 	rows = append(rows, row{"seconds", fmt.Sprintf("%.2f", r.Seconds)}, row{"model", t.output})
 	p.table(append(rows, r.Cluster.rows()...)...)
+	describeSync(p, r.Sync)
+	describeMesh(p, r.Mesh)
 	if r.Validation != nil {
 		p.table(append([]row{{"validation rows", r.Validation.Rows}}, metricRows(r.Validation)...)...)
 	}

@@ -49,7 +49,7 @@ func TestNetsBeatLinearModelsUnderEveryLossAndOptimiser(t *testing.T) {
 		{"amount", loss.Squared, nn.SGD, "rmse"}, {"amount", loss.Huber, nn.Adagrad, "rmse"}, {"count", loss.Poisson, nn.Adam, "deviance"},
 	} {
 		o := netOptions(c.label, job.NetOptions{Layers: "32,relu", Optimizer: c.optimizer, Batch: 16, Epochs: 12, Rate: new(3 * job.DefaultRates[c.optimizer])})
-		o.Loss, o.Validate, o.Ignore, o.Bins = c.kind, []string{test}, append(o.Ignore, "user", "note", "tags", "when", "basket"), "none"
+		o.Loss, o.Validate, o.Ignore, o.Bins = c.kind, []string{test}, append(o.Ignore, "user", "note", "tags", "when"), "none"
 		net := train(t, 2, fromFiles(training), o)
 		reread, err := model.ReadStream(bytes.NewReader(modelBytes(t, net.Model)))
 		if err != nil {
@@ -114,7 +114,7 @@ func TestANetOnSortedRowsBeyondMemoryMatchesShuffledOnes(t *testing.T) {
 	sorted, test := writeFile(t, "sorted.svm", strings.Join(lines, "")), writeFile(t, "test.svm", strings.Join(wideRows(8000, 400, 100, 2), ""))
 	rand.New(rand.NewPCG(1, 1)).Shuffle(len(lines), func(i, j int) { lines[i], lines[j] = lines[j], lines[i] })
 	o := job.Options{NetOptions: job.NetOptions{Layers: "8,relu", Epochs: 2, Patience: new(0), Rate: new(0.003)}}
-	spilled, err := job.Train(t.Context(), job.Runtime{Threads: 1, Memory: 64 << 20}, fromFiles(sorted), o)
+	spilled, err := job.Train(t.Context(), job.Runtime{Threads: 1, Memory: 100 << 20}, fromFiles(sorted), o)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -3,6 +3,7 @@
 package job
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -49,6 +50,8 @@ type Options struct {
 	Seed        uint64
 
 	NetOptions
+	SyncOptions
+	MeshOptions
 
 	Validate   []string
 	Init       string
@@ -138,6 +141,9 @@ func (o *Options) Check() error {
 		return err
 	}
 	if err := o.check(); err != nil {
+		return err
+	}
+	if err := cmp.Or(o.checkSync(), o.checkMesh()); err != nil {
 		return err
 	}
 	if o.Init == "" || o.wantsNet() { // else it depends on what Init holds

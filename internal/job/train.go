@@ -32,6 +32,8 @@ type Trained struct {
 	Validation *metric.Report // nil when no rows were held out or given
 	Members    []Ranked       // the best first
 	Epochs     []Epoch        // of a net
+	Sync       *SyncResult
+	Mesh       *MeshResult
 	Solving    time.Duration
 	Passes     int // iterations of all fits together
 }
@@ -87,7 +89,9 @@ func Train(ctx context.Context, r Runtime, in Input, o Options) (*Trained, error
 	if err != nil {
 		return nil, err
 	}
-	if t.wantsNet() {
+	if t.Sync == Gossip {
+		return &t.result, t.trainOnMesh(ctx, hints)
+	} else if t.wantsNet() {
 		return &t.result, t.trainNet(ctx, hints)
 	}
 	if err := t.prepare(ctx, hints); err != nil {
