@@ -18,7 +18,7 @@ def train(corpus: str, output: str, method: str, threads: str) -> dict[str, obje
     model = Word2Vec(
         corpus_file=corpus,
         sg={"skip-gram": 1, "cbow": 0}[method],
-        alpha={"skip-gram": 0.025, "cbow": 0.05}[method],
+        alpha=0.05,
         vector_size=100,
         window=5,
         negative=5,

@@ -20,7 +20,7 @@ func vectorsSuite(s *session) {
 	}
 	s.writeLines("gcide.txt", corpus)
 	s.paragraph("Skip-gram on the GNU Collaborative International Dictionary of English: 100 dimensions, window 5,\n" +
-		"5 negatives, minimum count 5, sample 1e-3, rate 0.025 and 5 epochs on both sides. gensim reads the text\n" +
+		"5 negatives, minimum count 5, sample 1e-3, rate 0.05 and 5 epochs on both sides. gensim reads the text\n" +
 		"in native code (`corpus_file`), and its time leaves out starting Python. `covey eval` scores both on\n" +
 		"WordSim-353 (Finkelstein et al.), SimLex-999 (Hill et al.) and the analogies of Mikolov et al.")
 	s.table("Program", "Threads", "File to vectors", "Peak memory", "WordSim-353", "SimLex-999", "Analogies")

@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -59,12 +58,7 @@ with a column of text. With --threads 1, the same text, flags and seed give the 
 	f.IntVar(&o.MinCount, "min-count", 5, "leave out words seen fewer than `N` times")
 	f.Float64Var(&o.Sample, "sample", 1e-3, "thin out words that are more than this `SHARE` of the text; 0 keeps all")
 	f.IntVar(&o.Epochs, "epochs", 5, "go through the text `N` times")
-	f.Func("rate", fmt.Sprintf("start at this learning `RATE` (default %g, or %g with --cbow)", job.SkipGramRate, job.CBOWRate), func(text string) (err error) {
-		if o.Rate, err = parseFloat(text); err == nil && o.Rate <= 0 {
-			err = errors.New("it must be positive")
-		}
-		return err
-	})
+	f.Float64Var(&o.Rate, "rate", job.DefaultEmbedRate, "start at this learning `RATE`")
 	f.StringVar(&o.Checkpoint, "checkpoint", "", "keep the latest epoch's vectors and state in `FOLDER`")
 	f.BoolVar(&o.Resume, "resume", false, "continue from --checkpoint")
 	a.addMemoryFlag(f)

@@ -15,7 +15,7 @@ import (
 	"github.com/covey-ml/covey/internal/word2vec"
 )
 
-// EmbedOptions is what word vectors to train. A Rate of 0 is the method's usual one.
+// EmbedOptions is what word vectors to train.
 type EmbedOptions struct {
 	word2vec.Settings
 	Text     []string // the columns to read; without them, the one that is text
@@ -26,11 +26,8 @@ type EmbedOptions struct {
 	Resume     bool
 }
 
-// The usual rates.
-const (
-	SkipGramRate = 0.025
-	CBOWRate     = 0.05
-)
+// DefaultEmbedRate is fastText's rate for both methods.
+const DefaultEmbedRate = 0.05
 
 // Check returns a usage error for options that have no meaning.
 func (o *EmbedOptions) Check() error {
@@ -45,7 +42,7 @@ func (o *EmbedOptions) Check() error {
 		{o.MinCount >= 1, "--min-count must be at least 1"},
 		{o.Epochs >= 1 && o.Epochs <= math.MaxInt32, "--epochs must be at least 1"},
 		{o.Sample >= 0 && o.Sample < 1, "--sample must be a frequency below 1, such as 1e-3, or 0 to keep every word"},
-		{o.Rate >= 0 && o.Rate <= math.MaxFloat32, "--rate must be a positive number"},
+		{o.Rate > 0 && o.Rate <= math.MaxFloat32, "--rate must be a positive number"},
 		{!o.Resume || o.Checkpoint != "", "--resume needs --checkpoint"},
 	} {
 		if !rule.holds {
@@ -90,9 +87,6 @@ func Embed(ctx context.Context, r Runtime, in Input, o EmbedOptions) (*Embedded,
 	start := time.Now()
 	if err := o.Check(); err != nil {
 		return nil, err
-	}
-	if o.Rate == 0 {
-		o.Rate = map[bool]float64{false: SkipGramRate, true: CBOWRate}[o.CBOW]
 	}
 	s, err := newSession(r)
 	if err != nil {

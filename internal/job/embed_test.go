@@ -18,7 +18,7 @@ import (
 	"github.com/covey-ml/covey/internal/word2vec"
 )
 
-var smallEmbedding = EmbedOptions{Settings: word2vec.Settings{Dim: 8, Window: 2, Negatives: 2, Seed: 1}, MinCount: 1, Epochs: 4}
+var smallEmbedding = EmbedOptions{Settings: word2vec.Settings{Dim: 8, Window: 2, Negatives: 2, Rate: DefaultEmbedRate, Seed: 1}, MinCount: 1, Epochs: 4}
 
 func corpusFile(t *testing.T, text string) Input {
 	t.Helper()

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/covey-ml/covey/internal/crew"
 )
 
@@ -35,7 +37,7 @@ func TestAnalogiesAgreeWithNeighbours(t *testing.T) {
 			t.Fatal(err)
 		}
 		for i, n := range nearest {
-			text[i] += fmt.Sprintln(a, b, strings.ToUpper(c), n.Word)
+			text[i] += fmt.Sprintln(norm.NFD.String(a), b, strings.ToUpper(c), n.Word)
 		}
 	}
 	s, err := evaluate(t, v, text[0]+text[1], 1e6)
@@ -63,7 +65,7 @@ func TestWordPairs(t *testing.T) {
 	}
 	for text, want := range map[string]string{
 		"": "no questions", "a b 1\na b high\n": "line 2", "a b c d\na b c\n": "line 2", "a b 1\na b c d\n": "line 2",
-		"x y 1\n": "each of the 1 questions", "a b 1\n": "no correlation",
+		"a b 1\na,,2\n": "line 2", "a b 1 2\n": "line 1", "x y 1\n": "each of the 1 questions", "a b 1\n": "no correlation",
 	} {
 		if _, err := evaluate(t, v, text, 6); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)

@@ -122,7 +122,7 @@ func (q *Questions) addPair(header, fields []string) bool {
 	if header != nil {
 		column = scoreColumn(header)
 	}
-	if len(fields) <= column || len(fields) > max(3, len(header)) {
+	if len(fields) <= column || len(fields) > max(3, len(header)) || slices.Contains(fields[first:first+2], "") {
 		return false
 	}
 	score, ok := table.ParseNumber([]byte(strings.Replace(fields[column], ",", ".", 1)))

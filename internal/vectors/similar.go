@@ -1,12 +1,14 @@
 package vectors
 
 import (
+	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"slices"
-	"strings"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/covey-ml/covey/internal/dict"
 	"github.com/covey-ml/covey/internal/table"
@@ -21,10 +23,13 @@ type lexicon struct {
 	tokenizer *token.Tokenizer
 }
 
+// fold removes differences of case, and of how accents are composed.
+func fold(word []byte) []byte { return norm.NFC.Bytes(bytes.ToUpper(word)) }
+
 func (v *Vectors) newLexicon(words int) *lexicon {
 	l := &lexicon{same: make([]int, words)}
 	for word := range words {
-		id := int(l.upper.Add([]byte(strings.ToUpper(string(v.Words.At(word))))))
+		id := int(l.upper.Add(fold(v.Words.At(word))))
 		if id == len(l.first) {
 			l.first = append(l.first, word)
 		}
@@ -39,10 +44,10 @@ func (v *Vectors) newLexicon(words int) *lexicon {
 // find ignores case, and then tries what the vectors' tokenizer makes of the word. It returns -1
 // for an unknown word.
 func (l *lexicon) find(word string) int {
-	id := l.upper.Find([]byte(strings.ToUpper(word)))
+	id := l.upper.Find(fold([]byte(word)))
 	if id < 0 && l.tokenizer != nil {
 		joined, _ := l.tokenizer.Split([]byte(word))
-		id = l.upper.Find([]byte(strings.ToUpper(string(joined))))
+		id = l.upper.Find(fold(joined))
 	}
 	if id < 0 {
 		return -1

@@ -15,7 +15,7 @@ import (
 	"github.com/covey-ml/covey/internal/spill"
 )
 
-var usual = Settings{Dim: 20, Window: 5, Negatives: 5, Rate: 0.025, Seed: 1}
+var usual = Settings{Dim: 20, Window: 5, Negatives: 5, Rate: 0.05, Seed: 1}
 
 // topics returns sentences that each draw on ten words with the same first letter.
 func topics(n int) (sentences []string) {
