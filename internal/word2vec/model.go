@@ -37,6 +37,7 @@ type Model struct {
 	words int
 	keep  []uint32 // chances by merged id, with one for all rare words at the end
 	noise noise
+	group int // the most inputs in one step
 }
 
 // Cost returns the bytes that a model of so many words takes, with its workers.
@@ -62,15 +63,21 @@ func NewModel(v *Vocabulary, s Settings) *Model {
 	}
 	r := newRandom(s.Seed)
 	m.noise = newNoise(v.Counts, &r)
+	var kept, mostKept float64
 	for word, count := range v.Counts {
 		if m.keep[word+1] = math.MaxUint32; s.Sample > 0 {
 			ratio := s.Sample * total / float64(count)
 			m.keep[word+1] = chance(math.Sqrt(ratio) + ratio)
 		}
+		n := float64(count) * float64(m.keep[word+1])
+		kept, mostKept = kept+n, max(mostKept, n)
 		for k := range s.Dim {
 			m.Parameters[word*m.Stride+k] = float32(int32(r.next())) / (1 << 31) / float32(s.Dim)
 		}
 	}
+	// The updates of a word that is repeated within a step add up and overshoot, so a step is
+	// short enough to hold the most frequent word about once.
+	m.group = max(1, int(min(kept/max(mostKept, 1), kernel.WindowInputs)))
 	return m
 }
 

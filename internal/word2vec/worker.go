@@ -125,7 +125,7 @@ func (w *Worker) Train(from, to float64) Loss {
 				if lender == len(words) {
 					lender = 0
 				}
-				n := min(len(others), kernel.WindowInputs)
+				n := min(len(others), m.group)
 				w.step(in, out, others[:n], at, lender, rate)
 				others = others[n:]
 			}
