@@ -89,7 +89,7 @@ func Coordinate(address string, p Placement) (*Coordinator, error) {
 func (c *Coordinator) Close() {
 	c.close()
 	c.listener.Close()
-	if c.file != "" {
+	if c.file != "" && c.holdsFile() {
 		_ = os.Remove(c.file) // one that stays does no harm
 	}
 }
@@ -129,8 +129,9 @@ func (c *Coordinator) Convene(ctx context.Context, patience time.Duration) error
 	deadline, left := time.NewTimer(patience), make(chan *Failure, c.place.Size)
 	defer deadline.Stop()
 	var failure *Failure
-	// After a refusal it stays for those still to come, who would otherwise find a closed port.
+	// After a refusal it stays a while for those still to come, who would otherwise find a closed port.
 	fail := func(f *Failure, links ...*link.Link) {
+		deadline.Reset(min(c.place.Timeout, 10*time.Second))
 		failure = cmp.Or(failure, f)
 		Abort(failure, append(links, c.Links...)...)
 	}
