@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"runtime"
 	"runtime/debug"
 	"slices"
 	"sync"
@@ -155,7 +156,7 @@ func (a *app) share(r job.Runtime, seat *cluster.Seat) job.Runtime {
 	if seat.Rank() > 0 {
 		r.Note, r.Progress, a.stdout = func(string) {}, func(job.Stage, int64, int64) {}, io.Discard
 	}
-	threads, bytes := engine.Share(seat, r.Memory)
+	threads, bytes := engine.Share(seat.Members, seat.Rank(), runtime.GOMAXPROCS(0), r.Memory)
 	if r.Threads == 0 {
 		r.Threads = threads
 	}

@@ -19,6 +19,8 @@ import (
 // launch has an engine run this command line on workers, and prints rank 0's result.
 func (a *app) launch(ctx context.Context, c *clusterFlags, w clusterWork) error {
 	var result []byte
+	spare := spareFolder(w.spareBeside)
+	_ = clearSpare(ctx, spare, nil) // an earlier job's
 	err := engine.Launch(ctx, engine.Job{
 		Engine: c.engine, EngineArgs: c.engineArgs, Workers: c.workers, Fixed: w.fixed, Threads: a.threads,
 		Listen: c.rendezvous, Timeout: c.timeout, Args: a.args, Variables: storageVariables(w.inputs),
@@ -29,10 +31,7 @@ func (a *app) launch(ctx context.Context, c *clusterFlags, w clusterWork) error 
 			}
 		},
 	})
-	if spare := spareFolder(w.spareBeside); spare != "" {
-		err = clearSpare(context.WithoutCancel(ctx), spare, err)
-	}
-	if err != nil {
+	if err := clearSpare(context.WithoutCancel(ctx), spare, err); err != nil {
 		return err
 	}
 	a.log.endProgress()
@@ -54,8 +53,12 @@ func spareFolder(output string) string {
 	return folder + "." + name + ".checkpoint"
 }
 
-// clearSpare removes the spare checkpoints, unless the job failed only for want of workers.
+// clearSpare removes the spare checkpoints, unless the job failed only for want of workers. It returns
+// the job's outcome.
 func clearSpare(ctx context.Context, folder string, outcome error) error {
+	if folder == "" {
+		return outcome
+	}
 	var files job.DirectFiles
 	names, _ := files.Names(ctx, folder)
 	if f, ok := errors.AsType[*cluster.Failure](outcome); ok && len(names) > 0 && (f.Kind == cluster.Lost || f.Kind == cluster.Absent) {

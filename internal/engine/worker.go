@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"runtime"
 	"runtime/debug"
 	"strconv"
 	"time"
@@ -107,10 +106,10 @@ func Place(rank int, rendezvous string, secret []byte, timeout time.Duration) cl
 }
 
 // Share returns a rank's part of the CPUs and of the memory, which others on its machine see too.
-func Share(seat *cluster.Seat, memory int64) (threads int, bytes int64) {
-	me := seat.Members[seat.Rank()]
+func Share(members []cluster.Member, rank, cpus int, memory int64) (threads int, bytes int64) {
+	me := members[rank]
 	neighbours, rivals, earlier := 0, 0, 0
-	for _, m := range seat.Members {
+	for _, m := range members {
 		if m.Host != me.Host {
 			continue
 		}
@@ -120,7 +119,7 @@ func Share(seat *cluster.Seat, memory int64) (threads int, bytes int64) {
 			}
 		}
 	}
-	return max((runtime.GOMAXPROCS(0)+rivals-1-earlier)/rivals, 1), memory / int64(neighbours)
+	return max((cpus+rivals-1-earlier)/rivals, 1), memory / int64(neighbours)
 }
 
 // Version names this build, by its release or its commit.

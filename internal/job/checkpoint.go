@@ -38,7 +38,8 @@ const stateSuffix = ".state"
 type saver struct {
 	*trainer
 	job, folder string
-	spare       bool // the user did not ask for it
+	outline     string // the job's name in a spare folder
+	spare       bool   // the user did not ask for it
 	resume      bool
 
 	started, lastSaved time.Time
@@ -50,19 +51,30 @@ func (t *trainer) newSaver(ctx context.Context) (*saver, error) {
 	if s.folder == "" {
 		return nil, nil
 	}
-	digest, err := t.design.Digest(ctx)
+	// A restart reads what the same command read a moment ago, so a spare checkpoint does without the
+	// pass over the rows that a digest takes.
+	d := t.design
+	outline, err := t.identify([]any{t.in.Paths, d.Live, d.Features, d.Label, t.style})
+	if s.job, s.outline = outline, outline; err == nil && !s.spare {
+		var digest []byte
+		if digest, err = d.Digest(ctx); err == nil {
+			s.job, err = t.identify(digest)
+		}
+	}
 	if err != nil || t.Ranks.Rank() > 0 {
 		return s, err
 	}
-	settings, err := json.Marshal([]any{digest, t.L1, t.L2, t.Members, t.Crosses, t.ClassWeight, t.Loss, t.NoIntercept, t.Solver, t.tolerance(), t.Seed})
-	if err != nil {
-		return nil, err
-	}
-	s.job, s.started, s.lastSaved = fmt.Sprintf("%.8x", sha256.Sum256(settings)), time.Now(), time.Now()
+	s.started, s.lastSaved = time.Now(), time.Now()
 	if err := t.Files.MakeFolder(ctx, s.folder); err != nil {
 		return nil, err
 	}
 	return s, s.takeStock(ctx)
+}
+
+// identify names a job by its data and settings.
+func (t *trainer) identify(data any) (string, error) {
+	settings, err := json.Marshal([]any{data, t.L1, t.L2, t.Members, t.Crosses, t.ClassWeight, t.Loss, t.NoIntercept, t.Solver, t.tolerance(), t.Seed})
+	return fmt.Sprintf("%.8x", sha256.Sum256(settings)), err
 }
 
 // takeStock checks the folder's states against the job when resuming, and else removes them.
@@ -70,6 +82,9 @@ func (s *saver) takeStock(ctx context.Context) error {
 	names, err := s.Files.Names(ctx, s.folder)
 	if err != nil {
 		return err
+	}
+	if s.Resume && slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, s.outline) }) {
+		s.job = s.outline // the user goes on from a spare folder
 	}
 	var found []string
 	ours, others := 0, 0
@@ -113,13 +128,14 @@ func (s *saver) open(ctx context.Context, st stage, members []*linear.Member) (s
 	}
 	var name string
 	if s.Ranks.Rank() == 0 {
-		start := sha256.New()
+		began, start := time.Now(), sha256.New()
 		fmt.Fprint(start, st.name, st.splits, st.tolerance)
 		for _, m := range members {
 			fmt.Fprint(start, m.Loss, m.L1, m.L2)
 		}
 		start.Write(encodeStates(members))
 		name = storage.Join(s.folder, fmt.Sprintf("%s-%.8x%s", s.job, start.Sum(nil), stateSuffix))
+		s.spent += 2 * time.Since(began) // and a guess at what the first save will take
 	}
 	if s.resume {
 		if err := s.restore(ctx, name, st, members); err != nil {

@@ -31,7 +31,7 @@ const (
 
 	// Readers never pause, as backlogs are bounded by credit, so HTTP/2 need hold nothing back.
 	window     = 64 << 20
-	bufferSize = 128 << 10
+	bufferSize = 128 << 10 // for writing; TLS buffers what is read
 )
 
 // Listener accepts links from those who have the secret. Others do not get beyond TLS.
@@ -57,7 +57,7 @@ func Listen(address string, c Config) (*Listener, error) {
 	l.server = grpc.NewServer(grpc.Creds(credentials.NewTLS(keys)), grpc.ConnectionTimeout(c.Timeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: max(c.Timeout, time.Second), Timeout: 2 * c.Timeout}), // frees a lost peer's socket
 		grpc.ForceServerCodecV2(codec{}), experimental.BufferPool(pool{}),
-		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window), grpc.WriteBufferSize(bufferSize))
+		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window), grpc.WriteBufferSize(bufferSize), grpc.ReadBufferSize(0))
 	talk := func(_ any, s grpc.ServerStream) error {
 		l.hold(start(s, c.Timeout))
 		return nil
@@ -133,7 +133,7 @@ func Dial(ctx context.Context, address string, c Config) (*Link, error) {
 			return nil, net.ErrClosed
 		}),
 		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(codec{})), experimental.WithBufferPool(pool{}), grpc.WithDisableRetry(),
-		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window), grpc.WithWriteBufferSize(bufferSize))
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window), grpc.WithWriteBufferSize(bufferSize), grpc.WithReadBufferSize(0))
 	if err != nil {
 		return nil, errors.Join(err, socket.Close())
 	}
