@@ -38,7 +38,7 @@ const stateSuffix = ".state"
 type saver struct {
 	*trainer
 	job, folder string
-	outline     string // the job's name in a spare folder
+	outline     string // the job's name in a spare folder, if that differs
 	spare       bool   // the user did not ask for it
 	resume      bool
 
@@ -83,7 +83,7 @@ func (s *saver) takeStock(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if s.Resume && slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, s.outline) }) {
+	if s.Resume && s.outline != "" && slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, s.outline) }) {
 		s.job = s.outline // the user goes on from a spare folder
 	}
 	var found []string
