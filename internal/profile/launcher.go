@@ -61,6 +61,10 @@ func wrap(command []string, program, mark string) ([]string, error) {
 		return filepath.Base(word) == "srun" || mpirunName.MatchString(filepath.Base(word))
 	})
 	switch {
+	case filepath.Base(command[0]) == "ssh":
+		return nil, CallError{errors.New("ssh does not keep a command's words apart; run covey profile on the host that starts the job")}
+	case program != "" && !slices.Contains(command[1:], program):
+		return nil, CallError{fmt.Errorf("--program %s is not a word of the command; spell it as it is there", program)}
 	case launcher < 0 && program == "":
 		return nil, CallError{errors.New("the command has no mpirun, mpiexec or srun; for another launcher, say which word is the program with --program")}
 	case launcher < 0:
@@ -88,11 +92,9 @@ func wrap(command []string, program, mark string) ([]string, error) {
 }
 
 func (s *syntax) findProgram(words []string, program string) (int, error) {
-	named := -1
-	if program != "" {
-		if named = slices.Index(words, program); named < 0 {
-			return 0, fmt.Errorf("--program %s is not a word of the command; spell it as it is there", program)
-		}
+	named := slices.Index(words, program)
+	if named < 0 || program == "" {
+		named, program = -1, "" // it may be another program of the job
 	}
 	for i := 0; i < len(words); i++ {
 		word := words[i]

@@ -23,6 +23,8 @@ func TestFindsThePrograms(t *testing.T) {
 		{command: "mpirun --novel @ ./app", program: "./app"},
 		{command: "srun -J app @ app", program: "app"},
 		{command: "flux run -n 4 @ ./app", program: "./app"},
+		{command: "mpirun --novel 7 @ ./a : -np 2 @ ./b", program: "./a"},
+		{command: "ssh head mpirun -np 2 ./app", fails: "on the host that starts the job"},
 		{command: "mpirun --novel 7 ./app", fails: "7 could be the value of --novel"},
 		{command: "mpirun --app jobs.txt", fails: "--app cannot be profiled"},
 		{command: "srun --bcast=/tmp/app ./app", fails: "cannot be profiled"},
