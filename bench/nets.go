@@ -12,7 +12,7 @@ const (
 	fashionTrain  = "fashion/train-images-idx3-ubyte.gz"
 	fashionTest   = "fashion/t10k-images-idx3-ubyte.gz"
 	// largerCNN is the net of docs/nets.md.
-	largerCNN = "conv:16x3,relu,pad:1,conv:32x3,pool:2,relu,pad:1,conv:48x3,pool:2,relu,dropout:0.3,dense:96,relu,dropout:0.2"
+	largerCNN = "pad:1,conv:32x3,pool:2,relu,pad:1,conv:48x3,pool:2,relu,dropout:0.25,dense:128,relu"
 )
 
 // linkFashion makes Fashion-MNIST's files available, and reports whether they are installed.
@@ -49,7 +49,7 @@ func netsSuite(s *session) {
 
 	s.table("Command", "File to model", "Test accuracy")
 	s.netQuality("`--model cnn --epochs 5`", fashionTrain+" --model cnn --epochs 5", fashionTest, 0.85)
-	s.netQuality("The larger CNN of [nets.md](nets.md)", fashionTrain+" --epochs 8 --layers "+largerCNN, fashionTest, 0.91)
+	s.netQuality("The larger CNN of [nets.md](nets.md)", fashionTrain+" --epochs 10 --layers "+largerCNN, fashionTest, 0.91)
 	s.splitTweets()
 	const tweets = "train/negative.txt train/positive.txt"
 	embedded := s.once("covey embed %s --epochs 15 --threads %d -o tweets.vectors", tweets, s.threads)

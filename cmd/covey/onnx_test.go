@@ -1,0 +1,100 @@
+//go:build peers
+
+package main
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/covey-ml/covey/internal/testenv"
+)
+
+// awkwardTable has empty cells, negative and repeated numbers, codes with leading zeros, long
+// integers, bools, and a column named like an output.
+func awkwardTable(rows int, seed uint64) []byte {
+	random := rand.New(rand.NewPCG(seed, 1))
+	text := []byte("y,grade,amount,count,price,visits,town,zip,account,member,probability\n")
+	orEmpty := func(value any) any { return []any{"", value}[min(1, random.IntN(8))] }
+	for range rows {
+		price, visits, town, zip := random.NormFloat64()*100, random.IntN(90)-20, random.IntN(5+int(seed)), random.IntN(9)
+		score := price/50 + float64(visits%7+town%2*zip%3)/2 + random.NormFloat64()
+		text = fmt.Appendf(text, "%t,g%d,%g,%d,%v,%v,%v,%05d,90071992547409%d,%s,%g\n", score > 1, min(max(int(score), 0), 3), 1e3+score, max(0, int(score*3)),
+			orEmpty(price), orEmpty(visits), orEmpty([]string{"Zürich", "7", "7.0", "a b", "x", "y", "unseen"}[town]), 2130+zip, 9300+zip,
+			[]string{"True", "false"}[zip%2], random.Float64())
+	}
+	return text
+}
+
+func idx(shape []uint32, content []byte) []byte {
+	data, _ := binary.Append(nil, binary.BigEndian, append([]uint32{0x800 + uint32(len(shape))}, shape...))
+	return append(data, content...)
+}
+
+func writeONNXData(t *testing.T, folder string) {
+	const images, height, width = 200, 18, 17
+	random := rand.New(rand.NewPCG(1, 1))
+	pixels, labels, sparse, square := make([]byte, images*height*width), make([]byte, images), []byte{}, []byte("label,a,b,c,d,e,f,g,h\n")
+	for i := range pixels {
+		labels[i/height/width] = byte(i / height / width % 3)
+		pixels[i] = byte(random.IntN(2) * random.IntN(100+50*int(labels[i/height/width]+byte(i%2))))
+	}
+	for row := range images {
+		p := pixels[row*height*width:]
+		sparse = fmt.Appendf(sparse, "%d 0:%d 3:-0.%d %d:1\n", labels[row]%2, p[0], p[1], 4+int(p[2])*3)
+		square = fmt.Appendf(square, "%d,%s\n", labels[row], strings.ReplaceAll(strings.Trim(fmt.Sprint(p[:8]), "[]"), " ", ","))
+	}
+	for name, content := range map[string][]byte{
+		"train.csv": awkwardTable(1500, 1), "test.csv": awkwardTable(300, 2), "rows.svm": sparse, "square.csv": square,
+		"t-images-idx3-ubyte": idx([]uint32{images, height, width}, pixels), "t-labels-idx1-ubyte": idx([]uint32{images}, labels),
+	} {
+		if err := os.WriteFile(filepath.Join(folder, name), content, 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+func TestONNXRuntimeAgreesWithPredict(t *testing.T) {
+	python, folder := testenv.Need(t, "COVEY_TEST_ONNX"), t.TempDir()
+	script, err := filepath.Abs("testdata/onnx/compare.py")
+	if err != nil {
+		t.Fatal(err)
+	}
+	writeONNXData(t, folder)
+	const table = "train.csv --categorical zip --columns price,visits,town,zip,account,member,probability --label "
+	for _, c := range [][2]string{
+		{table + "y --l2 1 --threshold 0.3", "test.csv"},
+		{table + "y --l1 0.1 --bins log2 --loss exp --cross town:zip,visits:member:town", "test.csv"},
+		{table + "y --l2 1 --bins none --loss softmax --cross price:town,price:visits", "test.csv"},
+		{table + "y --l1 1e6", "test.csv"},
+		{table + "grade --l2 1 --cross price:account", "test.csv"},
+		{table + "amount --l2 1", "test.csv"},
+		{table + "count --l2 1 --loss poisson", "test.csv"},
+		{table + "y --epochs 3 --layers embed:8,tanh,8,sigmoid --cross town:zip", "test.csv"},
+		{table + "amount --epochs 3 --model mlp --bins none", "test.csv"},
+		{table + "grade --epochs 3 --layers dropout:0.1,12,image:2x3x2,conv:3x2,relu", "test.csv"},
+		{"rows.svm --l2 1", "rows.svm"},
+		{"rows.svm --layers embed:4,relu --epochs 3", "rows.svm"},
+		{"square.csv --layers image:2x2x2,pad:1,conv:3x3,relu --epochs 3", "square.csv"},
+		{"t-images-idx3-ubyte --l2 1", "t-images-idx3-ubyte"},
+		{"t-images-idx3-ubyte --model mlp --epochs 3", "t-images-idx3-ubyte"},
+		{"t-images-idx3-ubyte --model cnn --epochs 3", "t-images-idx3-ubyte"},
+	} {
+		for _, command := range [][]string{
+			strings.Fields("covey train " + c[0] + " -o m.covey"), strings.Fields("covey export m.covey --format onnx -o m.onnx"),
+			{"covey", "predict", "m.covey", c[1], "-o", "p.csv"}, {python, script, "m.onnx", c[1], "p.csv"},
+		} {
+			cmd := exec.CommandContext(t.Context(), command[0], command[1:]...)
+			cmd.Dir = folder
+			if output, err := cmd.CombinedOutput(); err != nil {
+				t.Errorf("%s: %s: %v\n%s", c[0], command[1], err, output)
+				break
+			}
+		}
+	}
+}
