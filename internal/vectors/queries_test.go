@@ -79,7 +79,7 @@ func TestExportsReadBackExactly(t *testing.T) {
 		v.Words.Append([]byte(word))
 		v.Values = append(v.Values, 0, 1e-30, -3e20, 1, 2, 3, 4)
 	}
-	want := append(wordsOf(v)[:50], "new%20york", "%00", "a%FFb%0A")
+	want := slices.Concat(wordsOf(v)[:50], []string{"new%20york", "%00", "a%FFb%0A"})
 	for _, binary := range []bool{false, true} {
 		var file bytes.Buffer
 		if escaped, err := v.WriteWord2vec(&file, binary); err != nil || escaped != 3 {
