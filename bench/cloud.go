@@ -21,9 +21,9 @@ func cloudSuite(s *session) {
 		return
 	}
 	s.useTestHosts()
-	s.writeLines("types.csv", []string{"name,cores,price,speed", "fast,1,1,1", fmt.Sprintf("slow,1,0.35,%g", slowShare)})
+	s.writeLines("types.csv", []string{"name,cores,price,speed", "fast,1,1,1", fmt.Sprintf("slow,1,0.3,%g", slowShare)})
 	s.paragraph("Two ranks under Open MPI, each on a CPU of its own. A fast instance has one core and costs 1 an hour;\n"+
-		"a slow one costs 0.35 and has a quota of %s of a CPU. hpcc is planned with that share as its speed,\n"+
+		"a slow one costs 0.3 and has a quota of %s of a CPU. hpcc is planned with that share as its speed,\n"+
 		"and LAMMPS with the speed that a profile on slow hosts gives.", percent(slowShare))
 	s.table("Program", "Measure", "Loads", "Imbalance", "Slow type's speed", "Plan", "Gain in cost × time")
 	s.writeLines("hpccinf.txt", strings.Split(hpccInput, "\n"))
@@ -109,11 +109,11 @@ func (s *session) placeLAMMPS() {
 	s.once(profile, "slow.csv", strings.Join(slowHosts, ","))
 	const plan = "covey plan cloud --json --loads fast.csv --instances types.csv --speed slow=slow.csv --hosts %s -o %s"
 	planned := s.once(plan, "hosts.csv", "planned")
-	loads, speed := s.planRow("LAMMPS, atoms split 2:1", fast, planned)
+	loads, speed := s.planRow("LAMMPS, atoms split 7:3", fast, planned)
 	if loads == nil || s.once(plan, "reverse.csv", "reverse").failed() {
 		return
 	}
-	if price := s.number(planned, "price_per_hour"); price != 1.35 {
+	if price := s.number(planned, "price_per_hour"); price != 1.3 {
 		s.ok(fmt.Errorf("the plan for LAMMPS, at %g an hour, is not one instance of each type, so it has no reverse", price))
 		return
 	}
@@ -125,7 +125,7 @@ func (s *session) placeLAMMPS() {
 	}
 }
 
-// lammpsInput is a Lennard-Jones melt whose box is cut at two thirds.
+// lammpsInput is a Lennard-Jones melt whose box is cut at seven tenths.
 const lammpsInput = `units lj
 processors 2 1 1
 lattice fcc 0.8442
@@ -138,7 +138,7 @@ pair_style lj/cut 3.0
 pair_coeff 1 1 1.0 1.0
 neigh_modify every 20 delay 0 check no
 fix 1 all nve
-balance 1.0 x 0.6667
+balance 1.0 x 0.7
 run 80`
 
 // hpccInput has a value a line, in HPL's order, after two lines that are not read. It asks for one
