@@ -35,7 +35,7 @@ func startJob(t *testing.T, folder string, words ...string) *clusterJob {
 	t.Helper()
 	program := slices.IndexFunc(words, func(word string) bool { return !strings.Contains(word, "=") })
 	j := &clusterJob{t: t, mark: "COVEY_TEST_JOB=" + rand.Text(), ended: make(chan struct{})}
-	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Minute)
+	ctx, cancel := context.WithTimeout(context.Background(), 9*time.Minute)
 	j.cmd = exec.CommandContext(ctx, words[program], words[program+1:]...)
 	j.cmd.Env = slices.Concat(os.Environ(), words[:program], []string{j.mark, "GORACE=atexit_sleep_ms=0"})
 	j.cmd.Dir, j.cmd.Stdout, j.cmd.Stderr, j.cmd.WaitDelay = folder, &j.stdout, &j.stderr, time.Second

@@ -8,6 +8,7 @@ import (
 	"io"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -137,4 +138,22 @@ func TestEngineMPIAndSlurm(t *testing.T) {
 			run("%s -n 2 covey train %s -o m", launcher, train).want(2, launcher+" started 2 copies")
 		})
 	}
+}
+
+// Each worker finds an empty disk of its own in place of the user's folder.
+func TestEngineWithoutASharedFolder(t *testing.T) {
+	_, file, flags := realData(t)
+	folder := jobFolder(t, "apart", `#!/bin/sh
+exec unshare --mount sh -c 'mount -t tmpfs tmpfs "$0" && exec "$@"' "$PWD" "$@"
+`)
+	apart := onEngine("mpi", 2) + " --engine-arg " + folder + "/apart"
+	train := file + flags + " --l1 1,2"
+	j := startJob(t, folder, line("covey train %s --checkpoint saved --keep-models kept", train+apart)...)
+	j.want(0).wantCluster(2, 0).wantModelOf(train)
+	for _, pattern := range []string{"saved/*.state", "kept/*.covey"} {
+		if found, _ := filepath.Glob(filepath.Join(folder, pattern)); len(found) == 0 {
+			t.Errorf("no %s reached the user's folder", pattern)
+		}
+	}
+	startJob(t, folder, line("covey train %s", clickLog+apart)...).want(1, "covey: .*clicks.csv")
 }
