@@ -40,6 +40,9 @@ func TestLosingAWorkerGivesTheSameModel(t *testing.T) {
 }
 
 func TestRestartsNeedNoCheckpointFlag(t *testing.T) {
+	if testing.Short() {
+		t.Skip("trains for long enough that a checkpoint falls due")
+	}
 	t.Parallel()
 	train := clickLog + slowly + "1500"
 	j := startJob(t, jobFolder(t), line("covey train %s -o m --json --engine local --workers 2", train)...)

@@ -32,8 +32,11 @@ var errBadFrame = errors.New("it sent a damaged frame")
 
 // newFrame returns a frame with room for a payload to be appended.
 func newFrame(kind byte, channel comm.Channel, number, room int) []byte {
-	frame := append(comm.Buffer(headerSize + room)[:0], kind)
-	return binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint16(frame, uint16(channel)), uint64(number))
+	frame := comm.Buffer(headerSize + room)[:headerSize]
+	frame[0] = kind
+	binary.LittleEndian.PutUint16(frame[1:], uint16(channel))
+	binary.LittleEndian.PutUint64(frame[3:], uint64(number))
+	return frame
 }
 
 // chunks copies a message into frames.
