@@ -15,6 +15,8 @@ for covey_tool in perf awk; do command -v $covey_tool >/dev/null || covey_fail m
 covey_dir=$(mktemp -d "${TMPDIR:-/tmp}/covey-profile.XXXXXX") || covey_fail folder "${TMPDIR:-/tmp}";
 trap 'rm -rf "$covey_dir"' EXIT;
 trap 'exit 143' HUP INT TERM;
+# A launcher that ends a job may kill the rank's whole process group before those traps run.
+setsid sh -c 'while [ -d "$1" ] && kill -0 $2; do sleep 2; done; rm -rf "$1"' sh "$covey_dir" $$ </dev/null >/dev/null 2>&1 &
 
 # Open MPI also finds a program in the working folder.
 if ! command -v "$1" >/dev/null && [ -x "./$1" ]; then covey_tool=./$1; shift; set -- "$covey_tool" "$@"; fi;
