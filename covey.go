@@ -20,6 +20,9 @@ import (
 //
 // A nested map stands for columns with dotted names, or for the features and amounts of a sparse
 // column. The features of a LIBSVM file may also be keys of the row itself.
+//
+// For a model trained on IDX images, "pixels" is a slice or array, flat or nested, of all the
+// image's numbers in order. Bytes (uint8) run from 0 to 255; numbers of other types run from 0 to 1.
 type Row map[string]any
 
 // Prediction is a model's answer for one row.
@@ -87,6 +90,8 @@ func (m *Model) Classes() []string {
 
 // Predict scores a row. It fails if a value does not suit its column, such as a word for a number,
 // or if the row has none of the model's columns. A category not seen in training adds nothing.
+//
+// For a row of strings and numbers it allocates only Probabilities.
 func (m *Model) Predict(row Row) (Prediction, error) {
 	if m == nil || m.model == nil {
 		return Prediction{}, errEmpty

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io/fs"
 	"math"
-	"math/rand/v2"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -189,29 +188,9 @@ func TestScoringLinksNoClusterOrStorageCode(t *testing.T) {
 	if !strings.Contains(packages, "covey/internal/model") {
 		t.Fatalf("the list is incomplete:\n%s", packages)
 	}
-	for _, heavy := range []string{"grpc", "minio", "hdfs", "parquet", "net/http"} {
+	for _, heavy := range []string{"grpc", "minio", "hdfs", "parquet", "net/http", "prometheus"} {
 		if strings.Contains(packages, heavy) {
 			t.Errorf("package covey links %s", heavy)
 		}
-	}
-}
-
-// BenchmarkPredict scores a row shaped like a click log's: 13 integers and 26 categories.
-func BenchmarkPredict(b *testing.B) {
-	random := rand.New(rand.NewPCG(1, 0))
-	rows := make([]covey.Row, 5000)
-	for i := range rows {
-		rows[i] = covey.Row{"label": random.IntN(2)}
-		for j := range 13 {
-			rows[i][fmt.Sprint("I", j+1)] = random.IntN(1000)
-		}
-		for j := range 26 {
-			rows[i][fmt.Sprint("C", j+1)] = fmt.Sprintf("x%07x", random.IntN(10+40*j))
-		}
-	}
-	m := fit(b, rows, train.Options{})
-	b.ReportAllocs()
-	for i := 0; b.Loop(); i++ {
-		must(m.Predict(rows[i%len(rows)]))
 	}
 }

@@ -82,10 +82,7 @@ func (p *Part) Key(c *Column, v *Value, buffer []byte) (key []byte, amount float
 		// The sign and exponent of a float are its first twelve bits.
 		return binary.BigEndian.AppendUint16(buffer, uint16(math.Float64bits(v.Number)>>52)), 1
 	case Linear:
-		if amount = v.Number; p.Spread != 0 {
-			amount = max(-math.MaxFloat64, min((v.Number-p.Center)/p.Spread, math.MaxFloat64))
-		}
-		return binary.AppendUvarint(buffer, uint64(v.Place)), amount
+		return binary.AppendUvarint(buffer, uint64(v.Place)), p.scaled(v.Number)
 	}
 	field := v.Date.Month
 	switch p.Op {
@@ -98,6 +95,14 @@ func (p *Part) Key(c *Column, v *Value, buffer []byte) (key []byte, amount float
 		return nil, 0
 	}
 	return append(buffer, byte(field)), 1
+}
+
+// scaled returns the amount of a number under Linear.
+func (p *Part) scaled(x float64) float64 {
+	if p.Spread == 0 {
+		return x
+	}
+	return max(-math.MaxFloat64, min((x-p.Center)/p.Spread, math.MaxFloat64))
 }
 
 func edgesUpTo(edges []float64, x float64) int {

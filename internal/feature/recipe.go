@@ -1,5 +1,6 @@
 // Package feature is the recipe that turns a row's cells into numbered features. Training and
-// scoring both go through Column.Parse and Part.Key, so they cannot disagree.
+// scoring both go through Column.Parse and Part.Key, or through tables made by those, so they cannot
+// disagree. Row is the plain way, and Encoder the fast one.
 package feature
 
 import (
@@ -21,17 +22,21 @@ type Recipe struct {
 	Terms   []*Term   `json:"terms"`
 
 	indexOnce sync.Once
-	indexes   []*dict.Index
+	indexes   []func() *dict.Index
 	termsOf   [][]int // by column, the terms with keys whose first part reads it
+
+	compileOnce sync.Once
+	compiled    *compiled
 }
 
-// index returns each term's keys with a hash table, which only scoring needs. The recipe must
-// not change afterwards.
-func (r *Recipe) index() []*dict.Index {
+// index returns, for each term, what gives its keys with a hash table. Only scoring needs those,
+// and only of some terms. The recipe must not change afterwards.
+func (r *Recipe) index() []func() *dict.Index {
 	r.indexOnce.Do(func() {
 		r.termsOf = make([][]int, len(r.Columns))
 		for i, t := range r.Terms {
-			if r.indexes = append(r.indexes, dict.NewIndex(t.Keys)); t.Keys.Len() > 0 {
+			r.indexes = append(r.indexes, sync.OnceValue(func() *dict.Index { return dict.NewIndex(t.Keys) }))
+			if t.Keys.Len() > 0 {
 				r.termsOf[t.Parts[0].Column] = append(r.termsOf[t.Parts[0].Column], i)
 			}
 		}
@@ -41,8 +46,12 @@ func (r *Recipe) index() []*dict.Index {
 
 // Knows reports whether a column has a feature of its own with the given key.
 func (r *Recipe) Knows(column int, key []byte) bool {
+	c := r.compile()
+	if i := c.laneOf[column]; i >= 0 && c.lanes[i].keys != nil {
+		return c.lanes[i].keys.Find(key) >= 0
+	}
 	for i, t := range r.Terms {
-		if len(t.Parts) == 1 && t.Parts[0].Column == column && r.index()[i].Find(key) >= 0 {
+		if len(t.Parts) == 1 && t.Parts[0].Column == column && r.index()[i]().Find(key) >= 0 {
 			return true
 		}
 	}

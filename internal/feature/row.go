@@ -67,16 +67,23 @@ func (r *Row) Add(column int, cell []byte, amount float64) error {
 	if r.places[column]++; place == 0 {
 		r.filled = append(r.filled, column)
 	}
+	if !c.Many {
+		place = 0
+	}
 	r.values[column] = append(r.values[column], Value{Number: amount, Place: place})
 	last := len(r.values[column]) - 1
 	present, err := c.Parse(cell, &r.values[column][last])
 	if present && last > 0 && !c.Many {
-		err = fmt.Errorf("%s is a second value where training had one", table.Quote(cell))
+		err = errSecondValue(cell)
 	}
 	if !present || err != nil {
 		r.values[column] = r.values[column][:last]
 	}
 	return err
+}
+
+func errSecondValue(cell []byte) error {
+	return fmt.Errorf("%s is a second value where training had one", table.Quote(cell))
 }
 
 // Encode returns the row's features in rising order, valid until the next call.
@@ -95,17 +102,17 @@ func (r *Row) Encode() ([]Entry, error) {
 	for _, i := range r.terms {
 		t := r.recipe.Terms[i]
 		if values := r.values[t.Parts[0].Column]; len(t.Parts) == 1 && len(values) == 1 && t.Parts[0].Op != Words {
-			r.lookUpOne(i, t, &values[0], indexes[i])
+			r.lookUpOne(i, t, &values[0], indexes[i]())
 			continue
 		}
 		keys, err := r.Keys(t)
 		if err != nil {
 			return nil, err
 		}
-		first := len(r.entries)
+		first, index := len(r.entries), indexes[i]()
 		for _, k := range keys {
-			if index := indexes[i].Find(k.Text); index >= 0 {
-				r.entries = append(r.entries, Entry{t.First + index, k.Amount})
+			if j := index.Find(k.Text); j >= 0 {
+				r.entries = append(r.entries, Entry{t.First + j, k.Amount})
 			}
 		}
 		found := r.entries[first:]

@@ -17,7 +17,7 @@ type place struct {
 	key    []byte
 }
 
-func (m *Model) column(name string) (int, bool) {
+func (m *Model) indexNames() {
 	m.namesOnce.Do(func() {
 		m.names, m.parents = map[string]int{}, map[string]bool{}
 		for i, c := range m.Recipe.Columns {
@@ -27,7 +27,12 @@ func (m *Model) column(name string) (int, bool) {
 				m.parents[key] = true
 			}
 		}
+		m.spellings = m.newSpellings()
 	})
+}
+
+func (m *Model) column(name string) (int, bool) {
+	m.indexNames()
 	i, ok := m.names[name]
 	if !ok {
 		i, ok = m.names[table.Key(name)]
@@ -131,6 +136,7 @@ func (s *Scorer) Bind(b *table.Batch) error {
 	}
 	s.batch, s.binding = b, bound
 	s.cells.build(b, bound.sources)
+	s.bindBlocks()
 	return nil
 }
 
@@ -204,33 +210,55 @@ func (s *Scorer) hasOther(row int) bool {
 }
 
 // Row scores a row of the bound batch. A fault in the row is a *table.RowError.
-func (s *Scorer) Row(row int) ([]float64, error) {
-	s.row.Reset()
-	b := s.batch
-	add := func(i, cell int) error {
-		c := &b.Columns[s.binding.sources[i]]
-		if err := s.add(s.binding.places[i], b.Cell(c.Cells[cell]), c.Amount(cell)); err != nil {
-			return b.Origin.Errorf(row, c.Name, "%v", err)
-		}
-		return nil
+func (s *Scorer) Row(row int) (scores []float64, err error) {
+	if s.fromBlock(row) {
+		s.last = row
+		scores, err = s.finiteScores()
+	} else if err = s.collect(row); err != nil {
+		return nil, err
+	} else {
+		scores, err = s.score()
 	}
-	for _, i := range s.cells.dense {
-		if err := add(i, row); err != nil {
-			return nil, err
+	if err != nil {
+		return nil, s.batch.Origin.Errorf(row, "", "%v", err)
+	}
+	return scores, nil
+}
+
+// collect gives the encoder the cells of a row of the bound batch.
+func (s *Scorer) collect(row int) error {
+	s.row.Reset()
+	for _, source := range s.cells.dense {
+		if err := s.addCells(row, source, row, row+1); err != nil {
+			return err
 		}
 	}
 	scattered := s.cells.of(row)
-	for _, c := range scattered {
-		if err := add(int(c.source), int(c.cell)); err != nil {
-			return nil, err
+	for _, run := range scattered {
+		if err := s.addCells(row, int(run.source), int(run.from), int(run.to)); err != nil {
+			return err
 		}
 	}
 	if s.binding.keyed && len(s.cells.dense)+len(scattered) == 0 && !s.hasOther(row) {
-		return nil, b.Origin.Errorf(row, "", "%s", s.model.noKnownKey())
+		return s.batch.Origin.Errorf(row, "", "%s", s.model.noKnownKey())
 	}
-	scores, err := s.score()
+	return nil
+}
+
+func (s *Scorer) addCells(row, source, from, to int) (err error) {
+	b, p := s.batch, s.binding.places[source]
+	switch c := &b.Columns[s.binding.sources[source]]; {
+	case p.key != nil:
+		for cell := from; cell < to && err == nil; cell++ {
+			err = s.add(p, b.Cell(c.Cells[cell]), 1)
+		}
+	case c.Form != table.Sparse && s.model.takesImage(p):
+		err = s.addImageCells(p.column, b, c.Cells[from:to])
+	default:
+		err = s.row.AddCells(p.column, b, c, from, to)
+	}
 	if err != nil {
-		return nil, b.Origin.Errorf(row, "", "%v", err)
+		return b.Origin.Errorf(row, b.Columns[s.binding.sources[source]].Name, "%v", err)
 	}
-	return scores, nil
+	return nil
 }

@@ -49,6 +49,7 @@ type Model struct {
 
 	namesOnce sync.Once
 	names     map[string]int
+	spellings spellings
 	parents   map[string]bool // the keys of objects that hold columns
 }
 

@@ -15,7 +15,7 @@ import (
 // Scorer scores one row after another. It belongs to one goroutine.
 type Scorer struct {
 	model   *Model
-	row     *feature.Row
+	row     *feature.Encoder
 	entries []feature.Entry
 	scores  []float64
 	net     *netScorer
@@ -23,16 +23,35 @@ type Scorer struct {
 	batch   *table.Batch
 	binding binding
 	cells   cellIndex
+	block   blockScorer
 
+	// Of the last row, what Explain needs. Only score leaves entries.
+	last         int // its index if it was scored in a block, or else encodedRow or flatRow
+	flatFeatures []int32
+	flatAmounts  []float64
+	tallies      []feature.Tally // kept aside while a row of a block is encoded again
+
+	flat      *flatScorer // nil if the model does not suit
+	spellings spellings
+	meanings  map[string]meaning
 	flattener table.Flattener
 	known     bool
+	image     image
 }
+
+const (
+	encodedRow = -1
+	flatRow    = -2
+)
 
 // NewScorer returns a scorer.
 func (m *Model) NewScorer() *Scorer {
-	s := &Scorer{model: m, row: feature.NewRow(m.Recipe)}
+	m.indexNames()
+	s := &Scorer{model: m, row: feature.NewEncoder(m.Recipe), last: encodedRow, spellings: m.spellings, meanings: map[string]meaning{}}
 	if s.flattener.Visit = s.addLeaf; m.Network != nil {
 		s.net = m.newNetScorer()
+	} else if s.row.Tabular() {
+		s.flat = &flatScorer{names: m.ColumnNames(), values: make([]any, len(m.Recipe.Columns))}
 	}
 	return s
 }
@@ -41,6 +60,7 @@ var errOverflow = errors.New("the row's values are too large to score")
 
 // score returns the scores of the row collected, valid until the next one.
 func (s *Scorer) score() (_ []float64, err error) {
+	s.last = encodedRow
 	if s.entries, err = s.row.Encode(); err != nil {
 		return nil, err
 	}
@@ -49,11 +69,23 @@ func (s *Scorer) score() (_ []float64, err error) {
 	}
 	m := s.model
 	s.scores = append(s.scores[:0], m.Intercepts...)
+	if len(s.scores) == 1 {
+		sum, weights := s.scores[0], m.Weights
+		for _, e := range s.entries {
+			sum += float64(weights[e.Feature] * e.Amount)
+		}
+		s.scores[0] = sum
+		return s.finiteScores()
+	}
 	for _, e := range s.entries {
 		for k, w := range m.Weights[e.Feature*len(s.scores):][:len(s.scores)] {
 			s.scores[k] += float64(w * e.Amount)
 		}
 	}
+	return s.finiteScores()
+}
+
+func (s *Scorer) finiteScores() ([]float64, error) {
 	if slices.ContainsFunc(s.scores, notFinite) {
 		return nil, errOverflow
 	}
@@ -76,33 +108,6 @@ func (s *Scorer) add(p place, cell []byte, amount float64) error {
 		return errors.New(table.Quote(cell) + " is not a number")
 	}
 	return s.row.Add(p.column, p.key, amount)
-}
-
-// Values scores a row of Go values.
-func (s *Scorer) Values(row map[string]any) ([]float64, error) {
-	s.row.Reset()
-	s.flattener.Reset()
-	s.known = false
-	for name, value := range row {
-		if err := s.flattener.Add(name, value); err != nil && s.model.mayRead(name) {
-			return nil, err
-		}
-	}
-	if !s.known {
-		return nil, errors.New(s.model.noKnownKey())
-	}
-	return s.score()
-}
-
-func (s *Scorer) addLeaf(leaf table.Leaf) error {
-	p, ok := s.model.resolve(leaf.Name)
-	if s.known = s.known || ok || s.model.knows(leaf.Name); !ok {
-		return nil
-	}
-	if err := s.add(p, leaf.Cell, 1); err != nil {
-		return &table.ValueError{Column: leaf.Name, Reason: err.Error()}
-	}
-	return nil
 }
 
 // Prediction is what a row's scores mean.
@@ -140,6 +145,7 @@ type Contribution struct {
 // of the predicted one among more than two, or the number's. The model must be linear.
 func (s *Scorer) Explain(p Prediction, n int) []Contribution {
 	m := s.model
+	s.findEntries()
 	for i, e := range s.entries {
 		weights := m.Weights[e.Feature*m.Loss.Outputs:]
 		switch {
@@ -160,6 +166,27 @@ func (s *Scorer) Explain(p Prediction, n int) []Contribution {
 	}
 	s.entries = nil
 	return largest
+}
+
+// findEntries sets the entries of a row that was scored without them.
+func (s *Scorer) findEntries() {
+	switch s.last {
+	case encodedRow:
+	case flatRow:
+		s.entries = nil
+		for i, j := range s.flatFeatures {
+			if j >= 0 && s.flatAmounts == nil {
+				s.entries = append(s.entries, feature.Entry{Feature: int(j), Amount: 1})
+			} else if j >= 0 {
+				s.entries = append(s.entries, feature.Entry{Feature: int(j), Amount: s.flatAmounts[i]})
+			}
+		}
+	default: // the block has shown the row to be good, and has tallied it
+		s.tallies = append(s.tallies[:0], s.row.Tallies...)
+		_ = s.collect(s.last)
+		s.entries, _ = s.row.Encode()
+		copy(s.row.Tallies, s.tallies)
+	}
 }
 
 // FeatureName returns a feature in readable form.

@@ -1,0 +1,30 @@
+package clicklog
+
+import (
+	"strconv"
+	"strings"
+)
+
+// Rows returns a sample as a Go program would hold it: counts as ints, categories as strings and
+// empty cells as nil. The label is left out unless it is asked for.
+func Rows(rows int, seed uint64, labelled bool) []map[string]any {
+	var text strings.Builder
+	_, _ = Write(&text, TSV(), rows, seed) // into memory
+	lines := strings.Split(strings.TrimSuffix(text.String(), "\n"), "\n")
+	names, sample := strings.Split(lines[0], "\t"), make([]map[string]any, rows)
+	for i, line := range lines[1:] {
+		sample[i] = make(map[string]any, len(names))
+		for j, cell := range strings.Split(line, "\t") {
+			switch name := names[j]; {
+			case j == 0 && !labelled:
+			case cell == "":
+				sample[i][name] = nil
+			case name[0] == 'C':
+				sample[i][name] = cell
+			default:
+				sample[i][name], _ = strconv.Atoi(cell) // Write spells only integers
+			}
+		}
+	}
+	return sample
+}

@@ -1,0 +1,148 @@
+package feature
+
+import (
+	"encoding/binary"
+
+	"github.com/covey-ml/covey/internal/dict"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+// BlockRows is the most rows that EncodeBlock takes. Their text stays in the cache while each
+// column is read from it.
+const BlockRows = 1024
+
+// block is the scratch of EncodeBlock.
+type block struct {
+	features, steps  [BlockRows]int32
+	numbers, amounts [BlockRows]float64
+	words            [BlockRows]uint64
+	odd              []int   // the rows whose cells are no words
+	tallies          []Tally // of this block
+}
+
+// Tabular reports whether EncodeBlock can be used.
+func (e *Encoder) Tabular() bool { return e.tabular }
+
+// EncodeBlock encodes rows a column at a time. Each column of the recipe has a cell for every row,
+// and the rows are those from one index to another. For each term with keys, in order, visit gets
+// the feature of each row, which is negative for none, and their amounts, or nil if all are 1.
+// If a cell is bad, EncodeBlock tallies nothing and returns false.
+func (e *Encoder) EncodeBlock(text []byte, columns [][]table.Span, from, to int, visit func(features []int32, amounts []float64)) bool {
+	if e.block == nil {
+		e.block = &block{tallies: make([]Tally, len(e.Tallies))}
+	}
+	b := e.block
+	clear(b.tallies)
+	features := b.features[:to-from]
+	for i := range e.lanes {
+		l := &e.lanes[i]
+		cells := columns[l.index][from:to]
+		if l.kind == categoryLane {
+			if len(l.terms) > 0 {
+				b.tallies[l.terms[0]].add(e.findCategories(l, features, text, cells))
+				visit(features, nil)
+			}
+			continue
+		}
+		present, ok := l.readNumbers(b.numbers[:], b.steps[:], text, cells)
+		if !ok {
+			return false
+		}
+		for j, term := range l.terms {
+			b.tallies[term].add(present, l.featuresOfSteps(features, b.steps[:len(cells)], j))
+			var amounts []float64
+			if l.lines != nil && l.lines[j] != nil {
+				amounts = b.amounts[:len(cells)]
+				for row := range amounts {
+					amounts[row] = l.lines[j].scaled(b.numbers[row])
+				}
+			}
+			visit(features, amounts)
+		}
+	}
+	for term, t := range b.tallies {
+		e.Tallies[term].add(int(t.Looked), int(t.Found))
+	}
+	return true
+}
+
+// wordAt is dict.AsWord for a cell in text that has table.Padding. It reports whether the word
+// stands for the cell, as 0 does for an empty one.
+func wordAt(text []byte, cell table.Span) (uint64, bool) {
+	shift := 8 * uint64(cell.End-cell.Start)
+	mask := uint64(1)<<shift - 1
+	word := binary.LittleEndian.Uint64(text[cell.Start:cell.Start+8]) & mask
+	return word, shift <= 64 && word >= mask>>8+mask&1 // the last byte, if any, is not zero
+}
+
+// findCategories works in short loops, so that many loads from the table are under way at once.
+func (e *Encoder) findCategories(l *lane, features []int32, text []byte, cells []table.Span) (looked, known int) {
+	keys, features, words, odd := *l.keys, features[:len(cells)], e.block.words[:len(cells)], e.block.odd[:0]
+	for row, cell := range cells {
+		size := int(cell.End - cell.Start)
+		word, ok := wordAt(text, cell)
+		if words[row] = word; !ok || !isOwnKey(word) || l.byValue && !isOwnNumeral(word, size) {
+			odd = append(odd, row)
+		}
+		looked += int(uint64(-size) >> 63)
+	}
+	for row, word := range words {
+		features[row] = keys.Peek(word)
+	}
+	for _, row := range odd {
+		if features[row] = l.lookUp(text[cells[row].Start:cells[row].End], &e.key); features[row] == noKey {
+			looked--
+		}
+	}
+	for row, feature := range features {
+		if feature == dict.Crowded {
+			feature = keys.Probe(words[row])
+			features[row] = feature
+		}
+		known += found(feature)
+	}
+	e.block.odd = odd
+	return looked, known
+}
+
+// readNumbers gives each cell's number and step, and counts the cells that are not empty.
+func (l *lane) readNumbers(numbers []float64, steps []int32, text []byte, cells []table.Span) (present int, ok bool) {
+	numbers, steps, counts := numbers[:len(cells)], steps[:len(cells)], l.steps.counts
+	for row, cell := range cells {
+		size := int(cell.End - cell.Start)
+		if digits, ok := digitsOf(binary.LittleEndian.Uint64(text[cell.Start:cell.Start+8]), size); ok && size <= 8 {
+			// Neighbouring digits join into pairs, those into fours, and those into the number.
+			digits = (digits*10 + digits>>8) & 0x00ff00ff00ff00ff
+			digits = (digits*100 + digits>>16) & 0x0000ffff0000ffff
+			n, filled := uint32(digits*10000+digits>>32), int32(uint64(-size)>>63)
+			if numbers[row] = float64(n); uint(n) < uint(len(counts)) {
+				steps[row] = int32(counts[n]) & -filled
+			} else {
+				steps[row] = int32(l.steps.find(float64(n))) & -filled
+			}
+			present += int(filled)
+			continue
+		}
+		var v Value
+		filled, err := l.column.Parse(text[cell.Start:cell.End], &v)
+		if err != nil {
+			return 0, false
+		}
+		if steps[row] = 0; filled {
+			numbers[row], steps[row] = v.Number, int32(l.steps.find(v.Number))
+			present++
+		}
+	}
+	return present, true
+}
+
+// featuresOfSteps gives the steps' features under one of the lane's terms, and counts those found.
+func (l *lane) featuresOfSteps(features, steps []int32, term int) (known int) {
+	all, width, features := l.steps.features[term:], len(l.terms), features[:len(steps)]
+	for row, step := range steps {
+		feature := all[int(step)*width]
+		features[row] = feature
+		known += found(feature)
+	}
+	return known
+}

@@ -1,0 +1,156 @@
+package model
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"reflect"
+	"slices"
+	"strconv"
+
+	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+// This file reads a list of numbers as an image, whose column is sparse and names pixels by index.
+
+// image is the scratch for one.
+type image struct {
+	amounts []float64
+	lengths []int // of the lists at each depth
+	deepest int   // the depth of the numbers
+	names   []byte
+}
+
+// takesImage reports whether a place is a whole column of images.
+func (m *Model) takesImage(p place) bool {
+	c := m.Recipe.Columns[p.column]
+	return p.key == nil && c.Shape != nil && c.Kind == feature.Sparse
+}
+
+// isObject reports whether a value is a map, which names its pixels itself.
+func isObject(value any) bool { return reflect.Indirect(reflect.ValueOf(value)).Kind() == reflect.Map }
+
+func (s *Scorer) addImageValue(column int, value any) error {
+	v := reflect.Indirect(reflect.ValueOf(value))
+	if !v.IsValid() || v.Kind() == reflect.Slice && v.IsNil() || v.Kind() == reflect.String && v.Len() == 0 {
+		return nil
+	}
+	g, shape := &s.image, s.model.Recipe.Columns[column].Shape
+	g.amounts, g.lengths, g.deepest = g.amounts[:0], g.lengths[:0], -1
+	if err := g.collect(v, 0); err != nil {
+		return err
+	}
+	if len(g.lengths) > 1 && !sameSides(g.lengths, shape) {
+		return fmt.Errorf("the image has the shape %v, but the model was trained on %v", g.lengths, shape)
+	}
+	return s.addImage(column)
+}
+
+// sameSides compares shapes without their sides of length 1.
+func sameSides(a, b []int) bool {
+	one := func(side int) bool { return side == 1 }
+	return slices.Equal(a, b) || slices.Equal(slices.DeleteFunc(slices.Clone(a), one), slices.DeleteFunc(slices.Clone(b), one))
+}
+
+var errRagged = errors.New("the image's lists differ in length or depth")
+
+func (g *image) collect(v reflect.Value, depth int) error {
+	const mostDepth = 16
+	if v.Kind() == reflect.Interface {
+		v = v.Elem()
+	}
+	if v.Kind() == reflect.Slice || v.Kind() == reflect.Array {
+		if depth == len(g.lengths) {
+			g.lengths = append(g.lengths, v.Len())
+		}
+		if g.lengths[depth] != v.Len() || depth == mostDepth {
+			return errRagged
+		}
+		for i := range v.Len() {
+			if err := g.collect(v.Index(i), depth+1); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	x, ok := pixelOf(v)
+	if !ok {
+		return notAPixel(len(g.amounts))
+	}
+	if g.deepest >= 0 && g.deepest != depth {
+		return errRagged
+	}
+	g.amounts, g.deepest = append(g.amounts, x), depth
+	return nil
+}
+
+// pixelOf reads a Go byte as an IDX file's, and any other number as it is.
+func pixelOf(v reflect.Value) (float64, bool) {
+	switch {
+	case v.Kind() == reflect.Uint8:
+		return float64(v.Uint()) / 255, true
+	case v.CanUint():
+		return float64(v.Uint()), true
+	case v.CanInt():
+		return float64(v.Int()), true
+	case v.CanFloat():
+		return v.Float(), !notFinite(v.Float())
+	case v.IsValid() && v.Type() == reflect.TypeFor[json.Number]():
+		return table.ParseNumber(feature.View(v.String()))
+	}
+	return 0, false
+}
+
+func notAPixel(i int) error {
+	return fmt.Errorf("pixel %d is not a finite number; an image is a list of numbers", i)
+}
+
+func (s *Scorer) addImageCells(column int, b *table.Batch, cells []table.Span) error {
+	if len(cells) == 1 && cells[0].Start == cells[0].End {
+		return nil
+	}
+	s.image.amounts = s.image.amounts[:0]
+	for i, cell := range cells {
+		x, ok := table.ParseNumber(b.Cell(cell))
+		if !ok {
+			return notAPixel(i)
+		}
+		s.image.amounts = append(s.image.amounts, x)
+	}
+	return s.addImage(column)
+}
+
+// addImage gives the row the amounts collected, without the zeros, as an IDX file does.
+func (s *Scorer) addImage(column int) error {
+	g, shape, pixels := &s.image, s.model.Recipe.Columns[column].Shape, 1
+	for _, side := range shape {
+		pixels *= side
+	}
+	if len(g.amounts) != pixels {
+		return fmt.Errorf("the image has %d numbers, but the model was trained on images of the shape %v, which have %d", len(g.amounts), shape, pixels)
+	}
+	g.names = g.names[:0]
+	for i, x := range g.amounts {
+		if math.Abs(x) > 1 && !s.model.knowsLargePixels(column) {
+			return fmt.Errorf("pixel %d is %v, but the model takes pixels from 0 to 1; divide bytes by 255", i, x)
+		}
+		if x != 0 {
+			start := len(g.names)
+			g.names = strconv.AppendInt(g.names, int64(i), 10)
+			if err := s.row.Add(column, g.names[start:], x); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// knowsLargePixels reports whether training is known to have met pixels beyond ±1, as an IDX file
+// of other numbers than bytes can have. Only a net records that, in its scales.
+func (m *Model) knowsLargePixels(column int) bool {
+	return m.Network != nil && len(m.Network.Scales) > 0 && slices.ContainsFunc(m.Recipe.Terms, func(t *feature.Term) bool {
+		return t.Parts[0].Column == column && slices.ContainsFunc(m.Network.Scales[t.First:][:t.Keys.Len()], func(x float32) bool { return x < 1 })
+	})
+}

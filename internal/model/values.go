@@ -1,0 +1,110 @@
+package model
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/table"
+)
+
+// Values scores a row of Go values. A fault in one of them is a *table.ValueError. Drift may not count the row.
+func (s *Scorer) Values(row map[string]any) ([]float64, error) {
+	if s.scoreFlat(row) {
+		s.last = flatRow
+		return s.finiteScores()
+	}
+	s.row.Reset()
+	s.flattener.Reset()
+	s.known = false
+	for name, value := range row {
+		if column := s.spellings.column(name); column >= 0 && s.addScalar(column, value) {
+			s.known = true
+		} else if err := s.addValue(name, value); err != nil {
+			return nil, err
+		}
+	}
+	if !s.known {
+		return nil, errors.New(s.model.noKnownKey())
+	}
+	return s.score()
+}
+
+// addScalar takes the usual values without spelling or copying them. It leaves the others, and
+// those that are bad, to addValue. An integer converts to the float that its digits would be read as.
+func (s *Scorer) addScalar(column int, value any) bool {
+	switch v := value.(type) {
+	case nil:
+		return true
+	case string:
+		cell := feature.View(v)
+		if n := len(cell); n > 0 && (cell[0]-'!' > '~'-'!' || cell[n-1]-'!' > '~'-'!') {
+			cell = bytes.TrimSpace(cell)
+		}
+		return s.row.Add(column, cell, 1) == nil
+	case int:
+		return s.row.AddNumber(column, float64(v))
+	case int64:
+		return s.row.AddNumber(column, float64(v))
+	case float64:
+		return !notFinite(v) && s.row.AddNumber(column, v)
+	case json.Number:
+		x, ok := table.ParseNumber(feature.View(string(v)))
+		return ok && s.row.AddNumber(column, x)
+	}
+	return false
+}
+
+func (s *Scorer) addValue(name string, value any) error {
+	n := s.meaning(name)
+	if n.placed && s.model.takesImage(n.place) && !isObject(value) {
+		s.known = true
+		if err := s.addImageValue(n.place.column, value); err != nil {
+			return &table.ValueError{Column: name, Reason: err.Error()}
+		}
+		return nil
+	}
+	if err := s.flattener.Add(name, value); err != nil && n.read {
+		return err
+	}
+	return nil
+}
+
+func (s *Scorer) addLeaf(leaf table.Leaf) error {
+	n := s.meaning(leaf.Name)
+	if s.known = s.known || n.known; !n.placed {
+		return nil
+	}
+	if err := s.add(n.place, leaf.Cell, 1); err != nil {
+		return &table.ValueError{Column: leaf.Name, Reason: err.Error()}
+	}
+	return nil
+}
+
+// meaning is what the model makes of a name: the answers of resolve, mayRead and knows.
+type meaning struct {
+	place               place
+	placed, read, known bool
+}
+
+// meaning remembers the names that it met last, as working one out allocates.
+func (s *Scorer) meaning(name string) meaning {
+	const mostNames, longestName = 4096, 256
+	n, ok := s.meanings[name]
+	if ok {
+		return n
+	}
+	m := s.model
+	n.place, n.placed = m.resolve(name)
+	n.read = n.placed || m.mayRead(name)
+	n.known = n.read || m.knows(name)
+	if len(s.meanings) == mostNames {
+		clear(s.meanings)
+	}
+	if len(name) <= longestName {
+		s.meanings[strings.Clone(name)] = n
+	}
+	return n
+}

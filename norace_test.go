@@ -1,0 +1,5 @@
+//go:build !race
+
+package covey_test
+
+const raceDetector = false
