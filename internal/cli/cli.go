@@ -93,6 +93,7 @@ DATA is any mix of files, folders, globs, stores, - (standard input), s3://… a
 	flags.IntVar(&a.threads, "threads", 0, "use `N` threads (default: the CPUs available)")
 	flags.Uint64Var(&a.seed, "seed", 1, "seed the order of columns and the hold-out with `N`")
 	root.AddCommand(a.trainCommand(), a.predictCommand(), a.evalCommand(), a.inspectCommand(), a.importCommand(), a.exportCommand())
+	root.AddCommand(a.serveCommand())
 	root.AddCommand(a.vectorCommands()...)
 	root.AddCommand(a.profileCommands()...)
 	root.AddCommand(a.planCommand(), a.workerCommand())

@@ -1,0 +1,58 @@
+package serve
+
+import (
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+)
+
+// metrics has no label whose value a client chooses, so it does not grow.
+type metrics struct {
+	handler                http.Handler
+	requests, reloads      *prometheus.CounterVec
+	rows, connectionErrors prometheus.Counter
+	seconds                prometheus.Histogram
+	version, loaded, stale prometheus.Gauge
+}
+
+func newMetrics(name string) *metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	own := promauto.With(prometheus.WrapRegistererWith(prometheus.Labels{"model": validText(name)}, registry))
+	m := &metrics{
+		handler:          promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		requests:         own.NewCounterVec(prometheus.CounterOpts{Name: "covey_requests_total", Help: "Requests for predictions, by status."}, []string{"code"}),
+		reloads:          own.NewCounterVec(prometheus.CounterOpts{Name: "covey_reloads_total", Help: "Changes of the model file, by result."}, []string{"result"}),
+		rows:             own.NewCounter(prometheus.CounterOpts{Name: "covey_predictions_total", Help: "Rows answered."}),
+		connectionErrors: own.NewCounter(prometheus.CounterOpts{Name: "covey_connection_errors_total", Help: "Failed handshakes and other faults below HTTP."}),
+		version:          own.NewGauge(prometheus.GaugeOpts{Name: "covey_model_version", Help: "Models loaded since the start."}),
+		loaded:           own.NewGauge(prometheus.GaugeOpts{Name: "covey_model_loaded_timestamp_seconds", Help: "When the model in service was loaded."}),
+		stale:            own.NewGauge(prometheus.GaugeOpts{Name: "covey_model_stale", Help: "1 while the model file is refused and an older model is served."}),
+		seconds: own.NewHistogram(prometheus.HistogramOpts{
+			Name: "covey_request_duration_seconds", Help: "Time to read and score a request for predictions.",
+			Buckets: prometheus.ExponentialBuckets(25e-6, 2, 20),
+		}),
+	}
+	// These are 0, not absent, until they happen, so that a rate sees the first.
+	m.requests.WithLabelValues("200")
+	m.reloads.WithLabelValues("loaded")
+	m.reloads.WithLabelValues("refused")
+	return m
+}
+
+func (m *metrics) inService(version int) {
+	m.version.Set(float64(version))
+	m.loaded.SetToCurrentTime()
+	m.stale.Set(0)
+}
+
+func (m *metrics) answered(status, rows int, took time.Duration) {
+	m.requests.WithLabelValues(strconv.Itoa(status)).Inc()
+	m.rows.Add(float64(rows))
+	m.seconds.Observe(took.Seconds())
+}

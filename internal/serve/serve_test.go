@@ -1,0 +1,345 @@
+package serve
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/covey-ml/covey"
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/train"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// fit returns a model in which the id 9007199254740993 and the site news mean the first label.
+func fit(l2 float64, labels ...any) *covey.Model {
+	var rows []covey.Row
+	for i, label := range labels {
+		rows = append(rows, covey.Row{"label": label, "site": []string{"news", "games", "shop"}[i], "id": 9007199254740993 - i, "age": 20 + i})
+	}
+	o := train.Options{L2: []float64{l2}, Categorical: []string{"id"}}
+	return must(train.Rows(context.Background(), slices.Values(slices.Repeat(rows, 4)), o)).Model
+}
+
+// running is a real server on loopback.
+type running struct {
+	t                *testing.T
+	path, base, host string
+	client           *http.Client
+	stop             func() error
+	mu               sync.Mutex
+	said             []string
+}
+
+func options(t testing.TB, m *covey.Model) Options {
+	o := Options{
+		Path: filepath.Join(t.TempDir(), "clicks.v2.covey"), Load: job.LoadModel, Poll: 2 * time.Millisecond,
+		MaxBody: 200_000, MaxBatch: 3, Timeout: time.Minute,
+	}
+	if err := m.Save(o.Path); err != nil {
+		t.Fatal(err)
+	}
+	return o
+}
+
+func start(t *testing.T, o Options) *running {
+	l := must(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
+	r := &running{t: t, path: o.Path, host: l.Addr().String(), base: "http://" + l.Addr().String()}
+	r.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 8}}
+	o.Note = func(message string) {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		r.said = append(r.said, message)
+	}
+	o.Warn = o.Note
+	ctx, cancel := context.WithCancel(context.Background())
+	s, ended := must(New(ctx, o)), make(chan error, 1)
+	go func() { ended <- s.Serve(ctx, l) }()
+	r.stop = sync.OnceValue(func() error {
+		r.client.CloseIdleConnections()
+		cancel()
+		return <-ended
+	})
+	t.Cleanup(func() {
+		if err := r.stop(); err != nil {
+			t.Error(err)
+		}
+	})
+	return r
+}
+
+const (
+	statusPath  = "/v1/models/clicks.v2"
+	predictPath = statusPath + ":predict"
+	oneRow      = `{"instances": [{"site": "news"}]}`
+)
+
+// ask returns the status and the body, or the error. Headers come as names and values.
+func (r *running) ask(method, path, body string, headers ...string) string {
+	request := must(http.NewRequestWithContext(r.t.Context(), method, r.base+path, strings.NewReader(body)))
+	for pair := range slices.Chunk(headers, 2) {
+		if request.Header.Set(pair[0], pair[1]); pair[1] == "chunked" {
+			request.ContentLength = -1
+		}
+	}
+	response, err := r.client.Do(request)
+	if err != nil {
+		return err.Error()
+	}
+	defer response.Body.Close()
+	answer := must(io.ReadAll(response.Body))
+	if (path != "/metrics" || response.StatusCode != http.StatusOK) && (!json.Valid(answer) || response.Header.Get("Content-Type") != "application/json") {
+		r.t.Errorf("%s answers %q, which is not JSON", path, answer)
+	}
+	return fmt.Sprintf("%d %s", response.StatusCode, strings.TrimSpace(string(answer)))
+}
+
+func (r *running) expect(got string, want ...string) {
+	r.t.Helper()
+	for _, part := range want {
+		if !strings.Contains(got, part) {
+			r.t.Errorf("%.400s lacks %s", got, part)
+		}
+	}
+}
+
+func (r *running) await(what string, happened func() bool) {
+	r.t.Helper()
+	for deadline := time.Now().Add(time.Minute); !happened(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			r.t.Fatal("waited in vain for " + what)
+		}
+	}
+}
+
+func (r *running) awaitMessage(part string) {
+	r.t.Helper()
+	r.await(part, func() bool {
+		r.mu.Lock()
+		defer r.mu.Unlock()
+		return slices.ContainsFunc(r.said, func(message string) bool { return strings.Contains(message, part) })
+	})
+}
+
+func answerOf(m *covey.Model, rows ...covey.Row) string {
+	var each []string
+	for _, row := range rows {
+		p := must(m.Predict(row))
+		each = append(each, fmt.Sprintf(`{"prediction":%q,"probability":%v}`, p.Class, p.Probability))
+	}
+	return `200 {"predictions":[` + strings.Join(each, ",") + "]}"
+}
+
+func TestAnswersAreTheLibrarys(t *testing.T) {
+	m := fit(1, "yes", "no")
+	r := start(t, options(t, m))
+	odd, even := covey.Row{"id": 9007199254740993}, covey.Row{"id": 9007199254740992}
+	if answerOf(m, odd) == answerOf(m, even) {
+		t.Fatal("the model does not tell the ids apart")
+	}
+	r.expect(r.ask("POST", predictPath, `{"signature_name": "serving_default", "instances": [{"id": 9007199254740993}, {"id": 9007199254740992},
+		{"SITE": "n\u0065ws", "age": 2.0e1, "id": null, "other": {"a:b": [1, {"a:b": "\":"}]}}]}`), answerOf(m, odd, even, covey.Row{"site": "news", "age": 20}))
+	r.expect(r.ask("POST", predictPath, "\uFEFF"+strings.Repeat(" ", 2*smallBody)+oneRow), answerOf(m, covey.Row{"site": "news"}))
+	r.expect(r.ask("POST", predictPath, `{"instances": []}`), answerOf(m))
+	r.expect(r.ask("GET", statusPath, ""), "200 ", `"name":"clicks.v2"`, `"ready":true`, `"state":"AVAILABLE"`, `"version":"1"`, `"classes":["no","yes"]`)
+	r.expect(r.ask("GET", "/v1/models", ""), `200 {"models":["clicks.v2"]}`)
+	r.expect(r.ask("POST", predictPath, "{"), "400 ")
+	r.expect(r.ask("GET", "/metrics", ""), `covey_requests_total{code="200",model="clicks.v2"} 3`, `covey_requests_total{code="400",model="clicks.v2"} 1`,
+		`covey_predictions_total{model="clicks.v2"} 4`, `covey_request_duration_seconds_count{model="clicks.v2"} 4`, "go_goroutines")
+}
+
+func TestRefusals(t *testing.T) {
+	r := start(t, options(t, fit(1, "yes", "no")))
+	for body, want := range map[string]string{
+		`{"instances": [{"age": 1}, {"age": "old"}]}`:         `400 {"error":"instances[1], column \"age\": \"old\" is not a number","row":1,"column":"age"}`,
+		`{"instances": [{"age": 1e999}]}`:                     `"row":0,"column":"age"`,
+		`{"instances": [{"age": 1, "site": "a", "age": 2}]}`:  `the key is there twice","row":0,"column":"age"`,
+		`{"instances": [{"age": 1, "AGE": 2}]}`:               "a second value",
+		`{"instances": [{"age": 1}, {"town": "a"}]}`:          "instances[1]: the row has none of the model's columns",
+		`{"instances": [{"age": 1}, null]}`:                   "instances[1]: a row must be an object",
+		`{"instances": [["news", 1, 2]]}`:                     "instances[0]: a row must be an object",
+		`{"instances": [{"age": 1}, {"age": NaN}]}`:           "instances[1]: the JSON is wrong",
+		`{"instances": [{"age": 1}`:                           "cut short",
+		`{"instances": {"age": 1}}`:                           "not a list",
+		`{"inputs": []}`:                                      `the key \"inputs\" is unknown`,
+		`{"instances": [], "instances": []}`:                  "repeated",
+		`[{"age": 1}]`:                                        "not a JSON object",
+		`{}`:                                                  "no instances",
+		``:                                                    "empty",
+		oneRow + oneRow:                                       "goes on after",
+		"{\"instances\": [{\"site\": \"caf\xe9\"}]}":          "not UTF-8",
+		`{"instances": [` + strings.Repeat("[", 20_000) + `]`: "the JSON is wrong",
+	} {
+		r.expect(r.ask("POST", predictPath, body), "400 ", want)
+	}
+	long := strings.Repeat(" ", 200_000) + oneRow
+	r.expect(r.ask("POST", predictPath, long), "413 ", "--max-body")
+	r.expect(r.ask("POST", predictPath, long, "Transfer-Encoding", "chunked"), "413 ", "--max-body")
+	r.expect(r.ask("POST", predictPath, `{"instances": [{"age": 1}, {"age": 1}, {"age": 1}, {"age": 1}]}`), "413 ", "--max-batch")
+	r.expect(r.ask("POST", predictPath, oneRow, "Content-Encoding", "gzip"), "415 ")
+	r.expect(r.ask("GET", predictPath, ""), "405 ")
+	r.expect(r.ask("POST", statusPath, oneRow), "405 ", predictPath)
+	r.expect(r.ask("POST", "/v1/models/other:predict", oneRow), "404 ", predictPath)
+	r.expect(r.ask("GET", "/", ""), "404 ")
+}
+
+// begin sends a request up to its body, and returns once the server is reading that.
+func (r *running) begin() net.Conn {
+	conn := must(new(net.Dialer).DialContext(r.t.Context(), "tcp", r.host))
+	r.t.Cleanup(func() { conn.Close() })
+	must(fmt.Fprintf(conn, "POST %s HTTP/1.1\r\nHost: covey\r\nExpect: 100-continue\r\nContent-Length: %d\r\n\r\n", predictPath, len(oneRow)))
+	must(io.ReadFull(conn, make([]byte, len("HTTP/1.1 100 Continue\r\n\r\n"))))
+	return conn
+}
+
+func TestASlowRequestIsRefused(t *testing.T) {
+	o := options(t, fit(1, "yes", "no"))
+	o.Timeout = time.Second
+	r := start(t, o)
+	r.expect(string(must(io.ReadAll(r.begin()))), "HTTP/1.1 408 ", "--timeout")
+
+	b := &buffers{row: object{}}
+	b.body.WriteString(oneRow)
+	if _, f := must(New(t.Context(), o)).score(b, time.Now().Add(-time.Second)); f == nil || f.status != http.StatusRequestTimeout {
+		t.Errorf("scoring past the deadline gives %v", f)
+	}
+}
+
+func TestShutdownFinishesWhatHasBegun(t *testing.T) {
+	m := fit(1, "yes", "no")
+	r := start(t, options(t, m))
+	conn, ended := r.begin(), make(chan error, 1)
+	go func() { ended <- r.stop() }()
+	r.awaitMessage("finishing")
+	select {
+	case err := <-ended:
+		t.Fatalf("the server ended amid a request: %v", err)
+	case <-time.After(20 * time.Millisecond):
+	}
+	must(io.WriteString(conn, oneRow))
+	r.expect(string(must(io.ReadAll(conn))), "HTTP/1.1 200 ", strings.TrimPrefix(answerOf(m, covey.Row{"site": "news"}), "200 "))
+	if err := <-ended; err != nil {
+		t.Error(err)
+	}
+}
+
+func TestReloadsDropNoRequest(t *testing.T) {
+	models, row := []*covey.Model{fit(1, "yes", "no"), fit(2, "yes", "no")}, covey.Row{"site": "news"}
+	answers := []string{answerOf(models[0], row, row), answerOf(models[1], row, row)}
+	const twoRows = `{"instances": [{"site": "news"}, {"site": "news"}]}`
+	r := start(t, options(t, models[0]))
+	var clients sync.WaitGroup
+	ctx, stop := context.WithCancel(t.Context())
+	defer clients.Wait()
+	defer stop()
+	for range 3 {
+		clients.Go(func() {
+			for ctx.Err() == nil {
+				if got := r.ask("POST", predictPath, twoRows); !slices.Contains(answers, got) {
+					t.Errorf("got %s, want one of %s", got, answers)
+					return
+				}
+			}
+		})
+	}
+	for i := 1; i <= 20; i++ {
+		if err := models[i%2].Save(r.path); err != nil {
+			t.Fatal(err)
+		}
+		r.awaitMessage(fmt.Sprintf("as version %d", i+1))
+		r.expect(r.ask("POST", predictPath, twoRows), answers[i%2])
+	}
+}
+
+func TestABadFileLeavesTheOldModel(t *testing.T) {
+	m, next, row := fit(1, "yes", "no"), fit(2, "yes", "no"), covey.Row{"site": "news"}
+	o := options(t, m)
+	o.Threshold = new(0.5)
+	r := start(t, o)
+	whole := must(os.ReadFile(r.path))
+	for _, c := range []struct {
+		change func() error
+		want   string
+	}{
+		{func() error { return os.Truncate(r.path, int64(len(whole)/2)) }, "still serving version 1: " + r.path},
+		{func() error { return os.Remove(r.path) }, "is gone"},
+		{func() error { return fit(1, "a", "b", "c").Save(r.path) }, ErrThreshold.Error()},
+	} {
+		if err := c.change(); err != nil {
+			t.Fatal(err)
+		}
+		r.awaitMessage(c.want)
+		r.expect(r.ask("POST", predictPath, oneRow), answerOf(m, row))
+		r.expect(r.ask("GET", statusPath, ""), `"ready":true`, `"version":"1"`, "reload_error")
+		r.expect(r.ask("GET", "/metrics", ""), `covey_model_stale{model="clicks.v2"} 1`)
+	}
+	if err := next.Save(r.path); err != nil {
+		t.Fatal(err)
+	}
+	r.awaitMessage("as version 2")
+	r.expect(r.ask("POST", predictPath, oneRow), answerOf(next, row))
+	r.expect(r.ask("GET", "/metrics", ""), `covey_model_stale{model="clicks.v2"} 0`)
+}
+
+func TestThreshold(t *testing.T) {
+	o := options(t, fit(1, "yes", "no"))
+	o.Threshold = new(0.999)
+	r := start(t, o)
+	r.expect(r.ask("POST", predictPath, oneRow), `"prediction":"no"`)
+	o.Path = options(t, fit(1, 1.5, 2.5, 7.25)).Path
+	if _, err := New(t.Context(), o); !errors.Is(err, ErrThreshold) {
+		t.Errorf("a threshold for numbers: %v", err)
+	}
+}
+
+func TestTokenOverTLS(t *testing.T) {
+	lender := httptest.NewTLSServer(nil) // of a certificate for loopback, and a client that trusts it
+	defer lender.Close()
+	o := options(t, fit(1, "yes", "no"))
+	o.Token, o.TLS = "s3cret", &tls.Config{Certificates: lender.TLS.Certificates}
+	r := start(t, o)
+	r.base, r.client = "https://"+r.host, lender.Client()
+	r.expect(r.ask("POST", predictPath, oneRow, "Authorization", "bearer s3cret"), "200 ")
+	for _, header := range []string{"", "Bearer", "Bearer s3cre", "Bearer s3cret2", "Basic s3cret", "s3cret"} {
+		r.expect(r.ask("POST", predictPath, oneRow, "Authorization", header), "401 ")
+	}
+	r.expect(r.ask("GET", "/metrics", ""), "401 ")
+	r.expect(r.ask("GET", statusPath, ""), "401 ")
+	r.expect(r.ask("GET", "/healthz", ""), "200 ")
+}
+
+func TestExposure(t *testing.T) {
+	for _, c := range []struct {
+		ip   net.IP
+		o    Options
+		want string
+	}{
+		{net.IPv6loopback, Options{}, ""},
+		{net.IPv4zero, Options{TLS: new(tls.Config)}, "anyone who can reach"},
+		{net.IPv6unspecified, Options{Token: "t"}, "the token travels unencrypted"},
+		{net.IPv4zero, Options{Token: "t", TLS: new(tls.Config)}, ""},
+	} {
+		if got := (&Server{Options: c.o}).exposure(&net.TCPAddr{IP: c.ip}); !strings.HasPrefix(got, c.want) || (got == "") != (c.want == "") {
+			t.Errorf("%v: %q, want %q", c.ip, got, c.want)
+		}
+	}
+}
