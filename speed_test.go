@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/covey-ml/covey"
 	"github.com/covey-ml/covey/bench/clicklog"
@@ -45,17 +47,34 @@ func TestPredictAllocatesOnlyItsResult(t *testing.T) {
 	}
 }
 
-// BenchmarkPredict scores rows of the click log, each 13 counts and 26 categories. They are too
-// many for the rows or the tables that they reach to stay in the first two caches.
+// BenchmarkPredict scores rows of the click log, each 13 counts and 26 categories, and too many for
+// the tables that they reach to stay in the first two caches. A fresh row is itself in the cache, as
+// one is that the caller has just made; a stored one is fetched from memory within the time.
 func BenchmarkPredict(b *testing.B) {
-	rows := clicklog.Rows(2048, 2, false)
+	const atOnce = 16
+	rows := clicklog.Rows(16384, 2, false)
 	for name, o := range map[string]train.Options{"default": {}, "log2": {Bins: "log2", L1: []float64{5}}} {
-		b.Run(name, func(b *testing.B) {
-			m := clickModel(b, 1_000_000, o)
+		model := sync.OnceValue(func() *covey.Model { return clickModel(b, 1_000_000, o) })
+		b.Run(name+"/stored", func(b *testing.B) {
+			m := model()
 			b.ReportAllocs()
 			for i := 0; b.Loop(); i++ {
 				must(m.Predict(rows[i%len(rows)]))
 			}
+		})
+		b.Run(name+"/fresh", func(b *testing.B) {
+			m := model()
+			var took time.Duration // b.StopTimer costs more than the rows between two calls
+			for i := 0; b.Loop(); i++ {
+				some := rows[i*atOnce%len(rows):][:atOnce]
+				clicklog.Touch(some)
+				start := time.Now()
+				for _, row := range some {
+					must(m.Predict(row))
+				}
+				took += time.Since(start)
+			}
+			b.ReportMetric(float64(took)/float64(atOnce*b.N), "ns/op")
 		})
 	}
 }

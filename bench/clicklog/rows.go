@@ -28,3 +28,20 @@ func Rows(rows int, seed uint64, labelled bool) []map[string]any {
 	}
 	return sample
 }
+
+// Touch reads rows, which brings them into the cache as making them does. The result means nothing.
+//
+//go:noinline
+func Touch(rows []map[string]any) (sum int) {
+	for _, row := range rows {
+		for _, value := range row {
+			switch v := value.(type) {
+			case string:
+				sum += int(v[0])
+			case int:
+				sum += v
+			}
+		}
+	}
+	return sum
+}

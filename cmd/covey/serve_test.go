@@ -66,7 +66,7 @@ func TestServeAgreesWithPredictAndTheLibrary(t *testing.T) {
 		{"sparse.svm --l2 1", "rows.jsonl", table},
 		{idx + " --l2 1", "images.jsonl", images},
 		{idx + " --model mlp --epochs 2", idx, images},
-		{idx + " --model cnn --epochs 1", idx, images},
+		{idx + " --layers conv:2x3,relu --epochs 1", idx, images},
 	} {
 		outputOf(t, "train -o m.covey "+c.training)
 		want, err := csv.NewReader(bytes.NewReader(outputOf(t, "predict m.covey "+c.scored))).ReadAll()
