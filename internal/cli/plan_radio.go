@@ -18,6 +18,7 @@ import (
 	"github.com/covey-ml/covey/internal/plan/radio"
 	"github.com/covey-ml/covey/internal/plan/radio/draw"
 	"github.com/covey-ml/covey/internal/plan/sheet"
+	"github.com/covey-ml/covey/internal/report"
 	"github.com/covey-ml/covey/internal/storage"
 )
 
@@ -30,6 +31,7 @@ type radioCall struct {
 	training            radio.Training
 	sweep               bool
 	model, output, plot string
+	report              reportFlag
 }
 
 func (a *app) planRadioCommand() *cobra.Command {
@@ -53,11 +55,15 @@ named row for each sender and a named column for each listener.`,
 			if err := c.checkOutputs(ctx, args[0]); err != nil {
 				return err
 			}
+			r, heard := job.Listen(r)
 			result, err := c.run(ctx, r, args[0])
 			if err != nil {
 				return err
 			}
 			if err := c.write(ctx, r, result.Plan); err != nil {
+				return err
+			}
+			if err := c.report.write(ctx, r, func() *report.Page { return report.Radio(result, args[0], heard()) }); err != nil {
 				return err
 			}
 			return a.print(result, func(p *page) { describeRadio(p, result) })
@@ -81,6 +87,7 @@ func (c *radioCall) addFlags(f *pflag.FlagSet) {
 	f.StringVar(&c.model, "model", "", "take the bits from a model's `FILE`: 32 for each parameter")
 	f.StringVarP(&c.output, "output", "o", "", "write the plan to `FILE`")
 	f.StringVar(&c.plot, "plot", "", "draw who hears whom in `FILE`: .svg, .png or .pdf")
+	c.report.add(f, nil)
 	f.BoolVar(&c.sweep, "sweep", false, "tabulate air time and the convergence bound for a range of targets")
 	wholeFlag(f, &c.training.Rounds, "rounds", "the sweep is for `N` rounds of training")
 	f.Float64Var(&c.training.Rate, "rate", 0.01, "the sweep's bound is for this learning `RATE`")
@@ -144,7 +151,7 @@ func (c *radioCall) checkOutputs(ctx context.Context, nodes string) error {
 			}
 		}
 	}
-	return nil
+	return c.report.check(ctx, []string{nodes, c.model}, c.output, c.plot)
 }
 
 func (c *radioCall) run(ctx context.Context, r job.Runtime, nodes string) (result radio.Result, err error) {

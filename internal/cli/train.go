@@ -20,6 +20,7 @@ type trainFlags struct {
 	output, set, keepModels string
 	cluster                 clusterFlags
 	traffic                 *clusterResult
+	report                  reportFlag
 }
 
 func (a *app) trainCommand() *cobra.Command {
@@ -68,7 +69,7 @@ func (a *app) train(ctx context.Context, r job.Runtime, t *trainFlags) (err erro
 	}
 	work := clusterWork{
 		inputs: inputs,
-		check:  func(ctx context.Context) error { return t.checkOutputs(ctx, inputs) },
+		check:  func(ctx context.Context) error { return t.checkOutputsAndReport(ctx, inputs) },
 		run:    func(ctx context.Context, r job.Runtime) error { return a.trainRank(ctx, r, t, start) },
 	}
 	if t.Init != "" {
@@ -107,7 +108,7 @@ func (a *app) trainRank(ctx context.Context, r job.Runtime, t *trainFlags, start
 	if err := r.Files.Write(ctx, t.output, trained.Model.Write); err != nil {
 		return err
 	}
-	return a.printTrained(trained, t, time.Since(start))
+	return a.presentTrained(ctx, r, trained, t, time.Since(start))
 }
 
 // keepMembers is keepModels for a folder that this process may not see.

@@ -81,4 +81,5 @@ func (t *trainFlags) addRunFlags(f *pflag.FlagSet) {
 	f.StringVar(&t.Init, "init", "", "start from `MODEL`'s weights and settings; for a linear model this only speeds convergence: it learns the rows passed now and no others")
 	f.StringVar(&t.Checkpoint, "checkpoint", "", "keep a usable model for each iteration or epoch in `FOLDER`")
 	f.BoolVar(&t.Resume, "resume", false, "continue from --checkpoint, to the same result")
+	t.report.add(f, func() { t.Recorded = true })
 }

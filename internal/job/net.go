@@ -193,5 +193,5 @@ func (t *netTrainer) finish(ctx context.Context) (err error) {
 	if t.prior == nil && *cmp.Or(kept.ValidationLoss, &kept.Loss) > hardlyBetter*t.StartLoss {
 		t.warnf("the net does no better than a guess that uses no feature; try another --rate than %g, more --epochs, or a linear model", *t.Rate)
 	}
-	return nil
+	return t.recordRows(t.rows)
 }

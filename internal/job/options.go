@@ -57,6 +57,7 @@ type Options struct {
 	Init       string
 	Checkpoint string
 	Resume     bool
+	Recorded   bool // the result has a Record, for a report
 }
 
 // Member is one line of a model set.

@@ -34,6 +34,7 @@ type Trained struct {
 	Epochs     []Epoch        // of a net
 	Sync       *SyncResult
 	Mesh       *MeshResult
+	Record     *Record // with Options.Recorded
 	Solving    time.Duration
 	Passes     int // iterations of all fits together
 }
@@ -71,6 +72,7 @@ type trainer struct {
 	validation *store.Dataset
 	mixed      bool // members differ in loss
 	saver      *saver
+	recorder   recorder
 	result     Trained
 }
 
@@ -85,23 +87,31 @@ func Train(ctx context.Context, r Runtime, in Input, o Options) (*Trained, error
 	}
 	defer s.close()
 	t := &trainer{session: s, Options: o, in: in, targets: map[loss.Kind]*design.Target{}, rowWeights: map[design.Split]matrix.Floats{}}
-	hints, err := t.begin(ctx)
-	if err != nil {
+	t.beginRecord()
+	if err := t.train(ctx); err != nil {
 		return nil, err
 	}
-	if t.Sync == Gossip {
-		return &t.result, t.trainOnMesh(ctx, hints)
-	} else if t.wantsNet() {
-		return &t.result, t.trainNet(ctx, hints)
+	return &t.result, t.endRecord(ctx)
+}
+
+func (t *trainer) train(ctx context.Context) error {
+	hints, err := t.begin(ctx)
+	switch {
+	case err != nil:
+		return err
+	case t.Sync == Gossip:
+		return t.trainOnMesh(ctx, hints)
+	case t.wantsNet():
+		return t.trainNet(ctx, hints)
 	}
 	if err := t.prepare(ctx, hints); err != nil {
-		return nil, err
+		return err
 	}
 	ranked, err := t.choose(ctx)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	return &t.result, t.finish(ctx, ranked)
+	return t.finish(ctx, ranked)
 }
 
 // begin loads the model to start from, and returns what is known of the data before it is read.

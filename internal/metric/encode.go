@@ -12,6 +12,7 @@ import (
 //	classes, each (length, name) | threshold | poisson | huber delta
 //	rows | invalid rows | rows of each band | each sum: limbs, non-finite part
 //	cells, each (actual, predicted, parts, each part) | scores, each (key, weight)
+//	pairs, each (prediction, label)
 
 var errEncoding = errors.New("the encoded metrics are damaged")
 
@@ -68,6 +69,12 @@ func (a *Accumulator) MarshalBinary() ([]byte, error) {
 	for _, s := range a.scores {
 		e.word(s.key)
 		e.float(s.weight)
+	}
+	pairs := a.pairs.list()
+	e.int(int64(len(pairs)))
+	for _, pair := range pairs {
+		e.float(pair.X)
+		e.float(pair.Y)
 	}
 	return e, nil
 }
@@ -165,6 +172,9 @@ func (a *Accumulator) UnmarshalBinary(data []byte) error {
 	b.scores = make([]score, d.count(16))
 	for i := range b.scores {
 		b.scores[i] = score{d.word(), d.float()}
+	}
+	for range d.count(16) {
+		b.pairs.add(Point{d.float(), d.float()})
 	}
 	if d.failed || len(d.data) > 0 {
 		return errEncoding

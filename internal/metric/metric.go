@@ -40,6 +40,7 @@ type Accumulator struct {
 
 	absolute, deviance, huber Sum
 	labels, squaredLabels     Sum
+	pairs                     sample
 }
 
 type cell struct{ actual, predicted int32 }
@@ -155,6 +156,7 @@ func (a *Accumulator) AddNumber(label, prediction, weight float64) {
 	}
 	a.loss.Add(float64(weight * miss * miss))
 	a.absolute.Add(float64(weight * miss))
+	a.pairs.add(Point{prediction, label})
 
 	// These are exact, because R² takes the difference of two sums that may be all but equal.
 	square := float64(label * label)
@@ -188,6 +190,9 @@ func (a *Accumulator) Merge(b *Accumulator) {
 		}
 	}
 	a.scores = append(a.scores, b.scores...)
+	for _, pair := range b.pairs.list() {
+		a.pairs.add(pair)
+	}
 }
 
 // sums lists every Sum of the accumulator.

@@ -29,6 +29,11 @@ type Report struct {
 	R2        *float64 `json:"r2,omitempty"`
 	Deviance  *float64 `json:"deviance,omitempty"`
 	HuberLoss *float64 `json:"huber_loss,omitempty"`
+
+	// These are for charts.
+	ROC   []Point          `json:"-"` // the false and the true positive rate, where there is an AUC
+	Bands []CalibrationBin `json:"-"` // Calibration with finer bins near 0 and 1
+	Pairs []Point          `json:"-"` // a random sample of the distinct pairs of prediction and label
 }
 
 // CalibrationBin describes the rows with a probability of at least From and below To (or of 1).
@@ -106,7 +111,9 @@ func (a *Accumulator) reportBinary(r *Report, weight float64) {
 	r.Accuracy = finite(total(&negatives[0], &positives[1]) / weight)
 	r.Precision = finite(positives[1].Value() / total(&negatives[1], &positives[1]))
 	r.Recall = finite(positives[1].Value() / allPositives)
-	r.AUC = finite(auc(a.scores, weight))
+	if r.AUC = finite(auc(a.scores, weight)); r.AUC != nil {
+		r.ROC = roc(a.scores, total(&negatives[0], &negatives[1]), allPositives)
+	}
 
 	var above band
 	r.Thresholds = make([]ThresholdPoint, len(thresholds))
@@ -125,12 +132,21 @@ func (a *Accumulator) reportBinary(r *Report, weight float64) {
 		for ; next < len(a.bands) && (next == 0 || thresholds[next-1] < to); next++ {
 			bin.merge(&a.bands[next])
 		}
-		if bin.rows > 0 {
-			size := total(&bin.positive, &bin.negative)
-			r.Calibration = append(r.Calibration,
-				CalibrationBin{from, to, bin.rows, bin.predicted.Value() / size, bin.positive.Value() / size})
-		}
+		r.Calibration = bin.appendTo(r.Calibration, from, to)
 	}
+	edges := slices.Concat([]float64{0}, thresholds[:], []float64{1})
+	for i := range a.bands {
+		r.Bands = a.bands[i].appendTo(r.Bands, edges[i], edges[i+1])
+	}
+}
+
+// appendTo appends the band as a bin, unless it is empty.
+func (b *band) appendTo(bins []CalibrationBin, from, to float64) []CalibrationBin {
+	if b.rows == 0 {
+		return bins
+	}
+	size := total(&b.positive, &b.negative)
+	return append(bins, CalibrationBin{from, to, b.rows, b.predicted.Value() / size, b.positive.Value() / size})
 }
 
 func (a *Accumulator) reportClasses(r *Report, weight float64) {
@@ -162,6 +178,7 @@ func (a *Accumulator) reportClasses(r *Report, weight float64) {
 
 func (a *Accumulator) reportNumbers(r *Report, weight float64) {
 	r.RMSE = finite(math.Sqrt(a.loss.Value() / weight))
+	r.Pairs = a.pairs.list()
 	r.MAE = finite(a.absolute.Value() / weight)
 	r.R2 = finite(1 - a.loss.Value()/a.labelSpread())
 	if a.task.Poisson {

@@ -1,0 +1,118 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/report"
+	"github.com/covey-ml/covey/internal/storage"
+)
+
+// reportFlag is --report. Without the flag its methods do nothing.
+type reportFlag struct{ path string }
+
+// add adds the flag. given, if not nil, is called when the command line has it.
+func (p *reportFlag) add(f *pflag.FlagSet, given func()) {
+	f.Func("report", "also write the results, with charts, as one self-contained page in `FILE.html`", func(text string) error {
+		// The ending keeps a forgotten name from taking the next argument, a data file, for the output.
+		if ending := strings.ToLower(path.Ext(text)); ending != ".html" && ending != ".htm" {
+			return errors.New("it must name a file that ends in .html")
+		}
+		if p.path = text; given != nil {
+			given()
+		}
+		return nil
+	})
+}
+
+// check fails early if the report cannot be written, or would replace an input or another output.
+func (p *reportFlag) check(ctx context.Context, inputs []string, outputs ...string) error {
+	if p.path == "" {
+		return nil
+	}
+	inputs = slices.DeleteFunc(slices.Clone(inputs), func(input string) bool { return input == "" || input == "-" })
+	isReport := func(other string) bool { return other != "" && samePlace(other, p.path) }
+	switch {
+	case slices.ContainsFunc(outputs, isReport):
+		return design.Usagef("--report %s is also the name of another output; choose two names", p.path)
+	case slices.ContainsFunc(inputs, isReport) || isInput(ctx, p.path, inputs):
+		return design.Usagef("--report %s would replace an input; choose another name", p.path)
+	}
+	return checkOutput(ctx, p.path, 0)
+}
+
+// samePlace reports whether two paths, which need not exist, may name one file. Some file systems
+// ignore case.
+func samePlace(a, b string) bool {
+	resolve := func(name string) string {
+		const mostLinks = 40
+		if isRemote(name) {
+			return name
+		}
+		for range mostLinks {
+			folder, base := filepath.Split(name)
+			if resolved, err := filepath.EvalSymlinks(folder + "."); err == nil {
+				folder = resolved
+			}
+			name = filepath.Join(folder, base)
+			target, err := os.Readlink(name)
+			if err != nil {
+				break
+			} else if name = target; !filepath.IsAbs(target) {
+				name = filepath.Join(folder, target)
+			}
+		}
+		name, _ = filepath.Abs(name) // which fails only if nothing could be written either
+		return name
+	}
+	return strings.EqualFold(resolve(a), resolve(b))
+}
+
+// write makes the page and saves it.
+func (p *reportFlag) write(ctx context.Context, r job.Runtime, page func() *report.Page) error {
+	if p.path == "" {
+		return nil
+	}
+	write := storage.Write
+	if r.Files != nil {
+		write = r.Files.Write
+	}
+	if err := write(ctx, p.path, page().Write); err != nil {
+		return err
+	}
+	r.Note("wrote the report to " + p.path)
+	return nil
+}
+
+func (t *trainFlags) checkOutputsAndReport(ctx context.Context, inputs []string) error {
+	if err := t.checkOutputs(ctx, inputs); err != nil {
+		return err
+	}
+	return t.report.check(ctx, append(slices.Clone(inputs), t.Init), t.output, t.Checkpoint)
+}
+
+// presentTrained writes the report of a model that has been saved, and prints the result.
+func (a *app) presentTrained(ctx context.Context, r job.Runtime, trained *job.Trained, t *trainFlags, took time.Duration) error {
+	err := t.report.write(ctx, r, func() *report.Page {
+		run := report.Training{Trained: trained, Path: t.output, Data: t.in.Paths, Validate: t.Validate, Took: took}
+		if c := t.traffic; c != nil {
+			run.Engine, run.Restarts, run.BytesMoved = c.Engine, c.Restarts, c.Bytes
+		}
+		return run.Page()
+	})
+	if err != nil {
+		return fmt.Errorf("%w (the model is saved in %s)", err, t.output)
+	}
+	return a.printTrained(trained, t, took)
+}

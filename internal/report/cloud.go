@@ -1,0 +1,139 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/plan/cloud"
+)
+
+// Cloud returns the report of plan cloud, for the loads in a file.
+func Cloud(r *cloud.Result, loads string, said job.Messages) *Page {
+	p := &Page{Command: "plan cloud", Title: "Instances for " + baseName(loads), Messages: said}
+	p.Lead = fmt.Sprintf("For %s, the least %s comes from renting %s.", count(len(r.Loads), "rank"), r.Objective.Title(), r.Spell(&r.Mix))
+	if r.Deadline > 0 {
+		p.Lead += " The deadline is " + seconds(r.Deadline) + "."
+	}
+	if r.Budget > 0 {
+		p.Lead += " The budget is " + number(r.Budget) + "."
+	}
+	p.Tiles = []fact{
+		{"Time", seconds(r.Time), "of one run"}, {"Cost", number(r.Cost), "of one run"},
+		{"Price", number(r.PricePerHour), "for an hour"}, {"Instances", whole(len(r.Placement)), "of " + count(len(r.Instances), "type")},
+	}
+	if r.Saving != nil {
+		p.Tiles = append(p.Tiles, fact{"Saving", percent(*r.Saving), "in " + r.Objective.Title() + ", over only " + r.BestSingle})
+	}
+	bars, table := compareClusters(r)
+	p.add("The mix beside single types", "", bars, tradeOffCard(r), table)
+	p.add("Loads and placement", "", rankCard(r, false), rankCard(r, true), placementCard(r))
+	var commands card
+	if c := r.Commands; c != nil {
+		commands = card{Title: "Starting the job", Commands: []fact{
+			{Name: "Open MPI 4", Value: c.OpenMPI4 + " PROGRAM"}, {Name: "Open MPI 5", Value: c.OpenMPI5 + " PROGRAM"}, {Name: "Slurm", Value: c.Slurm + " PROGRAM"},
+		}}
+	}
+	p.add("Using the plan", "", card{Title: "What to know", Sentences: r.Remarks}, commands)
+	return p
+}
+
+func compareClusters(r *cloud.Result) (bars, table card) {
+	singles, more := firstOf(r.Types, mostBars, "types")
+	bars = card{Title: "Least " + r.Objective.Title(), Caption: "The best mix, and clusters of one type that meet the limits. Shorter is better." + more}
+	table = card{Title: "Clusters", Wide: true, Table: newGrid("<Cluster", "Time", "Price an hour", "Cost", "Cost × time", "<Instances"), Caption: "Money is in the currency of the prices." + more}
+	add := func(name string, m *cloud.Mix) {
+		if m == nil {
+			table.Table.add(false, words(name), cell{Text: none}, cell{Text: none}, cell{Text: none}, cell{Text: none}, words("too few are available"))
+			return
+		}
+		instances, value := r.Spell(m), map[cloud.Objective]float64{cloud.CostDelay: m.CostDelay, cloud.Cost: m.Cost, cloud.Time: m.Time}[r.Objective]
+		if m.MeetsLimits {
+			bars.Bars = append(bars.Bars, bar{name, number(value), value, m != &r.Mix})
+		} else {
+			instances += " (beyond the limits)"
+		}
+		table.Table.add(m == &r.Mix, words(name), cell{Text: seconds(m.Time)}, figure(m.PricePerHour), figure(m.Cost), figure(m.CostDelay), words(instances))
+	}
+	if add("best mix", &r.Mix); r.Threshold != nil {
+		add("threshold rule", r.Threshold)
+	}
+	for _, t := range singles {
+		add("only "+t.Name, t.Alone)
+	}
+	return bars, table
+}
+
+func tradeOffCard(r *cloud.Result) card {
+	var mixes, singles []point
+	for _, m := range r.TradeOff {
+		mixes = append(mixes, point{X: m.Time, Y: m.Cost})
+	}
+	for _, t := range r.Types[:min(len(r.Types), mostBars)] {
+		if t.Alone != nil {
+			singles = append(singles, point{X: t.Alone.Time, Y: t.Alone.Cost})
+		}
+	}
+	p := &plot{X: axis{Title: "seconds of a run", MayLog: true}, Y: axis{Title: "cost of a run", MayLog: true}}
+	p.add("chosen", spot, 2, point{X: r.Time, Y: r.Cost})
+	p.add("", line, 0, mixes...)
+	p.add("best mixes", specks, 0, mixes...)
+	p.add("one type", dots, 1, singles...)
+	c := card{Title: "Time against cost", Plot: p, Caption: "No mix is both quicker and cheaper than one of the best, whatever the deadline and budget."}
+	if !r.TradeOffComplete {
+		c.Caption = "A sample of the best mixes, whatever the deadline and budget. There may be better ones between two of them."
+	}
+	return c
+}
+
+// rankCard shows each rank's load, or with placed its time on the core that it gets.
+func rankCard(r *cloud.Result, placed bool) card {
+	p := &plot{X: axis{Title: "rank", Whole: true, Include: []float64{-0.5, float64(len(r.Loads)) - 0.5}}, Y: axis{Title: "seconds", Include: []float64{0}}}
+	for _, t := range r.Types {
+		var points []point
+		for _, in := range r.Placement {
+			for i := 0; in.Type == t.Name && i < len(in.Ranks); i++ {
+				q := point{X: float64(in.Ranks[i]), Y: r.Loads[in.Ranks[i]]}
+				if placed {
+					q.Y /= t.Speed
+				}
+				points = append(points, q)
+			}
+		}
+		slices.SortFunc(points, func(a, b point) int { return cmp.Compare(a.X, b.X) })
+		p.add(t.Name, stems, len(p.Series), points...)
+	}
+	if !placed {
+		return card{Title: "Load of each rank", Plot: p, Caption: "As measured. The colour is the type that the rank is placed on."}
+	}
+	p.add("the run", guide, 0, point{X: p.X.Include[0], Y: r.Time}, point{X: p.X.Include[1], Y: r.Time})
+	return card{Title: "Time of each rank, as placed", Plot: p, Caption: "The load over the speed of its core. A run lasts as long as its slowest rank."}
+}
+
+func placementCard(r *cloud.Result) card {
+	const mostInstances = 100
+	instances, more := firstOf(r.Placement, mostInstances, "instances")
+	g := newGrid("<Host", "<Type", "Cores used", "Time", "<Ranks")
+	for _, in := range instances {
+		g.add(false, words(in.Host), words(in.Type), cell{Text: fmt.Sprintf("%d of %d", len(in.Ranks), in.Cores)}, cell{Text: seconds(in.Time)}, words(spellRuns(in.Ranks)))
+	}
+	return card{Title: "Placement", Wide: true, Table: g, Caption: "The time is that of an instance's heaviest rank." + more}
+}
+
+// spellRuns writes numbers as in "0–3, 7".
+func spellRuns(numbers []int) (text string) {
+	numbers = slices.Sorted(slices.Values(numbers))
+	for from, to := 0, 0; from < len(numbers); from = to + 1 {
+		for to = from; to+1 < len(numbers) && numbers[to+1] == numbers[to]+1; {
+			to++
+		}
+		if from > 0 {
+			text += ", "
+		}
+		if text += fmt.Sprint(numbers[from]); to > from {
+			text += fmt.Sprint("–", numbers[to])
+		}
+	}
+	return text
+}

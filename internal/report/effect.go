@@ -1,0 +1,164 @@
+package report
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/loss"
+	"github.com/covey-ml/covey/internal/model"
+	"github.com/covey-ml/covey/internal/nn"
+)
+
+// A page has the effects of so many columns, and an effect's chart so many classes.
+const (
+	mostEffects = 12
+	mostCurves  = 4
+)
+
+// addColumns adds the columns' importance and effects. A net's effects need a sample of its rows.
+func (p *Page) addColumns(m *model.Model, sample *nn.Batch) {
+	const mostListed = 24
+	columns := slices.DeleteFunc(m.Importances(), func(c model.Importance) bool { return c.Importance == 0 })
+	if len(columns) == 0 {
+		p.add("What the model uses", "No column changes the score: the model predicts the same for all its training rows.")
+		return
+	}
+	listed, more := firstOf(columns, mostListed, "columns and crosses that count")
+	importance := card{Title: "Column importance", Caption: "The standard deviation, over the training rows, of what a column adds to the score." + more}
+	if m.Network != nil {
+		importance.Caption = "The standard deviation, over a sample of the training rows, of what leaving a column out does to the score." + more
+	}
+	if idle := len(m.Columns()) - len(columns); idle > 0 {
+		importance.Caption += " Not shown: " + whole(idle) + " without any effect."
+	}
+	for _, c := range listed {
+		importance.Bars = append(importance.Bars, bar{Name: c.Name, Value: c.Importance, Text: number(c.Importance)})
+	}
+	if len(m.Columns()) > 1 {
+		p.add("What the model uses", "", importance)
+	}
+	if m.Network != nil {
+		p.addNetEffects(m, columns, sample)
+		return
+	}
+	columns, more = firstOf(columns, mostEffects, "by importance")
+	var cards []card
+	for _, c := range columns {
+		cards = append(cards, linearEffect(m, c))
+	}
+	p.add("Effects", "What each value adds to "+scoreMeaning(m)+", compared with an empty cell and with all else equal. "+
+		"They describe the model, not causes, and columns that say the same thing share their effect."+more, cards...)
+}
+
+func scoreMeaning(m *model.Model) string {
+	switch classes := m.Label.Classes; {
+	case len(classes) == 2:
+		return "the log odds of " + quote(classes[1])
+	case len(classes) > 2:
+		return "the score of a class"
+	case m.Loss.Kind == loss.Poisson:
+		return "the logarithm of the prediction"
+	}
+	return "the prediction"
+}
+
+// effectsOf returns what a feature adds to the score as scoreMeaning has it: one number, or one
+// for each of more than two classes.
+func effectsOf(m *model.Model, j int) []float64 {
+	weights := m.Weights[j*m.Loss.Outputs:][:m.Loss.Outputs]
+	switch len(weights) {
+	case 1:
+		return []float64{m.Loss.LogOdds(weights[0])}
+	case 2:
+		return []float64{weights[1] - weights[0]}
+	}
+	return weights
+}
+
+// termsOf returns a column's own terms, or the term of a cross.
+func termsOf(r *feature.Recipe, c model.Importance) []*feature.Term {
+	return slices.DeleteFunc(slices.Clone(r.Terms), func(t *feature.Term) bool {
+		return (len(t.Parts) > 1) != (c.Kind == model.Cross) || r.Title(t) != c.Name
+	})
+}
+
+func linearEffect(m *model.Model, c model.Importance) card {
+	terms := termsOf(m.Recipe, c)
+	if c.Kind == feature.Numeric {
+		if curve := newCurve(m, terms); curve != nil {
+			return curve.card(c.Name)
+		}
+	}
+	things := map[feature.Kind]string{feature.Categorical: "value", feature.Text: "word or phrase", model.Cross: "combination"}[c.Kind]
+	bars, all := strongest(m, terms)
+	result := card{Title: c.Name, Bars: bars}
+	if all > len(bars) {
+		result.Caption = "The strongest of " + whole(all) + " weights, each for a " + cmp.Or(things, "feature") + "."
+	}
+	if slices.ContainsFunc(terms, m.Recipe.Weighted) {
+		result.Caption += " A feature with an amount adds its weight for each unit."
+	}
+	return result
+}
+
+// strongest returns the terms' largest effects, from both ends alike if there are enough, and the
+// number of all that are not zero.
+func strongest(m *model.Model, terms []*feature.Term) (bars []bar, all int) {
+	const shown = 14
+	type effect struct {
+		term        *feature.Term
+		key, output int
+		value       float64
+	}
+	var ends [2][]effect // the positive and the negative, the largest first
+	for _, t := range terms {
+		for key := range t.Keys.Len() {
+			for output, value := range effectsOf(m, t.First+key) {
+				if value == 0 {
+					continue
+				}
+				all++
+				end := &ends[math.Float64bits(value)>>63]
+				i := len(*end)
+				for i > 0 && math.Abs((*end)[i-1].value) < math.Abs(value) {
+					i--
+				}
+				if i < shown {
+					*end = slices.Insert((*end)[:min(len(*end), shown-1)], i, effect{t, key, output, value})
+				}
+			}
+		}
+	}
+	up := min(len(ends[0]), max(shown/2, shown-len(ends[1])))
+	down := ends[1][:min(len(ends[1]), shown-up)]
+	slices.Reverse(down)
+	for _, e := range slices.Concat(ends[0][:up], down) {
+		name := featureName(m.Recipe, e.term, e.key)
+		if m.Loss.Outputs > 2 {
+			name = clip(40, name) + " → " + m.Label.Classes[e.output]
+		}
+		bars = append(bars, bar{Name: name, Value: e.value, Text: signed(e.value)})
+	}
+	return bars, all
+}
+
+// featureName leaves out the column where the key alone is readable.
+func featureName(r *feature.Recipe, t *feature.Term, key int) string {
+	if op := t.Parts[0].Op; len(t.Parts) == 1 && (op == feature.Category || op == feature.Words) {
+		return string(t.Keys.At(key))
+	}
+	return r.Name(t, key)
+}
+
+// widest returns the outputs that vary most, given each one's values.
+func widest(values [][]float64) []int {
+	order := make([]int, len(values))
+	for k := range order {
+		order[k] = k
+	}
+	span := func(k int) float64 { return slices.Max(values[k]) - slices.Min(values[k]) }
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(span(b), span(a)) })
+	return order[:min(len(order), mostCurves)]
+}

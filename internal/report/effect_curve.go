@@ -1,0 +1,149 @@
+package report
+
+import (
+	"encoding/binary"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/model"
+)
+
+// curve is a number's effect in a linear model: the sum of its terms.
+type curve struct {
+	model *model.Model
+	terms []*feature.Term
+	keys  []map[string]int // each term's features
+	knots []float64        // rising: the ends of the chart, and every place where a step may be
+	exact []float64        // the values with a weight of their own
+}
+
+// newCurve returns nil if the terms have too few steps for a curve, or say nothing of the number's range.
+func newCurve(m *model.Model, terms []*feature.Term) *curve {
+	c := &curve{model: m, terms: terms}
+	binned := false
+	for _, t := range terms {
+		part, keys := t.Parts[0], map[string]int{}
+		c.knots, binned = append(c.knots, part.Edges...), binned || part.Op == feature.Bins
+		for i := range t.Keys.Len() {
+			keys[string(t.Keys.At(i))] = t.First + i
+			var bits [8]byte // the key of Log2 is a number's first bits, and that of Exact all of them
+			copy(bits[:], t.Keys.At(i))
+			x := math.Float64frombits(binary.BigEndian.Uint64(bits[:]))
+			if part.Op == feature.Log2 {
+				x = math.Float64frombits(math.Float64bits(x) << 4) // twelve bits, kept in sixteen
+				c.knots = append(c.knots, x, 2*x)
+			}
+			if part.Op == feature.Exact || part.Op == feature.Log2 && x == 0 {
+				c.exact = append(c.exact, x)
+			}
+		}
+		c.keys = append(c.keys, keys)
+	}
+	slices.Sort(c.knots)
+	slices.Sort(c.exact)
+	if c.knots = slices.Compact(c.knots); len(c.knots) < 2 {
+		return nil
+	}
+	if binned {
+		c.addOuterBins()
+	}
+	if slices.ContainsFunc(c.knots, func(x float64) bool { return !(math.Abs(x) <= math.MaxFloat64) }) {
+		return nil
+	}
+	return c
+}
+
+// addOuterBins gives the two bins without an end the width of their neighbours, or that which
+// their known values need.
+func (c *curve) addOuterBins() {
+	last := len(c.knots) - 1
+	from, to := c.knots[0]-(c.knots[1]-c.knots[0]), c.knots[last]+(c.knots[last]-c.knots[last-1])
+	if c.knots[0] > 0 {
+		from = max(from, 0)
+	}
+	if len(c.exact) > 0 {
+		from, to = min(from, c.exact[0]), max(to, c.exact[len(c.exact)-1])
+	}
+	c.knots = slices.Compact(slices.Concat([]float64{from}, c.knots, []float64{to}))
+}
+
+// at returns the effects of x. The bins are those of within, so that a step can be drawn up to its
+// edge. A weight for that very value counts only with own.
+func (c *curve) at(x, within float64, own bool) []float64 {
+	total := make([]float64, c.outputs())
+	for i, t := range c.terms {
+		part, value := &t.Parts[0], feature.Value{Number: within}
+		if part.Op == feature.Linear {
+			value.Number = x
+		}
+		key, amount := part.Key(c.model.Recipe.Columns[part.Column], &value, nil)
+		if j, has := c.keys[i][string(key)]; has && (own || part.Op != feature.Exact) {
+			for k, effect := range effectsOf(c.model, j) {
+				total[k] += effect * amount
+			}
+		}
+	}
+	return total
+}
+
+func (c *curve) outputs() int {
+	if c.model.Loss.Outputs == 2 {
+		return 1
+	}
+	return c.model.Loss.Outputs
+}
+
+func (c *curve) card(name string) card {
+	const mostDots = 1000
+	steps, values, owns := make([][]point, c.outputs()), make([][]float64, c.outputs()), make([][]point, c.outputs())
+	for i := 1; i < len(c.knots); i++ {
+		for _, x := range c.knots[i-1 : i+1] {
+			for k, y := range c.at(x, c.knots[i-1]/2+c.knots[i]/2, false) {
+				steps[k], values[k] = append(steps[k], point{X: x, Y: y}), append(values[k], y)
+			}
+		}
+	}
+	every := 1 + len(c.exact)/mostDots
+	for i := 0; i < len(c.exact); i += every {
+		for k, y := range c.at(c.exact[i], c.exact[i], true) {
+			owns[k] = append(owns[k], point{X: c.exact[i], Y: y})
+		}
+	}
+	result := card{Title: name, Plot: &plot{X: numberAxis(name, c.knots), Y: axis{Title: "effect", Include: []float64{0}}}}
+	for colour, k := range widest(values) {
+		class := ""
+		if c.outputs() > 1 {
+			class = c.model.Label.Classes[k]
+		}
+		result.Plot.add("", specks, colour, owns[k]...)
+		result.Plot.add(class, line, colour, steps[k]...)
+	}
+	if every > 1 {
+		result.Caption = fmt.Sprintf("Dots are one in %d of the values with a weight of their own.", every)
+	} else if len(c.exact) > 0 {
+		result.Caption = "Dots are values with a weight of their own."
+	}
+	result.Caption += curveRemarks(result.Plot.X, c.outputs())
+	return result
+}
+
+// numberAxis spaces the knots evenly if most of them would otherwise crowd together.
+func numberAxis(name string, knots []float64) axis {
+	last := len(knots) - 1
+	if last >= 4 && knots[last*3/4]-knots[last/4] < (knots[last]-knots[0])/6 {
+		return axis{Title: name, Knots: knots}
+	}
+	return axis{Title: name}
+}
+
+func curveRemarks(x axis, outputs int) (remarks string) {
+	if x.Knots != nil {
+		remarks = " The axis is uneven: it gives each bin the same width."
+	}
+	if outputs > mostCurves {
+		remarks += fmt.Sprintf(" These are the %d classes that change most.", mostCurves)
+	}
+	return remarks
+}

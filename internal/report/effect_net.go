@@ -1,0 +1,187 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/model"
+	"github.com/covey-ml/covey/internal/nn"
+)
+
+// addNetEffects adds partial dependence: the mean prediction for sample rows in all of which one
+// column is given the same value.
+func (p *Page) addNetEffects(m *model.Model, columns []model.Importance, sample *nn.Batch) {
+	const lacking = "A net has no weight for a value, since what a value does depends on the rest of the row"
+	if sample == nil || sample.Rows() == 0 {
+		p.add("Effects", lacking+". The report of train shows how predictions change with each number and category.")
+		return
+	}
+	probe, cards := newProbe(m, sample), []card(nil)
+	for _, c := range columns {
+		if len(cards) == mostEffects || m.Network.Image != nil {
+			break
+		}
+		if effect, ok := probe.effect(c); ok {
+			cards = append(cards, effect)
+		}
+	}
+	const skipped = "Texts, images, dates, lists, sparse features and crossed columns have no chart."
+	if cards == nil {
+		p.add("Effects", lacking+". "+skipped)
+		return
+	}
+	p.add("Effects", fmt.Sprintf("%s. Each chart is the mean prediction for %s of the training data, with one column set to the same value in all of them. "+
+		"That may make rows unlike any real one. %s", lacking, count(sample.Rows(), "random row"), skipped), cards...)
+}
+
+// probe scores sample rows with one column changed.
+type probe struct {
+	model   *model.Model
+	sample  *nn.Batch
+	encoder *model.Scorer
+	pass    *nn.Pass
+}
+
+func newProbe(m *model.Model, sample *nn.Batch) *probe {
+	net := m.Network.Net
+	return &probe{m, sample, m.WithParameters(nil).NewScorer(), net.NewPass(1, 0, len(net.Layers), false)}
+}
+
+// mean returns the mean prediction: a number, the probability of the positive class, or those of
+// more than two classes. terms are the column's.
+func (p *probe) mean(column string, terms []*feature.Term, value any) ([]float64, error) {
+	if _, err := p.encoder.Values(map[string]any{column: value}); err != nil {
+		return nil, err
+	}
+	given, givenAmounts := p.encoder.Input()
+	network, last := p.model.Network, terms[len(terms)-1]
+	means := make([]float64, p.model.Loss.Outputs)
+	var b nn.Batch
+	var scores []float64
+	for row := range p.sample.Rows() {
+		features, amounts := p.sample.Row(row)
+		from, _ := slices.BinarySearch(features, uint32(terms[0].First))
+		to, _ := slices.BinarySearch(features, uint32(last.First+last.Keys.Len()))
+		b.Reset()
+		b.Add(slices.Concat(features[:from], given, features[to:]), slices.Concat(amounts[:from], givenAmounts, amounts[to:]), 0, 0)
+		network.Scale(&b)
+		p.pass.Begin(&b, 0, 1, 0)
+		p.pass.Forward(network.Parameters)
+		scores = network.Scores(scores[:0], p.pass.Values(p.pass.To))
+		p.model.Loss.Predict(scores)
+		for k, score := range scores {
+			means[k] += score / float64(p.sample.Rows())
+		}
+	}
+	if len(means) == 2 {
+		return means[1:], nil
+	}
+	return means, nil
+}
+
+// effect returns false for a column that cannot be set alone, or has no two values to set it to.
+func (p *probe) effect(c model.Importance) (card, bool) {
+	recipe := p.model.Recipe
+	terms := termsOf(recipe, c)
+	if c.Kind != feature.Numeric && c.Kind != feature.Categorical || len(terms) == 0 || recipe.Many(terms[0]) || crossed(recipe, terms[0].Parts[0].Column) {
+		return card{}, false
+	}
+	var values []any
+	numbers := probedNumbers(terms)
+	for _, x := range numbers {
+		values = append(values, x)
+	}
+	for i := 0; c.Kind == feature.Categorical && i < min(terms[0].Keys.Len(), mostBars); i++ { // the most frequent come first
+		values = append(values, string(terms[0].Keys.At(i)))
+	}
+	var means [][]float64 // by output, then value
+	for _, value := range values {
+		mean, err := p.mean(c.Name, terms, value)
+		if err != nil {
+			return card{}, false
+		}
+		if means == nil {
+			means = make([][]float64, len(mean))
+		}
+		for k, y := range mean {
+			means[k] = append(means[k], y)
+		}
+	}
+	switch {
+	case len(values) < 2:
+		return card{}, false
+	case c.Kind == feature.Numeric:
+		return p.numberCard(c.Name, numbers, means), true
+	}
+	k := widest(means)[0]
+	result := card{Title: c.Name, Caption: "The " + p.meaning(k) + "."}
+	for i, value := range values {
+		result.Bars = append(result.Bars, bar{Name: fmt.Sprint(value), Value: means[k][i], Text: number(means[k][i])})
+	}
+	if all := terms[0].Keys.Len(); all > len(values) {
+		result.Caption += fmt.Sprintf(" These are the %d most frequent of %s values.", len(values), whole(all))
+	}
+	return result, true
+}
+
+func (p *probe) meaning(output int) string {
+	switch classes := p.model.Label.Classes; len(classes) {
+	case 0:
+		return "mean prediction"
+	case 2:
+		return "mean probability of " + quote(classes[1])
+	default:
+		return "mean probability of " + quote(classes[output]) + ", the class that changes most"
+	}
+}
+
+func (p *probe) numberCard(name string, numbers []float64, means [][]float64) card {
+	chart := &plot{X: numberAxis(name, numbers), Y: axis{Title: "mean probability", Include: []float64{0}}}
+	if len(p.model.Label.Classes) == 0 {
+		chart.Y = axis{Title: "mean prediction"}
+	}
+	for colour, k := range widest(means) {
+		points, class := make([]point, len(numbers)), ""
+		for i, x := range numbers {
+			points[i] = point{X: x, Y: means[k][i]}
+		}
+		if classes := p.model.Label.Classes; len(classes) > 0 {
+			class = classes[len(classes)-len(means)+k]
+		}
+		chart.add(class, line, colour, points...)
+		chart.add("", specks, colour, points...)
+	}
+	return card{Title: name, Plot: chart, Caption: curveRemarks(chart.X, len(means))}
+}
+
+func crossed(r *feature.Recipe, column int) bool {
+	return slices.ContainsFunc(r.Terms, func(t *feature.Term) bool {
+		return len(t.Parts) > 1 && slices.ContainsFunc(t.Parts, func(p feature.Part) bool { return p.Column == column })
+	})
+}
+
+// probedNumbers returns rising values of a number: the edges of its finest bins, which training
+// met, or without enough of those, values around its mean.
+func probedNumbers(terms []*feature.Term) (numbers []float64) {
+	const most = 32
+	for _, t := range terms {
+		if edges := t.Parts[0].Edges; len(edges) > len(numbers) {
+			numbers = edges
+		}
+	}
+	if n := len(numbers); n > most {
+		thinned := make([]float64, most)
+		for i := range thinned {
+			thinned[i] = numbers[i*(n-1)/(most-1)]
+		}
+		return thinned
+	}
+	if line := terms[0].Parts[0]; len(numbers) < 2 && line.Op == feature.Linear && line.Spread > 0 {
+		numbers = nil
+		for step := -4.0; step <= 4; step++ {
+			numbers = append(numbers, line.Center+step/4*line.Spread)
+		}
+	}
+	return numbers
+}

@@ -1,0 +1,117 @@
+package report
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/model"
+)
+
+// Training is a run of train.
+type Training struct {
+	*job.Trained          // with its Record
+	Path           string // of the model
+	Data, Validate []string
+	Took           time.Duration
+
+	Engine     string
+	Restarts   int
+	BytesMoved int64
+}
+
+// Page returns the run's report.
+func (t Training) Page() *Page {
+	m := t.Model
+	p := &Page{Command: "train", Title: baseName(t.Path), Messages: t.Record.Messages}
+	p.Lead = fmt.Sprintf("%s It was trained on %s in %s.", introduce(m), count(t.Rows, "row"), seconds(roundTo(t.Took.Seconds(), 2)))
+	if v := t.Validation; v != nil {
+		p.Lead += " The figures below are for " + count(v.Rows, "validation row") + "."
+		p.Tiles = metricTiles(v)
+		p.add("How well it predicts", t.describeValidation(), qualityCards(v, m.Threshold)...)
+	} else {
+		p.Tiles = []fact{{Name: "Rows", Value: whole(t.Rows)}, {Name: "Features", Value: whole(t.Features)}}
+		p.add("How well it predicts", "This run did not measure that, since it held no rows out. Train with --validate, or run covey eval with --report on rows that the model has not seen.")
+	}
+	p.Tiles = append(p.Tiles, sizeTile(m))
+	p.addColumns(m, &t.Record.Sample)
+	run := []fact{{Name: "Data", Value: list(t.Data)}, {Name: "Rows", Value: whole(t.Rows)}}
+	if t.Skipped > 0 {
+		run = append(run, fact{Name: "Bad rows skipped", Value: whole(t.Skipped)})
+	}
+	run = append(run, fact{Name: "Features", Value: whole(t.Features)})
+	p.add("Training", "", t.lossCard(), card{Title: "Settings", Facts: slices.Concat(run, modelFacts(m, t.Path))}, t.leaderboard(), t.workersCard())
+	return p
+}
+
+func (t Training) describeValidation() string {
+	switch {
+	case len(t.Validate) > 0 && (len(t.Members) > 1 || len(t.Epochs) > 1):
+		return "Measured on " + clip(500, list(t.Validate)) + ". Those rows also guided training's choices, so new rows may do a little worse."
+	case len(t.Validate) > 0:
+		return "Measured on " + clip(500, list(t.Validate)) + "."
+	case t.Model.Network != nil:
+		return "Measured on rows held out of training. They also chose the epoch to keep, so new rows may do a little worse."
+	}
+	return "Measured on held-out rows, each scored by a fit with the same settings that had not seen it. Those rows also chose the settings. The saved model was then trained on every row."
+}
+
+// Evaluation is a run of eval.
+type Evaluation struct {
+	*job.Evaluation
+	job.Messages
+	Model     *model.Model
+	Path      string // of the model
+	Data      []string
+	Threshold float64
+}
+
+// Page returns the run's report.
+func (e Evaluation) Page() *Page {
+	p := &Page{Command: "eval", Title: baseName(e.Path), Messages: e.Messages, Tiles: metricTiles(&e.Report)}
+	p.Lead = fmt.Sprintf("%s The figures below are for the %s of %s.", introduce(e.Model), count(e.Rows, "row"), list(e.Data))
+	if e.Skipped > 0 {
+		p.Lead += " That leaves out " + count(e.Skipped, "bad row") + "."
+	}
+	p.Tiles = append(p.Tiles, sizeTile(e.Model))
+	p.add("How well it predicts", "", qualityCards(&e.Report, e.Threshold)...)
+	p.addColumns(e.Model, nil)
+	p.add("The model", "", card{Title: "Settings", Facts: append(modelFacts(e.Model, e.Path), fact{Name: "Trained on", Value: count(e.Model.Training.Rows, "row")})})
+	return p
+}
+
+func introduce(m *model.Model) string {
+	kind, label := "A linear model", quote(m.Label.Name)
+	if m.Network != nil {
+		kind = "A neural net"
+	}
+	from := "from " + count(len(m.Recipe.Columns), "column")
+	switch classes := m.Label.Classes; len(classes) {
+	case 0:
+		return fmt.Sprintf("%s that predicts the number %s %s.", kind, label, from)
+	case 2:
+		return fmt.Sprintf("%s that predicts %s whether %s is %s or %s.", kind, from, label, quote(classes[1]), quote(classes[0]))
+	default:
+		return fmt.Sprintf("%s that predicts %s, which has %s classes, %s.", kind, label, whole(len(classes)), from)
+	}
+}
+
+func sizeTile(m *model.Model) fact {
+	if m.Network != nil {
+		return fact{"Parameters", whole(m.Parameters()), "in the net"}
+	}
+	return fact{"Weights", whole(m.Nonzero()), "that are not zero"}
+}
+
+func modelFacts(m *model.Model, path string) []fact {
+	t := m.Training
+	facts := []fact{{Name: "Model file", Value: path}, {Name: "Loss", Value: string(m.Loss.Kind)}}
+	if m.Network != nil {
+		return append(facts, fact{Name: "Layers", Value: strings.ReplaceAll(m.Network.Layers, ",", ", ")},
+			fact{Name: "Optimizer", Value: fmt.Sprintf("%s at rate %g, in batches of %d", t.Solver, t.Rate, t.Batch)}, fact{Name: "Epoch kept", Value: whole(t.Iterations)})
+	}
+	return append(facts, fact{Name: "Penalty", Value: fmt.Sprintf("l1=%g l2=%g", t.L1, t.L2)}, fact{Name: "Solver", Value: t.Solver + ", " + count(t.Iterations, "iteration")},
+		fact{Name: "Objective", Value: number(t.Objective)}, fact{Name: "Converged", Value: yesOrNo(t.Converged)})
+}

@@ -1,0 +1,199 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/metric"
+)
+
+// measures lists the metrics in the order in which they are shown.
+var measures = []struct{ key, title, hint string }{
+	{"log_loss", "Log loss", "lower is better"}, {"auc", "AUC", "0.5 is chance, 1 is perfect"},
+	{"accuracy", "Accuracy", "of rows are predicted right"}, {"precision", "Precision", ""}, {"recall", "Recall", ""},
+	{"deviance", "Deviance", "Poisson; lower is better"}, {"huber_loss", "Huber loss", "lower is better"},
+	{"rmse", "RMSE", "root mean squared error"}, {"mae", "MAE", "mean absolute error"}, {"r2", "R²", "share of variance explained"},
+}
+
+func metricTiles(r *metric.Report) (tiles []fact) {
+	values := r.Scalars()
+	for _, m := range measures {
+		value, has := values[m.key]
+		if !has {
+			continue
+		}
+		tile := fact{m.title, number(value), m.hint}
+		if m.key == "accuracy" || m.key == "precision" || m.key == "recall" {
+			tile.Value = percent(value)
+		}
+		if tile.Hint == "" && len(r.Classes) == 2 {
+			tile.Hint = "of " + quote(r.Classes[1])
+		}
+		tile.Hint = cmp.Or(tile.Hint, "mean over classes")
+		tiles = append(tiles, tile)
+	}
+	return tiles
+}
+
+// qualityCards shows how predictions compare with labels.
+func qualityCards(r *metric.Report, threshold float64) []card {
+	switch len(r.Classes) {
+	case 0:
+		return scatterCards(r)
+	case 2:
+		matrix := confusionCard(r)
+		matrix.Caption += fmt.Sprintf(" %s is predicted from a probability of %s up.", quote(r.Classes[1]), number(threshold))
+		return []card{rocCard(r, threshold), calibrationCard(r), matrix}
+	}
+	return []card{confusionCard(r), mistakesCard(r), recallCard(r)}
+}
+
+func rocCard(r *metric.Report, threshold float64) card {
+	if r.AUC == nil {
+		return card{Title: "ROC curve", Caption: "There is none, since all these rows are of one class."}
+	}
+	p := &plot{X: axis{Title: "false positive rate"}, Y: axis{Title: "true positive rate"}}
+	p.add("chance", guide, 0, point{}, point{X: 1, Y: 1})
+	p.add("AUC "+number(*r.AUC), line, 0, r.ROC...)
+	rate := func(row []float64) float64 { return row[1] / sum(row) }
+	p.add("threshold "+number(threshold), spot, 1, point{X: rate(r.Confusion[0]), Y: rate(r.Confusion[1])})
+	return card{Title: "ROC curve", Plot: p, Caption: "The share of " + quote(r.Classes[1]) + " that is found, against the share of the other class that is taken for it, as the threshold falls."}
+}
+
+func calibrationCard(r *metric.Report) card {
+	var points []point
+	reach := 0.0
+	for _, band := range r.Bands {
+		points, reach = append(points, point{X: band.Predicted, Y: band.Observed}), max(reach, band.Predicted, band.Observed)
+	}
+	const few = 30 // rows, under which a band's share is mostly noise
+	var firm, thin []point
+	for i, band := range r.Bands {
+		if band.Rows >= few {
+			firm = append(firm, points[i])
+		} else {
+			thin = append(thin, points[i])
+		}
+	}
+	reach = min(1, 1.1*reach)
+	p := &plot{X: axis{Title: "predicted probability"}, Y: axis{Title: "observed share"}}
+	p.add("ideal", guide, 0, point{}, point{X: reach, Y: reach})
+	p.add("", line, 0, firm...)
+	p.add("a band of rows", dots, 0, firm...)
+	p.add(fmt.Sprintf("under %d rows", few), specks, 0, thin...)
+	return card{Title: "Calibration", Plot: p, Caption: "Rows in bands by their probability of " + quote(r.Classes[1]) + ". Below the diagonal, the model promises more than it finds."}
+}
+
+func scatterCards(r *metric.Report) []card {
+	if len(r.Pairs) == 0 {
+		return nil
+	}
+	least, most := math.Inf(1), math.Inf(-1)
+	errors := make([]point, len(r.Pairs))
+	for i, q := range r.Pairs {
+		least, most, errors[i] = min(least, q.X, q.Y), max(most, q.X, q.Y), point{X: q.X, Y: q.Y - q.X}
+	}
+	both := &plot{X: axis{Title: "predicted"}, Y: axis{Title: "observed"}}
+	both.add("", specks, 0, r.Pairs...)
+	both.add("a perfect prediction", guide, 0, point{X: least, Y: least}, point{X: most, Y: most})
+	left := &plot{X: axis{Title: "predicted"}, Y: axis{Title: "observed − predicted"}}
+	left.add("", specks, 0, errors...)
+	left.add("no error", guide, 0, point{X: least}, point{X: most})
+	caption := "A dot for each distinct pair of prediction and label."
+	if len(r.Pairs) == metric.MostPairs {
+		caption = fmt.Sprintf("A random %s of the distinct pairs of prediction and label.", whole(metric.MostPairs))
+	}
+	return []card{
+		{Title: "Predicted against observed", Plot: both, Caption: caption},
+		{Title: "Errors", Plot: left, Caption: "The same rows. A slope or a bend is a pattern that the model misses."},
+	}
+}
+
+func sum(values []float64) (total float64) {
+	for _, x := range values {
+		total += x
+	}
+	return total
+}
+
+// confusionCard shows all classes or, of many, the most frequent ones and a column for the rest.
+func confusionCard(r *metric.Report) card {
+	const mostClasses, narrow = 12, 4
+	shown, totals := make([]int, len(r.Classes)), make([]float64, len(r.Classes))
+	for class := range shown {
+		shown[class], totals[class] = class, sum(r.Confusion[class])
+	}
+	c := card{Title: "Confusion matrix", Wide: len(shown) > narrow, Caption: "Rows by their true class (down) and the predicted one (across). The shade is the share of the true class."}
+	cut := len(shown) > mostClasses
+	if cut {
+		slices.SortStableFunc(shown, func(a, b int) int { return cmp.Compare(totals[b], totals[a]) })
+		c.Caption += fmt.Sprintf(" These are the %d most frequent of %s classes; --json has them all.", mostClasses, whole(len(shown)))
+	}
+	shown, rest := shown[:min(len(shown), mostClasses)], shown[min(len(shown), mostClasses):]
+	c.Table = &grid{Class: "matrix", Head: []cell{words("true ↓")}}
+	for _, actual := range shown {
+		c.Table.Head = append(c.Table.Head, cell{Text: r.Classes[actual]})
+		shade := func(weight float64, class string) cell {
+			if weight > 0 {
+				class += fmt.Sprintf("h%.0f", math.Ceil(5*math.Sqrt(min(weight/totals[actual], 1))))
+			}
+			return cell{number(weight), class}
+		}
+		cells := []cell{words(r.Classes[actual])}
+		for _, predicted := range shown {
+			cells = append(cells, shade(r.Confusion[actual][predicted], map[bool]string{true: "right "}[actual == predicted]))
+		}
+		if others := 0.0; cut {
+			for _, predicted := range rest {
+				others += r.Confusion[actual][predicted]
+			}
+			cells = append(cells, shade(others, ""))
+		}
+		c.Table.add(false, cells...)
+	}
+	if cut {
+		c.Table.Head = append(c.Table.Head, cell{Text: "(any other)"})
+	}
+	return c
+}
+
+const mostBars = 12
+
+func mistakesCard(r *metric.Report) card {
+	var bars []bar
+	for actual, row := range r.Confusion {
+		for predicted, weight := range row {
+			if actual != predicted && weight > 0 {
+				bars = append(bars, bar{Name: clip(36, r.Classes[actual]) + " → " + clip(36, r.Classes[predicted]), Value: weight, Text: number(weight)})
+			}
+		}
+	}
+	if bars == nil {
+		return card{}
+	}
+	slices.SortStableFunc(bars, func(a, b bar) int { return cmp.Compare(b.Value, a.Value) })
+	bars, more := firstOf(bars, mostBars, "kinds of mistake")
+	return card{Title: "Most frequent mistakes", Bars: bars, Caption: "The true class, and the class that it was taken for." + more}
+}
+
+func recallCard(r *metric.Report) card {
+	var order []int
+	totals := make([]float64, len(r.Classes))
+	for class, row := range r.Confusion {
+		if totals[class] = sum(row); totals[class] > 0 {
+			order = append(order, class)
+		}
+	}
+	recall := func(class int) float64 { return r.Confusion[class][class] / totals[class] }
+	slices.SortStableFunc(order, func(a, b int) int {
+		return cmp.Or(cmp.Compare(recall(a), recall(b)), cmp.Compare(totals[b], totals[a]))
+	})
+	order, more := firstOf(order, mostBars, "classes")
+	c := card{Title: "Recall by class", Caption: "The share of each class that is found, the lowest first." + more}
+	for _, class := range order {
+		c.Bars = append(c.Bars, bar{Name: r.Classes[class], Value: recall(class), Text: percent(recall(class)) + " of " + number(totals[class])})
+	}
+	return c
+}

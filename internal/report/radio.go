@@ -1,0 +1,146 @@
+package report
+
+import (
+	"fmt"
+	"math"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/plan/radio"
+)
+
+// Radio returns the report of plan radio, for the nodes in a file.
+func Radio(r radio.Result, nodes string, said job.Messages) *Page {
+	p := &Page{Command: "plan radio", Title: "Rates for " + baseName(nodes), Messages: said}
+	const meaning = "A slower node is heard farther away, so models mix in fewer rounds (a lower λ), but each round takes longer."
+	p.Lead = meaning
+	if plan := r.Plan; plan != nil {
+		p.Lead = fmt.Sprintf("With these rates, %s exchange a model of %s in %s a round. %s", count(len(plan.Names), "node"), count(plan.ModelBits, "bit"), seconds(plan.Seconds), meaning)
+		p.Tiles = []fact{{"Air time", seconds(plan.Seconds), "of one round"}, {"λ", number(plan.Lambda), "the target is " + number(plan.Target)}}
+		if plan.Saving != nil {
+			p.Tiles = append(p.Tiles, fact{"Saving", percent(*plan.Saving), "over a full mesh"})
+		}
+		search := fact{"Search", "heuristic", "a quicker plan may exist"}
+		if plan.Exact {
+			search = fact{"Search", "exact", "no plan is quicker"}
+		}
+		p.Tiles = append(p.Tiles, search)
+		p.add("The plan", "", topologyCard(plan), airTimeCard(plan), nodesCard(plan))
+	}
+	if s := r.Sweep; s != nil {
+		p.add("Other targets", fmt.Sprintf("The quickest plan found for each target, judged for %s of training at the learning rate %g.", count(s.Rounds, "round"), s.Rate), sweepCards(s, r.Plan)...)
+	}
+	return p
+}
+
+func topologyCard(plan *radio.Plan) card {
+	const mostNamed, mostLinks = 30, 5000
+	p := &plot{X: axis{Title: "x (m)"}, Y: axis{Title: "y (m)"}, Map: true, Bare: plan.Positions == nil}
+	c := card{Title: "Who hears whom", Plot: p, Caption: "An arrow points from a sender to a listener that it does not hear."}
+	at := make([]point, len(plan.Names))
+	for i, name := range plan.Names {
+		if p.Bare {
+			at[i].X, at[i].Y = math.Sincos(2 * math.Pi * float64(i) / float64(len(at)))
+		} else {
+			at[i] = point{X: plan.Positions[i].X, Y: plan.Positions[i].Y}
+		}
+		if len(at) <= mostNamed {
+			p.Labels = append(p.Labels, label{at[i], name})
+		}
+	}
+	var mutual, oneWay []point
+	for listener, senders := range plan.Hears {
+		for _, sender := range senders {
+			if !slices.Contains(plan.Hears[sender], listener) {
+				oneWay = append(oneWay, at[sender], at[listener])
+			} else if sender < listener {
+				mutual = append(mutual, at[sender], at[listener])
+			}
+		}
+	}
+	if n := (len(mutual) + len(oneWay)) / 2; n > mostLinks {
+		c.Caption = "The " + whole(n) + " links are too many to draw."
+	} else {
+		p.add("both ways", links, 0, mutual...)
+		p.add("one way", arrows, 1, oneWay...)
+	}
+	if p.Bare {
+		c.Caption += " The nodes have no positions, so they stand in a circle."
+	}
+	if p.add("", spot, 0, at...); len(at) > mostNamed {
+		p.Series[len(p.Series)-1].Mark = dots
+	}
+	return c
+}
+
+func airTimeCard(plan *radio.Plan) card {
+	c := card{Title: "Air time of a round", Bars: []bar{{Name: "this plan", Value: plan.Seconds, Text: seconds(plan.Seconds)}}}
+	for i, other := range []*float64{plan.CommonRateSeconds, plan.FullMeshSeconds} {
+		b := bar{Name: []string{"best common rate", "full mesh"}[i], Text: "not possible", Muted: true}
+		if other != nil {
+			b.Value, b.Text = *other, seconds(*other)
+		}
+		c.Bars = append(c.Bars, b)
+	}
+	if channel := plan.Channel; channel != nil {
+		c.Facts = []fact{
+			{Name: "Path loss exponent", Value: number(channel.PathLoss)}, {Name: "Power at 1 m", Value: number(channel.Power) + " dBm"},
+			{Name: "Bandwidth", Value: number(channel.Bandwidth/1e6) + " MHz"}, {Name: "Noise", Value: number(channel.Noise) + " dBm/Hz"},
+		}
+	}
+	c.Facts = append(c.Facts, fact{Name: "Margin", Value: number(plan.Margin) + " bit/s"})
+	c.Caption = "The nodes transmit in turn. Covey computes the rates; it does not set them on a radio."
+	return c
+}
+
+func nodesCard(plan *radio.Plan) card {
+	g := newGrid("<Node", "Rate", "Air time", "Turn", "Step scale", "<Hears")
+	for i, name := range plan.Names {
+		rate, air := none, none
+		if plan.Rates[i] > 0 {
+			rate, air = radio.SpellRate(plan.Rates[i], 5), seconds(float64(plan.ModelBits)/plan.Rates[i])
+		}
+		var senders []string
+		for _, j := range plan.Hears[i] {
+			senders = append(senders, clip(40, plan.Names[j]))
+		}
+		g.add(false, words(name), cell{Text: rate}, cell{Text: air}, cell{Text: whole(slices.Index(plan.Turns, i) + 1)}, figure(plan.StepScales[i]), words(list(senders)))
+	}
+	return card{Title: "Rates", Wide: true, Table: g, Caption: "Rates are rounded down. A node that is little heard scales its steps up, so that its data counts as much as any other's."}
+}
+
+func sweepCards(s *radio.Sweep, chosen *radio.Plan) []card {
+	times := &plot{X: axis{Title: "target λ"}, Y: axis{Title: "seconds a round", MayLog: true}}
+	bounds := &plot{X: axis{Title: "seconds on the air in all", MayLog: true}, Y: axis{Title: "bound", MayLog: true}}
+	table := card{Title: "Sweep", Wide: true, Table: newGrid("Target", "λ", "A round", "All rounds", "Bound", "Largest step scale", "<Search")}
+	var byTarget, byTime []point
+	for _, r := range s.Rows {
+		marked, bound := chosen != nil && chosen.Target == r.Target, number(r.Bound)
+		if byTarget = append(byTarget, point{X: r.Target, Y: r.Seconds}); marked {
+			times.add("the plan", spot, 2, byTarget[len(byTarget)-1])
+		}
+		if !r.BoundApplies {
+			bound += " (--rate too high)"
+		} else if byTime = append(byTime, point{X: r.AirSeconds, Y: r.Bound}); marked {
+			bounds.add("the plan", spot, 2, byTime[len(byTime)-1])
+		}
+		table.Table.add(marked, figure(r.Target), figure(r.Lambda), cell{Text: seconds(r.Seconds)}, cell{Text: seconds(r.AirSeconds)}, cell{Text: bound},
+			figure(r.StepScale), words(map[bool]string{true: "exact", false: "heuristic"}[r.Exact]))
+	}
+	if len(s.Unmet) > 0 {
+		table.Caption = fmt.Sprintf("No plan was found for the targets %v.", s.Unmet)
+	}
+	chart := func(title, caption string, p *plot, points []point) card {
+		if len(points) == 0 {
+			return card{}
+		}
+		p.add("", line, 0, points...)
+		p.add("", dots, 0, points...)
+		return card{Title: title, Plot: p, Caption: caption}
+	}
+	return []card{
+		chart("Air time by target", "A looser target allows higher rates.", times, byTarget),
+		chart("Convergence against air time", "Wang and Joshi's bound on the mean squared gradient, where it applies; lower is better. With one-way links it is only a guide.", bounds, byTime),
+		table,
+	}
+}

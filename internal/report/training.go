@@ -1,0 +1,145 @@
+package report
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/covey-ml/covey/internal/job"
+)
+
+func (t Training) lossCard() card {
+	if len(t.Epochs) > 0 {
+		return t.epochsCard()
+	}
+	var points []point
+	for _, o := range t.Record.Objectives {
+		points = append(points, point{X: float64(o.Iteration), Y: o.Value})
+	}
+	if len(points) == 0 {
+		return card{}
+	}
+	c := card{Title: "Loss curve", Plot: &plot{X: axis{Title: "iteration", Whole: true}, Y: axis{Title: "objective", MayLog: true}}}
+	c.Plot.add("", line, 0, points...)
+	c.Caption = "The loss of all rows plus the penalty, for the fit that was saved."
+	if points[0].X > 0 {
+		c.Caption += " The iterations before the checkpoint are not shown."
+	} else if len(t.Members) > 1 {
+		c.Caption += " It may have started from an earlier fit, and so near its end."
+	}
+	return c
+}
+
+func (t Training) epochsCard() card {
+	var training, validation, kept []point
+	for _, e := range t.Epochs {
+		last := point{X: float64(e.Epoch), Y: e.Loss}
+		if training = append(training, last); e.ValidationLoss != nil {
+			last.Y = *e.ValidationLoss
+			validation = append(validation, last)
+		}
+		if e.Epoch == t.Model.Training.Iterations {
+			kept = []point{last}
+		}
+	}
+	p := &plot{X: axis{Title: "epoch", Whole: true}, Y: axis{Title: "mean loss", MayLog: true}}
+	p.add("training", line, 0, training...)
+	p.add("validation", line, 1, validation...)
+	p.add("the epoch kept", spot, 2, kept...)
+	return card{Title: "Loss curve", Plot: p, Caption: "The training loss is taken during each epoch, with any dropout on; the validation loss after it."}
+}
+
+func (t Training) leaderboard() card {
+	const mostMembers, mostMetrics = 50, 3
+	if len(t.Members) < 2 {
+		return card{}
+	}
+	scalars := func(m job.Ranked) map[string]float64 {
+		if m.Validation == nil {
+			return nil
+		}
+		return m.Validation.Scalars()
+	}
+	var keys []string
+	titles := []string{"<Model"}
+	for _, m := range measures {
+		if _, has := scalars(t.Members[0])[m.key]; has && len(keys) < mostMetrics {
+			keys, titles = append(keys, m.key), append(titles, m.title)
+		}
+	}
+	members, more := firstOf(t.Members, mostMembers, "models")
+	g := newGrid(append(titles, "Weights", "<Loss", "<Remarks")...)
+	for _, m := range members {
+		cells, values := []cell{words(m.Name)}, scalars(m)
+		for _, key := range keys {
+			text := none
+			if value, has := values[key]; has {
+				text = number(value)
+			}
+			cells = append(cells, cell{Text: text})
+		}
+		weights := whole(m.Nonzero)
+		if m.Error != "" {
+			weights = none
+		}
+		g.add(m.Best, append(cells, cell{Text: weights}, words(string(m.Loss)), words(remarksOn(m)))...)
+	}
+	return card{Title: "Leaderboard", Wide: true, Table: g, Caption: "The models that were tried, with their validation metrics. The first is the one saved." + more}
+}
+
+func remarksOn(m job.Ranked) string {
+	if m.Error != "" {
+		return "failed: " + m.Error
+	}
+	var remarks []string
+	if !m.Converged {
+		remarks = append(remarks, "did not converge")
+	}
+	if len(m.Crosses) > 0 {
+		remarks = append(remarks, "crosses "+list(m.Crosses))
+	}
+	if m.Path != "" {
+		remarks = append(remarks, "kept in "+m.Path)
+	}
+	return strings.Join(remarks, "; ")
+}
+
+// throughput is the rows that a worker passed over in a second of its own work.
+func throughput(w job.Worker) float64 {
+	return float64(w.Rows) * float64(w.Passes) / max((w.Solving-w.Waiting).Seconds(), 1e-9)
+}
+
+func (t Training) workersCard() card {
+	const mostWorkers = 256
+	all := t.Record.Workers
+	workers, more := firstOf(all, mostWorkers, "workers")
+	c := card{Title: "Throughput", Wide: true, Table: newGrid("<Worker", "<Host", "Threads", "Rows", "Passes", "Working", "Waiting", "Rows a second")}
+	for rank, w := range workers {
+		speed, waiting := roundTo(throughput(w), 3), none
+		if w.Waiting > 0 && len(all) > 1 {
+			waiting = seconds(roundTo(w.Waiting.Seconds(), 3))
+		}
+		c.Table.add(false, words(whole(rank)), words(w.Host), cell{Text: whole(w.Threads)}, cell{Text: whole(w.Rows)}, cell{Text: whole(w.Passes)},
+			cell{Text: seconds(roundTo((w.Solving - w.Waiting).Seconds(), 3))}, cell{Text: waiting}, figure(speed))
+		if len(all) > 1 {
+			c.Bars = append(c.Bars, bar{Name: "worker " + whole(rank), Value: speed, Text: brief(speed, 3) + " rows/s"})
+		}
+	}
+	switch {
+	case t.Model.Network != nil && len(all) > 1:
+		c.Caption = "A pass is an epoch, and its time includes the exchanges with other workers."
+	case t.Model.Network != nil:
+		c.Caption = "A pass is an epoch."
+	case len(all) > 1:
+		c.Caption = "A pass is one iteration of one fit. Waiting is the time spent on sums with the other workers, of which the slowest waits least."
+	default:
+		c.Caption = "A pass is one iteration of one fit."
+	}
+	c.Caption += " Reading and validation are not counted." + more
+	if t.BytesMoved > 0 {
+		c.Caption += fmt.Sprintf(" The workers sent each other %s MB.", number(float64(t.BytesMoved)/1e6))
+	}
+	if t.Engine != "" {
+		c.Caption += fmt.Sprintf(" The engine was %s, with %s.", t.Engine, count(t.Restarts, "restart"))
+	}
+	return c
+}
