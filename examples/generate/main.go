@@ -1,56 +1,34 @@
-// Generate writes the synthetic click log that the README trains on. No real person or site is in it.
+// Generate writes the synthetic data that the manual trains on. No real person, site or review is in it.
 package main
 
-//go:generate go run . ../clicks.csv
+//go:generate go run . ..
 
 import (
-	"fmt"
 	"log"
 	"math/rand/v2"
 	"os"
-	"time"
-
-	"github.com/covey-ml/covey/internal/kernel"
+	"path/filepath"
 )
 
-type choice struct {
-	name   string
-	effect int // on the log odds of a click, in tenths
+// dice returns a random number under n.
+type dice func(n int) int
+
+func newDice() dice {
+	random := rand.NewPCG(1, 1)
+	return func(n int) int { return int(random.Uint64() % uint64(n)) }
 }
 
-var (
-	sites   = []choice{{"news", 0}, {"sports", 3}, {"weather", -8}, {"recipes", 6}, {"games", -3}, {"travel", 11}, {"finance", -12}}
-	devices = []choice{{"phone", 4}, {"desktop", -2}, {"tablet", 0}}
-	offers  = []choice{{"free delivery on", 9}, {"half price", 12}, {"new range of", 0}, {"read about our", -10}, {"last chance for", 4}}
-	goods   = []choice{{"running shoes", 3}, {"garden tools", -4}, {"city breaks", 7}, {"home insurance", -11}, {"coffee beans", 2}}
-)
-
 func main() {
-	const rows = 6000
 	if len(os.Args) != 2 {
-		log.Fatal("usage: generate FILE")
+		log.Fatal("usage: generate FOLDER")
 	}
-	random := rand.NewPCG(1, 1)
-	below := func(n int) int { return int(random.Uint64() % uint64(n)) }
-	pick := func(from []choice) choice { return from[below(len(from))] }
-	text, when := []byte("time,site,device,age,headline,clicked\n"), time.Date(2025, 3, 1, 0, 0, 0, 0, time.UTC)
-	for range rows {
-		when = when.Add(time.Duration(below(14)) * time.Minute)
-		site, device, offer, good, age := pick(sites), pick(devices), pick(offers), pick(goods), 18+below(30)+below(30)
-		tenths := -18 + site.effect + device.effect + offer.effect + good.effect - (age-45)/2
-		if when.Hour() >= 18 {
-			tenths += 9
+	images, labels := shapes(newDice())
+	for name, content := range map[string][]byte{
+		"clicks.csv": clicks(newDice()), "reviews.txt": reviews(newDice()),
+		"shapes-images-idx3-ubyte": images, "shapes-labels-idx1-ubyte": labels,
+	} {
+		if err := os.WriteFile(filepath.Join(os.Args[1], name), content, 0o644); err != nil {
+			log.Fatal(err)
 		}
-		if site.name == "games" && device.name == "tablet" {
-			tenths += 30
-		}
-		clicked := 0
-		if float64(below(1e6)) < 1e6/(1+kernel.Exp64(-float64(tenths)/10)) {
-			clicked = 1
-		}
-		text = fmt.Appendf(text, "%s,%s,%s,%d,%s %s,%d\n", when.Format("2006-01-02 15:04"), site.name, device.name, age, offer.name, good.name, clicked)
-	}
-	if err := os.WriteFile(os.Args[1], text, 0o644); err != nil {
-		log.Fatal(err)
 	}
 }

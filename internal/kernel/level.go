@@ -13,3 +13,6 @@ const (
 
 // fused is the level in use: the last of levels. Tests set it to each of them in turn.
 var fused = levels[len(levels)-1]
+
+// Level names the widest vector instructions in use.
+func Level() string { return [...]string{"none", "AVX2", "AVX-512", "NEON"}[fused] }
