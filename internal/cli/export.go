@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -17,19 +18,20 @@ func (a *app) exportCommand() *cobra.Command {
 	var format, output string
 	cmd := &cobra.Command{
 		Use:   "export MODEL|VECTORS",
-		Short: "Write a model's weights, or word vectors, for other tools",
+		Short: "Write a model, or word vectors, for other tools",
 		Example: `  covey export clicks.covey --format csv -o weights.csv
+  covey export clicks.covey --format onnx -o clicks.onnx
   covey export words.vectors --format word2vec-bin -o words.bin`,
 		Args: cobra.MatchAll(atLeast("MODEL"), cobra.MaximumNArgs(1)),
 		RunE: a.action(func(ctx context.Context, _ job.Runtime, args []string) error {
 			toStdout := output == "" || output == "-"
 			switch {
-			case format != "csv" && format != "word2vec" && format != "word2vec-bin":
-				return design.Usagef("--format must be csv, or for word vectors also word2vec or word2vec-bin")
+			case !slices.Contains([]string{"csv", "onnx", "word2vec", "word2vec-bin"}, format):
+				return design.Usagef("--format must be csv, onnx, word2vec or word2vec-bin")
 			case toStdout && a.json:
 				return design.Usagef("--json needs -o FILE for the weights")
-			case toStdout && format == "word2vec-bin" && isTerminal(a.stdout):
-				return design.Usagef("--format word2vec-bin is not for a terminal; give -o FILE")
+			case toStdout && (format == "word2vec-bin" || format == "onnx") && isTerminal(a.stdout):
+				return design.Usagef("--format %s is not for a terminal; give -o FILE", format)
 			}
 			write, thing, err := a.exporter(ctx, args[0], format)
 			if err != nil {
@@ -54,11 +56,15 @@ func (a *app) exportCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if format == "onnx" {
+				a.log.note(fmt.Sprintf("wrote a model with %s to %s", job.Count(rows, thing), output))
+				return a.print(map[string]int{"inputs": rows}, func(*page) {})
+			}
 			a.log.note(fmt.Sprintf("wrote %s to %s", job.Count(rows, thing), output))
 			return a.print(map[string]int{"rows": rows}, func(*page) {})
 		}),
 	}
-	cmd.Flags().StringVar(&format, "format", "csv", "the `FORMAT`: csv, or for word vectors also word2vec or word2vec-bin")
+	cmd.Flags().StringVar(&format, "format", "csv", "the `FORMAT`: csv; onnx for a model; word2vec or word2vec-bin for word vectors")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to `FILE` (default: standard output)")
 	return cmd
 }
@@ -72,12 +78,16 @@ func (a *app) exporter(ctx context.Context, path, format string) (write rowWrite
 	switch {
 	case err != nil:
 		return nil, "", err
+	case v != nil && format == "onnx":
+		return nil, "", design.Usagef("--format onnx is for models, and %s holds word vectors; use --format word2vec", path)
+	case format == "onnx":
+		return func(w io.Writer, _ func(string) string) (int, error) { return export.ONNX(w, m) }, "input", nil
 	case v != nil:
 		return func(w io.Writer, escape func(string) string) (int, error) {
 			return v.Len(), a.exportVectors(w, v, format, escape)
 		}, "word", nil
 	case format != "csv":
-		return nil, "", design.Usagef("--format %s is for word vectors, and %s is a model; use --format csv", format, path)
+		return nil, "", design.Usagef("--format %s is for word vectors, and %s is a model; use --format csv or onnx", format, path)
 	}
 	return func(w io.Writer, escape func(string) string) (int, error) { return export.CSV(w, m, escape) }, "weight", nil
 }

@@ -89,6 +89,9 @@ type inspectedModel struct {
 	Columns    []model.Importance `json:"columns"`
 	Crosses    []model.Importance `json:"crosses"`
 	Weights    []model.Weight     `json:"weights"`
+	Type       string             `json:"type"`
+	Layers     string             `json:"layers,omitempty"`
+	Parameters int                `json:"parameters"`
 }
 
 func (a *app) inspectModel(ctx context.Context, path string, top int) error {
@@ -101,6 +104,12 @@ func (a *app) inspectModel(ctx context.Context, path string, top int) error {
 		Rows: t.Rows, Label: m.Label.Name, Classes: m.Label.Classes, Loss: string(m.Loss.Kind), HuberDelta: m.Loss.Delta, Threshold: m.Threshold,
 		L1: t.L1, L2: t.L2, Objective: t.Objective, Iterations: t.Iterations, Converged: t.Converged, Nonzero: m.Nonzero(), Intercepts: m.Intercepts,
 		Columns: columns[:len(m.Recipe.Columns)], Crosses: columns[len(m.Recipe.Columns):], Weights: m.Strongest(top),
+		Type: m.Type, Parameters: m.Parameters(),
+	}
+	how := []row{{"penalty", fmt.Sprintf("l1=%g l2=%g", t.L1, t.L2)}, {"converged", t.Converged}, {"non-zero weights", result.Nonzero}}
+	if m.Network != nil {
+		result.Layers, result.Intercepts = m.Network.Layers, []float64{}
+		how = []row{{"layers", result.Layers}, {"parameters", result.Parameters}, {"epochs", t.Iterations}}
 	}
 	return a.print(result, func(p *page) {
 		rows := []row{{"rows", t.Rows}, {"label", m.Label.Name}}
@@ -109,13 +118,14 @@ func (a *app) inspectModel(ctx context.Context, path string, top int) error {
 		} else if len(classes) > 0 {
 			rows = append(rows, row{"classes", feature.QuoteList(classes)})
 		}
-		p.table(append(rows, row{"loss", result.Loss}, row{"penalty", fmt.Sprintf("l1=%g l2=%g", t.L1, t.L2)},
-			row{"converged", t.Converged}, row{"non-zero weights", result.Nonzero})...)
+		p.table(append(append(rows, row{"loss", result.Loss}), how...)...)
 		rows = []row{{"column", "kind", "importance", "features"}}
 		for _, c := range m.Importances() {
 			rows = append(rows, row{c.Name, c.Kind, c.Importance, c.Features})
 		}
-		p.table(rows...)
+		if p.table(rows...); m.Network != nil {
+			return
+		}
 		rows = []row{{"weight", "feature"}}
 		for _, w := range result.Weights {
 			if w.Class != "" {

@@ -17,7 +17,7 @@ import (
 // feature,class,weight, and returns how many. Text passes through escape, if that is not nil.
 func CSV(w io.Writer, m *model.Model, escape func(string) string) (int, error) {
 	if m.Network != nil {
-		return 0, errors.New("a net's weights belong to no one feature, so they cannot be listed as CSV")
+		return 0, errors.New("a net's weights belong to no one feature, so they cannot be listed as CSV; use --format onnx")
 	}
 	out, rows := csv.NewWriter(w), 0
 	write := func(feature, class, weight string) error {

@@ -1,0 +1,47 @@
+package cli
+
+import (
+	"io"
+	"strings"
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+)
+
+func TestHelpHasAnExampleAndEveryFlagOnce(t *testing.T) {
+	known := map[string]bool{}
+	var check func(cmd *cobra.Command)
+	check = func(cmd *cobra.Command) {
+		var help strings.Builder
+		cmd.SetOut(&help)
+		if err := cmd.Usage(); err != nil || !strings.Contains(cmd.Example, cmd.CommandPath()) {
+			t.Errorf("%s has no example: %v", cmd.CommandPath(), err)
+		}
+		cmd.Flags().VisitAll(func(f *pflag.Flag) {
+			known[f.Name], known[cmd.Name()+" "+f.Name] = true, true
+			listed := strings.Count(help.String(), "\n      --"+f.Name+" ") + strings.Count(help.String(), "\n  -"+f.Shorthand+", --"+f.Name+" ")
+			if listed != 1 && !f.Hidden {
+				t.Errorf("%s lists --%s %d times", cmd.CommandPath(), f.Name, listed)
+			}
+		})
+		for _, sub := range cmd.Commands() {
+			if !sub.Hidden {
+				check(sub)
+			}
+		}
+	}
+	check((&app{stdout: io.Discard, log: new(logger)}).root())
+	var named []string
+	for _, group := range flagGroups {
+		named = append(named, strings.Fields(group.names)...)
+	}
+	for name := range choices {
+		named = append(named, name)
+	}
+	for _, name := range named {
+		if !known[name] {
+			t.Errorf("no command has the flag %s", name)
+		}
+	}
+}
