@@ -23,6 +23,8 @@ type Options struct {
 	Dense, Centered bool
 	// Kept is an earlier recipe whose columns keep their terms, bin edges included.
 	Kept *feature.Recipe
+
+	recipeOnly bool // no matrix is made
 }
 
 // Design is a recipe with its matrix. Slots relates their features.
@@ -74,7 +76,7 @@ func (d *Design) seat(t *termData, j int) {
 func Build(ctx context.Context, s *Survey, o Options) (*Design, error) {
 	d := &Design{Survey: s, Recipe: new(feature.Recipe), Matrix: &matrix.Matrix{Total: s.allRows, Scales: []float64{1}}, options: o}
 	var err error
-	if d.classWeight, err = s.classWeights(); err != nil {
+	if d.classWeight, err = ClassWeights(s.Label, s.spec.ClassWeight); err != nil {
 		return nil, err
 	}
 	if err := d.numberRows(ctx); err != nil {
@@ -193,6 +195,9 @@ func (d *Design) Add(ctx context.Context, terms []*feature.Term) error {
 		}
 	}
 	d.terms, d.columns = append(d.terms, data...), append(d.columns, columns...)
+	if d.options.recipeOnly {
+		return nil
+	}
 	if err := d.addFactors(ctx, columns); err != nil {
 		return err
 	}

@@ -48,24 +48,33 @@ func (d *Design) Extract(t *Target, weights []float64, uses func(*feature.Term) 
 // prune returns a term with only the keys that have a weight, and those weights.
 func (d *Design) prune(term *termData, t *Target, weights []float64) (*feature.Term, []float64) {
 	var keys dict.List
-	var values []float64
-	covered, row := 0.0, make([]float64, t.Loss.Outputs)
+	var values, kept []float64
+	row := make([]float64, t.Loss.Outputs)
 	for j, weight := range term.weights {
 		for k := range row {
 			row[k] = weights[k*d.Matrix.Features()+int(term.slots[j])] * d.Matrix.Scales[term.slots[j]] * t.Spread
 		}
 		if slices.ContainsFunc(row, func(w float64) bool { return w != 0 }) {
 			keys.Append(term.Keys.At(j))
-			// A key seen once would have been unseen without its row, as new rows' rare keys will be.
-			if values = append(values, row...); weight > 1.5*d.mass/float64(d.Live) {
-				covered += weight
-			}
+			values, kept = append(values, row...), append(kept, weight)
 		}
 	}
 	return &feature.Term{
 		Parts: slices.Clone(term.Parts), Keys: keys,
-		Coverage: covered / max(term.total, math.SmallestNonzeroFloat64), Density: term.total / d.mass,
+		Coverage: d.coverage(term, kept), Density: term.total / d.mass,
 	}, values
+}
+
+// coverage is feature.Term.Coverage for keys whose rows have the given weights.
+func (d *Design) coverage(term *termData, weights []float64) float64 {
+	covered := 0.0
+	for _, weight := range weights {
+		// A key seen once would have been unseen without its row, as new rows' rare keys will be.
+		if weight > 1.5*d.mass/float64(d.Live) {
+			covered += weight
+		}
+	}
+	return covered / max(term.total, math.SmallestNonzeroFloat64)
 }
 
 // importance is exact for a factor, and takes overlapping features as independent.

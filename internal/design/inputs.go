@@ -3,7 +3,6 @@ package design
 import (
 	"context"
 	"encoding/binary"
-	"math"
 	"slices"
 	"strconv"
 
@@ -24,19 +23,13 @@ func Inputs(ctx context.Context, s *Survey, style feature.Style, minCount float6
 			}
 		}
 	}
-	return Build(ctx, s, Options{Style: style, MinCount: minCount, Kept: kept})
+	return Build(ctx, s, Options{Style: style, MinCount: minCount, Kept: kept, recipeOnly: true})
 }
 
 // WholeRecipe returns the recipe with what training suggests of each term's coverage and density.
 func (d *Design) WholeRecipe() *feature.Recipe {
 	for _, t := range d.terms {
-		covered := 0.0
-		for _, weight := range t.weights {
-			if weight > 1.5*d.mass/float64(d.Live) {
-				covered += weight
-			}
-		}
-		t.Coverage, t.Density = covered/max(t.total, math.SmallestNonzeroFloat64), t.total/d.mass
+		t.Coverage, t.Density = d.coverage(t, t.weights), t.total/d.mass
 	}
 	return d.Recipe
 }
@@ -90,11 +83,6 @@ func (s *Survey) Image() []int {
 		return nil
 	}
 	return slices.Clone(s.Columns[0].Column.Shape)
-}
-
-// ClassWeights returns what --class-weight gives each class of a label.
-func ClassWeights(label *feature.Label, given map[string]float64) ([]float64, error) {
-	return (&Survey{Label: label, spec: Spec{ClassWeight: given}}).classWeights()
 }
 
 // Holds reports whether the split holds out the row with a number.

@@ -115,19 +115,19 @@ func (s *Survey) noteLabel() {
 	}
 }
 
-// classWeights returns what --class-weight gives each class.
-func (s *Survey) classWeights() ([]float64, error) {
-	weights := slices.Repeat([]float64{1}, len(s.Label.Classes))
-	for name, weight := range s.spec.ClassWeight {
+// ClassWeights returns what --class-weight gives each class of a label.
+func ClassWeights(label *feature.Label, given map[string]float64) ([]float64, error) {
+	weights := slices.Repeat([]float64{1}, len(label.Classes))
+	for name, weight := range given {
 		if len(weights) == 0 {
 			return nil, Usagef("--class-weight needs classes, but the label is a number")
 		}
-		class := slices.Index(s.Label.Classes, name)
-		if y, err := s.Label.Parse([]byte(name)); class < 0 && err == nil && (len(s.Label.Positive) == 0 || y == 1) {
+		class := slices.Index(label.Classes, name)
+		if y, err := label.Parse([]byte(name)); class < 0 && err == nil && (len(label.Positive) == 0 || y == 1) {
 			class = int(y)
 		}
 		if class < 0 {
-			return nil, Usagef("--class-weight names %s, but the classes are %s", table.Quote(name), feature.QuoteList(s.Label.Classes))
+			return nil, Usagef("--class-weight names %s, but the classes are %s", table.Quote(name), feature.QuoteList(label.Classes))
 		}
 		weights[class] = weight
 	}

@@ -38,7 +38,9 @@ func (d *Design) code(c *codedColumn) {
 		}
 		maps[i].featureOf = compose(keyOf, d.choose(t, keys, c.summary.Unit, names))
 	}
-	d.arrange(c, maps)
+	if !d.options.recipeOnly {
+		d.arrange(c, maps)
+	}
 }
 
 // spelledAsKeys reports whether every value of the column is its own key, as is usual for

@@ -209,9 +209,9 @@ func (t *trainer) describe(ctx context.Context, c *candidate, m Member, known *[
 func (t *trainer) model(c *candidate, state *linear.State) *model.Model {
 	d := t.design
 	fitted := d.Extract(c.target, state.Weights, c.uses)
-	m := &model.Model{
+	return &model.Model{
 		Type: model.Linear, Label: d.Label, Loss: c.target.UserLoss(), Threshold: t.threshold(),
-		Layout: model.Layout{Naming: d.Set.Naming, Reading: d.Set.Reading},
+		Layout: t.layout(c.columns),
 		Recipe: fitted.Recipe, Intercepts: fitted.Intercepts, Importance: fitted.Importance, Weights: fitted.Weights,
 		Training: model.Training{
 			Rows: d.Live, Style: t.style, MinCount: t.MinCount, Solver: string(t.Solver), L1: c.l1, L2: c.l2,
@@ -219,20 +219,4 @@ func (t *trainer) model(c *candidate, state *linear.State) *model.Model {
 			Objective: state.Objective * c.target.Spread * c.target.Spread, Converged: state.Outcome == linear.Converged,
 		},
 	}
-	if d.WeightColumn >= 0 && d.Set.Fields[d.WeightColumn].Role != table.Weight {
-		m.Layout.Weight = d.Set.Fields[d.WeightColumn].Name
-	}
-	used := map[int]bool{}
-	for i, column := range d.Columns {
-		used[column.Index] = c.columns[i]
-	}
-	for i, f := range d.Set.Fields {
-		if used[i] {
-			m.Layout.Features = append(m.Layout.Features, len(m.Layout.Columns))
-		}
-		if used[i] || f.Role == table.Plain {
-			m.Layout.Columns = append(m.Layout.Columns, f.Name)
-		}
-	}
-	return m
 }

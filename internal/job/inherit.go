@@ -20,7 +20,6 @@ func (t *trainer) inheritOptions() {
 	t.Prior, t.Label = t.prior.Recipe, cmp.Or(t.Label, t.prior.Label.Name)
 	t.Bins, t.Ngrams, t.MinCount = cmp.Or(t.Bins, old.Style.Bins), cmp.Or(t.Ngrams, old.Style.Ngrams), cmp.Or(t.MinCount, old.MinCount)
 	t.Weight, t.NoIntercept = cmp.Or(t.Weight, t.prior.Layout.Weight), t.NoIntercept || old.NoIntercept
-	t.in.Flags.LabelFrom = cmp.Or(t.in.Flags.LabelFrom, readingOf(t.prior).Flags.LabelFrom)
 	if t.L1 == nil && t.L2 == nil && (old.L2 == 0 || cmp.Or(t.Solver, linear.Newton) == linear.Newton) {
 		t.L1, t.L2 = []float64{old.L1}, []float64{old.L2}
 		t.notef("keeping l1=%g and l2=%g (--l1, --l2) from %s", old.L1, old.L2, t.Init)

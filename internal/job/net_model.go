@@ -28,7 +28,11 @@ func (t *netTrainer) newModel(ctx context.Context, set *store.Dataset) (biases [
 		spec, _ = nn.ParseSpec(cmp.Or(t.Layers, nn.ReferenceCNN)) // checked with the options
 	}
 	network := new(model.Network)
-	if t.pixels = survey.Image() != nil || spec.Spatial(); t.pixels {
+	front := spec // what follows a dense layer no longer depends on the features' order
+	if i := slices.IndexFunc(spec, func(item nn.Item) bool { return item.Kind == nn.Dense || item.Kind == nn.Embed }); i >= 0 {
+		front = spec[:i]
+	}
+	if t.pixels = survey.Image() != nil || front.Spatial(); t.pixels {
 		spec, err = t.takePixels(ctx, survey, spec, network)
 	} else {
 		spec, err = t.takeFeatures(ctx, survey, spec)

@@ -83,10 +83,7 @@ func (t *trainer) readValidation(ctx context.Context, hints format.Options) (err
 	if t.warnOfSkipped(skipped); rows == 0 {
 		return in.errNoRows()
 	}
-	if err := t.reserve(t.validation.LoadCost(t.validation.Columns(), t.Threads), "the validation data's distinct values"); err != nil {
-		return err
-	}
-	return t.validation.Load(ctx, t.crew, comm.Alone(), t.validation.Columns())
+	return t.loadAlone(ctx, t.validation, "the validation data's distinct values")
 }
 
 // totals adds up the ranks' rows and skipped rows.
