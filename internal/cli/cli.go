@@ -10,6 +10,7 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -80,30 +81,34 @@ func (a *app) root() *cobra.Command {
 		Long: `Covey trains prediction models on big, sparse data with ordinary CPUs.
 
 DATA is any mix of files, folders, globs, stores, - (standard input), s3://… and hdfs://….`,
+		Example: `  covey train clicks.csv --label clicked -o clicks.covey
+  covey predict clicks.covey new.csv -o scores.csv
+  covey train --help`,
 		SilenceErrors: true, SilenceUsage: true, DisableSuggestions: true,
 		CompletionOptions: cobra.CompletionOptions{DisableDefaultCmd: true},
 		Args:              cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return errors.New("name a command: train, predict, eval, inspect, import or export")
+			return errors.New("name a command, such as train, predict or eval")
 		},
 	}
 	flags := root.PersistentFlags()
 	flags.BoolVar(&a.json, "json", false, "print the result as one JSON object")
 	flags.BoolVar(&a.log.quiet, "quiet", false, "print only warnings and errors on standard error")
 	flags.IntVar(&a.threads, "threads", 0, "use `N` threads (default: the CPUs available)")
-	flags.Uint64Var(&a.seed, "seed", 1, "seed the order of columns and the hold-out with `N`")
-	root.AddCommand(a.trainCommand(), a.predictCommand(), a.evalCommand(), a.inspectCommand(), a.importCommand(), a.exportCommand())
-	root.AddCommand(a.serveCommand())
-	root.AddCommand(a.vectorCommands()...)
-	root.AddCommand(a.profileCommands()...)
-	root.AddCommand(a.planCommand(), a.workerCommand())
+	flags.Uint64Var(&a.seed, "seed", 1, "seed the hold-out, the order of training and first weights with `N`")
+	cobra.EnableCommandSorting = false
+	root.AddCommand(a.trainCommand(), a.predictCommand(), a.evalCommand(), a.inspectCommand(), a.importCommand(), a.exportCommand(), a.serveCommand())
+	root.AddCommand(slices.Concat(a.vectorCommands(), a.profileCommands())...)
+	root.AddCommand(a.planCommand(), a.versionCommand(), a.completionCommand(), a.workerCommand())
+	root.SetUsageFunc(usage)
+	offerChoices(root)
 	return root
 }
 
 // action adapts a command's body, which gets the runtime that the shared flags describe.
 func (a *app) action(body func(ctx context.Context, r job.Runtime, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
-		for _, name := range []string{"threads", "iterations", "ngrams"} {
+		for _, name := range []string{"threads", "iterations", "ngrams", "epochs", "batch"} {
 			if f := cmd.Flags().Lookup(name); f != nil && f.Changed && f.Value.String() == "0" {
 				return fmt.Errorf("--%s must be at least 1", name)
 			}

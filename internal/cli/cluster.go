@@ -160,6 +160,8 @@ func (a *app) share(r job.Runtime, seat *cluster.Seat) job.Runtime {
 	if r.Threads == 0 {
 		r.Threads = threads
 	}
+	// Idle threads of the runtime would spin on the cores of the machine's other ranks.
+	runtime.GOMAXPROCS(max(1, min(r.Threads, runtime.GOMAXPROCS(0))))
 	if a.memory == "" {
 		r.Memory = bytes
 		debug.SetMemoryLimit(r.Memory / 10 * 9)

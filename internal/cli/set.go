@@ -71,7 +71,7 @@ func parseMember(line string, m *job.Member) error {
 var unsafeInName = regexp.MustCompile(`[^\pL\pN._=+-]+`)
 
 // keepModels saves each member's model under its name, and notes the path.
-func keepModels(ctx context.Context, folder string, members []job.Ranked) error {
+func keepModels(ctx context.Context, files job.Files, folder string, members []job.Ranked) error {
 	taken := map[string]int{}
 	for i := range members {
 		m := &members[i]
@@ -83,7 +83,7 @@ func keepModels(ctx context.Context, folder string, members []job.Ranked) error 
 			name += fmt.Sprintf("~%d", taken[strings.ToLower(name)])
 		}
 		m.Path = storage.Join(folder, name+".covey")
-		if err := job.SaveModel(ctx, m.Path, m.Model); err != nil {
+		if err := files.Write(ctx, m.Path, m.Model.Write); err != nil {
 			return err
 		}
 	}

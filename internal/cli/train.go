@@ -2,9 +2,9 @@ package cli
 
 import (
 	"context"
-	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -28,12 +28,13 @@ func (a *app) trainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "train DATA… -o MODEL",
 		Short: "Train a model",
-		Long: `Train a sparse linear model, which minimises Σ weight·loss + l1·‖w‖₁ + ½·l2·‖w‖².
+		Long: `Train a sparse linear model, or with --model or --layers a neural net.
 
-Without --l1 or --l2 the penalty is chosen by validation. Every guess is printed with the flag
-that overrides it.`,
+A linear model minimises Σ weight·loss + l1·‖w‖₁ + ½·l2·‖w‖². Without --l1 or --l2 the penalty is
+chosen by validation. Every guess is printed with the flag that overrides it.`,
 		Example: `  covey train clicks.csv --label clicked -o clicks.covey
   covey train day*.tsv.gz --l1 2,5,10 --cross auto --validate today.tsv -o clicks.covey
+  covey train train-images-idx3-ubyte.gz --model cnn --epochs 5 -o images.covey
   covey train hdfs:///clicks --label clicked --engine spark --workers 16 -o clicks.covey`,
 		Args: atLeast("DATA"),
 		RunE: a.action(func(ctx context.Context, r job.Runtime, args []string) error {
@@ -64,9 +65,12 @@ func (a *app) train(ctx context.Context, r job.Runtime, t *trainFlags) (err erro
 		return err
 	}
 	inputs := slices.Concat(t.in.Paths, t.Validate)
-	if t.set != "" {
-		inputs = append(inputs, t.set)
+	for _, path := range []string{t.set, t.Vectors} {
+		if path != "" {
+			inputs = append(inputs, path)
+		}
 	}
+	t.LastGood = strings.TrimSuffix(t.output, filepath.Ext(t.output)) + ".last-good.covey"
 	work := clusterWork{
 		inputs: inputs,
 		check:  func(ctx context.Context) error { return t.checkOutputsAndReport(ctx, inputs) },
@@ -101,7 +105,7 @@ func (a *app) trainRank(ctx context.Context, r job.Runtime, t *trainFlags, start
 		return err
 	}
 	if t.KeepAll {
-		if err := a.keepMembers(ctx, r.Files, t.keepModels, trained.Members); err != nil {
+		if err := keepModels(ctx, r.Files, t.keepModels, trained.Members); err != nil {
 			return err
 		}
 	}
@@ -109,28 +113,4 @@ func (a *app) trainRank(ctx context.Context, r job.Runtime, t *trainFlags, start
 		return err
 	}
 	return a.presentTrained(ctx, r, trained, t, time.Since(start))
-}
-
-// keepMembers is keepModels for a folder that this process may not see.
-func (a *app) keepMembers(ctx context.Context, files job.Files, folder string, members []job.Ranked) error {
-	if a.worker == nil {
-		return keepModels(ctx, folder, members)
-	}
-	here, err := os.MkdirTemp("", "covey-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(here)
-	if err := keepModels(ctx, here, members); err != nil {
-		return err
-	}
-	for i := range members {
-		if m := &members[i]; m.Model != nil {
-			m.Path = storage.Join(folder, filepath.Base(m.Path))
-			if err := files.Write(ctx, m.Path, m.Model.Write); err != nil {
-				return err
-			}
-		}
-	}
-	return nil
 }
