@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -9,12 +10,14 @@ import (
 	"github.com/covey-ml/covey/internal/design"
 	"github.com/covey-ml/covey/internal/job"
 	"github.com/covey-ml/covey/internal/metric"
+	"github.com/covey-ml/covey/internal/report"
 )
 
 func (a *app) evalCommand() *cobra.Command {
 	var in job.Input
 	var threshold *float64
 	var words uint
+	var html reportFlag
 	cmd := &cobra.Command{
 		Use:   "eval MODEL|VECTORS DATA…",
 		Short: "Measure a model on labelled rows, or word vectors on word pairs or analogies",
@@ -22,6 +25,9 @@ func (a *app) evalCommand() *cobra.Command {
   covey eval words.vectors wordsim353.tsv`,
 		Args: atLeast("MODEL", "DATA"),
 		RunE: a.action(func(ctx context.Context, r job.Runtime, args []string) error {
+			if err := html.check(ctx, args); err != nil {
+				return err
+			}
 			m, v, err := a.loadModelOrVectors(ctx, args[0])
 			if err != nil {
 				return err
@@ -29,11 +35,18 @@ func (a *app) evalCommand() *cobra.Command {
 			if in.Paths = args[1:]; v != nil {
 				if threshold != nil {
 					return design.Usagef("--threshold applies to a model, not to word vectors")
+				} else if html.path != "" {
+					return design.Usagef("--report applies to a model, not to word vectors")
 				}
 				return a.evalVectors(ctx, r, v, in, words)
 			}
+			r, heard := job.Listen(r)
 			result, err := job.Evaluate(ctx, r, m, in, threshold)
 			if err != nil {
+				return err
+			}
+			run := report.Evaluation{Evaluation: result, Messages: heard(), Model: m, Path: args[0], Data: in.Paths, Threshold: *cmp.Or(threshold, &m.Threshold)}
+			if err := html.write(ctx, r, run.Page); err != nil {
 				return err
 			}
 			return a.print(result, func(p *page) { describeReport(p, &result.Report) })
@@ -42,6 +55,7 @@ func (a *app) evalCommand() *cobra.Command {
 	cmd.Flags().SortFlags = false
 	optionalFloat(cmd.Flags(), &threshold, "threshold", thresholdUsage)
 	cmd.Flags().UintVar(&words, "words", 300_000, "of word vectors, score only the first `N`; 0 is all")
+	html.add(cmd.Flags(), nil)
 	addReadingFlags(cmd.Flags(), &in)
 	return cmd
 }

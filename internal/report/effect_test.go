@@ -1,0 +1,135 @@
+package report
+
+import (
+	"math"
+	"slices"
+	"strconv"
+	"testing"
+
+	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/loss"
+	"github.com/covey-ml/covey/internal/model"
+)
+
+// shift returns what a cell does to a row's prediction, on the scale of the effects.
+func shift(t *testing.T, m *model.Model, column string, value any, class string) float64 {
+	t.Helper()
+	link := func(value any) float64 {
+		scores := must(m.NewScorer().Values(map[string]any{column: value}))(t)
+		if len(m.Label.Classes) > 2 {
+			return scores[slices.Index(m.Label.Classes, class)]
+		}
+		switch p := m.Predict(scores, 0.5); {
+		case p.Class >= 0:
+			return math.Log(p.Value / (1 - p.Value))
+		case m.Loss.Kind == loss.Poisson:
+			return math.Log(p.Value)
+		default:
+			return p.Value
+		}
+	}
+	return link(value) - link(nil)
+}
+
+func TestLinearEffectsAgainstPredictions(t *testing.T) {
+	for _, c := range []struct {
+		loss  loss.Kind
+		label func(float64) string
+		bins  string
+	}{
+		{loss.Logistic, twoClasses, ""}, {loss.Exp, twoClasses, ""}, {loss.Softmax, twoClasses, ""}, {loss.Softmax, threeClasses, ""},
+		{loss.Squared, amount, ""}, {loss.Poisson, amount, ""}, {loss.Logistic, twoClasses, feature.BinsLog2},
+	} {
+		t.Run(string(c.loss)+c.bins, func(t *testing.T) {
+			o := job.Options{L2: []float64{3}, Bins: c.bins}
+			o.Loss = c.loss
+			run := train(t, visits(600, c.label), o)
+			page, m := run.Page(), run.Model
+			render(t, page)
+			check := func(column string, value any, class string, shown float64) {
+				t.Helper()
+				if want := shift(t, m, column, value, class); math.Abs(shown-want) > 1e-9 {
+					t.Fatalf("%s=%v is shown with %g, and moves a prediction by %g", column, value, shown, want)
+				}
+			}
+			series, steps := findCard(t, page, "age").Plot.Series, 0
+			for i, s := range series {
+				for j := 0; s.Mark == line && j < len(s.Points); j += 2 {
+					const part = 0.618 // of the way along a step, where no value of its own is
+					from, to := s.Points[j], s.Points[j+1]
+					check("age", from.X+part*(to.X-from.X), s.Name, from.Y+part*(to.Y-from.Y))
+					steps++
+				}
+				for j := 0; s.Mark == specks && j < len(s.Points); j++ {
+					check("age", s.Points[j].X, series[i+1].Name, s.Points[j].Y)
+				}
+			}
+			if steps < 8 || series[0].Mark != specks {
+				t.Errorf("the curve has %d steps, and begins with %s", steps, series[0].Mark)
+			}
+			if len(m.Label.Classes) > 2 {
+				return
+			}
+			towns, notes := findCard(t, page, "town").Bars, findCard(t, page, "note").Bars
+			for _, b := range towns {
+				check("town", b.Name, "", b.Value)
+			}
+			if len(towns) != 4 || towns[0].Name != "town3" || towns[3].Name != "town0" {
+				t.Errorf("the towns are %v", towns)
+			}
+			weights := slices.DeleteFunc(m.Strongest(1000), func(w model.Weight) bool { return len(w.Feature) < 9 || w.Feature[:9] != "note has " })
+			if word := weights[0].Feature[9:]; len(notes) != 14 || notes[0].Name != word && notes[13].Name != word {
+				t.Errorf("the strongest word is %q, and the bars are %v", word, notes)
+			}
+		})
+	}
+}
+
+func TestNetEffectsAgainstPredictions(t *testing.T) {
+	rows := visits(150, twoClasses) // so few that the sample is all of them
+	run := train(t, rows, job.Options{NetOptions: job.NetOptions{Model: job.MLP, Layers: "dense:8,relu", Epochs: 5, Patience: new(0)}})
+	page, scorer := run.Page(), run.Model.NewScorer()
+	check := func(column string, value any, shown float64) {
+		want := 0.0
+		for _, row := range rows[1:] {
+			cells := map[string]any{"age": row[1], "town": row[2], "note": row[3]}
+			cells[column] = value
+			want += run.Model.Predict(must(scorer.Values(cells))(t), 0.5).Value / float64(len(rows)-1)
+		}
+		if math.Abs(shown-want) > 1e-6 {
+			t.Errorf("%s=%v is shown with %g, and the mean prediction is %g", column, value, shown, want)
+		}
+	}
+	ages, towns := findCard(t, page, "age").Plot.Series[0].Points, findCard(t, page, "town").Bars
+	for _, p := range ages {
+		check("age", p.X, p.Y)
+	}
+	for _, b := range towns {
+		check("town", b.Name, b.Value)
+	}
+	curve := findCard(t, page, "Loss curve").Plot.Series[0].Points
+	if len(ages) < 10 || len(towns) != 4 || len(curve) != 5 || curve[4].Y != run.Model.Training.Objective {
+		t.Errorf("there are %d ages and %d towns, and the loss curve is %v", len(ages), len(towns), curve)
+	}
+}
+
+// A run cut short after n iterations must end where the whole run's curve is at n.
+func TestLossCurveAgainstShorterRuns(t *testing.T) {
+	rows := visits(400, amount)
+	curve := findCard(t, train(t, rows, job.Options{L1: []float64{2}}).Page(), "Loss curve").Plot.Series[0].Points
+	mean, featureless := 0.0, 0.0
+	for _, row := range rows[1:] {
+		y := must(strconv.ParseFloat(row[0], 64))(t)
+		mean, featureless = mean+y/400, featureless+y*y/2
+	}
+	if featureless -= 400 * mean * mean / 2; math.Abs(curve[0].Y/featureless-1) > 1e-4 {
+		t.Errorf("the curve starts at %v, and the loss of the mean is %g", curve[0], featureless)
+	}
+	for _, n := range []int{1, 3, len(curve) - 1} {
+		want := train(t, rows, job.Options{L1: []float64{2}, Iterations: n}).Model.Training.Objective
+		if curve[n] != (point{X: float64(n), Y: want}) {
+			t.Errorf("after %d iterations the objective is %g, and the curve has %v", n, want, curve[n])
+		}
+	}
+}
