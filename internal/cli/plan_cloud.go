@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -18,6 +21,7 @@ import (
 	"github.com/covey-ml/covey/internal/job"
 	"github.com/covey-ml/covey/internal/plan/cloud"
 	"github.com/covey-ml/covey/internal/plan/sheet"
+	"github.com/covey-ml/covey/internal/report"
 	"github.com/covey-ml/covey/internal/table"
 )
 
@@ -28,6 +32,7 @@ type cloudCall struct {
 	reading                         format.Flags
 	types                           cloud.TypeOptions
 	goal                            cloud.Goal
+	report                          reportFlag
 }
 
 func (a *app) planCloudCommand() *cobra.Command {
@@ -47,8 +52,12 @@ and an hour. A speed is for a core, and is 1 on the machine where LOADS was meas
 			if err := c.check(ctx); err != nil {
 				return err
 			}
+			r, heard := job.Listen(r)
 			result, err := c.plan(ctx, r)
 			if err != nil {
+				return err
+			}
+			if err := c.report.write(ctx, r, func() *report.Page { return report.Cloud(result, c.loads, heard()) }); err != nil {
 				return err
 			}
 			return a.print(result, func(p *page) { describeCloudPlan(p, result) })
@@ -80,6 +89,7 @@ and an hour. A speed is for a core, and is 1 on the machine where LOADS was meas
 	})
 	f.StringVar(&c.hosts, "hosts", "", "take real host names from a `FILE` of host,type")
 	f.StringVarP(&c.output, "output", "o", "", "write the rankfile, the host lists and the mpirun command into `DIR`")
+	c.report.add(f, nil)
 	f.StringVar(&c.reading.Delimiter, "delimiter", "", "the `CHARACTER` between the files' cells, or tab (default: detected)")
 	f.StringVar(&c.reading.Decimal, "decimal", "", "the files' decimal `MARK`: point or comma (default: detected)")
 	f.StringVar(&c.reading.Encoding, "encoding", "", "the files' `ENCODING`, such as utf-16le (default: detected)")
@@ -129,7 +139,10 @@ func (c *cloudCall) check(ctx context.Context) error {
 			return design.Usagef("-o %s would replace the input %s; choose another folder", c.output, path)
 		}
 	}
-	return nil
+	if _, err := os.Stat(c.output); c.output != "" && c.report.path != "" && errors.Is(err, fs.ErrNotExist) && samePlace(filepath.Dir(c.report.path), filepath.Clean(c.output)) {
+		return nil // the report goes into a folder that is yet to be made
+	}
+	return c.report.check(ctx, inputs, c.output)
 }
 
 func (c *cloudCall) plan(ctx context.Context, r job.Runtime) (*cloud.Result, error) {

@@ -44,6 +44,9 @@ func (t *trainer) fit(ctx context.Context, s stage) error {
 	}
 	start := time.Now()
 	solver := t.solver(s.tolerance)
+	if t.Recorded {
+		solver.Ranks = timedGroup{t.Ranks, &t.recorder.work.Waiting}
+	}
 	solver.Observe = func(members int) error {
 		t.result.Passes += members
 		t.Progress(Stage{Name: s.name}, t.progress(s), 100)

@@ -84,6 +84,21 @@ func (t *trainer) beginRecord() {
 	}
 }
 
+// recordFit keeps the course of the candidate that is saved.
+func (t *trainer) recordFit(c *candidate) {
+	if !t.Recorded {
+		return
+	}
+	fit, record := c.fits[0], t.result.Record
+	for i, objective := range fit.Course {
+		record.Objectives = append(record.Objectives, Objective{fit.Iterations + 1 - len(fit.Course) + i, objective * c.target.Spread * c.target.Spread})
+	}
+	t.recorder.work.Solving = t.result.Solving
+	for _, rows := range t.design.Matrix.Rows {
+		t.recorder.work.Rows += int64(rows)
+	}
+}
+
 // recordRows keeps a sample of a net's rows, which their trainer is about to let go of.
 func (t *trainer) recordRows(rows *deck.Deck) error {
 	const sampled = 200
@@ -104,12 +119,6 @@ func (t *trainer) endRecord(ctx context.Context) error {
 	record, mine := t.result.Record, t.recorder.work
 	mine.Host, _ = os.Hostname() // a worker without a name still has its rank
 	mine.Threads, mine.Passes = t.Threads, t.result.Passes
-	if t.result.Epochs == nil && t.design != nil {
-		mine.Solving = t.result.Solving
-		for _, rows := range t.design.Matrix.Rows {
-			mine.Rows += int64(rows)
-		}
-	}
 	for _, e := range t.result.Epochs { // those before a resume too
 		mine.Solving += time.Duration(e.Seconds * float64(time.Second))
 	}

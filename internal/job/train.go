@@ -269,6 +269,7 @@ func (t *trainer) finish(ctx context.Context, ranked []*candidate) error {
 	first.Best = true
 	t.result.Model, t.result.Validation, t.result.Crosses = first.Model, first.Validation, first.Crosses
 	t.result.Features, t.result.Cells = t.design.Features, t.design.Cells
+	t.recordFit(best)
 	t.warnOfOutcome(best.fits[0])
 	return t.warnOfLeak(ctx, best)
 }

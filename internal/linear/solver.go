@@ -42,6 +42,8 @@ type Member struct {
 	RowWeights  matrix.Floats // nil when all are 1
 	Mass        float64       // the sum of the row weights on all ranks
 	State
+	// Course has the objective where Solve last took the member up, and after each iteration since.
+	Course []float64
 	// Err is why the member was given up. The others go on.
 	Err error
 }
@@ -145,7 +147,7 @@ func (s *Solver) Solve(ctx context.Context, members []*Member) error {
 		return err
 	}
 	for _, r := range runs {
-		if r.Objective = r.objective; !(r.objective < math.Inf(1)) {
+		if r.Objective, r.Course = r.objective, []float64{r.objective}; !(r.objective < math.Inf(1)) {
 			r.Err = ErrNotFinite
 		}
 	}
@@ -261,7 +263,7 @@ func (s *Solver) accept(r *run) {
 		r.Outcome = Converged
 	}
 	r.Weights, r.trial, r.Objective = r.trial, r.Weights, r.objective
-	r.Iterations++
+	r.Iterations, r.Course = r.Iterations+1, append(r.Course, r.Objective)
 	if r.Streak++; r.fraction < 1 {
 		r.Streak = 0
 	}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/covey-ml/covey/internal/job"
@@ -111,6 +112,9 @@ func throughput(w job.Worker) float64 {
 func (t Training) workersCard() card {
 	const mostWorkers = 256
 	all := t.Record.Workers
+	if !slices.ContainsFunc(all, func(w job.Worker) bool { return w.Rows > 0 && w.Passes > 0 }) {
+		return card{}
+	}
 	workers, more := firstOf(all, mostWorkers, "workers")
 	c := card{Title: "Throughput", Wide: true, Table: newGrid("<Worker", "<Host", "Threads", "Rows", "Passes", "Working", "Waiting", "Rows a second")}
 	for rank, w := range workers {
