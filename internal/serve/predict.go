@@ -3,7 +3,6 @@ package serve
 import (
 	"bytes"
 	"errors"
-	"math"
 	"net/http"
 	"os"
 	"sync"
@@ -129,11 +128,7 @@ func (v *version) predict(scorer *model.Scorer, instance any) (model.Prediction,
 	if err != nil {
 		return model.Prediction{}, err
 	}
-	p := v.model.Predict(scores, v.threshold)
-	if math.IsInf(p.Value, 0) {
-		return p, errors.New("the prediction is too large for a number")
-	}
-	return p, nil
+	return v.model.Predict(scores, v.threshold), nil
 }
 
 // appendPrediction spells numbers as covey predict does.
