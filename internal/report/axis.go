@@ -10,7 +10,7 @@ import (
 // axis maps values to the range from 0 to 1.
 type axis struct {
 	Title string
-	// Include has values that the axis must reach, besides the data.
+	// Include has values that the axis must reach besides the data, unless it is logarithmic.
 	Include []float64
 	Whole   bool // ticks are integers
 	MayLog  bool // it is logarithmic if the data is positive and spans much
@@ -21,6 +21,9 @@ type axis struct {
 	log      bool
 	ticks    []float64
 }
+
+// fromZero is an axis for amounts, whose ratios matter.
+func fromZero(title string) axis { return axis{Title: title, MayLog: true, Include: []float64{0}} }
 
 // fit sets the range and the ticks, given finite values.
 func (a *axis) fit(values []float64) {
@@ -33,7 +36,7 @@ func (a *axis) fit(values []float64) {
 		a.ticks = slices.Compact(a.ticks)
 		return
 	}
-	if values = slices.Concat(values, a.Include); len(values) == 0 {
+	if len(values) == 0 {
 		values = []float64{0}
 	}
 	a.from, a.to, a.ticks = slices.Min(values), slices.Max(values), nil
@@ -43,6 +46,9 @@ func (a *axis) fit(values []float64) {
 			a.ticks = append(a.ticks, math.Pow(10, power))
 		}
 		return
+	}
+	for _, x := range a.Include {
+		a.from, a.to = min(a.from, x), max(a.to, x)
 	}
 	if size := max(-a.from, a.to); a.to/2-a.from/2 <= max(size*1e-12, 1e-300) { // one value, as good as
 		room := size / 10

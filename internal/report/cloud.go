@@ -41,8 +41,8 @@ func Cloud(r *cloud.Result, loads string, said job.Messages) *Page {
 
 func compareClusters(r *cloud.Result) (bars, table card) {
 	singles, more := firstOf(r.Types, mostBars, "types")
-	bars = card{Title: "Least " + r.Objective.Title(), Caption: "The best mix, and clusters of one type that meet the limits. Shorter is better." + more}
-	table = card{Title: "Clusters", Wide: true, Table: newGrid("<Cluster", "Time", "Price an hour", "Cost", "Cost × time", "<Instances"), Caption: "Money is in the currency of the prices." + more}
+	bars = card{Title: "Compared by " + r.Objective.Title(), Caption: "The best mix, and clusters of one type that meet the limits. Shorter is better." + more}
+	table = card{Title: "Clusters", Wide: true, Table: newGrid("<Cluster", "Time", "Price an hour", "Cost", "Cost × time", "<Instances"), Caption: "Money is in the currency of the prices. Cost × time is the seconds squared, times the price of an hour." + more}
 	add := func(name string, m *cloud.Mix) {
 		if m == nil {
 			table.Table.add(false, words(name), cell{Text: none}, cell{Text: none}, cell{Text: none}, cell{Text: none}, words("too few are available"))
@@ -50,7 +50,7 @@ func compareClusters(r *cloud.Result) (bars, table card) {
 		}
 		instances, value := r.Spell(m), map[cloud.Objective]float64{cloud.CostDelay: m.CostDelay, cloud.Cost: m.Cost, cloud.Time: m.Time}[r.Objective]
 		if m.MeetsLimits {
-			bars.Bars = append(bars.Bars, bar{name, number(value), value, m != &r.Mix})
+			bars.Bars = append(bars.Bars, bar{Name: name, Value: value, Muted: m != &r.Mix})
 		} else {
 			instances += " (beyond the limits)"
 		}
@@ -75,11 +75,11 @@ func tradeOffCard(r *cloud.Result) card {
 			singles = append(singles, point{X: t.Alone.Time, Y: t.Alone.Cost})
 		}
 	}
-	p := &plot{X: axis{Title: "seconds of a run", MayLog: true}, Y: axis{Title: "cost of a run", MayLog: true}}
-	p.add("chosen", spot, 2, point{X: r.Time, Y: r.Cost})
+	p := &plot{X: fromZero("seconds of a run"), Y: fromZero("cost of a run")}
 	p.add("", line, 0, mixes...)
-	p.add("best mixes", specks, 0, mixes...)
+	p.add("best mixes", dots, 0, mixes...)
 	p.add("one type", dots, 1, singles...)
+	p.add("chosen", spot, 2, point{X: r.Time, Y: r.Cost})
 	c := card{Title: "Time against cost", Plot: p, Caption: "No mix is both quicker and cheaper than one of the best, whatever the deadline and budget."}
 	if !r.TradeOffComplete {
 		c.Caption = "A sample of the best mixes, whatever the deadline and budget. There may be better ones between two of them."

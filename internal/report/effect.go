@@ -34,7 +34,7 @@ func (p *Page) addColumns(m *model.Model, sample *nn.Batch) {
 		importance.Caption += " Not shown: " + whole(idle) + " without any effect."
 	}
 	for _, c := range listed {
-		importance.Bars = append(importance.Bars, bar{Name: c.Name, Value: c.Importance, Text: number(c.Importance)})
+		importance.Bars = append(importance.Bars, bar{Name: c.Name, Value: c.Importance})
 	}
 	if len(m.Columns()) > 1 {
 		p.add("What the model uses", "", importance)
@@ -46,7 +46,11 @@ func (p *Page) addColumns(m *model.Model, sample *nn.Batch) {
 	columns, more = firstOf(columns, mostEffects, "by importance")
 	var cards []card
 	for _, c := range columns {
-		cards = append(cards, linearEffect(m, c))
+		effect := linearEffect(m, c)
+		if c.Kind != model.Cross && crossed(m.Recipe, m.Recipe.Column(c.Name)) {
+			effect.Caption += " Its crosses add to this."
+		}
+		cards = append(cards, effect)
 	}
 	p.add("Effects", "What each value adds to "+scoreMeaning(m)+", compared with an empty cell and with all else equal. "+
 		"They describe the model, not causes, and columns that say the same thing share their effect."+more, cards...)
@@ -96,6 +100,8 @@ func linearEffect(m *model.Model, c model.Importance) card {
 	result := card{Title: c.Name, Bars: bars}
 	if all > len(bars) {
 		result.Caption = "The strongest of " + whole(all) + " weights, each for a " + cmp.Or(things, "feature") + "."
+	} else if things != "" {
+		result.Caption = "Any other " + things + " adds nothing."
 	}
 	if slices.ContainsFunc(terms, m.Recipe.Weighted) {
 		result.Caption += " A feature with an amount adds its weight for each unit."
@@ -139,7 +145,7 @@ func strongest(m *model.Model, terms []*feature.Term) (bars []bar, all int) {
 		if m.Loss.Outputs > 2 {
 			name = clip(40, name) + " → " + m.Label.Classes[e.output]
 		}
-		bars = append(bars, bar{Name: name, Value: e.value, Text: signed(e.value)})
+		bars = append(bars, bar{Name: name, Value: e.value})
 	}
 	return bars, all
 }
@@ -152,13 +158,13 @@ func featureName(r *feature.Recipe, t *feature.Term, key int) string {
 	return r.Name(t, key)
 }
 
-// widest returns the outputs that vary most, given each one's values.
-func widest(values [][]float64) []int {
-	order := make([]int, len(values))
-	for k := range order {
-		order[k] = k
+// widest returns the outputs that vary most, given each one's curve.
+func widest(curves [][]point) []int {
+	order, spans := make([]int, len(curves)), make([]float64, len(curves))
+	byHeight := func(a, b point) int { return cmp.Compare(a.Y, b.Y) }
+	for k, curve := range curves {
+		order[k], spans[k] = k, slices.MaxFunc(curve, byHeight).Y-slices.MinFunc(curve, byHeight).Y
 	}
-	span := func(k int) float64 { return slices.Max(values[k]) - slices.Min(values[k]) }
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(span(b), span(a)) })
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(spans[b], spans[a]) })
 	return order[:min(len(order), mostCurves)]
 }

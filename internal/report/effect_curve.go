@@ -17,15 +17,20 @@ type curve struct {
 	keys  []map[string]int // each term's features
 	knots []float64        // rising: the ends of the chart, and every place where a step may be
 	exact []float64        // the values with a weight of their own
+	// few says that training met so few values that each has a bin, and so all but the lowest are edges.
+	few bool
 }
 
 // newCurve returns nil if the terms have too few steps for a curve, or say nothing of the number's range.
 func newCurve(m *model.Model, terms []*feature.Term) *curve {
 	c := &curve{model: m, terms: terms}
-	binned := false
+	has := func(op feature.Op) bool {
+		return slices.ContainsFunc(terms, func(t *feature.Term) bool { return t.Parts[0].Op == op })
+	}
+	c.few = has(feature.Bins) && !has(feature.Exact)
 	for _, t := range terms {
 		part, keys := t.Parts[0], map[string]int{}
-		c.knots, binned = append(c.knots, part.Edges...), binned || part.Op == feature.Bins
+		c.knots = append(c.knots, part.Edges...)
 		for i := range t.Keys.Len() {
 			keys[string(t.Keys.At(i))] = t.First + i
 			var bits [8]byte // the key of Log2 is a number's first bits, and that of Exact all of them
@@ -46,7 +51,7 @@ func newCurve(m *model.Model, terms []*feature.Term) *curve {
 	if c.knots = slices.Compact(c.knots); len(c.knots) < 2 {
 		return nil
 	}
-	if binned {
+	if has(feature.Bins) {
 		c.addOuterBins()
 	}
 	if slices.ContainsFunc(c.knots, func(x float64) bool { return !(math.Abs(x) <= math.MaxFloat64) }) {
@@ -55,11 +60,16 @@ func newCurve(m *model.Model, terms []*feature.Term) *curve {
 	return c
 }
 
-// addOuterBins gives the two bins without an end the width of their neighbours, or that which
+// addOuterBins gives the two bins without an end the median width of the others, or that which
 // their known values need.
 func (c *curve) addOuterBins() {
 	last := len(c.knots) - 1
-	from, to := c.knots[0]-(c.knots[1]-c.knots[0]), c.knots[last]+(c.knots[last]-c.knots[last-1])
+	widths := make([]float64, last)
+	for i := range widths {
+		widths[i] = c.knots[i+1] - c.knots[i]
+	}
+	slices.Sort(widths)
+	from, to := c.knots[0]-widths[last/2], c.knots[last]+widths[last/2]
 	if c.knots[0] > 0 {
 		from = max(from, 0)
 	}
@@ -95,35 +105,46 @@ func (c *curve) outputs() int {
 	return c.model.Loss.Outputs
 }
 
+// trace returns each output's effects at some values, in the bins of others.
+func (c *curve) trace(xs, within []float64, own bool) [][]point {
+	traces := make([][]point, c.outputs())
+	for i, x := range xs {
+		for k, y := range c.at(x, within[i], own) {
+			traces[k] = append(traces[k], point{X: x, Y: y})
+		}
+	}
+	return traces
+}
+
 func (c *curve) card(name string) card {
 	const mostDots = 1000
-	steps, values, owns := make([][]point, c.outputs()), make([][]float64, c.outputs()), make([][]point, c.outputs())
-	for i := 1; i < len(c.knots); i++ {
-		for _, x := range c.knots[i-1 : i+1] {
-			for k, y := range c.at(x, c.knots[i-1]/2+c.knots[i]/2, false) {
-				steps[k], values[k] = append(steps[k], point{X: x, Y: y}), append(values[k], y)
-			}
-		}
-	}
-	every := 1 + len(c.exact)/mostDots
-	for i := 0; i < len(c.exact); i += every {
-		for k, y := range c.at(c.exact[i], c.exact[i], true) {
-			owns[k] = append(owns[k], point{X: c.exact[i], Y: y})
-		}
-	}
 	result := card{Title: name, Plot: &plot{X: numberAxis(name, c.knots), Y: axis{Title: "effect", Include: []float64{0}}}}
-	for colour, k := range widest(values) {
+	var ends, middles, marked []float64
+	for i := 1; i < len(c.knots); i++ {
+		middle := c.knots[i-1]/2 + c.knots[i]/2
+		ends, middles = append(ends, c.knots[i-1], c.knots[i]), append(middles, middle, middle)
+	}
+	every, dot := 1+len(c.exact)/mostDots, specks
+	for i := 0; i < len(c.exact); i += every {
+		marked = append(marked, c.exact[i])
+	}
+	switch {
+	case c.few: // what the model would do between the values is of no interest
+		marked, dot = c.knots[:len(c.knots)-1], dots
+		ends, middles, result.Caption = marked, marked, "Dots are the values met in training; the first stands for the lowest."
+	case every > 1:
+		result.Caption = fmt.Sprintf("Dots are one in %d of the values with a weight of their own.", every)
+	case len(marked) > 0:
+		result.Caption = "Dots are values with a weight of their own."
+	}
+	lines, marks := c.trace(ends, middles, false), c.trace(marked, marked, true)
+	for colour, k := range widest(lines) {
 		class := ""
 		if c.outputs() > 1 {
 			class = c.model.Label.Classes[k]
 		}
-		result.Plot.add("", specks, colour, owns[k]...)
-		result.Plot.add(class, line, colour, steps[k]...)
-	}
-	if every > 1 {
-		result.Caption = fmt.Sprintf("Dots are one in %d of the values with a weight of their own.", every)
-	} else if len(c.exact) > 0 {
-		result.Caption = "Dots are values with a weight of their own."
+		result.Plot.add("", dot, colour, marks[k]...)
+		result.Plot.add(class, line, colour, lines[k]...)
 	}
 	result.Caption += curveRemarks(result.Plot.X, c.outputs())
 	return result
@@ -135,7 +156,7 @@ func numberAxis(name string, knots []float64) axis {
 	if last >= 4 && knots[last*3/4]-knots[last/4] < (knots[last]-knots[0])/6 {
 		return axis{Title: name, Knots: knots}
 	}
-	return axis{Title: name}
+	return axis{Title: name, Whole: !slices.ContainsFunc(knots, func(x float64) bool { return x != math.Trunc(x) })}
 }
 
 func curveRemarks(x axis, outputs int) (remarks string) {

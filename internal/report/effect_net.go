@@ -95,17 +95,18 @@ func (p *probe) effect(c model.Importance) (card, bool) {
 	for i := 0; c.Kind == feature.Categorical && i < min(terms[0].Keys.Len(), mostBars); i++ { // the most frequent come first
 		values = append(values, string(terms[0].Keys.At(i)))
 	}
-	var means [][]float64 // by output, then value
+	var means [][]point // by output, then value
 	for _, value := range values {
+		x, _ := value.(float64)
 		mean, err := p.mean(c.Name, terms, value)
 		if err != nil {
 			return card{}, false
 		}
 		if means == nil {
-			means = make([][]float64, len(mean))
+			means = make([][]point, len(mean))
 		}
 		for k, y := range mean {
-			means[k] = append(means[k], y)
+			means[k] = append(means[k], point{X: x, Y: y})
 		}
 	}
 	switch {
@@ -117,7 +118,7 @@ func (p *probe) effect(c model.Importance) (card, bool) {
 	k := widest(means)[0]
 	result := card{Title: c.Name, Caption: "The " + p.meaning(k) + "."}
 	for i, value := range values {
-		result.Bars = append(result.Bars, bar{Name: fmt.Sprint(value), Value: means[k][i], Text: number(means[k][i])})
+		result.Bars = append(result.Bars, bar{Name: fmt.Sprint(value), Value: means[k][i].Y})
 	}
 	if all := terms[0].Keys.Len(); all > len(values) {
 		result.Caption += fmt.Sprintf(" These are the %d most frequent of %s values.", len(values), whole(all))
@@ -136,21 +137,17 @@ func (p *probe) meaning(output int) string {
 	}
 }
 
-func (p *probe) numberCard(name string, numbers []float64, means [][]float64) card {
+func (p *probe) numberCard(name string, numbers []float64, means [][]point) card {
 	chart := &plot{X: numberAxis(name, numbers), Y: axis{Title: "mean probability", Include: []float64{0}}}
 	if len(p.model.Label.Classes) == 0 {
 		chart.Y = axis{Title: "mean prediction"}
 	}
 	for colour, k := range widest(means) {
-		points, class := make([]point, len(numbers)), ""
-		for i, x := range numbers {
-			points[i] = point{X: x, Y: means[k][i]}
-		}
+		class := ""
 		if classes := p.model.Label.Classes; len(classes) > 0 {
 			class = classes[len(classes)-len(means)+k]
 		}
-		chart.add(class, line, colour, points...)
-		chart.add("", specks, colour, points...)
+		chart.add(class, line, colour, means[k]...)
 	}
 	return card{Title: name, Plot: chart, Caption: curveRemarks(chart.X, len(means))}
 }

@@ -86,6 +86,23 @@ func TestLinearEffectsAgainstPredictions(t *testing.T) {
 	}
 }
 
+func TestEffectOfFewValuesIsDrawnAtThem(t *testing.T) {
+	rows := [][]string{{"y", "season"}}
+	for i := range 200 {
+		rows = append(rows, []string{[]string{"3.5", "9.5", "4.5", "1.5"}[i%4], strconv.Itoa(1 + i%4)})
+	}
+	run := train(t, rows, job.Options{L2: []float64{1}})
+	points := findCard(t, run.Page(), "season").Plot.Series[1].Points
+	for i, p := range points {
+		if want := shift(t, run.Model, "season", i+1, ""); p.X != float64(i+1) || math.Abs(p.Y-want) > 1e-9 {
+			t.Errorf("season %d is drawn at %v, and moves a prediction by %g", i+1, p, want)
+		}
+	}
+	if len(points) != 4 {
+		t.Errorf("the curve is %v", points)
+	}
+}
+
 func TestNetEffectsAgainstPredictions(t *testing.T) {
 	rows := visits(150, twoClasses) // so few that the sample is all of them
 	run := train(t, rows, job.Options{NetOptions: job.NetOptions{Model: job.MLP, Layers: "dense:8,relu", Epochs: 5, Patience: new(0)}})

@@ -26,7 +26,7 @@ type Training struct {
 func (t Training) Page() *Page {
 	m := t.Model
 	p := &Page{Command: "train", Title: baseName(t.Path), Messages: t.Record.Messages}
-	p.Lead = fmt.Sprintf("%s It was trained on %s in %s.", introduce(m), count(t.Rows, "row"), seconds(roundTo(t.Took.Seconds(), 2)))
+	p.Lead = fmt.Sprintf("%s It was trained on %s in %s.", introduce(m), count(m.Training.Rows, "row"), seconds(roundTo(t.Took.Seconds(), 2)))
 	if v := t.Validation; v != nil {
 		p.Lead += " The figures below are for " + count(v.Rows, "validation row") + "."
 		p.Tiles = metricTiles(v)

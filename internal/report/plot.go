@@ -203,9 +203,10 @@ func arrowhead(from, to point) (left, tip, right point) {
 
 // bar is a line of a bar chart, which starts from zero.
 type bar struct {
-	Name, Text string
-	Value      float64
-	Muted      bool
+	Name  string
+	Text  string // by default the value, with a sign if some are negative
+	Value float64
+	Muted bool
 }
 
 // laidBar has its edges in percent of the chart's width.
@@ -227,6 +228,11 @@ func layBars(bars []bar) []laidBar {
 	for i, b := range bars {
 		zero, end := 100*between(0, least, most), 100*between(b.Value, least, most)
 		laid[i] = laidBar{b, "c0", tenths(zero), tenths(min(zero, end)), tenths(math.Abs(end - zero))}
+		if b.Text == "" {
+			if laid[i].Text = alike(b.Value, max(most, -least), 3); least < 0 && b.Value > 0 {
+				laid[i].Text = "+" + laid[i].Text
+			}
+		}
 		if b.Muted {
 			laid[i].Class = "muted"
 		} else if b.Value < 0 {

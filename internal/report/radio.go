@@ -110,19 +110,19 @@ func nodesCard(plan *radio.Plan) card {
 }
 
 func sweepCards(s *radio.Sweep, chosen *radio.Plan) []card {
-	times := &plot{X: axis{Title: "target λ"}, Y: axis{Title: "seconds a round", MayLog: true}}
+	times := &plot{X: axis{Title: "target λ"}, Y: fromZero("seconds a round")}
 	bounds := &plot{X: axis{Title: "seconds on the air in all", MayLog: true}, Y: axis{Title: "bound", MayLog: true}}
 	table := card{Title: "Sweep", Wide: true, Table: newGrid("Target", "λ", "A round", "All rounds", "Bound", "Largest step scale", "<Search")}
 	var byTarget, byTime []point
 	for _, r := range s.Rows {
 		marked, bound := chosen != nil && chosen.Target == r.Target, number(r.Bound)
 		if byTarget = append(byTarget, point{X: r.Target, Y: r.Seconds}); marked {
-			times.add("the plan", spot, 2, byTarget[len(byTarget)-1])
+			times.add("the plan", spot, 1, byTarget[len(byTarget)-1])
 		}
 		if !r.BoundApplies {
 			bound += " (--rate too high)"
 		} else if byTime = append(byTime, point{X: r.AirSeconds, Y: r.Bound}); marked {
-			bounds.add("the plan", spot, 2, byTime[len(byTime)-1])
+			bounds.add("the plan", spot, 1, byTime[len(byTime)-1])
 		}
 		table.Table.add(marked, figure(r.Target), figure(r.Lambda), cell{Text: seconds(r.Seconds)}, cell{Text: seconds(r.AirSeconds)}, cell{Text: bound},
 			figure(r.StepScale), words(map[bool]string{true: "exact", false: "heuristic"}[r.Exact]))
@@ -136,6 +136,7 @@ func sweepCards(s *radio.Sweep, chosen *radio.Plan) []card {
 		}
 		p.add("", line, 0, points...)
 		p.add("", dots, 0, points...)
+		slices.Reverse(p.Series) // the plan's spot on top
 		return card{Title: title, Plot: p, Caption: caption}
 	}
 	return []card{

@@ -30,11 +30,13 @@ func number(x float64) string {
 	return strconv.FormatFloat(x, 'g', 4, 64)
 }
 
-func signed(x float64) string {
-	if x > 0 {
-		return "+" + number(x)
+// alike spells x with the decimals that give the largest of its fellows so many digits.
+func alike(x, largest float64, digits int) string {
+	if largest < 1e-4 || largest >= 1000 {
+		return number(x)
 	}
-	return number(x)
+	decimals := max(0, digits-1-int(math.Floor(math.Log10(largest))))
+	return strings.Replace(strconv.FormatFloat(x, 'f', decimals, 64), "-", "−", 1)
 }
 
 func whole[N int | int64](n N) string { return number(float64(n)) }

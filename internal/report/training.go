@@ -2,6 +2,7 @@ package report
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -68,13 +69,21 @@ func (t Training) leaderboard() card {
 		}
 	}
 	members, more := firstOf(t.Members, mostMembers, "models")
-	g := newGrid(append(titles, "Weights", "<Loss", "<Remarks")...)
-	for _, m := range members {
+	remarks := make([]string, len(members))
+	for i, m := range members {
+		remarks[i] = remarksOn(m, members[0])
+	}
+	remarked := slices.Max(remarks) != ""
+	if titles = append(titles, "Weights"); remarked {
+		titles = append(titles, "<Remarks")
+	}
+	g := newGrid(titles...)
+	for i, m := range members {
 		cells, values := []cell{words(m.Name)}, scalars(m)
 		for _, key := range keys {
 			text := none
 			if value, has := values[key]; has {
-				text = number(value)
+				text = alike(value, math.Abs(scalars(members[0])[key]), 4)
 			}
 			cells = append(cells, cell{Text: text})
 		}
@@ -82,16 +91,22 @@ func (t Training) leaderboard() card {
 		if m.Error != "" {
 			weights = none
 		}
-		g.add(m.Best, append(cells, cell{Text: weights}, words(string(m.Loss)), words(remarksOn(m)))...)
+		if cells = append(cells, cell{Text: weights}); remarked {
+			cells = append(cells, words(remarks[i]))
+		}
+		g.add(m.Best, cells...)
 	}
 	return card{Title: "Leaderboard", Wide: true, Table: g, Caption: "The models that were tried, with their validation metrics. The first is the one saved." + more}
 }
 
-func remarksOn(m job.Ranked) string {
+func remarksOn(m, best job.Ranked) string {
 	if m.Error != "" {
 		return "failed: " + m.Error
 	}
 	var remarks []string
+	if m.Loss != best.Loss {
+		remarks = append(remarks, string(m.Loss)+" loss")
+	}
 	if !m.Converged {
 		remarks = append(remarks, "did not converge")
 	}
