@@ -70,8 +70,8 @@ func (p *probe) mean(column string, terms []*feature.Term, value any) ([]float64
 		p.pass.Forward(network.Parameters)
 		scores = network.Scores(scores[:0], p.pass.Values(p.pass.To))
 		p.model.Loss.Predict(scores)
-		for k, score := range scores {
-			means[k] += score / float64(p.sample.Rows())
+		for k, prediction := range scores {
+			means[k] += prediction / float64(p.sample.Rows())
 		}
 	}
 	if len(means) == 2 {

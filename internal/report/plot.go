@@ -79,7 +79,7 @@ func tenths(x float64) float64 { return math.Round(10*x) / 10 }
 
 func (p *plot) draw() *drawing {
 	const character = 7 // about the width of one
-	d := &drawing{Width: 420, Height: 280, Top: 12, Right: 400}
+	d := &drawing{Width: 380, Height: 264, Top: 12, Right: 360}
 	var xs, ys []float64
 	for _, s := range p.Series {
 		for _, q := range s.Points {

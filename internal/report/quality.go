@@ -25,8 +25,11 @@ func metricTiles(r *metric.Report) (tiles []fact) {
 			continue
 		}
 		tile := fact{m.title, number(value), m.hint}
-		if m.key == "accuracy" || m.key == "precision" || m.key == "recall" {
+		switch m.key {
+		case "accuracy", "precision", "recall":
 			tile.Value = percent(value)
+		case "auc", "r2":
+			tile.Value = score(value)
 		}
 		if tile.Hint == "" && len(r.Classes) == 2 {
 			tile.Hint = "of " + quote(r.Classes[1])
@@ -56,7 +59,7 @@ func rocCard(r *metric.Report, threshold float64) card {
 	}
 	p := &plot{X: axis{Title: "false positive rate"}, Y: axis{Title: "true positive rate"}}
 	p.add("chance", guide, 0, point{}, point{X: 1, Y: 1})
-	p.add("AUC "+number(*r.AUC), line, 0, r.ROC...)
+	p.add("AUC "+score(*r.AUC), line, 0, r.ROC...)
 	rate := func(row []float64) float64 { return row[1] / sum(row) }
 	p.add("threshold "+number(threshold), spot, 1, point{X: rate(r.Confusion[0]), Y: rate(r.Confusion[1])})
 	return card{Title: "ROC curve", Plot: p, Caption: "The share of " + quote(r.Classes[1]) + " that is found, against the share of the other class that is taken for it, as the threshold falls."}

@@ -271,6 +271,7 @@ func TestOddValuesStayInTheFrame(t *testing.T) {
 func TestSpelling(t *testing.T) {
 	for _, c := range [][2]string{
 		{number(1234567.8), "1,234,568"}, {number(-0.123456), "−0.1235"}, {number(999.96), "1000"}, {brief(25000, 4), "25k"},
+		{score(0.99999), ">0.9999"}, {percent(0.9996), ">99.9%"}, {percent(1), "100.0%"}, {alike(-0.0123, 2, 3), "−0.01"},
 		{clip(3, "äöüß"), "äö…"}, {clip(4, "äöüß"), "äöüß"}, {spellRuns([]int{7, 2, 0, 1, 9, 10}), "0–2, 7, 9–10"},
 	} {
 		if c[0] != c[1] {

@@ -48,7 +48,22 @@ func count[N int | int64](n N, thing string) string {
 	return whole(n) + " " + thing
 }
 
+// score is number for a figure whose best is 1, which it is never rounded up to.
+func score(x float64) string {
+	if x < 1 && x > 0.9999 {
+		return ">0.9999"
+	}
+	return number(x)
+}
+
+// percent rounds neither to all nor to none.
 func percent(share float64) string {
+	switch {
+	case share < 1 && share > 0.999:
+		return ">99.9%"
+	case share > 0 && share < 0.001:
+		return "<0.1%"
+	}
 	return strings.Replace(fmt.Sprintf("%.1f%%", 100*share), "-", "−", 1)
 }
 
