@@ -83,8 +83,11 @@ func (p *probe) mean(column string, terms []*feature.Term, value any) ([]float64
 // effect returns false for a column that cannot be set alone, or has no two values to set it to.
 func (p *probe) effect(c model.Importance) (card, bool) {
 	recipe := p.model.Recipe
+	if c.Kind != feature.Numeric && c.Kind != feature.Categorical {
+		return card{}, false
+	}
 	terms := termsOf(recipe, c)
-	if c.Kind != feature.Numeric && c.Kind != feature.Categorical || len(terms) == 0 || recipe.Many(terms[0]) || crossed(recipe, terms[0].Parts[0].Column) {
+	if len(terms) == 0 || recipe.Many(terms[0]) || crossed(recipe, terms[0].Parts[0].Column) {
 		return card{}, false
 	}
 	var values []any

@@ -87,14 +87,17 @@ func introduce(m *model.Model) string {
 	if m.Network != nil {
 		kind = "A neural net"
 	}
-	from := "from " + count(len(m.Recipe.Columns), "column")
+	from := ""
+	if columns := len(m.Recipe.Columns); columns > 1 {
+		from = " from " + count(columns, "column")
+	}
 	switch classes := m.Label.Classes; len(classes) {
 	case 0:
-		return fmt.Sprintf("%s that predicts the number %s %s.", kind, label, from)
+		return fmt.Sprintf("%s that predicts the number %s%s.", kind, label, from)
 	case 2:
-		return fmt.Sprintf("%s that predicts %s whether %s is %s or %s.", kind, from, label, quote(classes[1]), quote(classes[0]))
+		return fmt.Sprintf("%s that predicts%s whether %s is %s or %s.", kind, from, label, quote(classes[1]), quote(classes[0]))
 	default:
-		return fmt.Sprintf("%s that predicts %s, which has %s classes, %s.", kind, label, whole(len(classes)), from)
+		return fmt.Sprintf("%s that predicts%s which of %s classes %s is.", kind, from, whole(len(classes)), label)
 	}
 }
 

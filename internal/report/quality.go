@@ -129,6 +129,9 @@ func confusionCard(r *metric.Report) card {
 		shown[class], totals[class] = class, sum(r.Confusion[class])
 	}
 	c := card{Title: "Confusion matrix", Wide: len(shown) > narrow, Caption: "Rows by their true class (down) and the predicted one (across). The shade is the share of the true class."}
+	if sum(totals) != float64(r.Rows) {
+		c.Caption += " Each row counts with its weight."
+	}
 	cut := len(shown) > mostClasses
 	if cut {
 		slices.SortStableFunc(shown, func(a, b int) int { return cmp.Compare(totals[b], totals[a]) })
