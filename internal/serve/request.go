@@ -4,162 +4,155 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"io"
 	"net/http"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/covey-ml/covey/internal/table"
 )
 
-const wantedBody = `send {"instances": [{"column": value}]}`
+func badBody(format string, args ...any) *fault {
+	return faultf(http.StatusBadRequest, format+`; send {"instances": [{"column": value}]}`, args...)
+}
 
 // eachInstance decodes {"instances": […]} an element at a time. Numbers are json.Numbers, which keep
 // every digit, and an element that is an object is the given map, emptied and filled again.
 func eachInstance(body []byte, row map[string]any, visit func(instance any) *fault) *fault {
-	// The decoder would replace a bad byte in silence, and so make a category unknown.
-	if body = bytes.TrimPrefix(body, []byte("\uFEFF")); !utf8.Valid(body) {
-		return faultf(http.StatusBadRequest, "the body is not UTF-8, as JSON must be")
-	}
-	d := decoder{json.NewDecoder(bytes.NewReader(body)), body}
-	d.UseNumber()
-	if f := d.expect('{', "the body is not a JSON object"); f != nil {
+	body = bytes.TrimPrefix(body, []byte("\uFEFF"))
+	if f := checkSyntax(body); f != nil {
 		return f
 	}
-	found := false
-	for d.More() {
-		var f *fault
-		switch key, err := d.Token(); {
-		case err != nil:
-			f = d.malformed(err)
-		case key == "instances" && !found:
-			found, f = true, d.instances(row, visit)
+	c, found := cursor{text: string(body)}, false
+	if !c.take('{') {
+		return badBody("the body is not a JSON object")
+	}
+	for !c.take('}') {
+		switch key := c.quoted(); {
 		case key == "signature_name": // TensorFlow Serving's clients send it
-			f = d.malformed(d.Decode(new(string)))
+			c.value()
+		case key != "instances" || found:
+			return badBody("the key %s is unknown or repeated", table.Quote(key))
+		case !c.take('['):
+			return badBody("instances is not a list")
 		default:
-			name, _ := key.(string)
-			f = faultf(http.StatusBadRequest, "the key %s is unknown or repeated; %s", table.Quote(name), wantedBody)
+			if f := c.instances(row, visit); f != nil {
+				return f
+			}
+			found = true
 		}
-		if f != nil {
-			return f
-		}
-	}
-	if f := d.expect('}', "the body's object does not end"); f != nil {
-		return f
-	}
-	if len(bytes.Trim(body[d.InputOffset():], space)) > 0 {
-		return faultf(http.StatusBadRequest, "the body goes on after its object; %s", wantedBody)
 	}
 	if !found {
-		return faultf(http.StatusBadRequest, "the body has no instances; %s", wantedBody)
+		return badBody("the body has no instances")
 	}
 	return nil
 }
 
-const space = " \t\r\n"
-
-type decoder struct {
-	*json.Decoder
-	body []byte
-}
-
-// malformed returns nil for nil.
-func (d decoder) malformed(err error) *fault {
+func checkSyntax(body []byte) *fault {
 	switch {
-	case err == nil:
+	case !utf8.Valid(body):
+		return faultf(http.StatusBadRequest, "the body is not UTF-8, as JSON must be")
+	case json.Valid(body):
 		return nil
-	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-		return faultf(http.StatusBadRequest, "the body is empty or cut short; %s", wantedBody)
 	}
-	return faultf(http.StatusBadRequest, "the JSON is wrong after byte %d (%v); %s", d.InputOffset(), err, wantedBody)
+	wrong, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(body, new(json.RawMessage)))
+	if !ok || len(bytes.TrimSpace(body)) == 0 {
+		return badBody("the body is empty")
+	}
+	return badBody("the JSON is wrong at byte %d (%v)", wrong.Offset, wrong)
 }
 
-func (d decoder) expect(delimiter json.Delim, otherwise string) *fault {
-	token, err := d.Token()
-	if err == nil && token != delimiter {
-		return faultf(http.StatusBadRequest, "%s; %s", otherwise, wantedBody)
-	}
-	return d.malformed(err)
+// cursor walks JSON that is known to be valid, so commas and colons are no more than spaces to it.
+// encoding/json would take half of a request's time, and keep the last of a repeated key in silence.
+type cursor struct {
+	text     string
+	at       int
+	repeated *string // a key that an object has twice
 }
 
-func (d decoder) instances(row map[string]any, visit func(instance any) *fault) *fault {
-	if f := d.expect('[', "instances is not a list"); f != nil {
-		return f
-	}
-	for i := 0; d.More(); i++ {
-		text := bytes.TrimLeft(d.body[d.InputOffset():], ","+space)
+func (c *cursor) instances(row map[string]any, visit func(instance any) *fault) *fault {
+	for i := 0; !c.take(']'); i++ {
 		var instance any
-		var err error
-		if bytes.HasPrefix(text, []byte("{")) {
+		if c.repeated = nil; c.take('{') {
 			clear(row)
-			instance, err = row, d.Decode(&row)
+			instance = c.fill(row)
 		} else {
-			err = d.Decode(&instance)
+			instance = c.value()
 		}
-		if f := d.malformed(err); f != nil {
-			return rowFault(i, errors.New(f.Message))
-		}
-		// Of a key that repeats, the decoder keeps the last value in silence.
-		if text = text[:len(text)-len(d.body[d.InputOffset():])]; keysSpelled(text) != keysOf(instance) {
-			return rowFault(i, &table.ValueError{Column: repeatedKey(json.NewDecoder(bytes.NewReader(text))), Reason: "the key is there twice"})
+		if c.repeated != nil {
+			return rowFault(i, &table.ValueError{Column: *c.repeated, Reason: "the key is there twice"})
 		}
 		if f := visit(instance); f != nil {
 			return f
 		}
 	}
-	return d.expect(']', "the list of instances does not end")
+	return nil
 }
 
-// keysSpelled counts the keys of valid JSON, which are its colons outside strings.
-func keysSpelled(text []byte) (n int) {
-	quoted := false
-	for i := 0; i < len(text); i++ {
-		switch text[i] {
-		case '\\':
-			i++
-		case '"':
-			quoted = !quoted
-		case ':':
-			if !quoted {
-				n++
-			}
+// peek moves to the next value, key or closing bracket, and returns its first byte.
+func (c *cursor) peek() byte {
+	for ; ; c.at++ {
+		if b := c.text[c.at]; b > ' ' && b != ',' && b != ':' {
+			return b
 		}
 	}
-	return n
 }
 
-func keysOf(value any) (n int) {
-	switch v := value.(type) {
-	case map[string]any:
-		for _, inner := range v {
-			n += 1 + keysOf(inner)
-		}
-	case []any:
-		for _, inner := range v {
-			n += keysOf(inner)
-		}
+func (c *cursor) take(bracket byte) bool {
+	if c.peek() != bracket {
+		return false
 	}
-	return n
+	c.at++
+	return true
 }
 
-// repeatedKey reads a valid value, and returns the first key that one of its objects has twice.
-func repeatedKey(d *json.Decoder) string {
-	d.UseNumber()
-	open, _ := d.Token()
-	if _, nested := open.(json.Delim); !nested {
-		return ""
-	}
-	for seen := map[json.Token]bool{}; d.More(); {
-		if open == json.Delim('{') {
-			key, _ := d.Token()
-			if name, _ := key.(string); seen[key] && name != "" {
-				return name
-			}
-			seen[key] = true
-		}
-		if name := repeatedKey(d); name != "" {
-			return name
+// fill reads the rest of an object.
+func (c *cursor) fill(members map[string]any) map[string]any {
+	for !c.take('}') {
+		key, before := c.quoted(), len(members)
+		if members[key] = c.value(); len(members) == before {
+			c.repeated = new(key)
 		}
 	}
-	_, _ = d.Token()
-	return ""
+	return members
+}
+
+// quoted reads the string that peek has moved to.
+func (c *cursor) quoted() string {
+	start, escaped := c.at, false
+	for c.at++; c.text[c.at] != '"'; c.at++ {
+		if c.text[c.at] == '\\' {
+			c.at, escaped = c.at+1, true
+		}
+	}
+	if c.at++; !escaped {
+		return c.text[start+1 : c.at-1]
+	}
+	var text string
+	_ = json.Unmarshal([]byte(c.text[start:c.at]), &text) // it is valid
+	return text
+}
+
+// value reads one inside an object or a list. json.Valid has bounded its depth.
+func (c *cursor) value() any {
+	switch {
+	case c.peek() == '"':
+		return c.quoted()
+	case c.take('{'):
+		return c.fill(map[string]any{})
+	case c.take('['):
+		list := []any{}
+		for !c.take(']') {
+			list = append(list, c.value())
+		}
+		return list
+	}
+	word := c.text[c.at:]
+	word = word[:strings.IndexAny(word, ",]} \t\r\n")]
+	switch c.at += len(word); word {
+	case "null":
+		return nil
+	case "true", "false":
+		return word == "true"
+	}
+	return json.Number(word)
 }

@@ -16,7 +16,7 @@ import (
 func FuzzRequest(f *testing.F) {
 	for _, body := range []string{
 		oneRow, `{"instances": [{"age": 1.5e3, "id": 9007199254740993} , {"site": ["a"], "x": {"y": null}}], "signature_name": ""}`,
-		`{"instances": ["text", [[0, 1]], 7, null]}`, `{"instances": [{"a": {"b": 1, "b": 2}}]}`, `{"instances": [{"a\\": ":"},]}`, `{"instances": [{} {}]}`,
+		`{"instances": ["text", [[0, 1]], 7, null]}`, `{"instances": [{"a": {"b": 1, "b": 2}}]}`, `{"instances": [{"a\\": ":"},]}`, `{"instances": [{} {}]}`, `{"signature_name": {"a": 1, "a": 2}, "instances": [{"": true, "\ud800": false}]}`,
 	} {
 		f.Add([]byte(body))
 	}
