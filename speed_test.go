@@ -54,7 +54,11 @@ func BenchmarkPredict(b *testing.B) {
 	const atOnce = 16
 	rows := clicklog.Rows(16384, 2, false)
 	for name, o := range map[string]train.Options{"default": {}, "log2": {Bins: "log2", L1: []float64{5}}} {
-		model := sync.OnceValue(func() *covey.Model { return clickModel(b, 1_000_000, o) })
+		model := sync.OnceValue(func() *covey.Model {
+			m := clickModel(b, 1_000_000, o)
+			must(m.Predict(rows[0])) // builds the tables
+			return m
+		})
 		b.Run(name+"/stored", func(b *testing.B) {
 			m := model()
 			b.ReportAllocs()
