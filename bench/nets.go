@@ -49,7 +49,7 @@ func netsSuite(s *session) {
 
 	s.table("Command", "File to model", "Test accuracy")
 	s.netQuality("`--model cnn --epochs 5`", fashionTrain+" --model cnn --epochs 5", fashionTest, 0.85)
-	s.netQuality("The larger CNN of [nets.md](nets.md)", fashionTrain+" --epochs 10 --layers "+largerCNN, fashionTest, 0.91)
+	s.netQuality("The larger CNN of [nets.md](nets.md)", fashionTrain+" --epochs 7 --layers "+largerCNN, fashionTest, 0.91)
 	s.splitTweets()
 	const tweets = "train/negative.txt train/positive.txt"
 	embedded := s.once("covey embed %s --epochs 15 --threads %d -o tweets.vectors", tweets, s.threads)

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/covey-ml/covey/internal/frame"
 	"github.com/covey-ml/covey/internal/kernel"
@@ -41,6 +42,17 @@ func double[T any](s []T, n int) []T {
 		return s
 	}
 	return append(make([]T, 0, 2*len(s)+n+wordSize), s...)
+}
+
+// Plain reports whether every byte of the strings is visible ASCII.
+func (l *List) Plain() bool {
+	const ones, tops = 0x0101010101010101, 0x8080808080808080
+	text, outside := l.text, uint64(0)
+	for ; len(text) >= wordSize && outside&tops == 0; text = text[wordSize:] {
+		word := binary.LittleEndian.Uint64(text)
+		outside = word | (word - '!'*ones) // a borrow can only follow a byte that is outside
+	}
+	return outside&tops == 0 && !slices.ContainsFunc(text, func(c byte) bool { return c < '!' || c >= 0x80 })
 }
 
 // Size returns the memory held, in bytes.

@@ -101,7 +101,7 @@ func CutPlain(data []byte) (c *Counted, rest []byte, err error) {
 	if d.Err() != nil {
 		return nil, nil, d.Err()
 	}
-	ends, counts := make([]int, n), make([]int64, n)
+	ends, counts := kernel.MakeLarge[int](n), kernel.MakeLarge[int64](n)
 	rest = data[len(data)-d.Len():]
 	for id := 1; id < n; id++ {
 		if len(rest) >= 2 && rest[0]|rest[1] < 0x80 {

@@ -163,6 +163,9 @@ func dateOrder(name string, s *Summary) (string, error) {
 
 // isProse tells text from categories: the more words its values have, the more they may repeat.
 func isProse(s *Summary) bool {
+	if s.Plain() { // each value is then one word
+		return false
+	}
 	var distinct, words, weight float64
 	for id, cell := range s.All() {
 		distinct, words, weight = distinct+1, words+countWords(cell), weight+s.Weight(id)

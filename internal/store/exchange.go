@@ -46,9 +46,13 @@ func mergeOverRanks(ctx context.Context, workers *crew.Crew, ranks comm.Group, c
 		return err
 	}
 	values, err := x.swap(ctx, func(to int) []byte {
-		return appendAll(x.owned[to], func(r *valueRange) (*dict.Counted, []uint32) { return columns[r.column].values, r.mine })
+		sent := slices.DeleteFunc(slices.Clone(x.owned[to]), func(r *valueRange) bool { return x.stays(r, to) })
+		return appendAll(sent, func(r *valueRange) (*dict.Counted, []uint32) { return columns[r.column].values, r.mine })
 	})
 	if err != nil {
+		return err
+	}
+	if err := x.settle(ctx); err != nil {
 		return err
 	}
 	merged, renumber, err := x.mergeOwned(ctx, values)
@@ -69,6 +73,9 @@ func mergeOverRanks(ctx context.Context, workers *crew.Crew, ranks comm.Group, c
 	if err != nil {
 		return err
 	}
+	if err := x.settle(ctx); err != nil {
+		return err
+	}
 	if err := workers.Try(ctx, len(all), func(_, owner int) error {
 		return x.take(owner, all[owner], kernel.View[uint32](ids[owner]))
 	}); err != nil {
@@ -78,6 +85,13 @@ func mergeOverRanks(ctx context.Context, workers *crew.Crew, ranks comm.Group, c
 	return nil
 }
 
+// stays reports whether a range is a whole column of this rank's own, which needs no copy.
+func (x *exchange) stays(r *valueRange, peer int) bool { return peer == x.ranks.Rank() && r.mine == nil }
+
+// settle waits until every rank has received. One that went on to work at once would hold up what
+// it has yet to send, for lack of a free core.
+func (x *exchange) settle(ctx context.Context) error { return x.ranks.Sum(ctx, []int64{0}) }
+
 // appendAll encodes some values of each range.
 func appendAll(ranges []*valueRange, values func(*valueRange) (*dict.Counted, []uint32)) []byte {
 	size := 0
@@ -85,7 +99,7 @@ func appendAll(ranges []*valueRange, values func(*valueRange) (*dict.Counted, []
 		c, ids := values(r)
 		size += c.PlainSize(count(c, ids))
 	}
-	data := make([]byte, 0, size)
+	data := kernel.MakeLarge[byte](size)[:0]
 	for _, r := range ranges {
 		c, ids := values(r)
 		data = c.AppendPlain(data, ids)
@@ -131,7 +145,7 @@ func (x *exchange) divide(ctx context.Context) error {
 	}
 	splits := make([][][]uint32, len(mine))
 	x.workers.Each(len(mine), func(_, i int) {
-		const rangesARank = 4 // so that they can be dealt evenly
+		const rangesARank = 2 // so that they can be dealt evenly
 		n := min(sizes[i]/rangeValues, 1+sizes[i]*rangesARank*x.ranks.Size()/total, len(samples[i]))
 		if splits[i] = [][]uint32{nil}; n < 2 {
 			return
@@ -186,7 +200,11 @@ func (x *exchange) mergeOwned(ctx context.Context, values [][]byte) (merged []by
 	}
 	err = x.workers.Try(ctx, len(values), func(_, from int) (err error) {
 		for i := 0; i < len(parts) && err == nil; i++ {
-			parts[i][from], values[from], err = dict.CutPlain(values[from])
+			if x.stays(owned[i], from) {
+				parts[i][from] = x.columns[owned[i].column].values
+			} else {
+				parts[i][from], values[from], err = dict.CutPlain(values[from])
+			}
 		}
 		return err
 	})
@@ -225,15 +243,16 @@ func (x *exchange) join() {
 	}
 	x.workers.Each(len(x.columns), func(_, i int) {
 		c, ranges := x.columns[i], byColumn[i]
+		if r := ranges[0]; r.mine == nil {
+			c.values, c.renumber = r.merged, c.through(r.renumber)
+			return
+		}
 		parts, to := make([]*dict.Counted, len(ranges)), make([]uint32, c.values.Len())
 		for k, r := range ranges {
 			parts[k] = r.merged
 		}
 		joined, renumber := dict.Join(parts)
 		for k, r := range ranges {
-			if r.mine == nil {
-				copy(to, r.renumber)
-			}
 			for place, id := range r.mine {
 				to[id] = renumber[k][r.renumber[1+place]]
 			}
