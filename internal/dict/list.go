@@ -44,7 +44,7 @@ func double[T any](s []T, n int) []T {
 	return append(make([]T, 0, 2*len(s)+n+wordSize), s...)
 }
 
-// Plain reports whether every byte of the strings is visible ASCII.
+// Plain reports whether every byte of the strings is ASCII above the space.
 func (l *List) Plain() bool {
 	const ones, tops = 0x0101010101010101, 0x8080808080808080
 	text, outside := l.text, uint64(0)
