@@ -1,3 +1,172 @@
 package main
 
-func meshSuite(*session) {}
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"math"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"sync"
+
+	"github.com/covey-ml/covey/internal/comm/mesh"
+	covey "github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/nn"
+	"github.com/covey-ml/covey/internal/plan/radio"
+	"github.com/covey-ml/covey/internal/storage"
+)
+
+// The experiment of Sato, Satoh and Sugimura, whose own layout and rate are not known.
+const (
+	meshRate, meshEpochs = 0.01, 100
+	meshGoal             = 0.8 // the accuracy to which time is taken
+	meshPathLoss         = 5   // of the plans that are trained
+)
+
+var (
+	meshLayout     = []radio.Point{{X: 15, Y: 40}, {X: 55, Y: 165}, {X: 85, Y: 90}, {X: 125, Y: 25}, {X: 150, Y: 130}, {X: 190, Y: 70}}
+	meshPathLosses = []float64{3, 4, 5, 6}
+	// publishedAccuracy is after 100 epochs, by radioTargets.
+	publishedAccuracy = []float64{0.841, 0.833, 0.821}
+)
+
+// meshRun is the training for one target of λ.
+type meshRun struct {
+	plan *radio.Plan
+	*covey.MeshResult
+}
+
+func meshSuite(s *session) {
+	if !s.linkFashion() {
+		return
+	}
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(s.threads))
+	var runs []meshRun
+	for i, target := range radioTargets {
+		run, err := s.trainMesh(target, publishedAccuracy[i])
+		if !s.ok(err) {
+			return
+		}
+		runs = append(runs, run)
+	}
+	s.paragraph("The experiment of Sato, Satoh and Sugimura: the six nodes of `examples/nodes.csv` have 10,000 Fashion-MNIST images\n"+
+		"(Zalando Research) each, and train the reference CNN by plain SGD at batch 1 and rate %g, over links in memory.\n"+
+		"Accuracy is the nodes' mean on the test images. A run ends with the epoch that reaches the published accuracy.", meshRate)
+	s.table("Target", "λ", "Accuracy", "Epochs", "Published, after 100 epochs", "Distance between models", fmt.Sprintf("Rounds to %g", meshGoal), "Their compute")
+	for i, run := range runs {
+		last, goal := run.Epochs[len(run.Epochs)-1], run.atGoal()
+		s.row(fmt.Sprint(run.plan.Target), spell("%.4f", run.Lambda), spell("%.4f", *last.Accuracy), strconv.Itoa(last.Epoch),
+			fmt.Sprint(publishedAccuracy[i]), spell("%.4f", *last.Distance), grouped(goal.rounds), seconds(goal.compute))
+		s.atLeast(fmt.Sprintf("Accuracy at target %g within %d epochs", run.plan.Target, meshEpochs), *last.Accuracy, publishedAccuracy[i], score)
+	}
+	s.compareTimes(runs)
+	path := filepath.Join(s.work, "mesh-curves.svg")
+	if s.ok(drawMeshCurves(path, runs)) {
+		log.Print("the mesh's curves are in ", path)
+		s.paragraph("![Mean accuracy against compute and air time](mesh-curves.svg)")
+	}
+}
+
+func (s *session) compareTimes(runs []meshRun) {
+	const publishedGain, publishedMiddleGain = 8.0, 3.9
+	s.paragraph("Minutes to accuracy %g, as measured compute plus modelled air time. Who hears whom is planned at path loss %d and\n"+
+		"stays the same; at the other losses each node sends at the capacity of its longest link.", meshGoal, meshPathLoss)
+	s.table("Path loss", "Target 0.1", "Target 0.3", "Target 0.8", "0.8 sooner than 0.1", "Published", "0.8 sooner than 0.3", "Published")
+	for _, pathLoss := range meshPathLosses {
+		var minutes []float64
+		for _, run := range runs {
+			minutes = append(minutes, run.atGoal().minutes(run.roundSeconds(pathLoss)))
+		}
+		gain, published := minutes[0]/minutes[2], []float64{unknown, unknown}
+		if pathLoss == meshPathLoss {
+			published = []float64{publishedGain, publishedMiddleGain}
+			s.atLeast(fmt.Sprintf("Accuracy %g sooner at target 0.8 than at 0.1, at path loss %g", meshGoal, pathLoss), gain, publishedGain, times)
+		}
+		s.row(fmt.Sprint(pathLoss), spell("%.1f", minutes[0]), spell("%.1f", minutes[1]), spell("%.1f", minutes[2]),
+			times(gain), spell("%.1f×", published[0]), times(minutes[1]/minutes[2]), spell("%.1f×", published[1]))
+	}
+}
+
+// trainMesh plans for a target, and trains by the plan's file until an epoch ends at an accuracy.
+func (s *session) trainMesh(target, accuracy float64) (run meshRun, err error) {
+	network := &radio.Network{Names: []string{"0", "1", "2", "3", "4", "5"}, Positions: meshLayout, Channel: radio.DefaultChannel}
+	network.Channel.PathLoss = meshPathLoss
+	if run.plan, err = network.Plan(s.ctx, radio.Goal{Lambda: target, ModelBits: radio.DefaultModelBits}); err != nil {
+		return run, err
+	}
+	if err := storage.Write(s.ctx, s.path("plan.json"), run.plan.Write); err != nil {
+		return run, err
+	}
+	ctx, stop := context.WithCancelCause(s.ctx)
+	defer stop(nil)
+	reached := errors.New("the accuracy is reached")
+	var nodes sync.WaitGroup
+	for _, place := range mesh.InMemory(len(meshLayout), nil) {
+		o := covey.Options{
+			NetOptions:  covey.NetOptions{Model: covey.CNN, Epochs: meshEpochs, Batch: 1, Optimizer: nn.SGD, Rate: new(meshRate), Momentum: new(0.0), Patience: new(0)},
+			SyncOptions: covey.SyncOptions{Sync: covey.Gossip},
+			MeshOptions: covey.MeshOptions{Radio: s.path("plan.json"), TargetAccuracy: new(meshGoal), Place: place},
+			Validate:    []string{s.path(fashionTest)}, Seed: 1,
+		}
+		if place.Rank == 0 {
+			o.Watch = func(r *covey.MeshResult) {
+				last := r.Epochs[len(r.Epochs)-1]
+				log.Printf("target %g, epoch %d: accuracy %.4f", target, last.Epoch, *last.Accuracy)
+				if run.MeshResult = r; *last.Accuracy >= accuracy {
+					stop(reached)
+				}
+			}
+		}
+		nodes.Go(func() {
+			if _, err := covey.Train(ctx, covey.Runtime{Threads: 1}, covey.Input{Paths: []string{s.path(fashionTrain)}, Shared: true}, o); err != nil {
+				stop(err)
+			}
+		})
+	}
+	if nodes.Wait(); errors.Is(context.Cause(ctx), reached) {
+		return run, nil
+	}
+	return run, context.Cause(ctx)
+}
+
+// roundSeconds returns the air time of the run's links at a path loss.
+func (r meshRun) roundSeconds(pathLoss float64) float64 {
+	plan, channel := *r.plan, *r.plan.Channel
+	plan.Rates, channel.PathLoss = nil, pathLoss
+	for sender, from := range plan.Positions {
+		farthest := 0.0
+		for _, listener := range plan.Graph().Listeners(sender) {
+			farthest = max(farthest, math.Hypot(plan.Positions[listener].X-from.X, plan.Positions[listener].Y-from.Y))
+		}
+		plan.Rates = append(plan.Rates, channel.Capacity(farthest))
+	}
+	return plan.AirTime(plan.ModelBits)
+}
+
+// meshMoment is a point of a run, without its air time.
+type meshMoment struct{ rounds, compute, accuracy float64 }
+
+func (m meshMoment) minutes(roundSeconds float64) float64 {
+	return (m.compute + m.rounds*roundSeconds) / 60
+}
+
+func (r meshRun) moments() (all []meshMoment) {
+	for _, p := range slices.Concat(r.Checks, r.Epochs) {
+		all = append(all, meshMoment{float64(p.Rounds), p.Elapsed - float64(p.Rounds)*r.plan.Seconds, *p.Accuracy})
+	}
+	slices.SortFunc(all, func(a, b meshMoment) int { return cmp.Compare(a.rounds, b.rounds) })
+	return all
+}
+
+func (r meshRun) atGoal() meshMoment {
+	for _, m := range r.moments() {
+		if m.accuracy >= meshGoal {
+			return m
+		}
+	}
+	return meshMoment{unknown, unknown, unknown}
+}

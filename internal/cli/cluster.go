@@ -38,6 +38,9 @@ type clusterWork struct {
 	// mesh stands in for run if the ranks form no group, and link to one another as they see fit.
 	// Its seat is nil if the flags ask for no cluster.
 	mesh func(ctx context.Context, r job.Runtime, seat *cluster.Seat) error
+	// adopt goes with mesh. Under an engine the job goes on without ranks that are lost, and the lowest
+	// that finished then has its result printed, and its output made the job's by adopt.
+	adopt func(ctx context.Context, rank int) error
 }
 
 // onCluster does work where the flags say: here alone, on workers that an engine starts, or as one
@@ -95,7 +98,10 @@ func (a *app) asWorker(ctx context.Context, r job.Runtime, w clusterWork) error 
 	r = a.share(r, seat)
 	r.Files, r.Spare, r.Restarted = launcher, spareFolder(w.spareBeside), a.worker.Restarts > 0
 	if r.Warn = launcher.warn; seat.Rank() == 0 {
-		r.Note, r.Progress, a.stdout = launcher.note, launcher.progress, resultWriter{launcher}
+		r.Note, r.Progress = launcher.note, launcher.progress
+	}
+	if seat.Rank() == 0 || w.mesh != nil {
+		a.stdout = resultWriter{launcher}
 	}
 	return runRank(ctx, r, seat, w)
 }

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/covey-ml/covey/internal/comm/cluster"
 	"github.com/covey-ml/covey/internal/comm/link"
@@ -16,23 +17,33 @@ import (
 	"github.com/covey-ml/covey/internal/storage"
 )
 
-// launch has an engine run this command line on workers, and prints rank 0's result.
+// launch has an engine run this command line on workers, and prints the result of the lowest rank that has one.
 func (a *app) launch(ctx context.Context, c *clusterFlags, w clusterWork) error {
+	var mu sync.Mutex
 	var result []byte
+	speaker := c.workers
 	spare := spareFolder(w.spareBeside)
 	_ = clearSpare(ctx, spare, nil) // an earlier job's
 	err := engine.Launch(ctx, engine.Job{
-		Engine: c.engine, EngineArgs: c.engineArgs, Workers: c.workers, Fixed: w.fixed, Threads: a.threads,
+		Engine: c.engine, EngineArgs: c.engineArgs, Workers: c.workers, Fixed: w.fixed, Tolerant: w.mesh != nil, Threads: a.threads,
 		Listen: c.rendezvous, Timeout: c.timeout, Args: a.args, Variables: storageVariables(w.inputs),
 		Note: a.log.note, Warn: a.log.warn, Quote: a.log.say,
 		Serve: func(ctx context.Context, rank int, l *link.Link) {
-			if printed := a.answerWorker(ctx, l); rank == 0 {
-				result = printed
+			printed := a.answerWorker(ctx, l)
+			mu.Lock()
+			defer mu.Unlock()
+			if printed != nil && rank <= speaker {
+				result, speaker = printed, rank
 			}
 		},
 	})
 	if err := clearSpare(context.WithoutCancel(ctx), spare, err); err != nil {
 		return err
+	}
+	if w.adopt != nil {
+		if err := w.adopt(ctx, speaker); err != nil {
+			return err
+		}
 	}
 	a.log.endProgress()
 	_, err = a.stdout.Write(result)

@@ -65,7 +65,7 @@ func (a *app) train(ctx context.Context, r job.Runtime, t *trainFlags) (err erro
 		return err
 	}
 	inputs := slices.Concat(t.in.Paths, t.Validate)
-	for _, path := range []string{t.set, t.Vectors} {
+	for _, path := range []string{t.set, t.Vectors, t.Radio} {
 		if path != "" {
 			inputs = append(inputs, path)
 		}
@@ -79,7 +79,9 @@ func (a *app) train(ctx context.Context, r job.Runtime, t *trainFlags) (err erro
 	if t.Init != "" {
 		work.inputs = append(slices.Clone(inputs), t.Init)
 	}
-	if t.Checkpoint == "" {
+	if t.gossips() {
+		return a.trainMesh(ctx, r, t, work, start)
+	} else if t.Checkpoint == "" {
 		work.spareBeside = t.output
 	} else {
 		a.afterInterrupt = "; add --resume to the same command to continue from " + t.Checkpoint

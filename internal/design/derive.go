@@ -60,6 +60,7 @@ type keyScratch struct {
 	chunks  []store.Chunk
 	cursors []int
 	buffer  []byte
+	cells   [][]feature.Key // the row's, by column of the recipe, under SplitText
 }
 
 func (s *keySource) Next(b *table.Batch) error {
@@ -70,6 +71,9 @@ func (s *keySource) Next(b *table.Batch) error {
 	w, ok := b.Scratch.(*keyScratch)
 	if !ok {
 		w = &keyScratch{row: feature.NewRow(d.Recipe), chunks: make([]store.Chunk, len(s.columns)), cursors: make([]int, len(s.columns))}
+	}
+	if d.spec.SplitText && !ok {
+		w.cells = make([][]feature.Key, len(d.Columns))
 	}
 	b.Reset()
 	b.Index, b.Rows, b.Naming, b.Scratch = group, d.Set.Groups[group].Rows, table.ByKey, w
@@ -91,7 +95,7 @@ func (s *keySource) Next(b *table.Batch) error {
 	weights, err := d.weights.Read(group, &w.buffer)
 	for row := 0; row < b.Rows && err == nil; row++ {
 		if s.fillRow(w, row); weights == nil || weights[row] > 0 {
-			err = s.appendKeys(b, w.row, group, row)
+			err = s.appendKeys(b, w, group, row)
 		}
 	}
 	b.Pad()
@@ -105,14 +109,28 @@ func (s *keySource) fillRow(w *keyScratch, row int) {
 		for ; cell < len(c.IDs) && c.Row(cell) == row; cell++ {
 			_ = w.row.Add(column, values.At(int(c.IDs[cell])), c.Amount(cell)) // the survey left no faults
 		}
+		if w.cells != nil {
+			w.cells[column] = w.cells[column][:0]
+			for _, id := range c.IDs[w.cursors[i]:cell] {
+				w.cells[column] = append(w.cells[column], feature.Key{Text: values.At(int(id)), Amount: 1})
+			}
+		}
 		w.cursors[i] = cell
 	}
 }
 
-func (s *keySource) appendKeys(b *table.Batch, cells *feature.Row, group, row int) error {
+// keys returns the row's keys for a term. Words are not split again, which could change them.
+func (w *keyScratch) keys(t *feature.Term) ([]feature.Key, error) {
+	if w.cells != nil && len(t.Parts) == 1 && t.IsText() {
+		return w.cells[t.Parts[0].Column], nil
+	}
+	return w.row.Keys(t)
+}
+
+func (s *keySource) appendKeys(b *table.Batch, w *keyScratch, group, row int) error {
 	const mostText = 1 << 31
 	for i, t := range s.terms {
-		keys, err := cells.Keys(t.Term)
+		keys, err := w.keys(t.Term)
 		if err != nil {
 			return s.design.Set.Groups[group].Origin().Errorf(row, "", "%v", err)
 		}

@@ -27,6 +27,8 @@ type Spec struct {
 	Kinds       []Declared
 	Loss        loss.Kind
 	SkipBadRows bool
+	// SplitText says that text columns are lists whose cells are the words and runs of words already.
+	SplitText bool
 	// Prior is an earlier model's recipe, whose columns keep their kinds.
 	Prior *feature.Recipe
 	// PreferredPositive is its positive class, which stays so if it is one of two.

@@ -24,7 +24,10 @@ type Job struct {
 	EngineArgs []string
 	Workers    int
 	Fixed      bool // the job makes no sense with fewer workers
-	Threads    int  // to ask the engine for, for each worker; 0 is its default
+	// Tolerant says that the job goes on without workers that are lost. One that is killed is started
+	// again, and the job as a whole only if none finishes.
+	Tolerant bool
+	Threads  int // to ask the engine for, for each worker; 0 is its default
 	// Listen is the host:port at which workers reach this process; by default its name and a free port.
 	Listen  string
 	Timeout time.Duration
@@ -79,6 +82,7 @@ type attempt struct {
 	children *processes
 	convened bool
 	waited   time.Duration
+	lost     *cluster.Failure // the first worker that a tolerant job lost
 }
 
 // explain adds what the engine and the workers printed to a failure that no worker reported.
@@ -105,18 +109,21 @@ func (a *attempt) run(ctx context.Context) (err error) {
 		return fmt.Errorf("cannot wait for workers (%w); name an address of this machine with --rendezvous", err)
 	}
 	defer c.Close()
+	if a.Tolerant {
+		c.Returns = make(chan cluster.Return)
+	}
 	scratch, err := os.MkdirTemp("", "covey-")
 	if err != nil {
 		return err
 	}
 	defer os.RemoveAll(scratch)
 
-	a.children, a.convened = new(processes), false
+	a.children, a.convened, a.lost = new(processes), false, nil
 	defer func() {
 		grace := 30 * time.Second // for an engine to wind up
-		if err != nil && (a.Engine == Local || !a.convened) {
+		if troubled := err != nil || a.lost != nil; troubled && (a.Engine == Local || !a.convened) {
 			grace = 0
-		} else if err != nil {
+		} else if troubled {
 			grace = 2 * time.Second
 		}
 		hurry, cancel := context.WithTimeout(ctx, grace)
@@ -138,9 +145,13 @@ func (a *attempt) submit(address string, secret []byte, scratch string) error {
 		return err
 	}
 	e := engines[a.Engine]
+	worker := []string{self, WorkerCommand, address, e.rank, a.Timeout.String()}
+	if a.Tolerant {
+		worker = slices.Insert(worker, 2, keepWord)
+	}
 	commands, err := e.commands(submission{
 		program: a.program, args: a.EngineArgs, workers: a.Workers, threads: a.Threads, patience: min(a.patience, 10*a.Timeout), scratch: scratch,
-		worker: []string{self, WorkerCommand, address, e.rank, a.Timeout.String()},
+		worker: worker,
 	})
 	if err != nil {
 		return err
@@ -187,31 +198,54 @@ func (a *attempt) convene(ctx context.Context, c *cluster.Coordinator) error {
 func (a *attempt) supervise(ctx context.Context, c *cluster.Coordinator) (err error) {
 	folder, _ := os.Getwd() // without it, only relative paths fail
 	given := orders{Engine: a.Engine, Args: a.Args, Variables: a.Variables, Folder: folder, Restarts: a.restarts}
-	outcomes := make(chan *cluster.Failure, len(c.Links))
+	outcomes, links := make(chan *cluster.Failure), slices.Clone(c.Links)
+	over := make(chan struct{})
 	var serving sync.WaitGroup
 	defer serving.Wait()
-	for rank, l := range c.Links {
+	defer close(over)
+	serve := func(rank int, l *link.Link, given orders) {
 		serving.Go(func() {
 			_ = l.SendValue(ctx, ordersChannel, given) // the link's end tells the outcome
 			a.Serve(ctx, rank, l)
-			if <-l.Done(); errors.Is(l.Err(), link.ErrEnded) {
-				outcomes <- nil
-			} else {
-				outcomes <- cluster.Blame(c.Members[rank].String(), l.Err())
+			var failure *cluster.Failure
+			if <-l.Done(); !errors.Is(l.Err(), link.ErrEnded) {
+				failure = cluster.Blame(c.Members[rank].String(), l.Err())
+			}
+			select {
+			case outcomes <- failure:
+			case <-over:
 			}
 		})
 	}
-	for range c.Links {
+	for rank, l := range links {
+		serve(rank, l, given)
+	}
+	given.Returned = true
+	succeeded := false
+	for running := len(links); running > 0; {
 		var failure *cluster.Failure
 		select {
+		case back := <-c.Returns:
+			links[back.Rank], running = back.Link, running+1
+			serve(back.Rank, back.Link, given)
+			continue
 		case failure = <-outcomes:
+			running--
 		case <-ctx.Done():
 			failure = cluster.Failf(cluster.Fault, "interrupted")
 		}
-		if failure != nil {
-			cluster.Abort(failure, c.Links...)
+		switch {
+		case failure == nil:
+			succeeded = true
+		case a.Tolerant && (failure.Kind == cluster.Lost || failure.Kind == cluster.Absent):
+			a.lost = cmp.Or(a.lost, failure)
+		default:
+			cluster.Abort(failure, links...)
 			return failure
 		}
+	}
+	if !succeeded {
+		return a.lost
 	}
 	return nil
 }

@@ -27,6 +27,7 @@ type orders struct {
 	Variables map[string]string
 	Folder    string
 	Restarts  int
+	Returned  bool
 }
 
 // Worker is a rank that a launcher started. Its Coordinator is the link to the launcher.
@@ -35,6 +36,7 @@ type Worker struct {
 	Engine   string
 	Args     []string // the user's command line
 	Restarts int      // before this try
+	Returned bool     // it stands in for a worker of a tolerant job that was killed
 	// Astray says why it is not in the launcher's working folder, if it is not.
 	Astray error
 }
@@ -43,6 +45,9 @@ type Worker struct {
 // An error that is no *cluster.Failure counts as a Fault. If the launcher goes, work's context ends,
 // and soon after so does the process.
 func Work(ctx context.Context, args []string, work func(context.Context, *Worker) error) error {
+	if len(args) > 0 && args[0] == keepWord {
+		return keep(ctx, args[1:])
+	}
 	place, err := placeFrom(args)
 	if err != nil {
 		return err
@@ -70,7 +75,7 @@ func Work(ctx context.Context, args []string, work func(context.Context, *Worker
 				_ = os.Setenv(name, value) // they come from an environment
 			}
 		}
-		err = work(working, &Worker{Seat: seat, Engine: given.Engine, Args: given.Args, Restarts: given.Restarts, Astray: os.Chdir(given.Folder)})
+		err = work(working, &Worker{Seat: seat, Engine: given.Engine, Args: given.Args, Restarts: given.Restarts, Returned: given.Returned, Astray: os.Chdir(given.Folder)})
 	}
 	if err == nil {
 		return nil

@@ -49,13 +49,18 @@ func (d *Dataset) LoadCost(columns []int, workers int) int64 {
 	return kept
 }
 
+// Strangers is a group to which Load sends values sorted. They otherwise go in the order in which
+// they first occur, from which rows could be put together again.
+type Strangers struct{ comm.Group }
+
 // Load merges the dictionaries of columns over all parts and ranks.
 func (d *Dataset) Load(ctx context.Context, workers *crew.Crew, ranks comm.Group, columns []int) error {
 	columns = slices.DeleteFunc(slices.Clone(columns), func(i int) bool { return d.columns[i].values != nil })
 	order := slices.Clone(columns)
 	slices.SortStableFunc(order, func(a, b int) int { return d.columns[b].distinct() - d.columns[a].distinct() })
 	whole := ranks.Size() == 1 || d.common
-	err := workers.Try(ctx, len(order), func(_, i int) error { return d.columns[order[i]].load(whole) })
+	_, strangers := ranks.(Strangers)
+	err := workers.Try(ctx, len(order), func(_, i int) error { return d.columns[order[i]].load(whole || strangers) })
 	if err != nil || whole || len(columns) == 0 {
 		return err
 	}
@@ -73,8 +78,8 @@ func (c *column) distinct() (n int) {
 	return n
 }
 
-// load merges this rank's dictionaries. Their order matters only if they are the whole.
-func (c *column) load(whole bool) error {
+// load merges this rank's dictionaries. Their order is left open unless it is to be sorted.
+func (c *column) load(sorted bool) error {
 	parts := make([]*dict.Counted, len(c.sources))
 	for i, s := range c.sources {
 		var err error
@@ -82,7 +87,7 @@ func (c *column) load(whole bool) error {
 			return err
 		}
 	}
-	if len(parts) == 1 && (c.sources[0].ordered || !whole) {
+	if len(parts) == 1 && (c.sources[0].ordered || !sorted) {
 		c.values, c.renumber = parts[0], make([][]uint32, 1)
 	} else {
 		c.values, c.renumber = dict.Merge(parts)

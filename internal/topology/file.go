@@ -1,8 +1,6 @@
 package topology
 
 import (
-	"bufio"
-	"errors"
 	"fmt"
 	"io"
 	"regexp"
@@ -23,18 +21,8 @@ var linkPattern = regexp.MustCompile(`^(\d+)\s*(<->|->|<-|--|[,;\s])\s*(\d+)$`)
 // The graph must be strongly connected. The path is for messages.
 func Parse(r io.Reader, path string, n int) (Graph, error) {
 	hears := make([][]int, n)
-	lines := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
-	line := 1
-	for ; lines.Scan(); line++ {
-		text, _, _ := strings.Cut(lines.Text(), "#")
-		if err := addLink(hears, strings.TrimSpace(text)); err != nil {
-			return Graph{}, fmt.Errorf("%s, line %d: %w", path, line, err)
-		}
-	}
-	if err := lines.Err(); errors.Is(err, bufio.ErrTooLong) {
-		return Graph{}, fmt.Errorf("%s, line %d: the line is too long; write one link a line", path, line)
-	} else if err != nil {
-		return Graph{}, fmt.Errorf("%s: %w", path, err)
+	if err := EachLine(r, path, func(text string) error { return addLink(hears, text) }); err != nil {
+		return Graph{}, err
 	}
 	g, err := New(hears)
 	if err != nil {
@@ -47,9 +35,6 @@ func Parse(r io.Reader, path string, n int) (Graph, error) {
 }
 
 func addLink(hears [][]int, text string) error {
-	if text == "" {
-		return nil
-	}
 	m := linkPattern.FindStringSubmatch(text)
 	if m == nil {
 		return fmt.Errorf(`%.60q is not a link; write two ranks, as "0 1" if they hear each other or "0 -> 1" if only 1 hears 0`, text)
@@ -67,6 +52,30 @@ func addLink(hears [][]int, text string) error {
 	}
 	if m[2] != "<-" {
 		hears[right] = append(hears[right], left)
+	}
+	return nil
+}
+
+// EachLine calls take for each line of a file that has more than spaces and a comment after #, and
+// adds the path and the line to its error. Lines end in LF, CRLF or CR.
+func EachLine(r io.Reader, path string, take func(text string) error) error {
+	const largest = 64 << 20
+	content, err := io.ReadAll(io.LimitReader(transform.NewReader(r, unicode.BOMOverride(transform.Nop)), largest+1))
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	} else if len(content) > largest {
+		return fmt.Errorf("%s has over %d MiB; check that it is the right file", path, largest>>20)
+	}
+	number := 0
+	for line := range strings.Lines(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(content))) {
+		number++
+		text, _, _ := strings.Cut(line, "#")
+		if text = strings.TrimSpace(text); text == "" {
+			continue
+		}
+		if err := take(text); err != nil {
+			return fmt.Errorf("%s, line %d: %w", path, number, err)
+		}
 	}
 	return nil
 }

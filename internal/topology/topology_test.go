@@ -106,7 +106,8 @@ func TestParse(t *testing.T) {
 		"0 99999999999999999999":   "f, line 1: there is no rank 9",
 		"0 1\n1 -> 2\n":            "f: no links lead from rank 2 to rank 0",
 		"":                         "f: no links lead from rank 1 to rank 0",
-		strings.Repeat("0", 1<<17): "f, line 1: the line is too long",
+		strings.Repeat("0", 1<<17): `f, line 1: "0000`,
+		"0 1\r\r1 3\r":             "f, line 3: there is no rank 3",
 	} {
 		if _, err := Parse(strings.NewReader(text), "f", 3); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.40q: got %v, want %q", text, err, want)

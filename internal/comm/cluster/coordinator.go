@@ -53,12 +53,21 @@ type Coordinator struct {
 	// Members and Links are by rank, and complete once Convene has succeeded.
 	Members []Member
 	Links   []*link.Link
+	// Returns, if it is made before Convene, gets the ranks that come again after their link has ended.
+	// They are told the first roster, and so must listen where they did before.
+	Returns chan Return
 
 	place    Placement
 	listener *link.Listener
 	file     string // that holds its address
 	open     context.Context
 	close    context.CancelFunc
+}
+
+// Return is a rank's new link.
+type Return struct {
+	Rank int
+	Link *link.Link
 }
 
 // Coordinate listens at host:port. Port 0 is any free one. An empty host is p.Host, or else every
@@ -168,17 +177,28 @@ func (c *Coordinator) Convene(ctx context.Context, patience time.Duration) error
 	if failure != nil {
 		return failure
 	}
-	go c.turnAway(claims)
 	all := roster{c.Members, rand.Text()}
+	go c.answerLatecomers(claims, all)
 	each(c.Links, func(l *link.Link) { _ = l.SendValue(c.open, meeting, all) }) // the others will miss a rank that is gone
 	return nil
 }
 
-func (c *Coordinator) turnAway(claims <-chan arrival[claim]) {
+func (c *Coordinator) answerLatecomers(claims <-chan arrival[claim], all roster) {
+	latest := slices.Clone(c.Links)
 	for {
 		select {
 		case a := <-claims:
-			go Abort(c.judge(a.said), a.link) // every rank is taken
+			rank := a.said.Member.Rank
+			if c.Returns == nil || rank < 0 || rank >= len(latest) || latest[rank].Err() == nil {
+				go Abort(c.judge(a.said), a.link) // every rank is taken
+				continue
+			}
+			latest[rank] = a.link
+			_ = a.link.SendValue(c.open, meeting, all) // whoever serves it sees its end
+			select {
+			case c.Returns <- Return{rank, a.link}:
+			case <-c.open.Done():
+			}
 		case <-c.open.Done():
 			return
 		}

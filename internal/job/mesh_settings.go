@@ -1,0 +1,77 @@
+package job
+
+import (
+	"cmp"
+
+	"github.com/covey-ml/covey/internal/gossip"
+	"github.com/covey-ml/covey/internal/nn"
+)
+
+// DefaultMeshOptimizer suits any division of the classes. Adam and Adagrad make each node's steps
+// alike in length, so that nodes with different classes no longer pull towards the same optimum.
+const DefaultMeshOptimizer = nn.SGD
+
+// settleMesh fills in the settings that the user left open, alike on every node, and claims memory.
+// Batch is what a node takes a round on average.
+func (t *meshTrainer) settleMesh() error {
+	const batch, leastEpochs, mostEpochs, enoughRounds, unjudgedRounds = 64, 20, 500, 20_000, 1000
+	const leastPatience, patientRounds = 3, 300
+	nodes := int64(t.Place.Size)
+	t.Batch = int(min(int64(cmp.Or(t.Batch, batch)), (t.total.Rows+nodes-1)/nodes))
+	rounds := (t.total.Rows + nodes*int64(t.Batch) - 1) / (nodes * int64(t.Batch))
+	t.Optimizer = cmp.Or(t.Optimizer, DefaultMeshOptimizer)
+	t.Rate, t.Momentum = cmp.Or(t.Rate, new(DefaultRates[t.Optimizer])), cmp.Or(t.Momentum, new(DefaultMomentum))
+	t.rowShare = float64(t.total.Rows) / t.total.Mass / float64(t.Batch)
+	if t.Patience = cmp.Or(t.Patience, new(max(leastPatience, int(patientRounds/rounds)))); t.total.Held == 0 {
+		t.Patience = new(0)
+	}
+	enough := int64(enoughRounds)
+	if *t.Patience == 0 {
+		enough = unjudgedRounds
+	}
+	t.Epochs = cmp.Or(t.Epochs, int(max(leastEpochs, min(enough/rounds, mostEpochs))))
+	rows, width := t.net.Table()
+	t.schedule = gossip.Schedule{Size: t.net.Size, Table: rows * width, Rounds: rounds}
+	if t.public = firstBroken(
+		rule{t.TargetAccuracy != nil && !t.model.Loss.Kind.Classifies(), "--target-accuracy needs a label with classes"},
+		rule{t.TargetAccuracy != nil && t.total.Held == 0, "--target-accuracy needs rows to judge by; add --validate"},
+	); t.public != nil {
+		return t.public
+	}
+	t.lambda = t.graph.Lambda()
+	t.noteSettings()
+
+	// A sender's model may be on its way while the one before is in use, and each listener is sent a copy.
+	copies := 1 + 2*len(t.graph.Senders(t.Place.Rank)) + len(t.graph.Listeners(t.Place.Rank))
+	if err := t.reserve(4*int64(copies)*int64(t.net.Size), "the neighbours' models"); err != nil {
+		return err
+	}
+	mean := t.Batch
+	t.Batch = t.largestBatch()
+	err := t.makeRoom()
+	t.Batch = mean
+	return err
+}
+
+func (t *meshTrainer) largestBatch() int {
+	return int(max(1, (t.rows.Rows+t.schedule.Rounds-1)/t.schedule.Rounds))
+}
+
+func (t *meshTrainer) noteSettings() {
+	t.notef("%s gossip over %s, with λ = %.4g", Count(t.Place.Size, "node"), t.graphName(), t.lambda)
+	t.notef("%s (--optimizer) at rate %g (--rate), with %s a node and round (--batch), for up to %s (--epochs) of %s",
+		t.Optimizer, *t.Rate, Count(t.Batch, "row"), Count(t.Epochs, "epoch"), Count(t.schedule.Rounds, "round"))
+	if *t.Patience > 0 {
+		t.notef("the epoch with the best mean validation loss is kept, and training stops after %d without gain (--patience)", *t.Patience)
+	}
+	if stripes := t.schedule.Stripes(); stripes > 1 {
+		t.notef("the embedding table is large, so a round averages one of its %d stripes", stripes)
+	}
+}
+
+func (t *meshTrainer) graphName() string {
+	if t.plan != nil {
+		return t.Radio + " (--radio)"
+	}
+	return cmp.Or(t.Topology, DefaultTopology) + " (--topology)"
+}

@@ -1,0 +1,188 @@
+package job_test
+
+import (
+	"bytes"
+	"context"
+	"math"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/covey-ml/covey/internal/comm/mesh"
+	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/nn"
+	"github.com/covey-ml/covey/internal/plan/radio"
+)
+
+func saveModel(t *testing.T, trained *job.Trained) string {
+	t.Helper()
+	return writeFile(t, "m.covey", string(modelBytes(t, trained.Model)))
+}
+
+// With one round an epoch both see the same rows in each step, however unequal the nodes are. The
+// nodes' gradients are taken one local step from the mean, so the two differ in the second order.
+func TestFullMeshTracksSynchronousSGD(t *testing.T) {
+	inputs := filesOf(t, blobs(1, 200, 20, 0, 5), blobs(2, 0, 30, 10, 0), blobs(3, 10, 10, 60, 75))
+	whole := fromFiles(inputs[0].Paths[0], inputs[1].Paths[0], inputs[2].Paths[0])
+	o := smallNet(1)
+	start := train(t, 1, whole, o)
+	o = job.Options{NetOptions: job.NetOptions{Epochs: 100, Batch: 1000, Optimizer: nn.SGD, Rate: new(0.01), Momentum: new(0.0), Patience: new(0)}, Init: saveModel(t, start)}
+	want := train(t, 1, whole, o).Model.Network.Parameters
+	o.Topology = "full"
+	nodes := trainMesh(t, inputs, o)
+	var apart, moved float64
+	for k, x := range want {
+		mean := 0.0
+		for _, n := range nodes {
+			mean += float64(n.Model.Network.Parameters[k]) / 3
+		}
+		apart, moved = math.Hypot(apart, mean-float64(x)), math.Hypot(moved, float64(x-start.Model.Network.Parameters[k]))
+	}
+	if moved < 0.1 || apart > moved/100 {
+		t.Errorf("the nodes' mean is %g from synchronous SGD, which moved by %g", apart, moved)
+	}
+}
+
+func TestNodesWithOneClassEachLearnAll(t *testing.T) {
+	o := smallNet(15)
+	o.Batch, o.Validate = 8, []string{writeFile(t, "test.csv", blobs(9, 100, 100, 100, 100))}
+	o.Topology = writeFile(t, "links", "0 -> 1\n1 -> 2\n2 -> 3\n3 -> 0\n0 -> 2\n")
+	nodes := trainMesh(t, filesOf(t, blobs(1, 400), blobs(2, 0, 150), blobs(3, 0, 0, 300), blobs(4, 0, 0, 0, 200)), o)
+	for rank, n := range nodes {
+		if !slices.Equal(n.Model.Label.Classes, []string{"a", "b", "c", "d"}) || *n.Validation.Accuracy < 0.9 || n.Rows != 1050 {
+			t.Errorf("rank %d has classes %q, %d rows and accuracy %g", rank, n.Model.Label.Classes, n.Rows, *n.Validation.Accuracy)
+		}
+		if heard := nodes[0].Mesh.Nodes[rank]; *heard.Accuracy != *n.Validation.Accuracy || !heard.Finished || *heard.Distance > 0.2 {
+			t.Errorf("rank 0 has heard %+v of rank %d", heard, rank)
+		}
+	}
+}
+
+func TestMeshIsRepeatableAndStopsTogether(t *testing.T) {
+	inputs, o := filesOf(t, blobs(1, 200, 200), blobs(2, 300, 100), "label,x,y\n"), smallNet(400)
+	o.Patience, o.Rate = new(2), new(0.3)
+	first, second := trainMesh(t, inputs, o), trainMesh(t, inputs, o)
+	for rank, n := range first {
+		if len(n.Epochs) == 400 || len(n.Epochs) != len(first[0].Epochs) || n.Model.Training.Iterations != len(n.Epochs)-2 {
+			t.Errorf("rank %d keeps epoch %d of %d, and rank 0 has %d", rank, n.Model.Training.Iterations, len(n.Epochs), len(first[0].Epochs))
+		}
+		if !bytes.Equal(modelBytes(t, n.Model), modelBytes(t, second[rank].Model)) {
+			t.Errorf("rank %d has another model the second time", rank)
+		}
+	}
+}
+
+func TestMeshRefusesMismatches(t *testing.T) {
+	rows := blobs(1, 50, 50)
+	inputs := filesOf(t, rows, rows, rows, rows)
+	one, other := saveModel(t, train(t, 1, inputs[0], smallNet(1))), saveModel(t, train(t, 1, inputs[0], smallNet(2)))
+	for want, change := range map[string]func(o *job.Options){
+		"rank 3 has --rate set to 0.5":               func(o *job.Options) { o.Rate = new(0.5) },
+		"rank 3 has --topology or --radio with chec": func(o *job.Options) { o.Topology = "full" },
+		"rank 3 has --init with checksum":            func(o *job.Options) { o.Init = other },
+	} {
+		o := job.Options{Init: one, MeshOptions: job.MeshOptions{Topology: "ring"}}
+		for rank, n := range tryMesh(t, inputs, o, nil, func(rank int, o *job.Options) {
+			if rank == 3 {
+				change(o)
+			}
+		}) {
+			if n.err == nil || !strings.Contains(n.err.Error(), want) {
+				t.Errorf("rank %d: got %v, want %q", rank, n.err, want)
+			}
+		}
+	}
+	for _, n := range tryMesh(t, filesOf(t, rows, strings.Replace(rows, ",y", ",z", 1)), smallNet(1), nil, nil) {
+		if n.err == nil || !strings.Contains(n.err.Error(), `rank 1 has a column "z", and rank 0 has none`) {
+			t.Errorf("other columns: %v", n.err)
+		}
+	}
+}
+
+func TestAirTimeIsThePlans(t *testing.T) {
+	network := &radio.Network{Names: []string{"a", "b", "c"}, Positions: []radio.Point{{X: 0}, {X: 60}, {X: 150}}, Channel: radio.DefaultChannel}
+	plan, err := network.Plan(t.Context(), radio.Goal{Lambda: 0.6, ModelBits: 1000})
+	var file bytes.Buffer
+	if err != nil || plan.Write(&file) != nil {
+		t.Fatal(err)
+	}
+	o := smallNet(3)
+	o.Batch, o.Validate = 2, []string{writeFile(t, "test.csv", blobs(9, 100, 100))}
+	o.Radio, o.TargetAccuracy, o.CheckEvery = writeFile(t, "plan", file.String()), new(0.95), 3
+	n := trainMesh(t, filesOf(t, blobs(1, 50, 50), blobs(2, 50, 50), blobs(3, 50, 50)), o)[1]
+	r, round := n.Mesh, plan.Seconds*32*float64(n.Model.Parameters())/1000
+	near := func(a, b float64) bool { return math.Abs(a-b) <= 1e-9*b }
+	if r.Lambda != plan.Lambda || !near(*r.Epochs[2].AirSeconds, 50*round) || !near(r.Epochs[2].Elapsed, 150*round+r.ComputeSeconds) {
+		t.Errorf("λ is %g and the last epoch %+v, for a plan with %g and %g s a round", r.Lambda, r.Epochs[2], plan.Lambda, round)
+	}
+	first := slices.IndexFunc(r.Checks, func(p job.MeshPoint) bool { return *p.Accuracy >= 0.95 })
+	if first < 0 || *r.Target.Rounds != int64(3*first+3) || *r.Target.Seconds <= float64(*r.Target.Rounds)*round {
+		t.Errorf("the target is %+v after %d checks, of which number %d is the first on it", r.Target, len(r.Checks), first)
+	}
+	for rank, node := range r.Nodes {
+		if !near(node.StepScale, plan.StepScales[rank]) {
+			t.Errorf("rank %d has the step scale %g, and the plan %g", rank, node.StepScale, plan.StepScales[rank])
+		}
+	}
+}
+
+func TestHugeStepScalesAreCapped(t *testing.T) {
+	o := smallNet(2) // the last of a chain that all start from 0 has a share of 2⁻⁶
+	o.Topology = writeFile(t, "links", "1->0\n2->1\n3->2\n4->3\n5->4\n6->5\n7->6\n0->1\n0->2\n0->3\n0->4\n0->5\n0->6\n0->7")
+	rows := blobs(1, 10, 10)
+	last := trainMesh(t, filesOf(t, slices.Repeat([]string{rows}, 8)...), o)[7]
+	if !strings.Contains(last.warnings, "capped at 10") || last.Mesh.Nodes[7].StepScale != 10 {
+		t.Errorf("the step scale is %g: %s", last.Mesh.Nodes[7].StepScale, last.warnings)
+	}
+}
+
+// The node that rejoins has neither all classes nor, of shared data, anyone to divide it with.
+func TestNodeRejoins(t *testing.T) {
+	shared := job.Input{Paths: []string{writeFile(t, "all.csv", blobs(1, 300, 300, 300))}, Shared: true}
+	for _, inputs := range [][]job.Input{filesOf(t, blobs(1, 300), blobs(2, 0, 300), blobs(3, 0, 0, 300)), {shared, shared, shared}} {
+		o := smallNet(60)
+		o.Batch, o.Validate, o.Topology = 16, []string{writeFile(t, "test.csv", blobs(9, 100, 100, 100))}, writeFile(t, "links", "0 1\n1 2\n")
+		places, nodes, back := mesh.InMemory(3, nil), []*meshNode{{}, {}, {}}, make(chan struct{})
+		var all sync.WaitGroup
+		for rank := range 2 {
+			own := o
+			own.Watch = func(r *job.MeshResult) { // they must not finish without it
+				if last := r.Epochs[len(r.Epochs)-1]; last.Epoch > 5 && last.Nodes < 3 {
+					select {
+					case <-back:
+					case <-time.After(50 * time.Millisecond):
+					}
+				}
+			}
+			all.Go(func() { nodes[rank].train(t.Context(), places[rank], inputs[rank], own) })
+		}
+		ctx, kill := context.WithCancel(t.Context())
+		o.Watch = func(*job.MeshResult) { kill() }
+		new(meshNode).train(ctx, places[2], inputs[2], o)
+		wake := sync.OnceFunc(func() { close(back) })
+		o.Watch = func(*job.MeshResult) { wake() }
+		nodes[2].train(t.Context(), places[2], inputs[2], o)
+		all.Wait()
+		allWell(t, nodes)
+		if !strings.Contains(nodes[1].warnings, "rank 1 goes on without rank 2") || !strings.Contains(nodes[2].warnings, "rank 2 rejoins") {
+			t.Errorf("the warnings are %q and %q", nodes[1].warnings, nodes[2].warnings)
+		}
+		for rank, n := range nodes {
+			if *n.Validation.Accuracy < 0.9 || len(n.Epochs) != 60 || !n.Mesh.Nodes[2].Finished || n.Rows != 900 {
+				t.Errorf("rank %d has accuracy %g, %d epochs, %d rows and nodes %+v", rank, *n.Validation.Accuracy, len(n.Epochs), n.Rows, n.Mesh.Nodes)
+			}
+		}
+	}
+}
+
+func TestDivergenceOnAMeshIsAnError(t *testing.T) {
+	o := smallNet(50)
+	o.Layers, o.Rate = "dense:8,relu", new(1e6)
+	for rank, n := range tryMesh(t, filesOf(t, blobs(1, 100), blobs(2, 0, 100)), o, nil, nil) {
+		if n.err == nil || !strings.Contains(n.err.Error(), "diverged") {
+			t.Errorf("rank %d: %v", rank, n.err)
+		}
+	}
+}
