@@ -1,3 +1,80 @@
 package main
 
-func downpourSuite(*session) {}
+import (
+	"fmt"
+	"strconv"
+)
+
+func downpourOn(workers int) string {
+	return fmt.Sprintf("--sync downpour --engine local --workers %d --threads 1", workers)
+}
+
+func downpourSuite(s *session) {
+	if !s.linkFashion() {
+		return
+	}
+	s.downpourSpeed()
+	s.downpourAccuracy()
+	s.downpourScaling()
+}
+
+func (s *session) downpourSpeed() {
+	const train, runs = "covey train " + fashionTrain + " --model cnn --epochs 3 --patience 0 -o net.covey --json ", 2
+	results := s.inTurn(
+		job{command: train + "--threads 1", runs: runs, cores: 1},
+		job{command: train + downpourOn(1), runs: runs, cores: 1},
+		job{command: train + downpourOn(2), runs: runs},
+	)
+	s.paragraph("Three epochs of the reference CNN on Fashion-MNIST (Zalando Research), with a core for each worker.\n" +
+		"The whole command includes starting the workers, reading, and dealing the rows.")
+	s.table("Run on", "Training", "Whole command", "Speed of training", "Speed of the command")
+	training := func(i int) float64 { return s.number(results[i], "solve_seconds") }
+	for i, way := range []string{"1 thread, without Downpour", "1 worker", "2 workers"} {
+		s.row(way, seconds(training(i)), seconds(results[i].seconds()), times(training(1)/training(i)), times(results[1].seconds()/results[i].seconds()))
+	}
+	s.atLeast("Speed of Downpour's training on 2 one-thread workers against 1", training(1)/training(2), 1.6, times)
+}
+
+func (s *session) downpourAccuracy() {
+	const tweets = "train/negative.txt train/positive.txt"
+	s.splitTweets()
+	s.paragraph("Both sides have their defaults. The sentiment pipeline is `embed` on sentiment140's training tweets (Go, Bhayani, Huang),\n" +
+		"and then a net from those vectors; under Downpour both steps run on the workers.")
+	s.table("Task", "One machine", "Its test accuracy", "Downpour on 4 workers", "Its test accuracy")
+	for _, task := range []struct{ title, embed, train, test string }{
+		{"Fashion-MNIST", "", fashionTrain + " --model cnn", fashionTest},
+		{"the sentiment pipeline", tweets, tweets + " --label-from name --model mlp --vectors tweets.vectors", "test/negative.txt test/positive.txt"},
+	} {
+		var took, accuracies [2]float64
+		for i, where := range []string{fmt.Sprint("--threads ", s.threads), downpourOn(4)} {
+			if task.embed != "" {
+				took[i] = s.once("covey embed %s %s -o tweets.vectors", task.embed, where).seconds()
+			}
+			trained := s.once("covey train %s %s -o net.covey", task.train, where)
+			took[i], accuracies[i] = took[i]+trained.seconds(), s.netAccuracy(trained, task.test)
+		}
+		s.row(task.title, seconds(took[0]), score(accuracies[0]), seconds(took[1]), score(accuracies[1]))
+		s.atMost("Accuracy lost to Downpour on "+task.title, accuracies[0]-accuracies[1], 0.01, score)
+	}
+}
+
+func (s *session) downpourScaling() {
+	const train = "covey train " + fashionTest + " --model cnn --epochs 4 --patience 0 -o net.covey --json "
+	s.paragraph("Four epochs of the reference CNN on the 10,000 test images, judged on the 60,000 others. All workers share %d cores.", s.threads)
+	s.table("Workers", "Training", "Error", "Mean staleness", "Most", "Sent an epoch, by all")
+	for _, workers := range rankCounts {
+		trained := s.once("%s", train+downpourOn(workers))
+		sync := func(key string) float64 {
+			return trained.median(func(m measurement) float64 {
+				var figures map[string]any
+				s.ok(m.decode("sync", &figures))
+				if x, is := figures[key].(float64); is {
+					return x
+				}
+				return unknown
+			})
+		}
+		s.row(strconv.Itoa(workers), seconds(s.number(trained, "solve_seconds")), percent(1-s.netAccuracy(trained, fashionTrain)),
+			spell("%.1f", sync("mean_staleness")), grouped(sync("max_staleness")), megabytes(sync("bytes_moved")/sync("epochs")))
+	}
+}

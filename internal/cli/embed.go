@@ -8,6 +8,7 @@ import (
 
 	"github.com/covey-ml/covey/internal/frame"
 	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/storage"
 )
 
 func (a *app) vectorCommands() []*cobra.Command {
@@ -18,33 +19,32 @@ func (a *app) embedCommand() *cobra.Command {
 	var in job.Input
 	var o job.EmbedOptions
 	var output string
+	var cluster clusterFlags
 	cmd := &cobra.Command{
 		Use:   "embed TEXT… -o VECTORS",
 		Short: "Train word vectors (word2vec)",
 		Long: `Train word vectors (word2vec). TEXT is plain text with a sentence or document a line, or any DATA
 with a column of text. With --threads 1, the same text, flags and seed give the same file.`,
 		Example: `  covey embed corpus.txt -o words.vectors
-  covey embed reviews.csv --text body --cbow --dim 300 -o words.vectors`,
+  covey embed reviews.csv --text body --cbow --dim 300 -o words.vectors
+  covey embed hdfs:///pages --engine spark --workers 8 --sync downpour -o words.vectors`,
 		Args: atLeast("TEXT"),
 		RunE: a.action(func(ctx context.Context, r job.Runtime, args []string) error {
-			if err := checkOutput(ctx, output, frame.Vectors, args...); err != nil {
+			in.Paths, o.Seed = args, a.seed
+			if err := o.Check(); err != nil {
 				return err
 			}
-			if in.Paths, o.Seed = args, a.seed; o.Checkpoint != "" {
+			work := clusterWork{
+				inputs: args,
+				check:  func(ctx context.Context) error { return checkEmbedOutputs(ctx, output, o.Checkpoint, args) },
+				run:    func(ctx context.Context, r job.Runtime) error { return a.embedRank(ctx, r, in, o, output) },
+			}
+			if o.Checkpoint == "" {
+				work.spareBeside = output
+			} else {
 				a.afterInterrupt = "; add --resume to the same command to continue from " + o.Checkpoint
 			}
-			result, err := job.Embed(ctx, r, in, o)
-			if err != nil {
-				return err
-			}
-			if err := job.SaveVectors(ctx, output, result.Vectors); err != nil {
-				return err
-			}
-			return a.print(result, func(p *page) {
-				p.table(row{"words", result.Words}, row{"vocabulary", result.Vocabulary}, row{"dimensions", result.Dim},
-					row{"training", result.Vectors.Training}, row{"loss", result.Loss},
-					row{"seconds", fmt.Sprintf("%.2f", result.Seconds)}, row{"vectors", output})
-			})
+			return a.onCluster(ctx, r, &cluster, work)
 		}),
 	}
 	f := cmd.Flags()
@@ -62,6 +62,46 @@ with a column of text. With --threads 1, the same text, flags and seed give the 
 	f.StringVar(&o.Checkpoint, "checkpoint", "", "keep the latest epoch's vectors and state in `FOLDER`")
 	f.BoolVar(&o.Resume, "resume", false, "continue from --checkpoint")
 	a.addMemoryFlag(f)
+	cluster.add(f)
+	f.StringVar(&o.Sync, "sync", "", "`HOW` workers share the vectors: allreduce or downpour (default allreduce)")
+	addDownpourFlags(f, &o.SyncOptions, job.DefaultEmbedEvery)
 	addReadingFlags(f, &in)
 	return cmd
+}
+
+// checkEmbedOutputs finds, before long work, whether its results can be written.
+func checkEmbedOutputs(ctx context.Context, output, checkpoint string, inputs []string) error {
+	if err := checkOutput(ctx, output, frame.Vectors, inputs...); err != nil || checkpoint == "" {
+		return err
+	}
+	if err := storage.MakeFolder(ctx, checkpoint); err != nil {
+		return err
+	}
+	return storage.CheckWritable(ctx, storage.Join(checkpoint, job.LatestVectors))
+}
+
+// embedRank is one rank's part. All get the same vectors, and rank 0 saves them.
+func (a *app) embedRank(ctx context.Context, r job.Runtime, in job.Input, o job.EmbedOptions, output string) error {
+	in.Shared = r.Ranks.Size() > 1
+	result, err := job.Embed(ctx, r, in, o)
+	if err != nil {
+		return err
+	}
+	traffic, err := a.tally(ctx, r)
+	if err != nil || r.Ranks.Rank() > 0 {
+		return err
+	}
+	if err := r.Files.Write(ctx, output, result.Vectors.Write); err != nil {
+		return err
+	}
+	return a.print(struct {
+		*job.Embedded
+		Cluster *clusterResult `json:"cluster,omitempty"`
+	}{result, traffic}, func(p *page) {
+		p.table(append([]row{
+			{"words", result.Words}, {"vocabulary", result.Vocabulary}, {"dimensions", result.Dim}, {"training", result.Vectors.Training},
+			{"loss", result.Loss}, {"seconds", fmt.Sprintf("%.2f", result.Seconds)}, {"vectors", output},
+		}, traffic.rows()...)...)
+		describeSync(p, result.Sync)
+	})
 }

@@ -29,7 +29,8 @@ const (
 // Deck is rows. Once sealed, it is safe for concurrent use.
 type Deck struct {
 	Rows, Cells int64
-	Checksum    uint32
+	// Checksum is the sum of the rows' own, so those of decks add up however the rows are shared.
+	Checksum uint32
 
 	pool *spill.Pool
 	runs []spill.Blob
@@ -39,12 +40,34 @@ type Deck struct {
 // New returns an empty deck.
 func New(pool *spill.Pool) *Deck { return &Deck{pool: pool} }
 
+// Pack appends one row of a batch to words.
+func Pack(words []uint32, b *nn.Batch, row int) []uint32 {
+	features, amounts := b.Row(row)
+	words = append(words, uint32(len(features)), math.Float32bits(b.Labels[row]), math.Float32bits(b.Weights[row]))
+	return append(append(words, features...), kernel.View[uint32](amounts)...)
+}
+
+// Unpack empties b and fills it with the rows that Pack wrote.
+func Unpack(b *nn.Batch, words []uint32) {
+	for b.Reset(); len(words) > 0; {
+		words = unpackRow(b, words)
+	}
+}
+
+func unpackRow(b *nn.Batch, row []uint32) (rest []uint32) {
+	count := int(row[0])
+	b.Add(row[head:][:count], kernel.View[float32](row[head+count:][:count]), math.Float32frombits(row[1]), math.Float32frombits(row[2]))
+	return row[head+2*count:]
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
 // Add appends one row of a batch.
 func (d *Deck) Add(b *nn.Batch, row int) error {
-	features, amounts := b.Row(row)
-	d.open = append(d.open, uint32(len(features)), math.Float32bits(b.Labels[row]), math.Float32bits(b.Weights[row]))
-	d.open = append(append(d.open, features...), kernel.View[uint32](amounts)...)
-	d.Rows, d.Cells = d.Rows+1, d.Cells+int64(len(features))
+	start := len(d.open)
+	d.open = Pack(d.open, b, row)
+	d.Checksum += crc32.Checksum(kernel.View[byte](d.open[start:]), castagnoli)
+	d.Rows, d.Cells = d.Rows+1, d.Cells+int64(d.open[start])
 	if 4*len(d.open) < runBytes {
 		return nil
 	}
@@ -56,14 +79,20 @@ func (d *Deck) Seal() error {
 	if len(d.open) == 0 {
 		return nil
 	}
-	data := kernel.View[byte](d.open)
-	run, err := d.pool.Put(data)
-	d.runs, d.open, d.Checksum = append(d.runs, run), d.open[:0], crc32.Update(d.Checksum, crc32.IEEETable, data)
+	run, err := d.pool.Put(kernel.View[byte](d.open))
+	d.runs, d.open = append(d.runs, run), d.open[:0]
 	return err
 }
 
 // Runs returns the number of runs.
 func (d *Deck) Runs() int { return len(d.runs) }
+
+// Read empties b and fills it with a run's rows, in order. The buffer is for a run on disk.
+func (d *Deck) Read(b *nn.Batch, run int, buffer *[]byte) error {
+	data, err := d.runs[run].Bytes(buffer)
+	Unpack(b, kernel.View[uint32](data))
+	return err
+}
 
 // Recall brings as many runs into memory as the pool's limit allows.
 func (d *Deck) Recall() error {
@@ -113,9 +142,7 @@ func (d *Dealer) Next(b *nn.Batch, rows int) error {
 			}
 		}
 		last := len(d.places) - 1
-		row := d.window[d.places[last].run][d.places[last].word:]
-		count := int(row[0])
-		b.Add(row[head:][:count], kernel.View[float32](row[head+count:][:count]), math.Float32frombits(row[1]), math.Float32frombits(row[2]))
+		unpackRow(b, d.window[d.places[last].run][d.places[last].word:])
 		d.places = d.places[:last]
 	}
 	return nil

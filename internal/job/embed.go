@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/kernel"
 	"github.com/covey-ml/covey/internal/memory"
 	"github.com/covey-ml/covey/internal/token"
 	"github.com/covey-ml/covey/internal/vectors"
@@ -21,6 +22,7 @@ type EmbedOptions struct {
 	Text     []string // the columns to read; without them, the one that is text
 	MinCount int
 	Epochs   int
+	SyncOptions
 
 	Checkpoint string
 	Resume     bool
@@ -43,13 +45,15 @@ func (o *EmbedOptions) Check() error {
 		{o.Epochs >= 1 && o.Epochs <= math.MaxInt32, "--epochs must be at least 1"},
 		{o.Sample >= 0 && o.Sample < 1, "--sample must be a frequency below 1, such as 1e-3, or 0 to keep every word"},
 		{o.Rate > 0 && o.Rate <= math.MaxFloat32, "--rate must be a positive number"},
+		{o.Sync == "" || o.Sync == AllReduce || o.Sync == Downpour, "--sync must be allreduce or downpour"},
+		{o.split() == 1, "--split is for nets"},
 		{!o.Resume || o.Checkpoint != "", "--resume needs --checkpoint"},
 	} {
 		if !rule.holds {
 			return design.Usagef("%s", rule.message)
 		}
 	}
-	return nil
+	return o.checkSync()
 }
 
 func (o *EmbedOptions) describe() string {
@@ -70,19 +74,23 @@ type Embedded struct {
 	Loss       float64          `json:"loss"` // of a pair, sampled in the last epoch
 	Skipped    int64            `json:"skipped_rows"`
 	Seconds    float64          `json:"seconds"`
+	Sync       *SyncResult      `json:"sync,omitempty"`
 }
 
 // embedder is a run of Embed once the text has been read.
 type embedder struct {
 	*session
 	EmbedOptions
-	corpus *word2vec.Corpus
-	model  *word2vec.Model
-	done   int // epochs
-	loss   float64
+	corpus   *word2vec.Corpus
+	model    *word2vec.Model
+	trainer  *word2vec.Trainer
+	squares  []float32 // of Downpour's servers, at the start or the latest checkpoint
+	done     int       // epochs
+	loss     float64
+	progress func(word2vec.Turn)
 }
 
-// Embed trains word vectors.
+// Embed trains word vectors. In a group, in is this rank's share, and every rank gets the same ones.
 func Embed(ctx context.Context, r Runtime, in Input, o EmbedOptions) (*Embedded, error) {
 	start := time.Now()
 	if err := o.Check(); err != nil {
@@ -93,20 +101,29 @@ func Embed(ctx context.Context, r Runtime, in Input, o EmbedOptions) (*Embedded,
 		return nil, err
 	}
 	defer s.close()
-	if s.Ranks.Size() > 1 {
-		return nil, design.Usagef("word vectors are trained by one worker; use --threads")
-	}
 	e := &embedder{session: s, EmbedOptions: o}
-	if err := e.prepareCheckpoint(ctx); err != nil {
-		return nil, err
-	}
 	text := s.newTextReader(o.Text)
 	if e.corpus, err = text.read(ctx, in, o.MinCount); err != nil {
 		return nil, err
 	}
 	words := e.corpus.Words.Len()
 	e.notef("read %s; %d distinct ones reach --min-count %d", Count(e.corpus.Total, "word"), words, o.MinCount)
+	if s.Ranks.Size() > 1 {
+		if err := e.tradeRounds(ctx); err != nil {
+			return nil, err
+		}
+	}
+	if _, spilled := s.pool.Sizes(); spilled > 0 {
+		e.notef("keeping %s of the text on disk", memory.Format(spilled))
+	}
+	steps, busy, err := e.planSteps(ctx)
+	if err != nil {
+		return nil, err
+	}
 	cost := o.Cost(words, s.Threads)
+	if e.replicated() {
+		cost += e.replicaCost(steps)
+	}
 	if o.Checkpoint != "" {
 		cost += 4 * int64(words) * int64(o.Dim)
 	}
@@ -115,12 +132,13 @@ func Embed(ctx context.Context, r Runtime, in Input, o EmbedOptions) (*Embedded,
 			memory.Format(s.Memory), words, o.Dim, memory.Format(cost))
 	}
 	e.model = word2vec.NewModel(&e.corpus.Vocabulary, o.Settings)
-	if err := e.train(ctx); err != nil {
+	synced, err := e.train(ctx, steps, busy)
+	if err != nil {
 		return nil, err
 	}
 	return &Embedded{
 		Vectors: e.vectors(e.model.Parameters[:0]), Words: e.corpus.Total, Vocabulary: words, Dim: o.Dim,
-		Loss: e.loss, Skipped: text.skipped.Rows, Seconds: time.Since(start).Seconds(),
+		Loss: e.loss, Skipped: text.skipped.Rows, Seconds: time.Since(start).Seconds(), Sync: synced,
 	}, nil
 }
 
@@ -133,35 +151,49 @@ func (e *embedder) vectors(buffer []float32) *vectors.Vectors {
 	return &vectors.Vectors{Words: e.corpus.Words, Dim: e.Dim, Values: e.model.Vectors(buffer), Tokenizer: token.Version, Training: training}
 }
 
-func (e *embedder) train(ctx context.Context) error {
-	if err := e.restore(ctx); err != nil {
-		return err
+func (e *embedder) replicated() bool { return e.Ranks.Size() > 1 || e.Sync == Downpour }
+
+func (e *embedder) train(ctx context.Context, steps, busy int) (*SyncResult, error) {
+	if e.Sync == Downpour {
+		e.squares = kernel.Floats(len(e.model.Parameters))
+		kernel.Fill(e.squares, embedServerRate*embedServerRate)
 	}
-	trainer, length := word2vec.NewTrainer(e.crew, e.model, e.corpus), int64(0)
-	for round := range e.corpus.Rounds() {
-		length += int64(e.corpus.Length(round))
+	checkpoint, err := e.openCheckpoint(ctx)
+	if err != nil {
+		return nil, err
 	}
-	total, trained := length*int64(e.Epochs-e.done), new(atomic.Int64)
+	total, trained := e.corpus.Size()*int64(e.Epochs-e.done), new(atomic.Int64)
+	e.trainer, e.progress = word2vec.NewTrainer(e.crew, e.model, e.corpus), func(t word2vec.Turn) {
+		e.Progress(Stage{Name: "training"}, trained.Add(int64(e.corpus.Length(t.Round))), total)
+	}
+	var replica *embedReplica
+	runEpoch := func(ctx context.Context, turns []word2vec.Turn) (word2vec.Loss, error) {
+		return e.trainer.Run(ctx, turns, e.progress)
+	}
+	if e.replicated() {
+		replica = e.newReplica(steps, busy)
+		runEpoch = replica.runEpoch
+	}
 	for e.done < e.Epochs {
-		loss, err := trainer.Run(ctx, e.corpus.Schedule(e.Seed, e.Ranks.Rank(), e.done, e.Epochs), func(t word2vec.Turn) {
-			e.Progress(Stage{Name: "training"}, trained.Add(int64(e.corpus.Length(t.Round))), total)
-		})
+		loss, err := runEpoch(ctx, e.corpus.Schedule(e.Seed, e.Ranks.Rank(), e.done, e.Epochs))
 		if err == nil {
 			err = e.model.Check(loss)
 		}
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if e.done++; loss.Pairs > 0 {
 			e.loss = loss.Mean()
 		}
-		// An interrupt must not cut short the saving of an epoch that has been done.
-		if err := e.save(context.WithoutCancel(ctx)); err != nil {
-			return err
+		if err := e.save(ctx, checkpoint, replica); err != nil {
+			return nil, err
 		}
 	}
 	if e.loss == 0 {
-		return errors.New("no word had a neighbour to learn from; give text with a sentence a line, and for a small one --sample 0")
+		return nil, errors.New("no word had a neighbour to learn from; give text with a sentence a line, and for a small one --sample 0")
 	}
-	return nil
+	if replica == nil {
+		return nil, nil
+	}
+	return replica.report(ctx, e.Ranks, e.Ranks.Size(), replica.servers)
 }

@@ -53,14 +53,19 @@ func (t *textReader) mayBeUnbroken(ctx context.Context, flags format.Flags, file
 	case flags.Format != "" || flags.Delimiter != "" || file.Size < 0: // a stream can be read only once
 		return strings.EqualFold(flags.Format, "text")
 	}
-	_ = unpacked(ctx, file.Path, func(_ storage.File, c *chunk.Cutter) error { // reading it will report the fault
-		head, err := c.Peek(longLine)
-		unbroken = len(head) == longLine && !bytes.ContainsAny(head, "\r\n\x00") && head[0] != '{' && head[0] != '['
-		return err
-	})
-	if unbroken {
+	if unbroken = startsUnbroken(ctx, file.Path, "{["); unbroken {
 		t.notef("%s: read as one run of plain text (--input-format overrides)", file.Path)
 	}
+	return unbroken
+}
+
+// startsUnbroken reports whether a file's first line is long, and begins with none of some bytes.
+func startsUnbroken(ctx context.Context, path, unless string) (unbroken bool) {
+	_ = unpacked(ctx, path, func(_ storage.File, c *chunk.Cutter) error { // reading it will report the fault
+		head, err := c.Peek(longLine)
+		unbroken = len(head) == longLine && !bytes.ContainsAny(head, "\r\n\x00") && strings.IndexByte(unless, head[0]) < 0
+		return err
+	})
 	return unbroken
 }
 

@@ -50,7 +50,7 @@ func TestEmbedResumesToTheSameVectors(t *testing.T) {
 	if !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}
-	if latest, err := LoadVectors(t.Context(), filepath.Join(o.Checkpoint, embedLatestName)); err != nil || !strings.HasSuffix(latest.Training, "(2 done)") {
+	if latest, err := LoadVectors(t.Context(), filepath.Join(o.Checkpoint, LatestVectors)); err != nil || !strings.HasSuffix(latest.Training, "(2 done)") {
 		t.Fatal("the checkpoint does not have the second epoch's vectors:", err)
 	}
 	o.Resume = true

@@ -11,7 +11,6 @@ import (
 	"github.com/covey-ml/covey/internal/design"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/memory"
-	"github.com/covey-ml/covey/internal/store"
 	"github.com/covey-ml/covey/internal/table"
 	"github.com/covey-ml/covey/internal/word2vec"
 )
@@ -29,11 +28,18 @@ type textReader struct {
 	columns []string // all that were met
 }
 
+// The parts of the free memory that the text and its distinct words may take. Merging those takes
+// twice their size again.
+const textShare, wordsShare = 4, 4
+
 func (s *session) newTextReader(names []string) *textReader {
-	const textShare, wordsShare = 4, 4 // merging the distinct words takes twice their size again
-	allow(s.pool, s.free()/textShare)
+	pool := s.pool
+	if s.Ranks.Size() > 1 { // the text is kept only until the ranks have traded it
+		pool = s.cells
+	}
+	allow(pool, s.free()/textShare)
 	return &textReader{
-		session: s, names: names, builder: word2vec.NewBuilder(s.pool, s.Threads),
+		session: s, names: names, builder: word2vec.NewBuilder(pool, s.Threads),
 		sizes: make([]int64, s.Threads), room: s.free() / wordsShare,
 	}
 }
@@ -41,6 +47,18 @@ func (s *session) newTextReader(names []string) *textReader {
 func (t *textReader) read(ctx context.Context, in Input, minCount int) (*word2vec.Corpus, error) {
 	if err := t.readAll(ctx, in); err != nil {
 		return nil, withRemedy(err)
+	}
+	columns, err := comm.Share(ctx, t.Ranks, t.columns)
+	if err == nil {
+		_, t.skipped, err = t.totals(ctx, 0, t.skipped)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range slices.Concat(columns...) {
+		if !slices.Contains(t.columns, name) {
+			t.columns = append(t.columns, name)
+		}
 	}
 	t.warnOfSkipped(t.skipped)
 	if err := t.checkNames("the data", t.columns); err != nil && len(t.columns) > 0 {
@@ -50,9 +68,6 @@ func (t *textReader) read(ctx context.Context, in Input, minCount int) (*word2ve
 	if errors.Is(err, word2vec.ErrNoWords) && len(in.Paths) > 0 {
 		err = fmt.Errorf("%w in %s; check that it is the right data", err, feature.QuoteList(in.Paths))
 	}
-	if _, spilled := t.pool.Sizes(); spilled > 0 {
-		t.notef("keeping %s of the text on disk", memory.Format(spilled))
-	}
 	return corpus, err
 }
 
@@ -60,12 +75,15 @@ func (t *textReader) readAll(ctx context.Context, in Input) error {
 	if in.Source != nil {
 		return t.add(ctx, in.Source)
 	}
+	if t.shares(in) {
+		return t.readShare(ctx, in)
+	}
 	stretches, err := t.list(ctx, in)
 	for _, st := range stretches {
 		switch {
 		case err != nil:
 		case st.store != nil:
-			err = t.addStore(ctx, st)
+			err = t.addStore(ctx, portion{stretch: st, to: 1})
 		default:
 			err = t.addFiles(ctx, in, st.files)
 		}
@@ -73,12 +91,12 @@ func (t *textReader) readAll(ctx context.Context, in Input) error {
 	return err
 }
 
-func (t *textReader) addStore(ctx context.Context, st stretch) error {
-	set, err := store.Open(st.files[0].Path, st.store, st.store.Size(), nil)
+func (t *textReader) addStore(ctx context.Context, p portion) error {
+	set, err := p.openStore(nil)
 	if err != nil {
 		return err
 	}
-	columns, err := t.choose(st.files[0].Path, set.Fields, set.Naming)
+	columns, err := t.choose(p.files[0].Path, set.Fields, set.Naming)
 	if err != nil {
 		return err
 	}

@@ -22,6 +22,7 @@ type netTrainer struct {
 	loss       loss.Loss // in the net's own units
 	pixels     bool
 	pretrained *pretrained
+	team       *team // nil under gossip
 
 	rows, held   *deck.Deck // this rank's, to train on and to judge by
 	classWeights []float64
@@ -43,8 +44,8 @@ type census struct {
 // trainNet is Train for a net.
 func (t *trainer) trainNet(ctx context.Context, hints format.Options) error {
 	n := &netTrainer{trainer: t}
-	if t.Ranks.Size() > 1 {
-		return design.Usagef("nets train on one machine")
+	if err := n.formTeam(); err != nil {
+		return err
 	}
 	if err := n.prepare(ctx, hints); err != nil {
 		return err
@@ -76,6 +77,9 @@ func (t *netTrainer) prepare(ctx context.Context, hints format.Options) error {
 		return err
 	}
 	t.net, t.loss = t.model.Network.Net, t.model.Loss
+	if err := t.checkLayers(t.net.Spec().Weighted()); err != nil {
+		return err
+	}
 	t.loss.Delta /= t.model.Network.Spread
 	if t.classWeights, err = design.ClassWeights(t.model.Label, t.ClassWeight); err != nil {
 		return err
@@ -124,6 +128,13 @@ func (t *netTrainer) settle() {
 	if t.Batch == 0 && t.total.Rows >= largeRows && !t.pixels {
 		t.Batch = largeBatch
 	}
+	if t.Sync == Downpour {
+		rate := downpourRate
+		if rows, _ := t.net.Table(); rows > 0 {
+			rate = downpourSparseRate
+		}
+		t.Optimizer, t.Rate = nn.Adagrad, cmp.Or(t.Rate, &rate)
+	}
 	t.Batch, t.Optimizer = int(min(int64(cmp.Or(t.Batch, batch)), t.total.Rows)), cmp.Or(t.Optimizer, nn.Adam)
 	t.Rate, t.Momentum = cmp.Or(t.Rate, new(DefaultRates[t.Optimizer])), cmp.Or(t.Momentum, new(DefaultMomentum))
 	t.rowShare = float64(t.total.Rows) / t.total.Mass / float64(t.Batch)
@@ -150,10 +161,20 @@ func (t *netTrainer) settle() {
 func (t *netTrainer) makeRoom() error {
 	const copies = 3 // the parameters, the best ones, and those of a file being written
 	_, _, passes := t.net.Plan(t.Batch, t.Threads)
-	_, width := t.net.Table()
-	batch := t.total.Cells / t.total.Rows * int64(t.Batch) * int64(16+4*width)
+	rows, width := t.net.Table()
+	cells := t.total.Cells / t.total.Rows * int64(t.Batch)
+	batch := cells * int64(16+4*width)
 	_, spilled := t.pool.Sizes()
 	bytes := 4*int64(t.net.Size)*int64(copies+t.Optimizer.Moments()) + passes + batch + min(spilled, deck.WindowBytes)
+	if t.split() > 1 {
+		bytes += t.net.StageBytes(t.Batch)
+	}
+	if fetch, push := t.every(DefaultNetEvery); t.Sync == Downpour {
+		// A shard with its squares, and what is accrued, asked for, sent and received.
+		const transfers = 4
+		size, dense := 4*int64(t.net.Size), 4*int64(t.net.Size-rows*width)
+		bytes += 2*size/int64(t.team.replicas) + transfers*min(size, dense+int64(fetch+push)*batch) + 2*int64(fetch)*8*cells
+	}
 	if err := t.reserve(bytes, "the net"); err != nil || spilled == 0 {
 		return err
 	}
@@ -175,9 +196,16 @@ func (t *netTrainer) modelOf(parameters []float32, epoch int) *model.Model {
 func (t *netTrainer) finish(ctx context.Context) (err error) {
 	const hardlyBetter = 0.995
 	m, kept := t.modelOf(t.best, t.Best), t.History[t.Best-1]
-	if m.Importance, err = t.importance(ctx, t.best); err != nil {
+	if t.Ranks.Rank() == 0 { // its rows are a fair sample of all
+		if m.Importance, err = t.importance(ctx, t.best); err != nil {
+			return err
+		}
+	}
+	importances, err := comm.Share(ctx, t.Ranks, m.Importance)
+	if err != nil {
 		return err
 	}
+	m.Importance = importances[0]
 	r := &t.result
 	r.Model, r.Epochs, r.Passes, r.Features = m, t.History, len(t.History), m.Recipe.Features()
 	if r.Rows, r.Cells = t.total.Rows, float64(t.total.Cells); t.validation == nil {
@@ -190,7 +218,7 @@ func (t *netTrainer) finish(ctx context.Context) (err error) {
 		}
 		r.Validation = new(judged.Metrics.Report())
 	}
-	if t.prior == nil && *cmp.Or(kept.ValidationLoss, &kept.Loss) > hardlyBetter*t.StartLoss {
+	if t.prior == nil && t.Ranks.Rank() == 0 && *cmp.Or(kept.ValidationLoss, &kept.Loss) > hardlyBetter*t.StartLoss {
 		t.warnf("the net does no better than a guess that uses no feature; try another --rate than %g, more --epochs, or a linear model", *t.Rate)
 	}
 	return t.recordRows(t.rows)

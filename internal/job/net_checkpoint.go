@@ -1,33 +1,25 @@
 package job
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
-	"io/fs"
 	"math"
 
 	"github.com/covey-ml/covey/internal/frame"
 	"github.com/covey-ml/covey/internal/kernel"
-	"github.com/covey-ml/covey/internal/storage"
 )
 
-// netSaver keeps a model for each epoch, and the state after the latest. A nil netSaver keeps none.
-//
-// The state file, in the envelope of package frame:
+// A net's checkpoint has a model for each epoch, and the state after the latest:
 //
 //	sections  parameters | the best parameters | each of the optimiser's moments; as little-endian float32
 //	index     netState as JSON | the place of each section
-type netSaver struct {
-	*netTrainer
-	folder, name string
-}
+//
+// Under Downpour the moments are the servers'.
+const netStage = "net"
 
 type netState struct {
 	course
@@ -39,88 +31,64 @@ func (t *netTrainer) vectorsOfState() [][]float32 {
 	return append([][]float32{t.parameters, t.best}, t.optimizer.Moments...)
 }
 
-// openCheckpoint restores the state if it may.
-func (t *netTrainer) openCheckpoint(ctx context.Context) (*netSaver, error) {
-	stock := &saver{trainer: t.trainer, folder: cmp.Or(t.Checkpoint, t.Spare), resume: t.Resume || t.Restarted}
-	if stock.folder == "" {
+// openCheckpoint restores the state if it may. It returns nil if no checkpoints are kept.
+func (t *netTrainer) openCheckpoint(ctx context.Context) (*shelf, error) {
+	s := t.newShelf(t.Checkpoint, t.Resume)
+	if s == nil {
 		return nil, nil
 	}
-	settings, err := json.Marshal([]any{
-		t.model, t.total, t.rows.Checksum, t.held.Checksum, crc32.ChecksumIEEE(kernel.View[byte](t.parameters)),
-		t.ClassWeight, t.Batch, t.Optimizer, t.Rate, t.Momentum, t.Patience, t.Seed,
+	checksums := []int64{int64(t.rows.Checksum), int64(t.held.Checksum)}
+	if err := t.Ranks.Sum(ctx, checksums); err != nil {
+		return nil, err
+	}
+	err := s.open(ctx, []any{
+		t.model, t.total.Rows, t.total.Held, uint32(checksums[0]), uint32(checksums[1]), crc32.ChecksumIEEE(kernel.View[byte](t.parameters)),
+		t.ClassWeight, t.Batch, t.Optimizer, t.Rate, t.Momentum, t.Patience, t.Seed, t.Sync == Downpour,
 	})
 	if err != nil {
 		return nil, err
 	}
-	stock.job = fmt.Sprintf("%.8x", sha256.Sum256(settings))
-	if err := t.Files.MakeFolder(ctx, stock.folder); err != nil {
-		return nil, err
-	}
-	if err := stock.takeStock(ctx); err != nil {
-		return nil, err
-	}
-	s := &netSaver{t, stock.folder, storage.Join(stock.folder, stock.job+"-net"+stateSuffix)}
-	if !stock.resume {
-		return s, nil
-	}
-	file, err := t.Files.Read(ctx, s.name)
-	if err == nil {
-		err = s.restore(file)
-	}
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%s: %w", s.name, err)
-	}
-	return s, nil
+	return s, s.restore(ctx, netStage, t.decodeState)
 }
 
-func (s *netSaver) save(ctx context.Context) error {
-	if s == nil {
+func (s *stepper) save(ctx context.Context, to *shelf) error {
+	if to == nil {
 		return nil
 	}
-	// An interrupt must not cut short the saving of an epoch that has been done.
-	ctx = context.WithoutCancel(ctx)
-	if epoch := len(s.History); s.Checkpoint != "" {
-		if err := s.Files.Write(ctx, storage.Join(s.folder, fmt.Sprintf("iteration-%04d.covey", epoch)), s.modelOf(s.parameters, epoch).Write); err != nil {
-			return err
-		}
+	epoch := len(s.History)
+	err := to.offer(ctx, fmt.Sprintf("iteration-%04d.covey", epoch), func(w io.Writer) error { return s.modelOf(s.parameters, epoch).Write(w) })
+	if err != nil {
+		return err
 	}
 	state, err := json.Marshal(netState{s.course, s.optimizer.Steps, s.optimizer.Rate})
 	if err != nil {
 		return err
 	}
-	return s.Files.Write(ctx, s.name, func(w io.Writer) error {
-		var index frame.Encoder
-		file := frame.NewWriter(w, frame.Checkpoint, checkpointVersion)
+	return to.saveTogether(ctx, netStage, func() error { return s.collectMoments(ctx) }, func(file *frame.Writer, index *frame.Encoder) {
 		index.Bytes(state)
 		for _, vector := range s.vectorsOfState() {
 			index.Ref(file.Section(kernel.View[byte](vector)))
 		}
-		_, err := file.Close(index.Data)
-		return err
 	})
 }
 
-func (s *netSaver) restore(data []byte) error {
-	file, index, err := frame.Open(bytes.NewReader(data), int64(len(data)), frame.Checkpoint, checkpointVersion)
-	if err != nil {
-		return err
-	}
-	d, state := frame.NewDecoder(index), netState{course: course{best: s.best}}
-	if json.Unmarshal(d.Bytes(), &state) != nil || !state.sound(*s.Patience > 0) {
+func (t *netTrainer) decodeState(file *frame.Reader, index *frame.Decoder) error {
+	state := netState{course: course{best: t.best}}
+	if json.Unmarshal(index.Bytes(), &state) != nil || !state.sound(*t.Patience > 0) {
 		return frame.ErrDamaged
 	}
-	if len(state.History) > s.Epochs { // a run with this limit would never have got there
+	if len(state.History) > t.Epochs { // a run with this limit would never have got there
 		return nil
 	}
-	for _, vector := range s.vectorsOfState() {
-		section, err := file.Section(d.Ref(), nil)
-		if err != nil || !d.Require(len(section) == 4*len(vector)) {
+	for _, vector := range t.vectorsOfState() {
+		section, err := file.Section(index.Ref(), nil)
+		if err != nil || !index.Require(len(section) == 4*len(vector)) {
 			return cmp.Or(err, frame.ErrDamaged)
 		}
 		copy(kernel.View[byte](vector), section)
 	}
-	s.course, s.optimizer.Steps, s.optimizer.Rate = state.course, state.Steps, state.Rate
-	s.notef("resuming after %s", Count(len(s.History), "epoch"))
+	t.course, t.optimizer.Steps, t.optimizer.Rate = state.course, state.Steps, state.Rate
+	t.notef("resuming after %s", Count(len(t.History), "epoch"))
 	return nil
 }
 

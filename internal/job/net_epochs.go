@@ -7,9 +7,8 @@ import (
 	"math"
 	"time"
 
-	"github.com/covey-ml/covey/internal/deck"
+	"github.com/covey-ml/covey/internal/exchange"
 	"github.com/covey-ml/covey/internal/kernel"
-	"github.com/covey-ml/covey/internal/nn"
 )
 
 // Epoch is one pass of a net over its rows. Losses are means per row, with class weights.
@@ -40,7 +39,7 @@ var errDiverged = errors.New("training diverged")
 // ones before it, not on how many are to come, so a run can be resumed with more of them.
 func (t *netTrainer) runEpochs(ctx context.Context) error {
 	t.best = kernel.Floats(t.net.Size)
-	saver, err := t.openCheckpoint(ctx)
+	checkpoint, err := t.openCheckpoint(ctx)
 	if err != nil {
 		return err
 	}
@@ -49,11 +48,11 @@ func (t *netTrainer) runEpochs(ctx context.Context) error {
 			return err
 		}
 	}
-	replica, dealer := t.net.NewReplica(t.loss, t.Batch, t.crew), t.rows.NewDealer()
+	t.cutLayers()
+	s := t.newStepper()
 	for len(t.History) < t.Epochs && !t.stopped() {
 		e, start := Epoch{Epoch: len(t.History) + 1, Rate: t.optimizer.Rate}, time.Now()
-		dealer.Shuffle(t.Seed, uint64(e.Epoch))
-		e.Loss, err = t.runEpoch(ctx, replica, dealer)
+		e.Loss, err = s.runEpoch(ctx, e.Epoch)
 		if err == nil && !(kernel.MaxAbs(t.parameters) <= math.MaxFloat32) {
 			err = errDiverged
 		}
@@ -62,15 +61,18 @@ func (t *netTrainer) runEpochs(ctx context.Context) error {
 			err = t.review(ctx, e)
 		}
 		if errors.Is(err, errDiverged) {
-			return t.diverged(ctx, e)
+			return exchange.OneError(ctx, t.Ranks, t.diverged(ctx, e))
 		} else if err != nil {
 			return err
 		}
-		if err := saver.save(ctx); err != nil {
+		if err := s.save(ctx, checkpoint); err != nil {
 			return err
 		}
 	}
-	return nil
+	if t.result.Sync, err = s.report(ctx, t.Ranks, t.team.replicas, s.servers); t.result.Sync != nil {
+		t.result.Sync.Stages = t.stageLayers()
+	}
+	return err
 }
 
 func (t *netTrainer) measureStart(ctx context.Context) error {
@@ -91,30 +93,7 @@ func (t *netTrainer) lossUnit() float64 { return t.model.Network.Spread * t.mode
 // be finite and still a sign of weights that are ruined.
 func (t *netTrainer) worstLoss() float64 { return 1000 * max(1, t.StartLoss/t.lossUnit()) }
 
-// runEpoch takes a step for each batch that the dealer has, and returns the mean loss.
-func (t *netTrainer) runEpoch(ctx context.Context, replica *nn.Replica, dealer *deck.Dealer) (float64, error) {
-	const reportEvery = 512 // rows
-	var b nn.Batch
-	stage := Stage{Name: fmt.Sprintf("epoch %d", len(t.History)+1)}
-	total, batches := 0.0, float64(t.total.Rows)/float64(t.Batch)
-	for done, reported := int64(0), int64(-reportEvery); ; done += int64(b.Rows()) {
-		if done >= reported+reportEvery || done == t.rows.Rows {
-			if reported = done; ctx.Err() != nil {
-				return 0, ctx.Err()
-			}
-			t.Progress(stage, done, t.rows.Rows)
-		}
-		if err := t.deal(dealer, &b, t.Batch); err != nil || b.Rows() == 0 {
-			return total / batches * t.lossUnit(), err
-		}
-		if total += replica.Derive(t.parameters, &b, t.Seed<<40+uint64(t.optimizer.Steps)); !(total <= t.worstLoss()*batches) {
-			return 0, errDiverged
-		}
-		t.optimizer.Update(t.parameters, replica.Gradient)
-	}
-}
-
-// review validates an epoch, keeps its parameters if they are the best, and halves the rate when
+// review validates an epoch, keeps its parameters if they are the best, and lowers the rate when
 // a third of the patience has gone without gain.
 func (t *netTrainer) review(ctx context.Context, e Epoch) error {
 	line := fmt.Sprintf("epoch %d: loss %.4g", e.Epoch, e.Loss)
@@ -139,7 +118,11 @@ func (t *netTrainer) review(ctx context.Context, e Epoch) error {
 		t.Best = e.Epoch
 		copy(t.best, t.parameters)
 	} else if (e.Epoch-t.Best)%((*t.Patience+2)/3) == 0 && !t.stopped() {
-		t.optimizer.Rate /= 2
+		fall := 2.0
+		if t.Sync == Downpour { // its steps also shrink by themselves
+			fall = math.Sqrt2
+		}
+		t.optimizer.Rate /= fall
 		line += fmt.Sprintf("; the rate is now %.3g", t.optimizer.Rate)
 	}
 	// Of many short epochs only some are worth a line.

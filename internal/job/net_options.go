@@ -33,6 +33,10 @@ type NetOptions struct {
 // DefaultRates has each optimiser's learning rate.
 var DefaultRates = map[nn.Method]float64{nn.Adam: 0.001, nn.Adagrad: 0.02, nn.SGD: 0.01}
 
+// The default rates of Downpour's Adagrad, whose first steps are shortened. Those of an embedding's
+// rare rows are not, so a net with one has the lower rate.
+const downpourRate, downpourSparseRate = 0.08, 0.04
+
 // DefaultMomentum is that of SGD.
 const DefaultMomentum = 0.9
 
@@ -79,6 +83,7 @@ func (o *Options) checkFor(net bool) error {
 	flags, advice := []rule{
 		{o.Layers != "", "--layers"}, {o.Vectors != "", "--vectors"}, {o.Epochs != 0, "--epochs"}, {o.Batch != 0, "--batch"},
 		{o.Optimizer != "", "--optimizer"}, {o.Rate != nil, "--rate"}, {o.Patience != nil, "--patience"},
+		{o.Sync == Downpour, "--sync downpour"}, {o.split() > 1, "--split"},
 	}, "is for nets; add --model mlp, or drop it"
 	if net {
 		flags, advice = []rule{

@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/covey-ml/covey/internal/design"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/nn"
+	"github.com/covey-ml/covey/internal/spill"
 	"github.com/covey-ml/covey/internal/store"
 	"github.com/covey-ml/covey/internal/table"
 )
@@ -76,10 +78,7 @@ func (t *netTrainer) encodeRows(ctx context.Context, set *store.Dataset) (err er
 	}
 	split, largest := t.holdOut(counts[0]), make([]float32, t.model.Recipe.Features())
 	t.rows, t.held = deck.New(t.pool), deck.New(t.pool)
-	p, err := t.encode(ctx, rows, func(b *nn.Batch, row int) error {
-		if split.Holds(t.rows.Rows + t.held.Rows) {
-			return t.held.Add(b, row)
-		}
+	p, err := t.distribute(ctx, rows, split, func(b *nn.Batch, row int) error {
 		features, amounts := b.Row(row)
 		for i, x := range amounts {
 			if x > 1 || x < -1 {
@@ -110,6 +109,27 @@ func (t *netTrainer) encodeRows(ctx context.Context, set *store.Dataset) (err er
 		}
 	}
 	return errors.Join(t.rows.Seal(), t.held.Seal())
+}
+
+// distribute encodes this rank's rows, holds some out, and has keep take those that it trains on.
+func (t *netTrainer) distribute(ctx context.Context, rows table.Source, split design.Split, keep func(b *nn.Batch, row int) error) (*scoring, error) {
+	if t.Ranks.Size() == 1 || t.Sync == Gossip {
+		return t.encode(ctx, rows, func(b *nn.Batch, row int) error {
+			if split.Holds(t.rows.Rows + t.held.Rows) {
+				return t.held.Add(b, row)
+			}
+			return keep(b, row)
+		})
+	}
+	// Rows can be numbered only once every rank knows how many of its own have weight.
+	pool := spill.NewPool(t.free() / 4)
+	defer pool.Close()
+	read := deck.New(pool)
+	p, err := t.encode(ctx, rows, read.Add)
+	if err = cmp.Or(err, read.Seal()); err != nil {
+		return nil, err
+	}
+	return p, t.tradeRows(ctx, read, split, keep)
 }
 
 type progressing interface{ Progress() (done, total int64) }

@@ -62,11 +62,6 @@ func LoadVectors(ctx context.Context, path string) (v *vectors.Vectors, err erro
 	return v, err
 }
 
-// SaveVectors writes Covey's vectors file, whole or not at all.
-func SaveVectors(ctx context.Context, path string, v *vectors.Vectors) error {
-	return storage.Write(ctx, path, v.Write)
-}
-
 // IsVectors reports whether a path is Covey's vectors, or starts like another tool's. Where data
 // is not expected, less evidence will do.
 func IsVectors(ctx context.Context, path string, noData bool) (is bool) {

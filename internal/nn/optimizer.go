@@ -31,6 +31,9 @@ type Optimizer struct {
 	Method   Method
 	Rate     float64
 	Momentum float64 // of SGD
+	// Others is how many replicas take steps like this one's. Adagrad counts each gradient for them
+	// too, and so takes steps as long as those of a server that gets all of them.
+	Others int
 	// Steps and Moments are its state.
 	Steps   int64
 	Moments [][]float32
@@ -53,12 +56,12 @@ func (n *Net) NewOptimizer(method Method, rate float64, workers *crew.Crew) *Opt
 	return o
 }
 
-// Update takes one step.
+// Update takes one step. The parameters may end where those of a Stage do.
 func (o *Optimizer) Update(parameters []float32, g *Gradient) {
 	const keep, keepSquares, epsilon = 0.9, 0.999, 1e-8 // Adam's, from Kingma and Ba
 	const alone = 50_000                                // fewer numbers are cheaper to update than to move between cores
 	o.Steps++
-	o.step = kernel.Step{Rate: float32(o.Rate), Keep: float32(o.Momentum), KeepSquares: 1, Take: 1, TakeSquares: 1, Epsilon: epsilon}
+	o.step = kernel.Step{Rate: float32(o.Rate), Keep: float32(o.Momentum), KeepSquares: 1, Take: 1, TakeSquares: float32(1 + o.Others), Epsilon: epsilon}
 	if o.Method == Adam {
 		// The averages start from zero, which these factors make up for.
 		steps := float64(o.Steps)

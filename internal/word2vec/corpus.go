@@ -22,7 +22,7 @@ const roundLength = 4096
 // Corpus is one rank's text as ids, in rounds, with the vocabulary of all ranks.
 type Corpus struct {
 	Vocabulary
-	Checksum uint32 // of this rank's words, in order
+	Checksum uint32 // the sum of those of the sentences that this rank read, so it adds up over ranks
 
 	rounds   []round
 	renumber [][]uint32 // from each reader's ids to those of the merged counts, where word w is w+1
@@ -47,6 +47,14 @@ func (c *Corpus) Rounds() int { return len(c.rounds) }
 // Length returns a round's share of the work, in words and ends of sentences.
 func (c *Corpus) Length(round int) int { return c.rounds[round].ids.Len() / 4 }
 
+// Size returns the length of all rounds.
+func (c *Corpus) Size() (size int64) {
+	for round := range c.rounds {
+		size += int64(c.Length(round))
+	}
+	return size
+}
+
 // Builder makes a corpus from batches of sentences, which several goroutines read at once.
 type Builder struct {
 	pool    *spill.Pool
@@ -61,6 +69,7 @@ type reader struct {
 	spans     []table.Span
 	ids       []uint32
 	rounds    []round
+	checksum  uint32
 }
 
 // NewBuilder returns a builder for so many goroutines, which keeps the ids in a pool.
@@ -81,6 +90,7 @@ func (b *Builder) Add(worker int, sentence []byte) {
 	if len(ends) == 0 {
 		return
 	}
+	r.checksum += crc32.Checksum(joined, castagnoli)
 	base := uint32(len(r.text))
 	start := base
 	for _, end := range ends {
@@ -121,8 +131,8 @@ var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 // Commit ends a stored batch. Calls come one at a time, in the order of the text.
 func (b *Builder) Commit(worker int) {
 	r, c := b.readers[worker], &b.corpus
-	c.rounds, c.Checksum = append(c.rounds, r.rounds...), crc32.Update(c.Checksum, castagnoli, r.text)
-	r.text, r.spans, r.rounds = r.text[:0], r.spans[:0], r.rounds[:0]
+	c.rounds, c.Checksum = append(c.rounds, r.rounds...), c.Checksum+r.checksum
+	r.text, r.spans, r.rounds, r.checksum = r.text[:0], r.spans[:0], r.rounds[:0], 0
 }
 
 // ErrNoWords says that no rank's text has a word.

@@ -63,7 +63,7 @@ func (t *Trainer) Run(ctx context.Context, turns []Turn, done func(Turn)) (Loss,
 		}
 		loss := w.Train(turn.From, turn.To)
 		if math.IsNaN(loss.Sum) || math.IsInf(loss.Sum, 0) {
-			return t.model.errDiverged()
+			return t.model.ErrDiverged
 		}
 		losses[worker].Add(loss)
 		done(turn)

@@ -33,6 +33,8 @@ type Model struct {
 	// The numbers of a row after the first Dim are 0, and stay so.
 	Parameters []float32
 	Stride     int
+	// ErrDiverged is the error that says so, and names the rate.
+	ErrDiverged error
 
 	words int
 	keep  []uint32 // chances by merged id, with one for all rare words at the end
@@ -57,6 +59,7 @@ func (s Settings) width() int { return roundUp(1+s.Negatives, kernel.WindowTarge
 func NewModel(v *Vocabulary, s Settings) *Model {
 	m := &Model{Settings: s, Stride: s.stride(), words: len(v.Counts)}
 	m.Parameters, m.keep = kernel.MakeLarge[float32](2*m.words*m.Stride), make([]uint32, m.words+2)
+	m.ErrDiverged = fmt.Errorf("training diverged at --rate %g; lower the rate", s.Rate)
 	total := 0.0
 	for _, count := range v.Counts {
 		total += float64(count)
@@ -102,15 +105,11 @@ func (l *Loss) Add(more Loss) { l.Sum, l.Pairs = l.Sum+more.Sum, l.Pairs+more.Pa
 // Mean returns the loss of a pair, or 0 if there was none.
 func (l Loss) Mean() float64 { return l.Sum / float64(max(l.Pairs, 1)) }
 
-// Check returns an error that names the rate if training, which had this loss, has diverged.
+// Check returns ErrDiverged if training, which had this loss, has diverged.
 func (m *Model) Check(l Loss) error {
 	const worst, enough, largest = 2 * math.Ln2, 100, 1e3
 	if l.Pairs >= enough && l.Mean() > worst || !(kernel.MaxAbs(m.Parameters) < largest) {
-		return m.errDiverged()
+		return m.ErrDiverged
 	}
 	return nil
-}
-
-func (m *Model) errDiverged() error {
-	return fmt.Errorf("training diverged at --rate %g; lower the rate", m.Rate)
 }

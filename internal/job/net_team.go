@@ -1,0 +1,151 @@
+package job
+
+import (
+	"context"
+	"strings"
+
+	"github.com/covey-ml/covey/internal/comm"
+	"github.com/covey-ml/covey/internal/deck"
+	"github.com/covey-ml/covey/internal/design"
+	"github.com/covey-ml/covey/internal/exchange"
+	"github.com/covey-ml/covey/internal/kernel"
+	"github.com/covey-ml/covey/internal/nn"
+)
+
+// team is a rank's place among those that train a net. Consecutive ranks, which tend to share a
+// machine, are the stages of one replica, and the first of them has its rows.
+type team struct {
+	replica, replicas int
+	stage, stages     int
+	peers             comm.Group // this stage of every replica
+	chain             comm.Group // every stage of this replica
+	cuts              []int      // the first layer of each stage, and the end
+}
+
+func (t *netTrainer) formTeam() error {
+	rank, size, stages := t.Ranks.Rank(), t.Ranks.Size(), t.split()
+	if err := t.checkWorkers(size); err != nil && !t.Restarted {
+		return err
+	}
+	for size%stages != 0 {
+		stages--
+	}
+	if stages < t.split() {
+		t.notef("with %s left, --split is %d", Count(size, "worker"), stages)
+	}
+	var peers, chain []int
+	for other := range size {
+		if other%stages == rank%stages {
+			peers = append(peers, other)
+		}
+		if other/stages == rank/stages {
+			chain = append(chain, other)
+		}
+	}
+	t.team = &team{rank / stages, size / stages, rank % stages, stages, exchange.Subgroup(t.Ranks, peers, 1), exchange.Subgroup(t.Ranks, chain, 2), nil}
+	return nil
+}
+
+// cutLayers gives each stage its layers.
+func (t *netTrainer) cutLayers() {
+	m := t.team
+	if m.cuts = t.net.Cut(m.stages, float64(t.total.Cells)/float64(t.total.Rows)); m.stages > 1 {
+		t.notef("each replica's %d workers (--split) take the layers %s", m.stages, strings.Join(t.stageLayers(), " | "))
+	}
+}
+
+func (t *netTrainer) stageLayers() (layers []string) {
+	for m, stage := t.team, 0; stage < m.stages && m.stages > 1; stage++ {
+		layers = append(layers, t.net.Spec()[m.cuts[stage]:m.cuts[stage+1]].String())
+	}
+	return layers
+}
+
+// span returns a stage's part of a vector that has a number for each parameter.
+func (t *netTrainer) span(vector []float32, stage int) []float32 {
+	start, end := t.net.Span(t.team.cuts[stage], t.team.cuts[stage+1])
+	return vector[start:end]
+}
+
+// joinStages gives every stage the others' parts of such a vector.
+func (t *netTrainer) joinStages(ctx context.Context, vector []float32) error {
+	parts, err := t.team.chain.Gather(ctx, kernel.View[byte](t.span(vector, t.team.stage)))
+	for stage, part := range parts {
+		if stage != t.team.stage {
+			copy(kernel.View[byte](t.span(vector, stage)), part)
+		}
+	}
+	return err
+}
+
+// dealt returns how many of so many things a replica gets, when they are dealt in turn.
+func dealt(things int64, replica, replicas int) int64 {
+	return (things + int64(replicas-1-replica)) / int64(replicas)
+}
+
+// taker returns the replica that gets one of a total of numbered things. Each gets as many as
+// dealt says, from all over the data; the turns are shifted at random, since data may have a period.
+func taker(number, total int64, replicas int) int {
+	n := int64(replicas)
+	turn, shift := number/n, int64(0)
+	if turn < total/n {
+		h := uint64(turn) * 0x9e3779b97f4a7c15
+		shift = int64((h ^ h>>32) * 0xbf58476d1ce4e5b9 >> 33)
+	}
+	return int((number + shift) % n)
+}
+
+// numbering returns the number of this rank's first thing, and how many all ranks have.
+func numbering(ctx context.Context, ranks comm.Group, mine int64) (first, total int64, err error) {
+	counts, err := comm.Share(ctx, ranks, mine)
+	for rank, count := range counts {
+		if total += count; rank < ranks.Rank() {
+			first = total
+		}
+	}
+	return first, total, err
+}
+
+// tradeRows holds out some of the rows that this rank has read, as one machine would, and deals
+// the others to the replicas, which keep them. Shares of sorted data would each lack some classes.
+func (t *netTrainer) tradeRows(ctx context.Context, read *deck.Deck, split design.Split, keep func(b *nn.Batch, row int) error) error {
+	const roundBytes = 4 << 20
+	number, _, err := numbering(ctx, t.Ranks, read.Rows)
+	if err != nil {
+		return err
+	}
+	training := read.Rows
+	for row := range read.Rows {
+		if split.Holds(number + row) {
+			training--
+		}
+	}
+	next, total, err := numbering(ctx, t.Ranks, training)
+	if err != nil {
+		return err
+	}
+	var b nn.Batch
+	var buffer []byte
+	run := 0
+	return exchange.Trade(ctx, t.Ranks, func(parcels [][]uint32) (more bool, err error) {
+		t.Progress(Stage{Name: "dealing rows"}, int64(run), int64(read.Runs()))
+		for bytes := 0; run < read.Runs() && bytes < roundBytes && err == nil; run, bytes = run+1, bytes+8*len(b.Features)+12*b.Rows() {
+			err = read.Read(&b, run, &buffer)
+			for row := 0; row < b.Rows() && err == nil; row, number = row+1, number+1 {
+				if split.Holds(number) {
+					err = t.held.Add(&b, row)
+					continue
+				}
+				to := taker(next, total, t.team.replicas) * t.team.stages
+				parcels[to], next = deck.Pack(parcels[to], &b, row), next+1
+			}
+		}
+		return run < read.Runs(), err
+	}, func(parcel []uint32) (err error) {
+		deck.Unpack(&b, parcel)
+		for row := 0; row < b.Rows() && err == nil; row++ {
+			err = keep(&b, row)
+		}
+		return err
+	})
+}
