@@ -42,7 +42,10 @@ func (t Training) Page() *Page {
 		run = append(run, fact{Name: "Bad rows skipped", Value: whole(t.Skipped)})
 	}
 	run = append(run, fact{Name: "Features", Value: whole(t.Features)})
-	p.add("Training", "", t.lossCard(), card{Title: "Settings", Facts: slices.Concat(run, modelFacts(m, t.Path))}, t.leaderboard(), t.workersCard())
+	if t.Sync != nil {
+		run = append(run, fact{Name: "Sharing", Value: t.Sync.Sync + ", " + count(t.Sync.Replicas, "replica")})
+	}
+	p.add("Training", "", t.lossCard(), card{Title: "Settings", Facts: slices.Concat(run, modelFacts(m, t.Path))}, t.leaderboard(), t.meshCard(), t.workersCard())
 	return p
 }
 

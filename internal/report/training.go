@@ -133,6 +133,12 @@ func (t Training) workersCard() card {
 	workers, more := firstOf(all, mostWorkers, "workers")
 	c := card{Title: "Throughput", Wide: true, Table: newGrid("<Worker", "<Host", "Threads", "Rows", "Passes", "Working", "Waiting", "Rows a second")}
 	for rank, w := range workers {
+		if t.Mesh != nil {
+			rank = t.Mesh.Rank
+		}
+		if t.Sync != nil && len(t.Sync.Stages) > 1 { // a replica's first rank holds the rows that pass through all of them
+			w.Rows = all[rank-rank%len(t.Sync.Stages)].Rows
+		}
 		speed, waiting := roundTo(throughput(w), 3), none
 		if w.Waiting > 0 && len(all) > 1 {
 			waiting = seconds(roundTo(w.Waiting.Seconds(), 3))
@@ -144,6 +150,8 @@ func (t Training) workersCard() card {
 		}
 	}
 	switch {
+	case t.Mesh != nil:
+		c.Caption = "A pass is an epoch. Only this node's time is known here, and it moves in step with its neighbours."
 	case t.Model.Network != nil && len(all) > 1:
 		c.Caption = "A pass is an epoch, and its time includes the exchanges with other workers."
 	case t.Model.Network != nil:
@@ -161,4 +169,22 @@ func (t Training) workersCard() card {
 		c.Caption += fmt.Sprintf(" The engine was %s, with %s.", t.Engine, count(t.Restarts, "restart"))
 	}
 	return c
+}
+
+func (t Training) meshCard() card {
+	if t.Mesh == nil {
+		return card{}
+	}
+	optional := func(x *float64) cell {
+		if x == nil {
+			return cell{Text: none}
+		}
+		return figure(*x)
+	}
+	g := newGrid("<Node", "Rows", "Validation loss", "Accuracy", "MB sent", "Finished")
+	for _, n := range t.Mesh.Nodes {
+		g.add(n.Rank == t.Mesh.Rank, words(strings.TrimSpace(whole(n.Rank)+" "+n.Name)), cell{Text: whole(n.Rows)}, optional(n.ValidationLoss), optional(n.Accuracy),
+			figure(float64(n.Sent)/1e6), cell{Text: yesOrNo(n.Finished)})
+	}
+	return card{Title: "Nodes of the mesh", Wide: true, Table: g, Caption: "Each node has a model of its own. This page is about that of the marked one. The mesh's λ is " + number(t.Mesh.Lambda) + "."}
 }
