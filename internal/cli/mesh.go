@@ -102,7 +102,7 @@ func (a *app) trainSeated(ctx context.Context, r job.Runtime, t *trainFlags, sea
 	}
 	if err != nil {
 		return err
-	} else if seat.Rank() > 0 { // the report is rank 0's
+	} else if slices.IndexFunc(trained.Mesh.Nodes, func(n job.MeshNode) bool { return n.Finished }) < seat.Rank() { // the report is the first's
 		return a.printTrained(trained, t, time.Since(start))
 	}
 	return a.presentTrained(ctx, r, trained, t, time.Since(start))

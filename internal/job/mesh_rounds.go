@@ -39,11 +39,8 @@ func (t *meshTrainer) runRounds(ctx context.Context) (err error) {
 	if g.glimpse, err = t.sampleHeld(); err != nil {
 		return err
 	}
-	if t.rows.Rows > 0 {
-		judged, err := t.judgeAlone(ctx, t.parameters, t.rows, t.rows.Runs())
-		if t.StartLoss = judged.mean() * t.lossUnit(); err != nil {
-			return err
-		}
+	if err := t.measureOwnStart(ctx); err != nil {
+		return err
 	}
 	for stopped := false; !stopped && err == nil; {
 		if err = g.runRound(ctx); err != nil {
@@ -64,6 +61,19 @@ func (t *meshTrainer) runRounds(ctx context.Context) (err error) {
 		return t.ruin
 	}
 	return err
+}
+
+// measureOwnStart is measureStart on a sample of this node's rows, if it has any.
+func (t *meshTrainer) measureOwnStart(ctx context.Context) error {
+	const sampledRuns = 64
+	for _, rows := range []*deck.Deck{t.held, t.rows} {
+		if rows.Rows > 0 {
+			judged, err := t.judgeAlone(ctx, t.parameters, rows, 1+rows.Runs()/sampledRuns)
+			t.StartLoss = judged.mean() * t.lossUnit()
+			return err
+		}
+	}
+	return nil
 }
 
 // sampleHeld returns this node's part of the validation rows, so that a check of all nodes costs
@@ -201,6 +211,7 @@ func (g *gossiper) endEpoch(ctx context.Context) (stopped bool, err error) {
 
 // conclude waits for the other nodes, and fills the result.
 func (t *meshTrainer) conclude(ctx context.Context) error {
+	const hardlyBetter = 0.995
 	finished, err := t.node.Finish(ctx)
 	if err != nil {
 		return err
@@ -226,7 +237,9 @@ func (t *meshTrainer) conclude(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		r.Validation = new(judged.Metrics.Report())
+		if r.Validation = new(judged.Metrics.Report()); t.prior == nil && judged.mean()*t.lossUnit() > hardlyBetter*t.StartLoss {
+			t.warnf("on rank %d the net does no better than a guess that uses no feature; try another --rate than %g, more --epochs, or more links", t.Place.Rank, *t.Rate)
+		}
 	}
 	return t.recordRows(t.rows)
 }

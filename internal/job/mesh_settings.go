@@ -7,9 +7,12 @@ import (
 	"github.com/covey-ml/covey/internal/nn"
 )
 
-// DefaultMeshOptimizer suits any division of the classes. Adam and Adagrad make each node's steps
+// defaultMeshOptimizer suits any division of the classes. Adam and Adagrad make each node's steps
 // alike in length, so that nodes with different classes no longer pull towards the same optimum.
-const DefaultMeshOptimizer = nn.SGD
+const defaultMeshOptimizer = nn.SGD
+
+// defaultMeshTableRate is SGD's for a net with an embedding table, whose rows get few and small gradients.
+const defaultMeshTableRate = 0.05
 
 // settleMesh fills in the settings that the user left open, alike on every node, and claims memory.
 // Batch is what a node takes a round on average.
@@ -19,7 +22,11 @@ func (t *meshTrainer) settleMesh() error {
 	nodes := int64(t.Place.Size)
 	t.Batch = int(min(int64(cmp.Or(t.Batch, batch)), (t.total.Rows+nodes-1)/nodes))
 	rounds := (t.total.Rows + nodes*int64(t.Batch) - 1) / (nodes * int64(t.Batch))
-	t.Optimizer = cmp.Or(t.Optimizer, DefaultMeshOptimizer)
+	t.Optimizer = cmp.Or(t.Optimizer, defaultMeshOptimizer)
+	rows, width := t.net.Table()
+	if rows > 0 && t.Optimizer == nn.SGD {
+		t.Rate = cmp.Or(t.Rate, new(defaultMeshTableRate))
+	}
 	t.Rate, t.Momentum = cmp.Or(t.Rate, new(DefaultRates[t.Optimizer])), cmp.Or(t.Momentum, new(DefaultMomentum))
 	t.rowShare = float64(t.total.Rows) / t.total.Mass / float64(t.Batch)
 	if t.Patience = cmp.Or(t.Patience, new(max(leastPatience, int(patientRounds/rounds)))); t.total.Held == 0 {
@@ -30,7 +37,6 @@ func (t *meshTrainer) settleMesh() error {
 		enough = unjudgedRounds
 	}
 	t.Epochs = cmp.Or(t.Epochs, int(max(leastEpochs, min(enough/rounds, mostEpochs))))
-	rows, width := t.net.Table()
 	t.schedule = gossip.Schedule{Size: t.net.Size, Table: rows * width, Rounds: rounds}
 	if t.public = firstBroken(
 		rule{t.TargetAccuracy != nil && !t.model.Loss.Kind.Classifies(), "--target-accuracy needs a label with classes"},
@@ -63,6 +69,9 @@ func (t *meshTrainer) noteSettings() {
 		t.Optimizer, *t.Rate, Count(t.Batch, "row"), Count(t.Epochs, "epoch"), Count(t.schedule.Rounds, "round"))
 	if *t.Patience > 0 {
 		t.notef("the epoch with the best mean validation loss is kept, and training stops after %d without gain (--patience)", *t.Patience)
+	}
+	if t.Optimizer != nn.SGD && t.Place.Size > 1 {
+		t.notef("%s learns poorly on a mesh unless all nodes have a like mix of classes; sgd does not need that", t.Optimizer)
 	}
 	if stripes := t.schedule.Stripes(); stripes > 1 {
 		t.notef("the embedding table is large, so a round averages one of its %d stripes", stripes)

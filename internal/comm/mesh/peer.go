@@ -137,7 +137,7 @@ func (n *Node) meet(c conn, expected int) {
 	p.alive, p.lose = context.WithCancel(n.open)
 	defer p.lose()
 	if !n.admit(p) {
-		c.end(cluster.Failf(cluster.Lost, "rank %d has left", n.rank))
+		c.end(nil)
 		return
 	}
 	go p.write()
@@ -200,8 +200,8 @@ func (n *Node) admit(p *peer) bool {
 		n.drop(old, errors.New("it was started anew"))
 		go old.leave(cluster.Failf(cluster.Lost, "another process has taken rank %d", p.rank))
 	}
-	if n.charter != nil && n.reasons[p.rank] != nil {
-		n.Note(fmt.Sprintf("rank %d is linked to rank %d again", p.rank, n.rank))
+	if n.ready && n.statuses[n.rank].Phase == working && n.statuses[p.rank].Phase != done {
+		n.Note(fmt.Sprintf("rank %d is linked to rank %d", p.rank, n.rank))
 	}
 	n.peers[p.rank] = p
 	delete(n.reasons, p.rank)
