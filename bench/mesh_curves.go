@@ -28,7 +28,7 @@ func drawMeshCurves(path string, runs []meshRun) error {
 	svg := vgsvg.New(24*vg.Centimeter, 17*vg.Centimeter)
 	canvas := draw.New(svg)
 	canvas.SetColor(color.White)
-	canvas.Fill(canvas.Rectangle.Path())
+	canvas.Fill(canvas.Path())
 	const pad = 5 * vg.Millimeter
 	tiles := draw.Tiles{Rows: len(panels), Cols: across, PadX: pad, PadY: pad, PadTop: pad, PadBottom: pad, PadLeft: pad, PadRight: pad}
 	for row, places := range plot.Align(panels, tiles, canvas) {

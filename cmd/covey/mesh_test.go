@@ -14,7 +14,6 @@ import (
 	"testing"
 )
 
-
 const gossiping = " --label clicked --layers dense:4,relu --sync gossip --batch 8 --patience 0 --validate clicks.csv --threads 1 --json"
 
 type meshOutcome struct {

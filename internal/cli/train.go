@@ -81,7 +81,8 @@ func (a *app) train(ctx context.Context, r job.Runtime, t *trainFlags) (err erro
 	}
 	if t.gossips() {
 		return a.trainMesh(ctx, r, t, work, start)
-	} else if t.Checkpoint == "" {
+	}
+	if t.Checkpoint == "" {
 		work.spareBeside = t.output
 	} else {
 		a.afterInterrupt = "; add --resume to the same command to continue from " + t.Checkpoint

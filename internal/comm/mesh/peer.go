@@ -36,7 +36,11 @@ type peer struct {
 	// These belong to the node's mutex.
 	ready     bool // for models
 	chartered bool
+	// first hands the rounds a packet, after which they take the rest from the link themselves.
+	first   chan *packet
+	skipped bool // some packets before that one, so it may not be a whole model
 	// These belong to the rounds.
+	flowing bool    // first has been used
 	primed  bool    // it has had a whole model
 	counted bool    // its models are waited for
 	next    *packet // received, and not yet due
@@ -133,7 +137,7 @@ func (n *Node) meet(c conn, expected int) {
 		n.refuse(theirs.Rank, failure)
 		return
 	}
-	p := &peer{conn: c, rank: theirs.Rank, chartered: theirs.chartered(), more: make(chan struct{}, 1), flushed: make(chan struct{})}
+	p := &peer{conn: c, rank: theirs.Rank, chartered: theirs.chartered(), first: make(chan *packet), more: make(chan struct{}, 1), flushed: make(chan struct{})}
 	p.alive, p.lose = context.WithCancel(n.open)
 	defer p.lose()
 	if !n.admit(p) {
@@ -141,7 +145,7 @@ func (n *Node) meet(c conn, expected int) {
 		return
 	}
 	go p.write()
-	go n.discardOnceFinished(p)
+	go n.usher(p)
 	for {
 		var item news
 		if err := receive(p.alive, c, &item); err != nil {
@@ -237,20 +241,5 @@ func (n *Node) drop(p *peer, cause error) {
 	n.peers[p.rank], n.reasons[p.rank], n.told[p.rank] = nil, cause, true
 	if n.charter != nil {
 		n.publish(func(*status) {})
-	}
-}
-
-// discardOnceFinished keeps a neighbour that is behind from waiting to be heard.
-func (n *Node) discardOnceFinished(p *peer) {
-	select {
-	case <-n.finished:
-	case <-p.alive.Done():
-	}
-	for p.alive.Err() == nil {
-		select {
-		case stale := <-p.packets():
-			stale.release()
-		case <-p.alive.Done():
-		}
 	}
 }

@@ -54,6 +54,7 @@ func (p *packet) release() {
 
 // rounds is the state of the exchange of models.
 type rounds struct {
+	current            atomic.Int64
 	begun              bool
 	senders, listeners []*peer // in this round
 	heard              [][]float32
@@ -73,9 +74,8 @@ func (n *Node) Begin(ctx context.Context, round int64) (int64, []float32, error)
 		var model []float32
 		var hears []int
 		for _, p := range n.senders {
-			if !p.counted && len(p.packets()) > 0 {
-				p.next, p.counted = <-p.packets(), true
-				if at := p.next.round; alone && at != lastRound && (!n.begun || at > round+int64(n.Graph.Size())) {
+			if !p.counted && p.takeFirst() {
+				if at := p.next.round; alone && !p.skipped && at != lastRound && (!n.begun || at > round+int64(n.Graph.Size())) {
 					round, model, n.begun = at, p.next.values(), true
 				}
 			}
@@ -83,18 +83,65 @@ func (n *Node) Begin(ctx context.Context, round int64) (int64, []float32, error)
 				hears = append(hears, p.rank)
 			}
 		}
-		if n.begun {
-			n.declare(hears, round, model != nil)
-			return round, model, ctx.Err()
-		} else if ctx.Err() != nil {
+		switch {
+		case ctx.Err() != nil:
 			return 0, nil, ctx.Err()
-		} else if !hopeful {
+		case n.begun:
+			n.current.Store(round)
+			n.declare(hears, round, model != nil)
+			return round, model, nil
+		case !hopeful:
 			return 0, nil, cluster.Failf(cluster.Lost, "rank %d cannot rejoin, since the nodes that it hears have finished or are lost", n.rank)
 		}
 		for _, p := range n.senders {
 			p.counted = false // it has finished
 		}
 		time.Sleep(pause)
+	}
+}
+
+func (p *peer) takeFirst() bool {
+	select {
+	case p.next = <-p.first:
+		p.counted, p.flowing = true, true
+	default:
+	}
+	return p.counted
+}
+
+// usher discards a link's packets of past rounds while the rounds do not take them: before the first,
+// and after the finish. A neighbour that is behind would otherwise wait to be heard.
+func (n *Node) usher(p *peer) {
+	var held *packet
+	for handed := false; !handed; {
+		offer, source := p.first, p.packets()
+		if held == nil {
+			offer = nil
+		} else if held.round >= n.current.Load() {
+			source = nil
+		}
+		select {
+		case offer <- held:
+			handed = true
+		case newer := <-source:
+			held.release()
+			held, p.skipped = newer, held != nil
+		case <-n.finished:
+			handed = true
+		case <-p.alive.Done():
+			return
+		}
+	}
+	select {
+	case <-n.finished:
+	case <-p.alive.Done():
+	}
+	for p.alive.Err() == nil {
+		select {
+		case stale := <-p.packets():
+			stale.release()
+		case <-p.alive.Done():
+		}
 	}
 }
 
@@ -167,8 +214,13 @@ func (n *Node) Collect(ctx context.Context, round int64) ([][]float32, error) {
 	for _, p := range n.senders {
 		for p.counted && (p.next == nil || p.next.round < round) {
 			p.next.release()
+			var source <-chan *packet = p.first
+			if p.flowing {
+				source = p.packets()
+			}
 			select {
-			case p.next = <-p.packets():
+			case p.next = <-source:
+				p.flowing = true
 			case <-p.alive.Done():
 				p.next, p.counted = nil, false
 			case <-ctx.Done():
