@@ -47,6 +47,12 @@ func (w *wiretap) record(message []byte) {
 	w.sent = append(w.sent, message...)
 }
 
+func (w *wiretap) all() []byte {
+	w.Lock()
+	defer w.Unlock()
+	return slices.Clip(w.sent)
+}
+
 func TestRowsStayOnTheirNode(t *testing.T) {
 	first, private := patients(1, 200)
 	second, more := patients(2, 150)
@@ -60,7 +66,7 @@ func TestRowsStayOnTheirNode(t *testing.T) {
 		var tap wiretap
 		nodes := tryMesh(t, inputs, o, tap.record, nil)
 		for _, cell := range private {
-			if bytes.Contains(tap.sent, []byte(cell)) {
+			if bytes.Contains(tap.all(), []byte(cell)) {
 				t.Fatalf("%q was sent", cell)
 			}
 		}
@@ -70,7 +76,7 @@ func TestRowsStayOnTheirNode(t *testing.T) {
 			}
 			continue
 		}
-		if allWell(t, nodes); nodes[1].Skipped != 2 || !bytes.Contains(tap.sent, []byte("parcel")) || !bytes.Contains(tap.sent, []byte("ward07")) {
+		if allWell(t, nodes); nodes[1].Skipped != 2 || !bytes.Contains(tap.all(), []byte("parcel")) || !bytes.Contains(tap.all(), []byte("ward07")) {
 			t.Errorf("%d rows are skipped, or the tap has missed the summaries", nodes[1].Skipped)
 		}
 	}
@@ -82,10 +88,10 @@ func TestSummariesHideTheOrderOfRows(t *testing.T) {
 	var tap wiretap
 	allWell(t, tryMesh(t, filesOf(t, rows, rows), job.Options{NetOptions: job.NetOptions{Model: job.MLP, Epochs: 1}, Ngrams: 1}, tap.record, nil))
 	for _, pair := range [][2]string{{"aardvark", "zebra"}, {"tern", "yak"}} {
-		if a, b := bytes.Count(tap.sent, []byte(pair[0])), bytes.Count(tap.sent, []byte(pair[1])); a == 0 || a != b {
+		if a, b := bytes.Count(tap.all(), []byte(pair[0])), bytes.Count(tap.all(), []byte(pair[1])); a == 0 || a != b {
 			t.Fatalf("%q are sent %d and %d times", pair, a, b)
 		}
-		for rest := tap.sent; bytes.Contains(rest, []byte(pair[1])); {
+		for rest := tap.all(); bytes.Contains(rest, []byte(pair[1])); {
 			var before []byte
 			if before, rest, _ = bytes.Cut(rest, []byte(pair[1])); !bytes.Contains(before, []byte(pair[0])) {
 				t.Fatalf("%q is sent before %q", pair[1], pair[0])
