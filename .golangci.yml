@@ -1,4 +1,6 @@
 version: "2"
+run:
+  build-tags: [engines, peers]
 linters:
   default: standard
   enable:
@@ -26,11 +28,11 @@ linters:
           deny: [{pkg: github.com/covey-ml/covey}]
         leaves:
           list-mode: lax
-          files: ["**/internal/atomicfile/**", "**/internal/comm/**", "**/internal/crew/**", "**/internal/frame/**", "**/internal/kernel/**", "**/internal/memory/**", "**/internal/table/**", "**/internal/token/**", "!$test"]
+          files: ["**/internal/atomicfile/**", "**/internal/comm/*.go", "**/internal/crew/**", "**/internal/frame/**", "**/internal/kernel/**", "**/internal/memory/**", "**/internal/profile/**", "**/internal/table/**", "**/internal/token/**", "**/internal/topology/**", "**/internal/export/onnx/**", "!$test"]
           deny: [{pkg: github.com/covey-ml/covey}]
         storage:
           list-mode: lax
-          files: ["**/internal/storage/**", "!$test"]
+          files: ["**/internal/storage/**", "**/internal/release/**", "!$test"]
           allow:
             - github.com/covey-ml/covey/internal/atomicfile
           deny: [{pkg: github.com/covey-ml/covey}]
@@ -111,6 +113,46 @@ linters:
             - github.com/covey-ml/covey/internal/store
             - github.com/covey-ml/covey/internal/table
           deny: [{pkg: github.com/covey-ml/covey}]
+        nn:
+          list-mode: lax
+          files: ["**/internal/nn/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/crew
+            - github.com/covey-ml/covey/internal/kernel
+            - github.com/covey-ml/covey/internal/loss
+          deny: [{pkg: github.com/covey-ml/covey}]
+        deck:
+          list-mode: lax
+          files: ["**/internal/deck/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/kernel
+            - github.com/covey-ml/covey/internal/nn
+            - github.com/covey-ml/covey/internal/spill
+          deny: [{pkg: github.com/covey-ml/covey}]
+        word2vec:
+          list-mode: lax
+          files: ["**/internal/word2vec/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/comm
+            - github.com/covey-ml/covey/internal/crew
+            - github.com/covey-ml/covey/internal/dict
+            - github.com/covey-ml/covey/internal/frame
+            - github.com/covey-ml/covey/internal/kernel
+            - github.com/covey-ml/covey/internal/spill
+            - github.com/covey-ml/covey/internal/table
+            - github.com/covey-ml/covey/internal/token
+          deny: [{pkg: github.com/covey-ml/covey}]
+        vectors:
+          list-mode: lax
+          files: ["**/internal/vectors/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/crew
+            - github.com/covey-ml/covey/internal/dict
+            - github.com/covey-ml/covey/internal/frame
+            - github.com/covey-ml/covey/internal/kernel
+            - github.com/covey-ml/covey/internal/table
+            - github.com/covey-ml/covey/internal/token
+          deny: [{pkg: github.com/covey-ml/covey}]
         model:
           list-mode: lax
           files: ["**/internal/model/**", "!$test"]
@@ -118,16 +160,86 @@ linters:
             - github.com/covey-ml/covey/internal/dict
             - github.com/covey-ml/covey/internal/feature
             - github.com/covey-ml/covey/internal/frame
+            - github.com/covey-ml/covey/internal/kernel
             - github.com/covey-ml/covey/internal/loss
             - github.com/covey-ml/covey/internal/metric
+            - github.com/covey-ml/covey/internal/nn
             - github.com/covey-ml/covey/internal/table
+          deny: [{pkg: github.com/covey-ml/covey}]
+        outline:
+          list-mode: lax
+          files: ["**/internal/outline/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/dict
+            - github.com/covey-ml/covey/internal/feature
+            - github.com/covey-ml/covey/internal/store
+            - github.com/covey-ml/covey/internal/table
+            - github.com/covey-ml/covey/internal/token
+          deny: [{pkg: github.com/covey-ml/covey}]
+        transport:
+          list-mode: lax
+          files: ["**/internal/comm/link/**", "**/internal/comm/cluster/**", "**/internal/comm/mesh/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/atomicfile
+            - github.com/covey-ml/covey/internal/comm
+            - github.com/covey-ml/covey/internal/kernel
+            - github.com/covey-ml/covey/internal/topology
+          deny: [{pkg: github.com/covey-ml/covey}]
+        exchange:
+          list-mode: lax
+          files: ["**/internal/exchange/**", "**/internal/gossip/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/comm
+            - github.com/covey-ml/covey/internal/kernel
+          deny: [{pkg: github.com/covey-ml/covey}]
+        engine:
+          list-mode: lax
+          files: ["**/internal/engine/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/comm
           deny: [{pkg: github.com/covey-ml/covey}]
         export:
           list-mode: lax
           files: ["**/internal/export/**", "!$test"]
           allow:
+            - github.com/covey-ml/covey/internal/dict
+            - github.com/covey-ml/covey/internal/export
+            - github.com/covey-ml/covey/internal/feature
+            - github.com/covey-ml/covey/internal/loss
+            - github.com/covey-ml/covey/internal/model
+            - github.com/covey-ml/covey/internal/nn
+            - github.com/covey-ml/covey/internal/table
+            - github.com/covey-ml/covey/internal/vectors
+          deny: [{pkg: github.com/covey-ml/covey}]
+        serve:
+          list-mode: lax
+          files: ["**/internal/serve/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/feature
             - github.com/covey-ml/covey/internal/model
             - github.com/covey-ml/covey/internal/table
+          deny: [{pkg: github.com/covey-ml/covey}]
+        report:
+          list-mode: lax
+          files: ["**/internal/report/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/feature
+            - github.com/covey-ml/covey/internal/job
+            - github.com/covey-ml/covey/internal/loss
+            - github.com/covey-ml/covey/internal/metric
+            - github.com/covey-ml/covey/internal/model
+            - github.com/covey-ml/covey/internal/nn
+            - github.com/covey-ml/covey/internal/plan
+          deny: [{pkg: github.com/covey-ml/covey}]
+        plan:
+          list-mode: lax
+          files: ["**/internal/plan/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/format
+            - github.com/covey-ml/covey/internal/plan
+            - github.com/covey-ml/covey/internal/storage
+            - github.com/covey-ml/covey/internal/table
+            - github.com/covey-ml/covey/internal/topology
           deny: [{pkg: github.com/covey-ml/covey}]
         job:
           list-mode: lax

@@ -32,6 +32,7 @@ var suites = []suite{
 	{"quality", "Quality on public data", true, qualitySuite},
 	{"nets", "Neural nets", true, netsSuite},
 	{"vectors", "Word vectors", true, vectorsSuite},
+	{"serve", "Scoring and serving", false, serveSuite},
 	{"cluster", "Linear models on several workers", false, clusterSuite},
 	{"downpour", "Nets and word vectors on several workers", true, downpourSuite},
 	{"mesh", "Training over a radio mesh", false, meshSuite},

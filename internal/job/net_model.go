@@ -80,7 +80,7 @@ func (t *netTrainer) takePixels(ctx context.Context, survey *design.Survey, spec
 	side := int(math.Sqrt(float64(numbers)))
 	switch {
 	case len(image) == 2:
-		network.Image = append(image, 1)
+		network.Image = []int{image[0], image[1], 1}
 	case len(image) == 3:
 		network.Image = image
 	case t.Layers == "" && spec != nil && side*side == numbers:
