@@ -19,13 +19,13 @@ func downpourSuite(s *session) {
 }
 
 func (s *session) downpourSpeed() {
-	const train, runs = "covey train " + fashionTrain + " --model cnn --epochs 3 --patience 0 -o net.covey --json ", 2
+	const train, runs = "covey train " + fashionTrain + " --model cnn --epochs 2 --patience 0 -o net.covey --json ", 2
 	results := s.inTurn(
 		job{command: train + "--threads 1", runs: runs, cores: 1},
 		job{command: train + downpourOn(1), runs: runs, cores: 1},
 		job{command: train + downpourOn(2), runs: runs},
 	)
-	s.paragraph("Three epochs of the reference CNN on Fashion-MNIST (Zalando Research), with a core for each worker.\n" +
+	s.paragraph("Two epochs of the reference CNN on Fashion-MNIST (Zalando Research), with a core for each worker.\n" +
 		"The whole command includes starting the workers, reading, and dealing the rows.")
 	s.table("Run on", "Training", "Whole command", "Speed of training", "Speed of the command")
 	training := func(i int) float64 { return s.number(results[i], "solve_seconds") }

@@ -1,5 +1,5 @@
 // Package exchange is how gradient learners on several ranks share a flat vector of parameters:
-// by summing every step's gradients, through sharded parameter servers, or by gossip.
+// by summing every step's gradients, or through sharded parameter servers.
 package exchange
 
 import (

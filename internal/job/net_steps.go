@@ -185,7 +185,10 @@ func (s *stepper) derive(ctx context.Context, step int) error {
 // the first ones, which all replicas take blindly at once, would be far too long. This makes them
 // as long as if it had been running for a while.
 func (s *stepper) warmth(step int) float64 {
-	const headStart = 1000 // steps
+	const leastStart, fewBlind = 1000, 32 // steps
+	// The steps that are taken blindly then go no further together, however many they are.
+	blind := max(1, float64(s.team.replicas*(s.servers.FetchEvery+s.servers.PushEvery))/fewBlind)
+	headStart := leastStart * blind * blind
 	taken := float64(len(s.History))*s.batches() + float64((step+1)*s.team.replicas)
 	return math.Sqrt(taken / (taken + headStart))
 }
