@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	"gonum.org/v1/gonum/mat"
@@ -102,6 +103,7 @@ func TestConsensusAtRateLambda(t *testing.T) {
 
 func TestSurvivorsMixAndScaleWithoutTheDead(t *testing.T) {
 	const dead = 3
+	var informed atomic.Int32
 	g, _ := topology.New([][]int{{1, 3}, {0, 2, 3}, {1, 3}, {0}})
 	want := g.Restrict([]bool{true, true, true, false}).StepScales()
 	_, after := run(t, g, gossip.Schedule{Size: 9, Rounds: 10}, func(rank int, m *gossip.Mixer, _ []float32) error {
@@ -109,8 +111,14 @@ func TestSurvivorsMixAndScaleWithoutTheDead(t *testing.T) {
 			return errors.Join(mix(t.Context(), m, 2), errors.New("dead"))
 		}
 		err := mix(t.Context(), m, 100)
-		for scale, nodes := m.StepScale(); nodes != 3 || math.Abs(scale-want[rank]) > 1e-12; scale, nodes = m.StepScale() {
-			if err = mix(t.Context(), m, 1); m.Round > 1e6 { // the news travels apart from the models
+		// The news travels apart from the models, and a node that finished would change the scales again.
+		for known := false; informed.Load() < dead && err == nil; err = mix(t.Context(), m, 1) {
+			scale, nodes := m.StepScale()
+			if !known && nodes == 3 && math.Abs(scale-want[rank]) < 1e-12 {
+				known = true
+				informed.Add(1)
+			}
+			if m.Round > 1e6 {
 				t.Errorf("rank %d has the scale %g among %d nodes, want %g", rank, scale, nodes, want[rank])
 				break
 			}

@@ -180,7 +180,10 @@ func (t *meshTrainer) readOwn(ctx context.Context, hints format.Options, group c
 	}
 	if t.in.Shared {
 		err = t.together(group, read)
-	} else if err = read(); err == nil && set.Rows() == 0 && set.Skipped.First == nil {
+	} else {
+		err = read()
+	}
+	if err == nil && set.Rows() == 0 && set.Skipped.First == nil {
 		t.warnf("rank %d has no rows, and only passes models on", t.Place.Rank)
 	}
 	return set, err
