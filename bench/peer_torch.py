@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 
-def read_idx(path: str, header: int) -> Any:
+def read_idx(path: str, header: int) -> Tensor:
     data = gzip.decompress(Path(path).read_bytes())
     return torch.from_numpy(np.frombuffer(data, np.uint8, offset=header).copy())
 
 
-def read_set(images: str) -> tuple[Any, Any]:
+def read_set(images: str) -> tuple[Tensor, Tensor]:
     labels = images.replace("images-idx3", "labels-idx1")
     return read_idx(images, 16).view(-1, 1, 28, 28) / 255, read_idx(labels, 8).long()
 
 
-def build(model: str) -> Any:
+def build(model: str) -> nn.Module:
     if model == "mlp":
         hidden = [nn.Linear(784, 512), nn.ReLU(), nn.Linear(512, 256), nn.ReLU()]
         return nn.Sequential(nn.Flatten(), *hidden, nn.Linear(256, 10))
@@ -32,7 +32,7 @@ def build(model: str) -> Any:
     return nn.Sequential(*first, *second, *dense)
 
 
-def run(net: Any, images: Any, labels: Any, batch: int, epochs: int) -> float:
+def run(net: nn.Module, images: Tensor, labels: Tensor, batch: int, epochs: int) -> float:
     """Train with Adam and return the seconds taken."""
     optimizer = torch.optim.Adam(net.parameters(), 0.001, fused=True)
     start = time.perf_counter()
@@ -47,7 +47,7 @@ def run(net: Any, images: Any, labels: Any, batch: int, epochs: int) -> float:
 def train(args: argparse.Namespace) -> dict[str, Any]:
     images, labels = read_set(args.train)
 
-    def trial(layout: Any) -> float:
+    def trial(layout: torch.memory_format) -> float:
         net, rows = build(args.model).to(memory_format=layout), 40 * args.batch
         return min(run(net, images[:rows], labels[:rows], args.batch, 1) for _ in range(2))
 

@@ -47,7 +47,7 @@ func writeONNXData(t *testing.T, folder string) {
 	for row := range images {
 		p := pixels[row*height*width:]
 		sparse = fmt.Appendf(sparse, "%d 0:%d 3:-0.%d %d:1\n", labels[row]%2, p[0], p[1], 4+int(p[2])*3)
-		square = fmt.Appendf(square, "%d,%s\n", labels[row], strings.ReplaceAll(strings.Trim(fmt.Sprint(p[:8]), "[]"), " ", ","))
+		square = fmt.Appendf(square, "%d,%s\n", labels[row], strings.ReplaceAll(strings.Trim(fmt.Sprintf("%d", p[:8]), "[]"), " ", ","))
 	}
 	for name, content := range map[string][]byte{
 		"train.csv": awkwardTable(1500, 1), "test.csv": awkwardTable(300, 2), "rows.svm": sparse, "square.csv": square,

@@ -19,7 +19,7 @@ var flagGroups = []struct{ title, names string }{
 	{"Nets", "layers vectors epochs batch optimizer rate momentum patience"},
 	{"Run", "validate init checkpoint resume memory"},
 	{"Cluster", "engine workers engine-arg rendezvous rank timeout sync fetch-every push-every split"},
-	{"Mesh", "topology radio peers target-accuracy"},
+	{"Mesh", "topology radio peers target-accuracy check-every"},
 	{"Reading", "input-format header no-header delimiter decimal encoding label-from skip-bad-rows"},
 	{"Radio", "path-loss power bandwidth noise margin"},
 }

@@ -86,7 +86,9 @@ func mergeOverRanks(ctx context.Context, workers *crew.Crew, ranks comm.Group, c
 }
 
 // stays reports whether a range is a whole column of this rank's own, which needs no copy.
-func (x *exchange) stays(r *valueRange, peer int) bool { return peer == x.ranks.Rank() && r.mine == nil }
+func (x *exchange) stays(r *valueRange, peer int) bool {
+	return peer == x.ranks.Rank() && r.mine == nil
+}
 
 // settle waits until every rank has received. One that went on to work at once would hold up what
 // it has yet to send, for lack of a free core.

@@ -22,7 +22,9 @@ func main() {
 	}
 	workers, multipliers := crew.New(*threads), make([]kernel.Multiplier, *threads)
 	defer workers.Close()
-	from := func(values []float32, column int) kernel.Matrix { return kernel.Matrix{Values: values[column:], Stride: n} }
+	from := func(values []float32, column int) kernel.Matrix {
+		return kernel.Matrix{Values: values[column:], Stride: n}
+	}
 	seconds := make([]float64, *times)
 	for i := range seconds {
 		start := time.Now()

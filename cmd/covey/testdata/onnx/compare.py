@@ -6,7 +6,6 @@ DATA is the CSV, LIBSVM or IDX file that both score.
 import csv
 import sys
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -20,7 +19,7 @@ def read_csv(path: str) -> list[dict[str, str]]:
         return list(csv.DictReader(file, skipinitialspace=True))
 
 
-def feed(path: str, wanted: Any) -> Any:
+def feed(path: str, wanted: onnxruntime.NodeArg) -> np.ndarray:
     if path.endswith("ubyte"):
         pixels = np.frombuffer(Path(path).read_bytes(), np.uint8, offset=16)
         return pixels.reshape(-1, *wanted.shape[1:]).astype(np.float32) / 255
