@@ -76,7 +76,10 @@ func TestRanksAgreeOnSharesOfALargeInputOnly(t *testing.T) {
 		if err = s.weigh(t.Context(), 1000); err != nil || s.speeds != nil {
 			return fmt.Errorf("a small input was weighed by %v: %w", s.speeds, err)
 		}
-		if err = s.weigh(t.Context(), 1<<40); err == nil && len(s.speeds) == len(got) {
+		if err = s.weigh(t.Context(), 1<<40); err != nil || len(s.speeds) != len(got) {
+			return fmt.Errorf("a large input was weighed by %v: %w", s.speeds, err)
+		}
+		if s.speeds, err = s.measureSpeeds(t.Context()); err == nil && len(s.speeds) == len(got) {
 			got[s.Ranks.Rank()] = s.bounds(false)
 		}
 		return err

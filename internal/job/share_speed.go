@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -28,10 +29,30 @@ func (s *session) weigh(ctx context.Context, length int64) (err error) {
 	if s.speeds != nil || length < int64(s.Ranks.Size())*weighedFrom {
 		return nil
 	}
+	seats, err := comm.Share(ctx, s.Ranks, s.seat())
+	if err != nil {
+		return err
+	} else if len(slices.Compact(slices.Clone(seats))) == 1 && seats[0] != "" {
+		s.speeds = slices.Repeat([]float64{1}, len(seats))
+		return nil
+	}
 	if s.speeds, err = s.measureSpeeds(ctx); err == nil {
 		s.noteSpeeds()
 	}
 	return err
+}
+
+// seat is equal for ranks that have as many threads on the same CPUs of one machine. Measuring those
+// would find only where the system happened to start them. It is empty if that cannot be told.
+func (s *session) seat() string {
+	machine, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	status, _ := os.ReadFile("/proc/self/status")
+	_, cpus, found := strings.Cut(string(status), "Cpus_allowed_list:")
+	if len(machine) == 0 || !found || cpuQuota() < float64(s.Threads) {
+		return ""
+	}
+	cpus, _, _ = strings.Cut(cpus, "\n")
+	return fmt.Sprint(string(machine), cpus, " ", s.Threads)
 }
 
 // bounds returns the fraction of an input at which each rank's share starts, and then 1.

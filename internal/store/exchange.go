@@ -147,7 +147,7 @@ func (x *exchange) divide(ctx context.Context) error {
 	}
 	splits := make([][][]uint32, len(mine))
 	x.workers.Each(len(mine), func(_, i int) {
-		const rangesARank = 2 // so that they can be dealt evenly
+		const rangesARank = 3 // so that they can be dealt evenly
 		n := min(sizes[i]/rangeValues, 1+sizes[i]*rangesARank*x.ranks.Size()/total, len(samples[i]))
 		if splits[i] = [][]uint32{nil}; n < 2 {
 			return
