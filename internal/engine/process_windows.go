@@ -13,3 +13,5 @@ func terminate(p *os.Process) { kill(p) }
 func kill(p *os.Process)      { _ = p.Kill() }
 
 func affinity() string { return "all" }
+
+func wakeWhenOrphaned() {}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"runtime/debug"
+	"slices"
 	"strconv"
 	"time"
 
@@ -45,6 +46,9 @@ type Worker struct {
 // An error that is no *cluster.Failure counts as a Fault. If the launcher goes, work's context ends,
 // and soon after so does the process.
 func Work(ctx context.Context, args []string, work func(context.Context, *Worker) error) error {
+	if slices.Contains(args, mpiRank) {
+		wakeWhenOrphaned()
+	}
 	if len(args) > 0 && args[0] == keepWord {
 		return keep(ctx, args[1:])
 	}
