@@ -123,11 +123,7 @@ func (r *Recipe) Name(t *Term, index int) string { return r.KeyName(t, t.Keys.At
 // KeyName is Name for the feature with a given key.
 func (r *Recipe) KeyName(t *Term, key []byte) string {
 	names := make([]string, len(t.Parts))
-	for i := range t.Parts {
-		own := key
-		if size, used := binary.Uvarint(key); i < len(t.Parts)-1 && used > 0 && size <= uint64(len(key)-used) {
-			own, key = key[used:used+int(size)], key[used+int(size):]
-		}
+	for i, own := range t.SplitKey(key) {
 		names[i] = t.Parts[i].name(r.Columns[t.Parts[i].Column], own)
 	}
 	return strings.Join(names, " & ")

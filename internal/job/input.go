@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"path/filepath"
 	"slices"
 
@@ -262,9 +261,4 @@ func LoadModel(ctx context.Context, path string) (*model.Model, error) {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return m, nil
-}
-
-// SaveModel writes a model file, whole or not at all.
-func SaveModel(ctx context.Context, path string, m *model.Model) error {
-	return storage.Write(ctx, path, func(w io.Writer) error { return m.Write(w) })
 }
