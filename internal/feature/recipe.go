@@ -120,13 +120,16 @@ func (r *Recipe) Check() error {
 		if c == nil {
 			return errors.New("a column is missing")
 		}
-		if err := c.Prepare(); err != nil {
-			return err
+		if opsOfKind[c.Kind] == nil {
+			return fmt.Errorf("column %s has the unknown kind %s; upgrade Covey", table.Quote(c.Name), table.Quote(string(c.Kind)))
+		}
+		if c.Prepare() != nil {
+			return fmt.Errorf("column %s has the unknown date format %s; upgrade Covey", table.Quote(c.Name), table.Quote(c.DateFormat))
 		}
 	}
 	for _, t := range r.Terms {
 		if t == nil || len(t.Parts) == 0 || len(t.Parts) > MostCrossed {
-			return errors.New("a term has no parts or too many")
+			return errors.New("a term has no parts, or crosses more columns than is possible; upgrade Covey")
 		}
 		for _, p := range t.Parts {
 			if p.Column < 0 || p.Column >= len(r.Columns) || !slices.Contains(opsOfKind[r.Columns[p.Column].Kind], p.Op) || len(p.Edges) > 255 || p.Ngrams > MostNgrams {

@@ -2,29 +2,14 @@
 package model
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
-	"fmt"
-	"io"
-	"math"
-	"slices"
 	"sync"
 
-	"github.com/covey-ml/covey/internal/dict"
 	"github.com/covey-ml/covey/internal/feature"
-	"github.com/covey-ml/covey/internal/frame"
 	"github.com/covey-ml/covey/internal/loss"
 	"github.com/covey-ml/covey/internal/metric"
 	"github.com/covey-ml/covey/internal/table"
 )
-
-// A model file, in the envelope of package frame, has only an index:
-//
-//	Model as JSON, compressed | each term's keys | weights, or a net's scales and parameters
-//
-// It holds no time or path, so equal training gives equal bytes.
-const version = 1
 
 // The types of model.
 const (
@@ -56,10 +41,10 @@ type Model struct {
 // Layout is the table that the model was trained from, which files without a header are matched to.
 type Layout struct {
 	Naming   table.Naming    `json:"naming"`
-	Columns  []string        `json:"columns"`  // in the file's order, without those that the format adds
-	Features []int           `json:"features"` // which of them were features
-	Weight   string          `json:"weight,omitempty"`
-	Reading  json.RawMessage `json:"reading,omitempty"`
+	Columns  []string        `json:"columns"`           // in the file's order, without those that the format adds
+	Features []int           `json:"features"`          // which of them were features
+	Weight   string          `json:"weight,omitempty"`  // the column that weighted the rows
+	Reading  json.RawMessage `json:"reading,omitempty"` // the flags that read it, as package job writes them
 }
 
 // Training is how the model was made, for reports and for training that starts from it. Of a net,
@@ -105,95 +90,4 @@ func (m *Model) Task() metric.Task { return TaskOf(m.Label, m.Loss, m.Threshold)
 // TaskOf is Task for a model that is not yet made.
 func TaskOf(label *feature.Label, l loss.Loss, threshold float64) metric.Task {
 	return metric.Task{Classes: label.Classes, Threshold: threshold, Poisson: l.Kind == loss.Poisson, HuberDelta: l.Delta}
-}
-
-var errNotFinite = errors.New("the model has a weight that is not finite; rescale the data or raise the penalty")
-
-func (m *Model) finite() bool {
-	return !slices.ContainsFunc(slices.Concat(m.Intercepts, m.Importance), notFinite) && !slices.ContainsFunc(m.Weights, notFinite) &&
-		(m.Network == nil || m.Network.finite())
-}
-
-func notFinite(x float64) bool { return !(math.Abs(x) <= math.MaxFloat64) }
-
-// Write writes the model file.
-func (m *Model) Write(w io.Writer) error {
-	if !m.finite() || notFinite(m.Training.Objective) {
-		return errNotFinite
-	}
-	header, err := json.Marshal(m)
-	if err != nil {
-		return err
-	}
-	var e frame.Encoder
-	e.Packed(header)
-	for _, t := range m.Recipe.Terms {
-		t.Keys.Encode(&e)
-	}
-	if m.Network != nil {
-		m.Network.encode(&e)
-	} else {
-		e.Floats(m.Weights)
-	}
-	_, err = frame.NewWriter(w, frame.Model, version).Close(e.Data)
-	return err
-}
-
-// Read reads a model file.
-func Read(r io.ReaderAt, size int64) (*Model, error) {
-	_, payload, err := frame.Open(r, size, frame.Model, version)
-	if err != nil {
-		return nil, err
-	}
-	m, d := new(Model), frame.NewDecoder(payload)
-	if json.Unmarshal(d.Packed(), m) != nil || m.Recipe == nil || m.Label == nil {
-		return nil, frame.ErrDamaged
-	}
-	if m.Type != Linear && m.Type != Net || !slices.Contains(loss.Kinds, m.Loss.Kind) {
-		return nil, fmt.Errorf("the model type %s with the loss %s is unknown; upgrade Covey", table.Quote(m.Type), table.Quote(string(m.Loss.Kind)))
-	}
-	if err := m.Recipe.Check(); err != nil {
-		return nil, err
-	}
-	terms := m.Recipe.Terms
-	m.Recipe.Terms = nil
-	for _, t := range terms {
-		t.Keys = dict.DecodeList(d)
-		m.Recipe.Append(t)
-	}
-	if m.Network != nil {
-		d.Require(m.Type == Net && m.Intercepts == nil && m.Network.decode(d, m))
-	} else {
-		m.Weights = d.Floats()
-		d.Require(m.Type == Linear && len(m.Intercepts) == m.Loss.Outputs && len(m.Weights) == m.Loss.Outputs*m.Recipe.Features())
-	}
-	if !d.Require(m.consistent()) {
-		return nil, frame.ErrDamaged
-	}
-	m.Label.Prepare()
-	return m, nil
-}
-
-func (m *Model) consistent() bool {
-	outputs, classes := m.Loss.Outputs, len(m.Label.Classes)
-	fits := outputs == 1 && classes == 0
-	if m.Loss.Kind.Binary() {
-		fits = outputs == 1 && classes == 2
-	} else if m.Loss.Kind == loss.Softmax {
-		fits = outputs == classes && classes >= 2
-	}
-	outside := func(i int) bool { return i < 0 || i >= len(m.Layout.Columns) }
-	return fits && m.finite() && !slices.ContainsFunc(m.Layout.Features, outside) && len(m.Importance) == len(m.Recipe.Terms)
-}
-
-// ReadStream reads a model file to its end. Other content is refused from its first bytes.
-func ReadStream(r io.Reader) (*Model, error) {
-	data, err := io.ReadAll(io.LimitReader(r, 64))
-	if kind, ok := frame.KindOf(bytes.NewReader(data)); err == nil && ok && kind == frame.Model {
-		data, err = io.ReadAll(io.MultiReader(bytes.NewReader(data), r))
-	}
-	if err != nil {
-		return nil, err
-	}
-	return Read(bytes.NewReader(data), int64(len(data)))
 }

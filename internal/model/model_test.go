@@ -143,6 +143,32 @@ func TestModelThatCannotBeFollowedIsRefused(t *testing.T) {
 	}
 }
 
+func TestModelOfALaterReleaseAsksForAnUpgrade(t *testing.T) {
+	header, rest := partsOf(t, newModel(loss.Logistic, "a", "b"))
+	for _, c := range []struct{ old, changed, named string }{
+		{`"op":"words"`, `"op":"words","stemmed":true`, `"stemmed"`},
+		{`"op":"words"`, `"op":"letters"`, `"letters"`},
+		{`"name":"y"`, `"name":"y","log":true`, `"log"`},
+		{`"type":"linear"`, `"type":"linear","calibration":[1,2]`, `"calibration"`},
+		{`"type":"linear"`, `"type":"net","network":{"layers":"embed:8,gelu,dense:1"}`, `"gelu"`},
+		{`"kind":"text"`, `"kind":"place"`, `"place"`},
+		{`"kind":"text"`, `"kind":"text","date_format":"julian"`, `"julian"`},
+		{`"naming":1`, `"naming":3`, `"3"`},
+	} {
+		_, err := forge(t, bytes.Replace(header, []byte(c.old), []byte(c.changed), 1), rest)
+		if err == nil || !strings.Contains(err.Error(), c.named) || !strings.HasSuffix(err.Error(), "upgrade Covey") {
+			t.Errorf("with %s: %v", c.changed, err)
+		}
+	}
+	if _, err := forge(t, header, append(slices.Clone(rest), 0)); err == nil {
+		t.Error("bytes after the weights are passed over")
+	}
+	m, err := forge(t, bytes.Replace(header, []byte(`"rows":0`), []byte(`"seed":5,"rows":7`), 1), rest)
+	if err != nil || m.Training.Rows != 7 {
+		t.Errorf("with a new fact of training: %v", err)
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	for _, m := range []*model.Model{newModel(loss.Poisson), newModel(loss.Exp, "a", "b"), newModel(loss.Softmax, "a", "b", "c")} {
 		header, rest := partsOf(f, m)

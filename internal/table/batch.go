@@ -48,7 +48,7 @@ type Field struct {
 // Naming is where a source's column names come from, which decides how they are matched.
 type Naming uint8
 
-// The namings.
+// The namings. Models and stores hold these numbers, and stores those of roles and forms.
 const (
 	ByPosition Naming = iota // made up: c1, c2, …
 	ByHeader                 // declared once; every row has every column

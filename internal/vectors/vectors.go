@@ -77,6 +77,9 @@ func Read(r io.ReaderAt, size int64) (*Vectors, error) {
 	if err := ReadValues(file, index, v.Values); err != nil {
 		return nil, err
 	}
+	if !index.Require(index.Len() == 0) {
+		return nil, index.Err()
+	}
 	return v, nil
 }
 
