@@ -26,8 +26,8 @@ const (
 	rankVariable   = "COVEY_RANK"
 	mpiRank        = "OMPI_COMM_WORLD_RANK"
 	slurmRank      = "SLURM_PROCID"
-	// HostVariable gives the name or address at which other processes of a job reach this one.
-	HostVariable = "COVEY_HOST"
+	// hostVariable gives the name or address at which other processes of a job reach this one.
+	hostVariable = "COVEY_HOST"
 )
 
 // submission is one request to an engine.

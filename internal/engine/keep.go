@@ -26,7 +26,7 @@ func keep(ctx context.Context, args []string) error {
 	}
 	runtime.LockOSThread() // to Linux the parent is the thread
 	defer runtime.UnlockOSThread()
-	for life := 0; life <= MostRestarts && ctx.Err() == nil; life++ {
+	for life := 0; life <= mostRestarts && ctx.Err() == nil; life++ {
 		worker, start := exec.CommandContext(ctx, self, append([]string{WorkerCommand}, args...)...), time.Now()
 		worker.Stdout, worker.Stderr, worker.SysProcAttr = os.Stdout, os.Stderr, attributes(true)
 		if err := worker.Run(); worker.ProcessState == nil {

@@ -15,8 +15,8 @@ import (
 	"github.com/covey-ml/covey/internal/comm/link"
 )
 
-// MostRestarts bounds how often a job is started anew.
-const MostRestarts = 4
+// mostRestarts bounds how often a job is started anew.
+const mostRestarts = 4
 
 // Job is what to launch.
 type Job struct {
@@ -59,7 +59,7 @@ func Launch(ctx context.Context, j Job) error {
 		if a.restarts == 0 && (!a.convened || failure.Kind == cluster.Absent) {
 			return a.explain(failure)
 		}
-		if a.restarts == MostRestarts {
+		if a.restarts == mostRestarts {
 			failure.Message = fmt.Sprintf("gave up after %d restarts: %s", a.restarts, failure.Message)
 			return a.explain(failure)
 		}
@@ -68,7 +68,7 @@ func Launch(ctx context.Context, j Job) error {
 		} else if !j.Fixed {
 			a.Workers = max(cmp.Or(failure.Joined, a.Workers*3/4), 1)
 		}
-		j.Warn(fmt.Sprintf("%v; starting again with %d of %d workers (restart %d of at most %d)", failure, a.Workers, j.Workers, a.restarts+1, MostRestarts))
+		j.Warn(fmt.Sprintf("%v; starting again with %d of %d workers (restart %d of at most %d)", failure, a.Workers, j.Workers, a.restarts+1, mostRestarts))
 	}
 }
 
@@ -99,7 +99,7 @@ func (a *attempt) explain(f *cluster.Failure) error {
 }
 
 func (a *attempt) run(ctx context.Context) (err error) {
-	place := cluster.Placement{Size: a.Workers, Host: os.Getenv(HostVariable), Timeout: a.Timeout, Secret: link.NewSecret(), Version: Version()}
+	place := cluster.Placement{Size: a.Workers, Host: os.Getenv(hostVariable), Timeout: a.Timeout, Secret: link.NewSecret(), Version: Version()}
 	address := cmp.Or(a.Listen, ":0")
 	if a.Engine == Local {
 		address = "127.0.0.1:0"
@@ -157,7 +157,7 @@ func (a *attempt) submit(address string, secret []byte, scratch string) error {
 		return err
 	}
 	// Engines hand the environment on to other machines, whose addresses differ.
-	environment := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, HostVariable+"=") })
+	environment := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, hostVariable+"=") })
 	return a.children.start(commands, append(environment, secretVariable+"="+string(secret)), a.Engine == Local)
 }
 

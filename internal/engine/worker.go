@@ -107,7 +107,7 @@ func placeFrom(args []string) (cluster.Placement, error) {
 
 // Place returns this process's placement as the given rank.
 func Place(rank int, rendezvous string, secret []byte, timeout time.Duration) cluster.Placement {
-	p := cluster.Placement{Rank: rank, Rendezvous: rendezvous, Secret: secret, Timeout: timeout, Host: os.Getenv(HostVariable), Version: Version()}
+	p := cluster.Placement{Rank: rank, Rendezvous: rendezvous, Secret: secret, Timeout: timeout, Host: os.Getenv(hostVariable), Version: Version()}
 	if os.Getenv("GOMAXPROCS") == "" { // which is a share already
 		p.CPUs = affinity()
 	}

@@ -1,13 +1,10 @@
 package job
 
 import (
-	"context"
 	"fmt"
-	"runtime/debug"
 
 	"github.com/covey-ml/covey/internal/crew"
 	"github.com/covey-ml/covey/internal/design"
-	"github.com/covey-ml/covey/internal/linear"
 	"github.com/covey-ml/covey/internal/memory"
 	"github.com/covey-ml/covey/internal/spill"
 )
@@ -96,34 +93,4 @@ func (s *session) env() design.Env {
 		Crew: s.crew, Ranks: s.Ranks, Pool: s.pool, Cells: s.cells, Reserve: s.reserve,
 		DictionaryMemory: func() int64 { return s.free() / 2 }, Note: s.notef, Warn: s.warnf,
 	}
-}
-
-// makeRoom turns the memory of the dataset, unless crosses are still to be made from it, over to
-// the candidates' weights, one fit of the solver, and then as much of the matrix as fits.
-func (t *trainer) makeRoom(ctx context.Context, all []*candidate, keepDataset bool) error {
-	if !keepDataset {
-		t.claimed -= t.design.Release()
-		t.cells.Close()
-	}
-	const searched = 4 // a search holds the best of two paths, and two more
-	vectors, solving := 0, int64(0)
-	for _, c := range all {
-		if c.err != nil {
-			continue
-		}
-		if vectors += c.target.Loss.Outputs; c.auto {
-			vectors += (searched - 1) * c.target.Loss.Outputs
-		}
-		solving = max(solving, t.solver(0).Cost(&linear.Member{Loss: c.target.Loss}))
-	}
-	err := t.reserve(8*int64(vectors*max(1, len(t.splits)))*int64(t.design.Matrix.Features()), "the weights")
-	if _, spilled := t.pool.Sizes(); err != nil || spilled == 0 || keepDataset {
-		return err
-	}
-	debug.FreeOSMemory() // or the dataset would be resident beside what replaces it
-	allow(t.pool, t.free()-solving)
-	blobs := t.design.Matrix.Blobs()
-	return t.crew.Try(ctx, len(blobs)*len(t.design.Matrix.Rows), func(_, i int) error {
-		return t.pool.Recall(&blobs[i%len(blobs)][i/len(blobs)])
-	})
 }

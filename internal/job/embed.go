@@ -1,6 +1,7 @@
 package job
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -8,7 +9,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/covey-ml/covey/internal/design"
 	"github.com/covey-ml/covey/internal/kernel"
 	"github.com/covey-ml/covey/internal/memory"
 	"github.com/covey-ml/covey/internal/token"
@@ -34,26 +34,18 @@ const DefaultEmbedRate = 0.05
 // Check returns a usage error for options that have no meaning.
 func (o *EmbedOptions) Check() error {
 	const mostNegatives, widest = 1000, math.MaxInt32
-	for _, rule := range []struct {
-		holds   bool
-		message string
-	}{
-		{o.Dim >= 1 && o.Dim <= vectors.MaxDim, fmt.Sprintf("--dim must be from 1 to %d", vectors.MaxDim)},
-		{o.Window >= 1 && o.Window <= widest, fmt.Sprintf("--window must be from 1 to %d", widest)},
-		{o.Negatives >= 1 && o.Negatives <= mostNegatives, fmt.Sprintf("--negatives must be from 1 to %d", mostNegatives)},
-		{o.MinCount >= 1, "--min-count must be at least 1"},
-		{o.Epochs >= 1 && o.Epochs <= math.MaxInt32, "--epochs must be at least 1"},
-		{o.Sample >= 0 && o.Sample < 1, "--sample must be a frequency below 1, such as 1e-3, or 0 to keep every word"},
-		{o.Rate > 0 && o.Rate <= math.MaxFloat32, "--rate must be a positive number"},
-		{o.Sync == "" || o.Sync == AllReduce || o.Sync == Downpour, "--sync must be allreduce or downpour"},
-		{o.split() == 1, "--split is for nets"},
-		{!o.Resume || o.Checkpoint != "", "--resume needs --checkpoint"},
-	} {
-		if !rule.holds {
-			return design.Usagef("%s", rule.message)
-		}
-	}
-	return o.checkSync()
+	return cmp.Or(firstBroken(
+		rule{o.Dim < 1 || o.Dim > vectors.MaxDim, fmt.Sprintf("--dim must be from 1 to %d", vectors.MaxDim)},
+		rule{o.Window < 1 || o.Window > widest, fmt.Sprintf("--window must be from 1 to %d", widest)},
+		rule{o.Negatives < 1 || o.Negatives > mostNegatives, fmt.Sprintf("--negatives must be from 1 to %d", mostNegatives)},
+		rule{o.MinCount < 1, "--min-count must be at least 1"},
+		rule{o.Epochs < 1 || o.Epochs > math.MaxInt32, "--epochs must be at least 1"},
+		rule{!(o.Sample >= 0 && o.Sample < 1), "--sample must be a frequency below 1, such as 1e-3, or 0 to keep every word"},
+		rule{unusable(o.Rate) || o.Rate == 0, "--rate must be a positive number"},
+		rule{o.Sync != "" && o.Sync != AllReduce && o.Sync != Downpour, "--sync must be allreduce or downpour"},
+		rule{o.split() != 1, "--split is for nets"},
+		rule{o.Resume && o.Checkpoint == "", "--resume needs --checkpoint"},
+	), o.checkSync())
 }
 
 func (o *EmbedOptions) describe() string {

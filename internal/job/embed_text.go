@@ -161,10 +161,6 @@ func (t *textReader) addBatch(worker int, b *table.Batch) error {
 
 func (t *textReader) named(column string) bool { return hasName(t.names, column) }
 
-func hasName(names []string, name string) bool {
-	return slices.ContainsFunc(names, func(n string) bool { return table.Key(n) == table.Key(name) })
-}
-
 // choose returns the columns named, or else the one that is prose, is called text, or is alone.
 func (t *textReader) choose(path string, fields []table.Field, naming table.Naming) (chosen []int, err error) {
 	names := make([]string, len(fields))

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/design"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/format"
@@ -125,21 +126,6 @@ func openStore(ctx context.Context, e storage.Entry) (storage.File, error) {
 	return file, nil
 }
 
-// KindOf returns the kind of a path that is one of Covey's own files, or 0.
-func KindOf(ctx context.Context, path string) frame.Kind {
-	entries, err := storage.List(ctx, path)
-	if err != nil || len(entries) != 1 {
-		return 0
-	}
-	file, _ := openStore(ctx, entries[0])
-	if file == nil {
-		return 0
-	}
-	defer file.Close()
-	kind, _ := frame.KindOf(file)
-	return kind
-}
-
 // watched reports a source's progress as it is read.
 type watched struct {
 	source interface {
@@ -236,29 +222,14 @@ func (s *session) warnOfSkipped(skipped table.Skipped) {
 	}
 }
 
-// Count spells a number of things.
-func Count[N int | int64](n N, thing string) string {
-	if n == 1 {
-		return "1 " + thing
+// loadAlone makes every column of this rank's rows readable, with ids of its own.
+func (s *session) loadAlone(ctx context.Context, set *store.Dataset, purpose string) error {
+	if err := s.reserve(set.LoadCost(set.Columns(), s.Threads), purpose); err != nil {
+		return err
 	}
-	return fmt.Sprintf("%d %ss", n, thing)
+	return set.Load(ctx, s.crew, comm.Alone(), set.Columns())
 }
 
-// LoadModel reads a model file.
-func LoadModel(ctx context.Context, path string) (*model.Model, error) {
-	file, err := storage.Open(ctx, path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	var m *model.Model
-	if file.Size() < 0 {
-		m, err = model.ReadStream(file)
-	} else {
-		m, err = model.Read(file, file.Size())
-	}
-	if err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	return m, nil
+func hasName(names []string, name string) bool {
+	return slices.ContainsFunc(names, func(n string) bool { return table.Key(n) == table.Key(name) })
 }

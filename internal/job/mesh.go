@@ -9,7 +9,6 @@ import (
 	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/comm/cluster"
 	"github.com/covey-ml/covey/internal/comm/mesh"
-	"github.com/covey-ml/covey/internal/deck"
 	"github.com/covey-ml/covey/internal/design"
 	"github.com/covey-ml/covey/internal/format"
 	"github.com/covey-ml/covey/internal/gossip"
@@ -113,7 +112,7 @@ func (t *meshTrainer) found(ctx context.Context, hints format.Options) (err erro
 	if err != nil {
 		return err
 	}
-	if err := t.takeRows(ctx, hints, set); err != nil {
+	if err := t.takeOwnRows(ctx, hints, set); err != nil {
 		return err
 	}
 	var largest []float32
@@ -161,7 +160,7 @@ func (t *meshTrainer) rejoin(ctx context.Context, agreed []byte) (err error) {
 	if err := t.loadAlone(ctx, set, "the columns' distinct values"); err != nil {
 		return err
 	}
-	if err := t.takeRows(ctx, hints, set); err != nil {
+	if err := t.takeOwnRows(ctx, hints, set); err != nil {
 		return err
 	}
 	t.parameters = t.prior.Network.Parameters
@@ -189,51 +188,18 @@ func (t *meshTrainer) readOwn(ctx context.Context, hints format.Options, group c
 	return set, err
 }
 
-// takeRows encodes the rows as it would for a model to go on from, since the model is settled.
-func (t *meshTrainer) takeRows(ctx context.Context, hints format.Options, set *store.Dataset) (err error) {
-	t.net, t.loss = t.model.Network.Net, t.model.Loss
-	t.loss.Delta /= t.model.Network.Spread
-	if t.classWeights, err = design.ClassWeights(t.model.Label, t.ClassWeight); err != nil {
-		return err
-	}
-	if err := t.readValidation(ctx, hints); err != nil {
-		return err
-	}
-	prior := t.prior
+// takeOwnRows encodes the rows as it would for a model to go on from, since the model is settled.
+func (t *meshTrainer) takeOwnRows(ctx context.Context, hints format.Options, set *store.Dataset) error {
+	defer func(prior *model.Model) { t.prior = prior }(t.prior)
 	t.prior = t.model
-	err = t.encodeRows(ctx, set)
-	t.prior = prior
-	set.Release()
-	t.cells.Close()
-	return err
-}
-
-// eachRow visits a deck's rows.
-func eachRow(rows *deck.Deck, visit func(b *nn.Batch, row int) error) error {
-	var b nn.Batch
-	dealer := rows.NewDealer()
-	for dealer.Take(0, rows.Runs()); ; {
-		if err := dealer.Next(&b, judgedAtOnce); err != nil || b.Rows() == 0 {
-			return err
-		}
-		for row := range b.Rows() {
-			if err := visit(&b, row); err != nil {
-				return err
-			}
-		}
-	}
+	return t.takeRows(ctx, hints, set)
 }
 
 // largestAmounts is findScales's argument, with nothing that it does not need.
 func (t *meshTrainer) largestAmounts() ([]float32, error) {
 	largest := make([]float32, t.model.Recipe.Features())
 	err := eachRow(t.rows, func(b *nn.Batch, row int) error {
-		features, amounts := b.Row(row)
-		for i, x := range amounts {
-			if x > 1 || x < -1 {
-				largest[features[i]] = max(largest[features[i]], x, -x)
-			}
-		}
+		noteLargest(largest, b, row)
 		return nil
 	})
 	for _, term := range t.model.Recipe.Terms {

@@ -6,7 +6,6 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"slices"
 	"strings"
@@ -129,18 +128,4 @@ func given[T any](x *T) string {
 		return ""
 	}
 	return fmt.Sprintf("set to %v", *x)
-}
-
-func describeContent(ctx context.Context, path string) (string, error) {
-	if path == "" {
-		return "", nil
-	}
-	file, err := storage.Open(ctx, path)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	sum := sha256.New()
-	_, err = io.Copy(sum, file)
-	return fmt.Sprintf("with checksum %.8x", sum.Sum(nil)), err
 }

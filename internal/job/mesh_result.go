@@ -181,7 +181,7 @@ func (t *meshTrainer) followCourse(rounds int64) {
 			t.Best = p.Epoch
 		case *p.ValidationLoss < least:
 			t.Best, least = p.Epoch, *p.ValidationLoss
-		case (p.Epoch-t.Best)%((*t.Patience+2)/3) == 0 && !t.stopped():
+		case t.slows():
 			t.pace /= 2
 		}
 	}
@@ -238,13 +238,7 @@ func (t *meshTrainer) describeNodes(finished []bool) []MeshNode {
 }
 
 func (p MeshPoint) describe(slowed bool, rate float64) string {
-	line := fmt.Sprintf("epoch %d: loss %.4g", p.Epoch, p.Loss)
-	if p.ValidationLoss != nil {
-		line += fmt.Sprintf(", validation loss %.4g", *p.ValidationLoss)
-	}
-	if p.Accuracy != nil {
-		line += fmt.Sprintf(" and accuracy %.4f", *p.Accuracy)
-	}
+	line := describeEpoch(p.Epoch, p.Loss, p.ValidationLoss, p.Accuracy)
 	if p.Distance != nil {
 		line += fmt.Sprintf(", distance %.2g", *p.Distance)
 	}

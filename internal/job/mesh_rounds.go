@@ -30,8 +30,8 @@ type gossiper struct {
 
 // runRounds trains until the epochs or the patience run out.
 func (t *meshTrainer) runRounds(ctx context.Context) (err error) {
-	t.optimizer = t.net.NewOptimizer(t.Optimizer, *t.Rate, t.crew)
-	t.optimizer.Momentum, t.best, t.pace = *t.Momentum, kernel.Floats(t.net.Size), 1
+	t.startOptimizer()
+	t.best, t.pace = kernel.Floats(t.net.Size), 1
 	g := &gossiper{
 		meshTrainer: t, mixer: gossip.NewMixer(t.node, t.Place.Rank, t.schedule, t.parameters),
 		replica: t.net.NewReplica(t.loss, t.largestBatch(), t.crew), dealer: t.rows.NewDealer(),
@@ -65,7 +65,6 @@ func (t *meshTrainer) runRounds(ctx context.Context) (err error) {
 
 // measureOwnStart is measureStart on a sample of this node's rows, if it has any.
 func (t *meshTrainer) measureOwnStart(ctx context.Context) error {
-	const sampledRuns = 64
 	for _, rows := range []*deck.Deck{t.held, t.rows} {
 		if rows.Rows > 0 {
 			judged, err := t.judgeAlone(ctx, t.parameters, rows, 1+rows.Runs()/sampledRuns)
@@ -200,7 +199,7 @@ func (g *gossiper) endEpoch(ctx context.Context) (stopped bool, err error) {
 		copy(g.best, g.parameters)
 	}
 	stopped = e.Epoch >= g.Epochs || g.stopped()
-	if every := 1 + *g.Patience/4; e.Epoch%max(every, g.Epochs/100) == 0 || stopped {
+	if g.worthALine() {
 		g.Note(e.describe(g.pace != before, *g.Rate*g.pace))
 	}
 	if g.Watch != nil {
@@ -211,7 +210,6 @@ func (g *gossiper) endEpoch(ctx context.Context) (stopped bool, err error) {
 
 // conclude waits for the other nodes, and fills the result.
 func (t *meshTrainer) conclude(ctx context.Context) error {
-	const hardlyBetter = 0.995
 	finished, err := t.node.Finish(ctx)
 	if err != nil {
 		return err
@@ -237,7 +235,7 @@ func (t *meshTrainer) conclude(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		if r.Validation = new(judged.Metrics.Report()); t.prior == nil && judged.mean()*t.lossUnit() > hardlyBetter*t.StartLoss {
+		if r.Validation = new(judged.Metrics.Report()); t.learntNothing(judged.mean() * t.lossUnit()) {
 			t.warnf("on rank %d the net does no better than a guess that uses no feature; try another --rate than %g, more --epochs, or more links", t.Place.Rank, *t.Rate)
 		}
 	}

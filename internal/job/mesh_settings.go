@@ -17,26 +17,15 @@ const defaultMeshTableRate = 0.05
 // settleMesh fills in the settings that the user left open, alike on every node, and claims memory.
 // Batch is what a node takes a round on average.
 func (t *meshTrainer) settleMesh() error {
-	const batch, leastEpochs, mostEpochs, enoughRounds, unjudgedRounds = 64, 20, 500, 20_000, 1000
-	const leastPatience, patientRounds = 3, 300
 	nodes := int64(t.Place.Size)
-	t.Batch = int(min(int64(cmp.Or(t.Batch, batch)), (t.total.Rows+nodes-1)/nodes))
+	t.Batch = int(min(int64(cmp.Or(t.Batch, defaultBatch)), (t.total.Rows+nodes-1)/nodes))
 	rounds := (t.total.Rows + nodes*int64(t.Batch) - 1) / (nodes * int64(t.Batch))
 	t.Optimizer = cmp.Or(t.Optimizer, defaultMeshOptimizer)
 	rows, width := t.net.Table()
 	if rows > 0 && t.Optimizer == nn.SGD {
 		t.Rate = cmp.Or(t.Rate, new(defaultMeshTableRate))
 	}
-	t.Rate, t.Momentum = cmp.Or(t.Rate, new(DefaultRates[t.Optimizer])), cmp.Or(t.Momentum, new(DefaultMomentum))
-	t.rowShare = float64(t.total.Rows) / t.total.Mass / float64(t.Batch)
-	if t.Patience = cmp.Or(t.Patience, new(max(leastPatience, int(patientRounds/rounds)))); t.total.Held == 0 {
-		t.Patience = new(0)
-	}
-	enough := int64(enoughRounds)
-	if *t.Patience == 0 {
-		enough = unjudgedRounds
-	}
-	t.Epochs = cmp.Or(t.Epochs, int(max(leastEpochs, min(enough/rounds, mostEpochs))))
+	t.settleEpochs(rounds)
 	t.schedule = gossip.Schedule{Size: t.net.Size, Table: rows * width, Rounds: rounds}
 	if t.public = firstBroken(
 		rule{t.TargetAccuracy != nil && !t.model.Loss.Kind.Classifies(), "--target-accuracy needs a label with classes"},

@@ -12,6 +12,7 @@ import (
 	"github.com/covey-ml/covey/internal/loss"
 	"github.com/covey-ml/covey/internal/model"
 	"github.com/covey-ml/covey/internal/nn"
+	"github.com/covey-ml/covey/internal/store"
 )
 
 // netTrainer is the state of a call of Train that makes a net.
@@ -76,25 +77,15 @@ func (t *netTrainer) prepare(ctx context.Context, hints format.Options) error {
 	if err != nil {
 		return err
 	}
-	t.net, t.loss = t.model.Network.Net, t.model.Loss
-	if err := t.checkLayers(t.net.Spec().Weighted()); err != nil {
+	if err := t.checkLayers(t.model.Network.Net.Spec().Weighted()); err != nil {
 		return err
 	}
-	t.loss.Delta /= t.model.Network.Spread
-	if t.classWeights, err = design.ClassWeights(t.model.Label, t.ClassWeight); err != nil {
-		return err
-	}
-	if err := t.readValidation(ctx, hints); err != nil {
-		return err
-	}
-	if err := t.encodeRows(ctx, set); err != nil {
+	if err := t.takeRows(ctx, hints, set); err != nil {
 		return err
 	}
 	if t.design != nil {
 		t.claimed -= t.design.Release()
 	}
-	set.Release()
-	t.cells.Close()
 	if err := t.count(ctx); err != nil {
 		return err
 	}
@@ -103,9 +94,28 @@ func (t *netTrainer) prepare(ctx context.Context, hints format.Options) error {
 		return err
 	}
 	t.startParameters(biases)
+	t.startOptimizer()
+	return nil
+}
+
+// takeRows turns the dataset and the validation data into the decks, once there is a model.
+func (t *netTrainer) takeRows(ctx context.Context, hints format.Options, set *store.Dataset) (err error) {
+	defer t.cells.Close()
+	defer set.Release()
+	t.net, t.loss = t.model.Network.Net, t.model.Loss
+	t.loss.Delta /= t.model.Network.Spread
+	if t.classWeights, err = design.ClassWeights(t.model.Label, t.ClassWeight); err != nil {
+		return err
+	}
+	if err := t.readValidation(ctx, hints); err != nil {
+		return err
+	}
+	return t.encodeRows(ctx, set)
+}
+
+func (t *netTrainer) startOptimizer() {
 	t.optimizer = t.net.NewOptimizer(t.Optimizer, *t.Rate, t.crew)
 	t.optimizer.Momentum = *t.Momentum
-	return nil
 }
 
 func (t *netTrainer) count(ctx context.Context) error {
@@ -121,10 +131,7 @@ func (t *netTrainer) count(ctx context.Context) error {
 
 // settle fills in the settings that the user left open, and says what they are.
 func (t *netTrainer) settle() {
-	// Small data has few steps in an epoch, so it is given more epochs.
-	const leastEpochs, mostEpochs, enoughSteps, unjudgedSteps = 20, 500, 20_000, 1000
-	const leastPatience, patientSteps = 3, 300
-	const batch, largeBatch, largeRows = 64, 256, 100_000
+	const largeBatch, largeRows = 256, 100_000
 	if t.Batch == 0 && t.total.Rows >= largeRows && !t.pixels {
 		t.Batch = largeBatch
 	}
@@ -135,18 +142,8 @@ func (t *netTrainer) settle() {
 		}
 		t.Optimizer, t.Rate = nn.Adagrad, cmp.Or(t.Rate, &rate)
 	}
-	t.Batch, t.Optimizer = int(min(int64(cmp.Or(t.Batch, batch)), t.total.Rows)), cmp.Or(t.Optimizer, nn.Adam)
-	t.Rate, t.Momentum = cmp.Or(t.Rate, new(DefaultRates[t.Optimizer])), cmp.Or(t.Momentum, new(DefaultMomentum))
-	t.rowShare = float64(t.total.Rows) / t.total.Mass / float64(t.Batch)
-	steps := int((t.total.Rows + int64(t.Batch) - 1) / int64(t.Batch))
-	t.Patience = cmp.Or(t.Patience, new(max(leastPatience, patientSteps/steps)))
-	if t.total.Held == 0 {
-		t.Patience = new(0)
-	}
-	if *t.Patience == 0 {
-		t.Epochs = cmp.Or(t.Epochs, max(leastEpochs, min(unjudgedSteps/steps, mostEpochs)))
-	}
-	t.Epochs = cmp.Or(t.Epochs, max(leastEpochs, min(enoughSteps/steps, mostEpochs)))
+	t.Batch, t.Optimizer = int(min(int64(cmp.Or(t.Batch, defaultBatch)), t.total.Rows)), cmp.Or(t.Optimizer, nn.Adam)
+	t.settleEpochs((t.total.Rows + int64(t.Batch) - 1) / int64(t.Batch))
 	t.notef("%s (--optimizer) at rate %g (--rate), in batches of %d (--batch), for up to %s (--epochs)", t.Optimizer, *t.Rate, t.Batch, Count(t.Epochs, "epoch"))
 	switch {
 	case *t.Patience == 0:
@@ -155,6 +152,23 @@ func (t *netTrainer) settle() {
 	default:
 		t.notef("the best epoch is kept, and training stops after %d without gain (--patience)", *t.Patience)
 	}
+}
+
+// settleEpochs fills in what follows from the optimiser, the batch and the steps of an epoch. Small
+// data has few of those, so it is given more epochs.
+func (t *netTrainer) settleEpochs(steps int64) {
+	const leastEpochs, mostEpochs, enoughSteps, unjudgedSteps = 20, 500, 20_000, 1000
+	const leastPatience, patientSteps = 3, 300
+	t.Rate, t.Momentum = cmp.Or(t.Rate, new(DefaultRates[t.Optimizer])), cmp.Or(t.Momentum, new(DefaultMomentum))
+	t.rowShare = float64(t.total.Rows) / t.total.Mass / float64(t.Batch)
+	if t.Patience = cmp.Or(t.Patience, new(max(leastPatience, int(patientSteps/steps)))); t.total.Held == 0 {
+		t.Patience = new(0)
+	}
+	enough := int64(enoughSteps)
+	if *t.Patience == 0 {
+		enough = unjudgedSteps
+	}
+	t.Epochs = cmp.Or(t.Epochs, int(max(leastEpochs, min(enough/steps, mostEpochs))))
 }
 
 // makeRoom claims the memory of the net, and gives what is left to the rows.
@@ -194,7 +208,6 @@ func (t *netTrainer) modelOf(parameters []float32, epoch int) *model.Model {
 }
 
 func (t *netTrainer) finish(ctx context.Context) (err error) {
-	const hardlyBetter = 0.995
 	m, kept := t.modelOf(t.best, t.Best), t.History[t.Best-1]
 	if t.Ranks.Rank() == 0 { // its rows are a fair sample of all
 		if m.Importance, err = t.importance(ctx, t.best); err != nil {
@@ -218,7 +231,7 @@ func (t *netTrainer) finish(ctx context.Context) (err error) {
 		}
 		r.Validation = new(judged.Metrics.Report())
 	}
-	if t.prior == nil && t.Ranks.Rank() == 0 && *cmp.Or(kept.ValidationLoss, &kept.Loss) > hardlyBetter*t.StartLoss {
+	if t.Ranks.Rank() == 0 && t.learntNothing(*cmp.Or(kept.ValidationLoss, &kept.Loss)) {
 		t.warnf("the net does no better than a guess that uses no feature; try another --rate than %g, more --epochs, or a linear model", *t.Rate)
 	}
 	return t.recordRows(t.rows)

@@ -33,6 +33,34 @@ type course struct {
 // stopped reports whether validation has gone on without gain for as long as the patience lasts.
 func (t *netTrainer) stopped() bool { return *t.Patience > 0 && len(t.History)-t.Best >= *t.Patience }
 
+// slows reports whether another third of the patience has gone without gain, which lowers the rate.
+func (t *netTrainer) slows() bool {
+	return (len(t.History)-t.Best)%((*t.Patience+2)/3) == 0 && !t.stopped()
+}
+
+// worthALine reports whether to tell of the latest epoch. Of many short ones only some are told.
+func (t *netTrainer) worthALine() bool {
+	epoch := len(t.History)
+	return epoch%max(1+*t.Patience/4, t.Epochs/100) == 0 || epoch >= t.Epochs || t.stopped()
+}
+
+// learntNothing reports whether a new net's final loss is hardly better than its first.
+func (t *netTrainer) learntNothing(loss float64) bool {
+	const hardlyBetter = 0.995
+	return t.prior == nil && loss > hardlyBetter*t.StartLoss
+}
+
+func describeEpoch(epoch int, loss float64, validationLoss, accuracy *float64) string {
+	line := fmt.Sprintf("epoch %d: loss %.4g", epoch, loss)
+	if validationLoss != nil {
+		line += fmt.Sprintf(", validation loss %.4g", *validationLoss)
+	}
+	if accuracy != nil {
+		line += fmt.Sprintf(" and accuracy %.4f", *accuracy)
+	}
+	return line
+}
+
 var errDiverged = errors.New("training diverged")
 
 // runEpochs trains until the epochs or the patience run out. An epoch's course depends only on the
@@ -61,7 +89,8 @@ func (t *netTrainer) runEpochs(ctx context.Context) error {
 			err = t.review(ctx, e)
 		}
 		if errors.Is(err, errDiverged) {
-			return exchange.OneError(ctx, t.Ranks, t.diverged(ctx, e))
+			err = fmt.Errorf("%w in epoch %d at rate %g; lower --rate", errDiverged, e.Epoch, e.Rate)
+			return exchange.OneError(ctx, t.Ranks, t.keepLastGood(ctx, t.Best, err))
 		} else if err != nil {
 			return err
 		}
@@ -75,8 +104,10 @@ func (t *netTrainer) runEpochs(ctx context.Context) error {
 	return err
 }
 
+// sampledRuns is about how many of a deck's runs are enough to find the first loss.
+const sampledRuns = 64
+
 func (t *netTrainer) measureStart(ctx context.Context) error {
-	const sampledRuns = 64
 	rows := t.held
 	if t.total.Held == 0 {
 		rows = t.rows
@@ -93,10 +124,8 @@ func (t *netTrainer) lossUnit() float64 { return t.model.Network.Spread * t.mode
 // be finite and still a sign of weights that are ruined.
 func (t *netTrainer) worstLoss() float64 { return 1000 * max(1, t.StartLoss/t.lossUnit()) }
 
-// review validates an epoch, keeps its parameters if they are the best, and lowers the rate when
-// a third of the patience has gone without gain.
+// review validates an epoch, and keeps its parameters if they are the best.
 func (t *netTrainer) review(ctx context.Context, e Epoch) error {
-	line := fmt.Sprintf("epoch %d: loss %.4g", e.Epoch, e.Loss)
 	rows, step := t.held, 1
 	if t.total.Held == 0 { // only to see that the last steps did no harm
 		rows, step = t.rows, max(1, t.rows.Runs())
@@ -109,15 +138,13 @@ func (t *netTrainer) review(ctx context.Context, e Epoch) error {
 	}
 	if t.total.Held > 0 {
 		e.ValidationLoss, e.Accuracy = new(judged.mean()*t.lossUnit()), judged.Metrics.Report().Accuracy
-		if line += fmt.Sprintf(", validation loss %.4g", *e.ValidationLoss); e.Accuracy != nil {
-			line += fmt.Sprintf(" and accuracy %.4f", *e.Accuracy)
-		}
 	}
+	line := describeEpoch(e.Epoch, e.Loss, e.ValidationLoss, e.Accuracy)
 	t.History = append(t.History, e)
 	if t.Best == 0 || *t.Patience == 0 || *e.ValidationLoss < *t.History[t.Best-1].ValidationLoss {
 		t.Best = e.Epoch
 		copy(t.best, t.parameters)
-	} else if (e.Epoch-t.Best)%((*t.Patience+2)/3) == 0 && !t.stopped() {
+	} else if t.slows() {
 		fall := 2.0
 		if t.Sync == Downpour { // its steps also shrink by themselves
 			fall = math.Sqrt2
@@ -125,21 +152,19 @@ func (t *netTrainer) review(ctx context.Context, e Epoch) error {
 		t.optimizer.Rate /= fall
 		line += fmt.Sprintf("; the rate is now %.3g", t.optimizer.Rate)
 	}
-	// Of many short epochs only some are worth a line.
-	if every := 1 + *t.Patience/4; e.Epoch%max(every, t.Epochs/100) == 0 || e.Epoch == t.Epochs || t.stopped() {
+	if t.worthALine() {
 		t.Note(line)
 	}
 	return nil
 }
 
-// diverged returns the error that ends the job, after saving the best model if there is one.
-func (t *netTrainer) diverged(ctx context.Context, e Epoch) error {
-	err := fmt.Errorf("%w in epoch %d at rate %g; lower --rate", errDiverged, e.Epoch, e.Rate)
-	if t.Best == 0 || t.LastGood == "" || t.Ranks.Rank() > 0 {
+// keepLastGood saves the best parameters, if an epoch has given some, and adds that to the error of a divergence.
+func (t *netTrainer) keepLastGood(ctx context.Context, epoch int, err error) error {
+	if epoch == 0 || t.LastGood == "" || t.Ranks.Rank() > 0 {
 		return err
 	}
-	if failure := t.Files.Write(ctx, t.LastGood, t.modelOf(t.best, t.Best).Write); failure != nil {
+	if failure := t.Files.Write(ctx, t.LastGood, t.modelOf(t.best, epoch).Write); failure != nil {
 		return fmt.Errorf("%w (the last good model could not be saved: %w)", err, failure)
 	}
-	return fmt.Errorf("%w (the last good model, of epoch %d, is in %s)", err, t.Best, t.LastGood)
+	return fmt.Errorf("%w (the last good model, of epoch %d, is in %s)", err, epoch, t.LastGood)
 }

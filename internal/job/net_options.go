@@ -40,24 +40,11 @@ const downpourRate, downpourSparseRate = 0.08, 0.04
 // DefaultMomentum is that of SGD.
 const DefaultMomentum = 0.9
 
-const mostBatch = 1 << 20
+const defaultBatch, mostBatch = 64, 1 << 20
 
 // wantsNet reports whether the options alone ask for a net. An Init that is one does so too.
 func (o *Options) wantsNet() bool {
 	return o.Model != LinearModel && (o.Model != "" || o.Layers != "" || o.Vectors != "")
-}
-
-// rule is a mistake in the options, if wrong is set.
-type rule struct {
-	wrong   bool
-	message string
-}
-
-func firstBroken(rules ...rule) error {
-	if i := slices.IndexFunc(rules, func(r rule) bool { return r.wrong }); i >= 0 {
-		return design.Usagef("%s", rules[i].message)
-	}
-	return nil
 }
 
 func (o *NetOptions) check() error {

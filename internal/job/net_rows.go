@@ -79,12 +79,7 @@ func (t *netTrainer) encodeRows(ctx context.Context, set *store.Dataset) (err er
 	split, largest := t.holdOut(counts[0]), make([]float32, t.model.Recipe.Features())
 	t.rows, t.held = deck.New(t.pool), deck.New(t.pool)
 	p, err := t.distribute(ctx, rows, split, func(b *nn.Batch, row int) error {
-		features, amounts := b.Row(row)
-		for i, x := range amounts {
-			if x > 1 || x < -1 {
-				largest[features[i]] = max(largest[features[i]], x, -x)
-			}
-		}
+		noteLargest(largest, b, row)
 		t.mass += float64(b.Weights[row]) * t.classWeight(b.Labels[row])
 		return t.rows.Add(b, row)
 	})
@@ -133,6 +128,16 @@ func (t *netTrainer) distribute(ctx context.Context, rows table.Source, split de
 }
 
 type progressing interface{ Progress() (done, total int64) }
+
+// noteLargest raises each feature's largest size by a row's amounts beyond ±1.
+func noteLargest(largest []float32, b *nn.Batch, row int) {
+	features, amounts := b.Row(row)
+	for i, x := range amounts {
+		if x > 1 || x < -1 {
+			largest[features[i]] = max(largest[features[i]], x, -x)
+		}
+	}
+}
 
 // findScales brings the amounts of features that were not standardised within ±1. The numbers of
 // an image share one scale.
@@ -183,4 +188,20 @@ func (t *netTrainer) deal(dealer *deck.Dealer, b *nn.Batch, rows int) error {
 		b.Weights[row] = float32(float64(weight) * t.classWeight(b.Labels[row]) * t.rowShare)
 	}
 	return err
+}
+
+// eachRow visits a deck's rows.
+func eachRow(rows *deck.Deck, visit func(b *nn.Batch, row int) error) error {
+	var b nn.Batch
+	dealer := rows.NewDealer()
+	for dealer.Take(0, rows.Runs()); ; {
+		if err := dealer.Next(&b, judgedAtOnce); err != nil || b.Rows() == 0 {
+			return err
+		}
+		for row := range b.Rows() {
+			if err := visit(&b, row); err != nil {
+				return err
+			}
+		}
+	}
 }

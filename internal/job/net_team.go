@@ -78,34 +78,6 @@ func (t *netTrainer) joinStages(ctx context.Context, vector []float32) error {
 	return err
 }
 
-// dealt returns how many of so many things a replica gets, when they are dealt in turn.
-func dealt(things int64, replica, replicas int) int64 {
-	return (things + int64(replicas-1-replica)) / int64(replicas)
-}
-
-// taker returns the replica that gets one of a total of numbered things. Each gets as many as
-// dealt says, from all over the data; the turns are shifted at random, since data may have a period.
-func taker(number, total int64, replicas int) int {
-	n := int64(replicas)
-	turn, shift := number/n, int64(0)
-	if turn < total/n {
-		h := uint64(turn) * 0x9e3779b97f4a7c15
-		shift = int64((h ^ h>>32) * 0xbf58476d1ce4e5b9 >> 33)
-	}
-	return int((number + shift) % n)
-}
-
-// numbering returns the number of this rank's first thing, and how many all ranks have.
-func numbering(ctx context.Context, ranks comm.Group, mine int64) (first, total int64, err error) {
-	counts, err := comm.Share(ctx, ranks, mine)
-	for rank, count := range counts {
-		if total += count; rank < ranks.Rank() {
-			first = total
-		}
-	}
-	return first, total, err
-}
-
 // tradeRows holds out some of the rows that this rank has read, as one machine would, and deals
 // the others to the replicas, which keep them. Shares of sorted data would each lack some classes.
 func (t *netTrainer) tradeRows(ctx context.Context, read *deck.Deck, split design.Split, keep func(b *nn.Batch, row int) error) error {

@@ -165,3 +165,16 @@ func checkSolver(solver linear.Method, kind loss.Kind, l2 float64) error {
 	}
 	return nil
 }
+
+// rule is a mistake in the options, if wrong is set.
+type rule struct {
+	wrong   bool
+	message string
+}
+
+func firstBroken(rules ...rule) error {
+	if i := slices.IndexFunc(rules, func(r rule) bool { return r.wrong }); i >= 0 {
+		return design.Usagef("%s", rules[i].message)
+	}
+	return nil
+}

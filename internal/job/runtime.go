@@ -2,19 +2,11 @@ package job
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
-	"io"
-	"io/fs"
-	"path"
 	"runtime"
-	"strings"
 
 	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/design"
-	"github.com/covey-ml/covey/internal/frame"
-	"github.com/covey-ml/covey/internal/storage"
 )
 
 // Runtime is what any job runs with. Nothing in it changes a result.
@@ -78,60 +70,10 @@ func (r Runtime) Check() error {
 	return nil
 }
 
-// Files is the user's side of the file system, where outputs and checkpoints belong. A rank on
-// another machine may not see it, so an engine's ranks reach it through the process that started them.
-type Files interface {
-	MakeFolder(ctx context.Context, folder string) error
-	// Names lists the files directly in a folder, which need not exist.
-	Names(ctx context.Context, folder string) ([]string, error)
-	// Kind is KindOf.
-	Kind(ctx context.Context, path string) frame.Kind
-	// Read returns a whole file. The error for a missing one matches fs.ErrNotExist.
-	Read(ctx context.Context, path string) ([]byte, error)
-	// Write replaces a file whole, or not at all.
-	Write(ctx context.Context, path string, write func(io.Writer) error) error
-	Remove(ctx context.Context, path string) error
-}
-
-// DirectFiles is the Files that this process sees.
-type DirectFiles struct{}
-
-// MakeFolder implements Files.
-func (DirectFiles) MakeFolder(ctx context.Context, folder string) error {
-	return storage.MakeFolder(ctx, folder)
-}
-
-// Names implements Files.
-func (DirectFiles) Names(ctx context.Context, folder string) (names []string, err error) {
-	entries, err := storage.List(ctx, folder)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
-		return nil, err
+// Count spells a number of things.
+func Count[N int | int64](n N, thing string) string {
+	if n == 1 {
+		return "1 " + thing
 	}
-	for _, e := range entries {
-		if name := path.Base(strings.ReplaceAll(e.Path, `\`, "/")); e.Path == storage.Join(folder, name) {
-			names = append(names, name)
-		}
-	}
-	return names, nil
+	return fmt.Sprintf("%d %ss", n, thing)
 }
-
-// Kind implements Files.
-func (DirectFiles) Kind(ctx context.Context, path string) frame.Kind { return KindOf(ctx, path) }
-
-// Read implements Files.
-func (DirectFiles) Read(ctx context.Context, path string) ([]byte, error) {
-	file, err := storage.Open(ctx, path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return io.ReadAll(file)
-}
-
-// Write implements Files.
-func (DirectFiles) Write(ctx context.Context, path string, write func(io.Writer) error) error {
-	return storage.Write(ctx, path, write)
-}
-
-// Remove implements Files.
-func (DirectFiles) Remove(ctx context.Context, path string) error { return storage.Remove(ctx, path) }

@@ -10,6 +10,7 @@ import (
 	"github.com/covey-ml/covey/internal/design"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/format"
+	"github.com/covey-ml/covey/internal/kernel"
 	"github.com/covey-ml/covey/internal/metric"
 	"github.com/covey-ml/covey/internal/model"
 	"github.com/covey-ml/covey/internal/store"
@@ -52,7 +53,7 @@ func (p *scoring) sources(ctx context.Context, in Input, names []string) ([]tabl
 	}
 	o := readingHints(p.model)
 	o.Want = func(name string) bool {
-		return p.model.Wants(name) || slices.ContainsFunc(names, func(n string) bool { return table.Key(n) == table.Key(name) })
+		return p.model.Wants(name) || hasName(names, name)
 	}
 	sources := make([]table.Source, len(stretches))
 	for i, st := range stretches {
@@ -249,4 +250,23 @@ func (c *cells) at(row int) []byte {
 		c.joined = append(c.joined, c.batch.Cell(span)...)
 	}
 	return c.joined
+}
+
+// warnTogether is warn for the rows that all ranks have scored.
+func (p *scoring) warnTogether(ctx context.Context) (err error) {
+	if p.rows, p.skipped, err = p.totals(ctx, p.rows, p.skipped); err != nil {
+		return err
+	}
+	for _, scorer := range p.scorers[1:] {
+		for i, tally := range scorer.Tallies() {
+			first := &p.scorers[0].Tallies()[i]
+			first.Looked, first.Found = first.Looked+tally.Looked, first.Found+tally.Found
+		}
+	}
+	p.scorers = p.scorers[:1]
+	if err := p.Ranks.Sum(ctx, kernel.View[int64](p.scorers[0].Tallies())); err != nil {
+		return err
+	}
+	p.warn()
+	return nil
 }

@@ -53,7 +53,7 @@ func (s *session) describeDifference(ctx context.Context, mine []storage.Entry, 
 		}
 		return fmt.Sprintf("%s of %s", list[i].Path, Count(list[i].Size, "byte"))
 	}
-	return fmt.Errorf("the workers see different data: worker 0 has %s where worker %d has %s; put it where all read the same files, such as a shared disk, S3 or HDFS",
+	return fmt.Errorf("the workers see different data: rank 0 has %s where rank %d has %s; put it where all read the same files, such as a shared disk, S3 or HDFS",
 		seen(lists[0]), other, seen(lists[other]))
 }
 
@@ -209,9 +209,38 @@ func (s *session) noteImbalance(ctx context.Context, mine int64, even bool) erro
 	bounds := s.bounds(even)
 	for rank, n := range rows {
 		if due := (bounds[rank+1] - bounds[rank]) * float64(total); n >= manyRows && float64(n) > excess*due {
-			s.notef("worker %d has %d rows where %.0f are its due, and the others will wait for it; shares go by stored bytes, so store all rows alike, or import them first", rank, n, due)
+			s.notef("rank %d has %d rows where %.0f are its due, and the others will wait for it; shares go by stored bytes, so store all rows alike, or import them first", rank, n, due)
 			break
 		}
 	}
 	return err
+}
+
+// totals adds up the ranks' rows and skipped rows.
+func (s *session) totals(ctx context.Context, myRows int64, mine table.Skipped) (rows int64, skipped table.Skipped, err error) {
+	type counts struct {
+		Rows    int64
+		Skipped table.Skipped
+	}
+	all, err := comm.Share(ctx, s.Ranks, counts{myRows, mine})
+	for _, theirs := range all {
+		rows += theirs.Rows
+		skipped.Merge(theirs.Skipped)
+	}
+	return rows, skipped, err
+}
+
+// settledPortions finds this rank's portions of an input by skimming them, for a reader that
+// cannot take back rows.
+func (s *session) settledPortions(ctx context.Context, in Input, o format.Options) ([]portion, error) {
+	portions, err := s.divide(ctx, in)
+	if err != nil {
+		return nil, err
+	}
+	o.Flags = in.Flags
+	_, err = s.settle(ctx, portions, nil, nil, func(i int) (*format.Reader, error) {
+		reader := portions[i].share.Reader(ctx, o)
+		return reader, reader.Skim()
+	})
+	return portions, err
 }

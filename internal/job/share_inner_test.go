@@ -33,7 +33,7 @@ func onSessions(t *testing.T, ranks int, body func(s *session) error) {
 	all.Wait()
 }
 
-func TestStreamsFollowSpeedsAndCanBeRepeated(t *testing.T) {
+func TestPortionsFollowSpeedsAndCanBeReadAgain(t *testing.T) {
 	text, path := "id,note\n", filepath.Join(t.TempDir(), "a.csv")
 	var want []string
 	for i := range 400 {
@@ -46,11 +46,11 @@ func TestStreamsFollowSpeedsAndCanBeRepeated(t *testing.T) {
 		got := make([][]string, 3)
 		onSessions(t, len(got), func(s *session) error {
 			s.speeds = []float64{2, 5, 1}
-			open, err := s.streams(t.Context(), Input{Paths: []string{path}, Shared: true, Even: even}, format.Options{})
+			portions, err := s.settledPortions(t.Context(), Input{Paths: []string{path}, Shared: true, Even: even}, format.Options{})
 			for pass := 0; pass < 2 && err == nil; pass++ {
 				mine := &got[s.Ranks.Rank()]
 				*mine = nil
-				err = table.Each(t.Context(), open()[0], 1, func(_ int, b *table.Batch) error {
+				err = table.Each(t.Context(), s.own(t.Context(), portions[0].share.Reader(t.Context(), format.Options{})), 1, func(_ int, b *table.Batch) error {
 					for row, cell := range b.Columns[0].Cells {
 						*mine = append(*mine, fmt.Sprintf("%s on line %d", b.Cell(cell), b.Origin.Errorf(row, "", "").Line))
 					}
@@ -110,7 +110,7 @@ func TestAnOverloadedRankIsNoted(t *testing.T) {
 				return err
 			}
 		}
-		if len(notes) != 1 || !strings.Contains(notes[0], "worker 0 has 400000 rows where 200000") {
+		if len(notes) != 1 || !strings.Contains(notes[0], "rank 0 has 400000 rows where 200000") {
 			t.Errorf("said %q", notes)
 		}
 		return nil

@@ -124,8 +124,8 @@ func TestFirstRankSaysWhatOneMachineSays(t *testing.T) {
 func TestRanksMustSeeTheSameFiles(t *testing.T) {
 	a, b := writeFile(t, "a.csv", "label,x\n1,a\n0,b\n"), writeFile(t, "b.csv", "label,x\n1,a\n")
 	for want, inputs := range map[string][]job.Input{
-		"no more files where worker 2 has " + b + " of 12 bytes": append(sharing(2, fromFiles(a)), sharing(1, fromFiles(a, b))...),
-		"workers cannot share": sharing(2, fromFiles(a, "-")),
+		"no more files where rank 2 has " + b + " of 12 bytes": append(sharing(2, fromFiles(a)), sharing(1, fromFiles(a, b))...),
+		"workers cannot share":                                 sharing(2, fromFiles(a, "-")),
 	} {
 		if _, errs := trainOnRanks(t, inputs, job.Options{}); !strings.Contains(fmt.Sprint(errs), want) {
 			t.Errorf("got %v, want %q", errs, want)

@@ -4,15 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"math"
-	"slices"
 	"time"
 
-	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/design"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/format"
-	"github.com/covey-ml/covey/internal/linear"
 	"github.com/covey-ml/covey/internal/loss"
 	"github.com/covey-ml/covey/internal/matrix"
 	"github.com/covey-ml/covey/internal/metric"
@@ -172,118 +168,6 @@ func (t *trainer) layout(uses []bool) model.Layout {
 	return layout
 }
 
-// loadAlone makes every column of this rank's rows readable, with ids of its own.
-func (s *session) loadAlone(ctx context.Context, set *store.Dataset, purpose string) error {
-	if err := s.reserve(set.LoadCost(set.Columns(), s.Threads), purpose); err != nil {
-		return err
-	}
-	return set.Load(ctx, s.crew, comm.Alone(), set.Columns())
-}
-
-// prepare reads the data and builds the features of a linear model.
-func (t *trainer) prepare(ctx context.Context, hints format.Options) error {
-	if t.prior != nil {
-		t.inheritOptions()
-	}
-	t.Solver, t.Iterations = cmp.Or(t.Solver, linear.Newton), cmp.Or(t.Iterations, DefaultIterations)
-	set, err := t.dataset(ctx, t.in, hints, t.cells, t.Wants)
-	if err != nil {
-		return err
-	}
-	if t.prior != nil {
-		if err := t.inheritColumns(ctx, set); err != nil {
-			return err
-		}
-	}
-	spec := t.Spec
-	for _, m := range t.Members {
-		spec.Loss = cmp.Or(spec.Loss, sameTask(m.Loss, t.Members))
-	}
-	if len(t.L1) == 0 { // every distinct value will then be a feature, which costs more
-		t.sequel = 2
-	}
-	survey, err := t.examine(ctx, set, spec)
-	if err != nil {
-		return err
-	}
-	if err := t.readValidation(ctx, hints); err != nil {
-		return err
-	}
-	t.style = feature.Style{Bins: cmp.Or(t.Bins, feature.BinsQuantile), Ngrams: cmp.Or(t.Ngrams, DefaultNgrams), Straight: !survey.Loss.Classifies()}
-	options := design.Options{Style: t.style, MinCount: t.MinCount, LeastL1: t.leastL1(survey.Loss), Kept: t.keptTerms()}
-	options.Dense, options.Centered = t.Solver == linear.Newton, !t.NoIntercept
-	if t.design, err = design.Build(ctx, survey, options); err != nil {
-		return err
-	}
-	t.sequel = 0
-	if t.prior != nil && 2*t.design.Live < t.prior.Training.Rows {
-		t.warnf("there are %d rows, under half of the %d that %s learned from; --init only speeds convergence, and the model will know these rows alone",
-			t.design.Live, t.prior.Training.Rows, t.Init)
-	}
-	t.result.Rows, t.result.Skipped = survey.Rows, survey.Skipped.Rows
-	return nil
-}
-
-// sameTask returns a loss that reads the label as all the members need it, or "" to let the
-// label decide.
-func sameTask(kind loss.Kind, members []Member) loss.Kind {
-	if slices.ContainsFunc(members, func(m Member) bool { return m.Loss == "" || m.Loss.Classifies() != kind.Classifies() }) {
-		return ""
-	}
-	if kind.Classifies() {
-		return loss.Softmax
-	}
-	return loss.Squared
-}
-
-// leastL1 is design.Options.LeastL1.
-func (t *trainer) leastL1(kind loss.Kind) float64 {
-	least := math.Inf(1)
-	for _, m := range t.members() {
-		if len(m.L1) == 0 || !cmp.Or(m.Loss, kind).Bounded() {
-			return 0
-		}
-		least = min(least, slices.Min(m.L1))
-	}
-	return least
-}
-
-// finish fits the best member, or all, on every row, and fills the result.
-func (t *trainer) finish(ctx context.Context, ranked []*candidate) error {
-	finalists := slices.DeleteFunc(slices.Clone(ranked), func(c *candidate) bool { return c.err != nil || c != ranked[0] && !t.KeepAll })
-	if err := t.refit(ctx, finalists); err != nil {
-		return err
-	}
-	best := ranked[0]
-	if best.err != nil {
-		return best.err
-	}
-	for _, c := range ranked {
-		line := c.ranked(t.design)
-		if c.err == nil && slices.Contains(finalists, c) {
-			line.Model = t.model(c, &c.fits[0].State)
-		}
-		t.result.Members = append(t.result.Members, line)
-	}
-	first := &t.result.Members[0]
-	first.Best = true
-	t.result.Model, t.result.Validation, t.result.Crosses = first.Model, first.Validation, first.Crosses
-	t.result.Features, t.result.Cells = t.design.Features, t.design.Cells
-	t.recordFit(best)
-	t.warnOfOutcome(best.fits[0])
-	return t.warnOfLeak(ctx, best)
-}
-
-func (t *trainer) tolerance() float64 {
-	if t.Tolerance != nil {
-		return *t.Tolerance
-	}
-	if t.design.Live >= LargeRows {
-		return LargeTolerance
-	}
-	return DefaultTolerance
-}
-
 func (t *trainer) threshold() float64 {
 	switch {
 	case len(t.design.Label.Classes) != 2:
@@ -292,17 +176,4 @@ func (t *trainer) threshold() float64 {
 		return *t.Threshold
 	}
 	return DefaultThreshold
-}
-
-func (t *trainer) warnOfOutcome(m *linear.Member) {
-	iterations := Count(m.Iterations, "iteration")
-	switch m.Outcome {
-	case linear.Unfinished:
-		t.warnf("did not converge in %s: the subgradient is %.2g and --tolerance is %g; raise --iterations", iterations, m.Remaining, t.tolerance())
-	case linear.Separable:
-		t.warnf("did not converge: the classes can be told apart without error, and the penalty is too weak to stop the weights from growing; stopped after %s; raise --l1 or --l2, or rescale huge features", iterations)
-	case linear.Stalled:
-		t.warnf("did not converge: after %s no step lowers the objective, though the subgradient is %.2g and --tolerance is %g; rescale the features or raise the penalty",
-			iterations, m.Remaining, t.tolerance())
-	}
 }

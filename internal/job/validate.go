@@ -7,7 +7,6 @@ import (
 
 	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/format"
-	"github.com/covey-ml/covey/internal/kernel"
 	"github.com/covey-ml/covey/internal/loss"
 	"github.com/covey-ml/covey/internal/metric"
 	"github.com/covey-ml/covey/internal/model"
@@ -84,39 +83,6 @@ func (t *trainer) readValidation(ctx context.Context, hints format.Options) (err
 		return in.errNoRows()
 	}
 	return t.loadAlone(ctx, t.validation, "the validation data's distinct values")
-}
-
-// totals adds up the ranks' rows and skipped rows.
-func (s *session) totals(ctx context.Context, myRows int64, mine table.Skipped) (rows int64, skipped table.Skipped, err error) {
-	type counts struct {
-		Rows    int64
-		Skipped table.Skipped
-	}
-	all, err := comm.Share(ctx, s.Ranks, counts{myRows, mine})
-	for _, theirs := range all {
-		rows += theirs.Rows
-		skipped.Merge(theirs.Skipped)
-	}
-	return rows, skipped, err
-}
-
-// warnTogether is warn for the rows that all ranks have scored.
-func (p *scoring) warnTogether(ctx context.Context) (err error) {
-	if p.rows, p.skipped, err = p.totals(ctx, p.rows, p.skipped); err != nil {
-		return err
-	}
-	for _, scorer := range p.scorers[1:] {
-		for i, tally := range scorer.Tallies() {
-			first := &p.scorers[0].Tallies()[i]
-			first.Looked, first.Found = first.Looked+tally.Looked, first.Found+tally.Found
-		}
-	}
-	p.scorers = p.scorers[:1]
-	if err := p.Ranks.Sum(ctx, kernel.View[int64](p.scorers[0].Tallies())); err != nil {
-		return err
-	}
-	p.warn()
-	return nil
 }
 
 // measureValidation scores the validation data just as eval would.

@@ -1,0 +1,123 @@
+package job
+
+import (
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path"
+	"strings"
+
+	"github.com/covey-ml/covey/internal/frame"
+	"github.com/covey-ml/covey/internal/model"
+	"github.com/covey-ml/covey/internal/storage"
+)
+
+// Files is the user's side of the file system, where outputs and checkpoints belong. A rank on
+// another machine may not see it, so an engine's ranks reach it through the process that started them.
+type Files interface {
+	MakeFolder(ctx context.Context, folder string) error
+	// Names lists the files directly in a folder, which need not exist.
+	Names(ctx context.Context, folder string) ([]string, error)
+	// Kind is KindOf.
+	Kind(ctx context.Context, path string) frame.Kind
+	// Read returns a whole file. The error for a missing one matches fs.ErrNotExist.
+	Read(ctx context.Context, path string) ([]byte, error)
+	// Write replaces a file whole, or not at all.
+	Write(ctx context.Context, path string, write func(io.Writer) error) error
+	Remove(ctx context.Context, path string) error
+}
+
+// DirectFiles is the Files that this process sees.
+type DirectFiles struct{}
+
+// MakeFolder implements Files.
+func (DirectFiles) MakeFolder(ctx context.Context, folder string) error {
+	return storage.MakeFolder(ctx, folder)
+}
+
+// Names implements Files.
+func (DirectFiles) Names(ctx context.Context, folder string) (names []string, err error) {
+	entries, err := storage.List(ctx, folder)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	for _, e := range entries {
+		if name := path.Base(strings.ReplaceAll(e.Path, `\`, "/")); e.Path == storage.Join(folder, name) {
+			names = append(names, name)
+		}
+	}
+	return names, nil
+}
+
+// Kind implements Files.
+func (DirectFiles) Kind(ctx context.Context, path string) frame.Kind { return KindOf(ctx, path) }
+
+// Read implements Files.
+func (DirectFiles) Read(ctx context.Context, path string) ([]byte, error) {
+	file, err := storage.Open(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return io.ReadAll(file)
+}
+
+// Write implements Files.
+func (DirectFiles) Write(ctx context.Context, path string, write func(io.Writer) error) error {
+	return storage.Write(ctx, path, write)
+}
+
+// Remove implements Files.
+func (DirectFiles) Remove(ctx context.Context, path string) error { return storage.Remove(ctx, path) }
+
+// KindOf returns the kind of a path that is one of Covey's own files, or 0.
+func KindOf(ctx context.Context, path string) frame.Kind {
+	entries, err := storage.List(ctx, path)
+	if err != nil || len(entries) != 1 {
+		return 0
+	}
+	file, _ := openStore(ctx, entries[0])
+	if file == nil {
+		return 0
+	}
+	defer file.Close()
+	kind, _ := frame.KindOf(file)
+	return kind
+}
+
+// LoadModel reads a model file.
+func LoadModel(ctx context.Context, path string) (*model.Model, error) {
+	file, err := storage.Open(ctx, path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	var m *model.Model
+	if file.Size() < 0 {
+		m, err = model.ReadStream(file)
+	} else {
+		m, err = model.Read(file, file.Size())
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return m, nil
+}
+
+// describeContent gives a file's checksum in words, or "" for no path.
+func describeContent(ctx context.Context, path string) (string, error) {
+	if path == "" {
+		return "", nil
+	}
+	file, err := storage.Open(ctx, path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	sum := sha256.New()
+	_, err = io.Copy(sum, file)
+	return fmt.Sprintf("with checksum %.8x", sum.Sum(nil)), err
+}
