@@ -79,6 +79,8 @@ and an hour. A speed is for a core, and is 1 on the machine where LOADS was meas
 	f.Func("deadline", "let a run take at most `TIME`: seconds, or such as 1h30m", func(text string) (err error) {
 		if d, err := time.ParseDuration(text); err == nil {
 			text = fmt.Sprint(d.Seconds())
+		} else if _, err := parseFloat(text); err != nil {
+			return errors.New("it must be seconds, or hours, minutes and seconds as in 36h or 1h30m")
 		}
 		c.goal.Deadline, err = parseAboveZero(text)
 		return err

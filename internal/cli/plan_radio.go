@@ -82,7 +82,7 @@ func (c *radioCall) addFlags(f *pflag.FlagSet) {
 	f.Float64Var(&c.channel.Bandwidth, "bandwidth", usual.Bandwidth, "the channel's width in `HZ`")
 	f.Float64Var(&c.channel.Noise, "noise", usual.Noise, "the noise in `DBM` per Hz")
 	f.Float64Var(&c.goal.Margin, "margin", 0, "keep rates this many `BIT/S` under the capacity of their links")
-	f.Float64Var(&c.goal.StepScale, "max-step-scale", 0, "let no node weigh less than 1/`X` of an equal share in the consensus (default: no limit)")
+	f.Float64Var(&c.goal.MaxStepScale, "max-step-scale", 0, "let no node weigh less than 1/`X` of an equal share in the consensus (default: no limit)")
 	wholeFlag(f, &c.goal.ModelBits, "model-bits", "a model has `N` bits")
 	f.StringVar(&c.model, "model", "", "take the bits from a model's `FILE`: 32 for each parameter")
 	f.StringVarP(&c.output, "output", "o", "", "write the plan to `FILE`")
@@ -137,21 +137,25 @@ func (c *radioCall) check() error {
 		return fmt.Errorf("--plot %s must end in .svg, .png or .pdf", c.plot)
 	case c.output == "-":
 		return errors.New("-o needs a file; --json prints the plan's figures")
-	case c.output != "" && c.output == c.plot:
+	case c.output != "" && c.plot != "" && samePlace(c.output, c.plot):
 		return errors.New("-o and --plot name the same file; choose two names")
 	}
 	return cmp.Or(c.goal.Check(), c.channel.Check(), c.training.Check(), c.in.Flags.Check())
 }
 
 func (c *radioCall) checkOutputs(ctx context.Context, nodes string) error {
+	inputs := []string{nodes, cmp.Or(c.model, nodes)}
+	if c.plot != "" && isInput(ctx, c.plot, inputs) {
+		return design.Usagef("--plot %s would replace an input; choose another name", c.plot)
+	}
 	for _, path := range []string{c.output, c.plot} {
 		if path != "" {
-			if err := checkOutput(ctx, path, 0, nodes, cmp.Or(c.model, nodes)); err != nil {
+			if err := checkOutput(ctx, path, 0, inputs...); err != nil {
 				return err
 			}
 		}
 	}
-	return c.report.check(ctx, []string{nodes, c.model}, c.output, c.plot)
+	return c.report.check(ctx, inputs, c.output, c.plot)
 }
 
 func (c *radioCall) run(ctx context.Context, r job.Runtime, nodes string) (result radio.Result, err error) {
@@ -165,6 +169,9 @@ func (c *radioCall) run(ctx context.Context, r job.Runtime, nodes string) (resul
 		}
 		r.Note(nodes + ": read as capacities in bit/s, from the node of each row to the node of each column")
 	}
+	for _, doubt := range c.channel.Doubts() {
+		r.Warn(doubt)
+	}
 	if c.model != "" {
 		if c.goal.ModelBits, err = modelBits(ctx, c.model); err != nil {
 			return result, err
@@ -174,7 +181,7 @@ func (c *radioCall) run(ctx context.Context, r job.Runtime, nodes string) (resul
 		if result.Plan, err = network.Plan(ctx, c.goal); err != nil {
 			return result, err
 		}
-		adviseOnPlan(r, result.Plan, c.goal)
+		adviseOnPlan(r, result.Plan)
 	}
 	if c.sweep {
 		result.Sweep, err = network.Sweep(ctx, c.goal, c.training, cmp.Or(r.Threads, runtime.GOMAXPROCS(0)), func(done, total int64) {

@@ -5,21 +5,23 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/covey-ml/covey/internal/gossip"
 	"github.com/covey-ml/covey/internal/job"
 	"github.com/covey-ml/covey/internal/plan/radio"
 	"github.com/covey-ml/covey/internal/table"
 )
 
-// worrisomeStepScale is where a scaled step is likely to upset training.
-const worrisomeStepScale = 10
-
-func adviseOnPlan(r job.Runtime, plan *radio.Plan, goal radio.Goal) {
+func adviseOnPlan(r job.Runtime, plan *radio.Plan) {
 	if !plan.Exact {
 		r.Note(fmt.Sprintf("%d nodes are too many to try every plan, so this one is a heuristic's: it meets the target, but a quicker one may exist", len(plan.Names)))
 	}
-	if most := slices.Max(plan.StepScales); most > worrisomeStepScale && goal.StepScale == 0 {
+	if slowest := slices.Min(plan.Rates); plan.Margin > 0 && plan.Margin < min(100, slowest/1000) {
+		r.Warn(fmt.Sprintf("--margin is in bit/s, so %v leaves next to no room; for a margin in dB, lower --power by as much", plan.Margin))
+	}
+	if most := slices.Max(plan.StepScales); most > gossip.MostStepScale {
 		name := table.Quote(plan.Names[slices.Index(plan.StepScales, most)])
-		r.Warn(fmt.Sprintf("node %s is so little heard that its data counts fully only with steps %.3g times as large; --max-step-scale 4 gives a more even plan", name, most))
+		r.Warn(fmt.Sprintf("node %s is so little heard that its data counts fully only with steps %.3g times as large, and training allows %d; "+
+			"--max-step-scale 4 gives a more even plan", name, most, gossip.MostStepScale))
 	}
 }
 
@@ -68,13 +70,13 @@ func describeRound(p *page, plan *radio.Plan) {
 }
 
 func describeSweep(p *page, s *radio.Sweep) {
-	rows := []row{{"target", "lambda", "seconds a round", "seconds for " + job.Count(s.Rounds, "round"), "bound", "step scale", "exact"}}
-	for _, r := range s.Rows {
+	rows := []row{{"target", "lambda", "seconds a round", "seconds for " + job.Count(s.Rounds, "round"), "bound", "largest step scale", "exact"}}
+	for _, r := range s.Plans {
 		bound := spell(r.Bound)
 		if !r.BoundApplies {
 			bound += " (--rate too high)"
 		}
-		rows = append(rows, row{r.Target, fmt.Sprintf("%.4f", r.Lambda), r.Seconds, r.AirSeconds, bound, fmt.Sprintf("%.3g", r.StepScale), r.Exact})
+		rows = append(rows, row{r.Target, fmt.Sprintf("%.4f", r.Lambda), r.Seconds, r.AirSeconds, bound, fmt.Sprintf("%.3g", r.LargestStepScale), r.Exact})
 	}
 	p.table(rows...)
 	if len(s.Unmet) > 0 {

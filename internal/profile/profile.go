@@ -52,9 +52,9 @@ type Rank struct {
 	Host string `json:"host"`
 	// Load is in proportion to the work, and is the run's Seconds for the heaviest rank.
 	Load float64 `json:"load"`
-	// Working and Waiting are the CPU seconds sampled outside and inside the MPI library.
+	// Working and InMPI are the CPU seconds sampled outside and inside the MPI library.
 	Working      float64 `json:"working_seconds"`
-	Waiting      float64 `json:"mpi_seconds"`
+	InMPI        float64 `json:"mpi_seconds"`
 	Instructions float64 `json:"instructions,omitempty"` // outside the library
 }
 

@@ -12,9 +12,9 @@ import (
 
 // report is what rank.sh says of one rank:
 //
-//	RANK SIZE HOST measured START END CLOCK INSTRUCTIONS WAITING SAMPLES LOST PROCESSOR…
+//	RANK SIZE HOST measured START END CLOCK INSTRUCTIONS IN_MPI SAMPLES LOST PROCESSOR…
 //
-// START and END are seconds, and CLOCK and WAITING nanoseconds. SIZE is 0 if unknown. Another word
+// START and END are seconds, and CLOCK and IN_MPI nanoseconds. SIZE is 0 if unknown. Another word
 // in the place of "measured" names a failure, and its details follow.
 type report struct {
 	Rank
@@ -49,7 +49,7 @@ func parseReports(lines []string) (reports []report, err error) {
 			}
 		}
 		reports = append(reports, report{
-			Rank: Rank{Rank: int(x[0]), Host: host, Working: x[4] * nanosecond, Instructions: x[5], Waiting: x[6] * nanosecond},
+			Rank: Rank{Rank: int(x[0]), Host: host, Working: x[4] * nanosecond, Instructions: x[5], InMPI: x[6] * nanosecond},
 			size: int(x[1]), seconds: math.Round((x[3]-x[2])*100) / 100, samples: x[7], lost: x[8], processor: strings.Join(details[len(x)-2:], " "),
 		})
 	}
@@ -130,9 +130,9 @@ func combine(reports []report, warn func(string)) (*Result, error) {
 
 // doubts returns the reasons not to trust a profile.
 func (r *Result) doubts(reports []report) (doubts []string) {
-	var working, waiting, samples, lost float64
+	var working, inMPI, samples, lost float64
 	for _, report := range reports {
-		working, waiting = max(working, report.Working), waiting+report.Waiting
+		working, inMPI = max(working, report.Working), inMPI+report.InMPI
 		samples, lost = samples+report.samples, lost+report.lost
 	}
 	add := func(when bool, format string, args ...any) {
@@ -143,7 +143,7 @@ func (r *Result) doubts(reports []report) (doubts []string) {
 	add(working < 1, "the heaviest rank worked for only %.2f s, so the loads are rough; profile a longer run", working)
 	add(working >= 1 && working < r.Seconds/2, "the heaviest rank worked for %.3g s of %.3g s; the rest went to communication, files or shared cores, which the planner scales as if it were work", working, r.Seconds)
 	add(working > 1.5*r.Seconds, "a rank kept %.1f cores busy, and the planner gives each rank one; profile with one thread a rank", working/r.Seconds)
-	add(waiting == 0 && len(reports) > 1, "no sample fell in a known MPI library; if it is linked statically, waiting was counted as work, so link it dynamically")
+	add(inMPI == 0 && len(reports) > 1, "no sample fell in a known MPI library; if it is linked statically, waiting was counted as work, so link it dynamically")
 	add(lost > samples/100, "perf lost %.0f samples beside the %.0f that it kept, so the loads are rough; profile with a core for each rank", lost, samples)
 	if other := slices.IndexFunc(reports, func(x report) bool { return x.processor != reports[0].processor }); other >= 0 {
 		add(true, "%s and %s have different processors, so the loads are not those of one type; profile on one type at a time", reports[0].Host, reports[other].Host)

@@ -23,11 +23,13 @@ func Cloud(r *cloud.Result, loads string, said job.Messages) *Page {
 		{"Time", seconds(r.Time), "of one run"}, {"Cost", number(r.Cost), "of one run"},
 		{"Price", number(r.PricePerHour), "for an hour"}, {"Instances", whole(len(r.Placement)), "of " + count(len(r.Instances), "type")},
 	}
-	if r.Saving != nil {
+	if r.Saving != nil && len(r.Instances) == 1 {
+		p.Tiles = append(p.Tiles, fact{"Saving", "none", "mixing gains nothing"})
+	} else if r.Saving != nil {
 		p.Tiles = append(p.Tiles, fact{"Saving", percent(*r.Saving), "in " + r.Objective.Title() + ", over only " + r.BestSingle})
 	}
 	bars, table := compareClusters(r)
-	p.add("The mix beside single types", "", bars, tradeOffCard(r), table)
+	p.add("The mix beside single types", "", bars, valueCard(r), tradeOffCard(r), table)
 	p.add("Loads and placement", "", rankCard(r, false), rankCard(r, true), placementCard(r))
 	var commands card
 	if c := r.Commands; c != nil {
@@ -63,6 +65,16 @@ func compareClusters(r *cloud.Result) (bars, table card) {
 		add("only "+t.Name, t.Alone)
 	}
 	return bars, table
+}
+
+func valueCard(r *cloud.Result) card {
+	byValue := slices.SortedStableFunc(slices.Values(r.Types), func(a, b cloud.Single) int { return cmp.Compare(a.PricePerSpeed, b.PricePerSpeed) })
+	types, more := firstOf(byValue, mostBars, "types")
+	c := card{Title: "Price of speed", Caption: "A type's price an hour for a core and a unit of speed. The plan rents those in colour." + more}
+	for _, t := range types {
+		c.Bars = append(c.Bars, bar{Name: t.Name, Value: t.PricePerSpeed, Muted: r.Instances[t.Name] == 0})
+	}
+	return c
 }
 
 func tradeOffCard(r *cloud.Result) card {

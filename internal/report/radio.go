@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/covey-ml/covey/internal/job"
 	"github.com/covey-ml/covey/internal/plan/radio"
@@ -22,7 +23,7 @@ func Radio(r radio.Result, nodes string, said job.Messages) *Page {
 		}
 		search := fact{"Search", "heuristic", "a quicker plan may exist"}
 		if plan.Exact {
-			search = fact{"Search", "exact", "no plan is quicker"}
+			search = fact{"Search", "exact", "no plan within the limits is quicker"}
 		}
 		p.Tiles = append(p.Tiles, search)
 		p.add("The plan", "", topologyCard(plan), airTimeCard(plan), nodesCard(plan))
@@ -36,7 +37,7 @@ func Radio(r radio.Result, nodes string, said job.Messages) *Page {
 func topologyCard(plan *radio.Plan) card {
 	const mostNamed, mostLinks = 30, 5000
 	p := &plot{X: axis{Title: "x (m)"}, Y: axis{Title: "y (m)"}, Map: true, Bare: plan.Positions == nil}
-	c := card{Title: "Who hears whom", Plot: p, Caption: "An arrow points from a sender to a listener that it does not hear."}
+	c := card{Title: "Who hears whom", Plot: p, Caption: "A line joins two nodes that hear each other."}
 	at := make([]point, len(plan.Names))
 	for i, name := range plan.Names {
 		if p.Bare {
@@ -62,7 +63,9 @@ func topologyCard(plan *radio.Plan) card {
 		c.Caption = "The " + whole(n) + " links are too many to draw."
 	} else {
 		p.add("both ways", links, 0, mutual...)
-		p.add("one way", arrows, 1, oneWay...)
+		if p.add("one way", arrows, 1, oneWay...); oneWay != nil {
+			c.Caption += " An arrow is a one-way link, and points to the listener."
+		}
 	}
 	if p.Bare {
 		c.Caption += " The nodes have no positions, so they stand in a circle."
@@ -89,6 +92,9 @@ func airTimeCard(plan *radio.Plan) card {
 		}
 	}
 	c.Facts = append(c.Facts, fact{Name: "Margin", Value: number(plan.Margin) + " bit/s"})
+	if plan.MaxStepScale > 0 {
+		c.Facts = append(c.Facts, fact{Name: "Step scales", Value: "at most " + number(plan.MaxStepScale)})
+	}
 	c.Caption = "The nodes transmit in turn. Covey computes the rates; it does not set them on a radio."
 	return c
 }
@@ -114,7 +120,7 @@ func sweepCards(s *radio.Sweep, chosen *radio.Plan) []card {
 	bounds := &plot{X: axis{Title: "seconds on the air in all", MayLog: true}, Y: axis{Title: "bound", MayLog: true}}
 	table := card{Title: "Sweep", Wide: true, Table: newGrid("Target", "λ", "A round", "All rounds", "Bound", "Largest step scale", "<Search")}
 	var byTarget, byTime []point
-	for _, r := range s.Rows {
+	for _, r := range s.Plans {
 		marked, bound := chosen != nil && chosen.Target == r.Target, number(r.Bound)
 		if byTarget = append(byTarget, point{X: r.Target, Y: r.Seconds}); marked {
 			times.add("the plan", spot, 1, byTarget[len(byTarget)-1])
@@ -125,10 +131,10 @@ func sweepCards(s *radio.Sweep, chosen *radio.Plan) []card {
 			bounds.add("the plan", spot, 1, byTime[len(byTime)-1])
 		}
 		table.Table.add(marked, figure(r.Target), figure(r.Lambda), cell{Text: seconds(r.Seconds)}, cell{Text: seconds(r.AirSeconds)}, cell{Text: bound},
-			figure(r.StepScale), words(map[bool]string{true: "exact", false: "heuristic"}[r.Exact]))
+			figure(r.LargestStepScale), words(map[bool]string{true: "exact", false: "heuristic"}[r.Exact]))
 	}
 	if len(s.Unmet) > 0 {
-		table.Caption = fmt.Sprintf("No plan was found for the targets %v.", s.Unmet)
+		table.Caption = "No plan was found for these targets: " + strings.ReplaceAll(strings.Trim(fmt.Sprint(s.Unmet), "[]"), " ", ", ") + "."
 	}
 	chart := func(title, caption string, p *plot, points []point) card {
 		if len(points) == 0 {

@@ -52,17 +52,10 @@ func ReadLoads(ctx context.Context, path string, o sheet.Options) ([]float64, er
 	return loads, nil
 }
 
-// readQuietly drops the notes on a file's dialect. The columns are known and every cell is checked,
-// so a wrong guess ends in an error.
-func readQuietly(ctx context.Context, path string, o sheet.Options) (*sheet.Sheet, error) {
-	o.Note = nil
-	return sheet.Read(ctx, path, o)
-}
-
 // readSheet reads a file that has these columns by name, or without a header exactly these.
 func readSheet(ctx context.Context, path string, o sheet.Options, names ...string) (*sheet.Sheet, []int, error) {
 	o.Names = names
-	s, err := readQuietly(ctx, path, o)
+	s, err := sheet.Read(ctx, path, o.Without("--no-header"))
 	if err != nil {
 		return nil, nil, err
 	}

@@ -39,7 +39,11 @@ var (
 	notOffered = regexp.MustCompile(`(?i)^(unavailable|not available)$`)
 )
 
-const mostCores = 1 << 20
+const (
+	mostCores = 1 << 20
+	// One machine's cores are seldom so many times as fast as another's.
+	oddSpeed = 10.0
+)
 
 type typeReader struct {
 	*sheet.Sheet
@@ -93,12 +97,12 @@ func ReadTypes(ctx context.Context, path string, o TypeOptions) (*Catalog, error
 			return nil, fmt.Errorf("--speed gives %s the speed %g; give one above 0", table.Quote(name), speed)
 		}
 	}
-	return c, r.conclude(len(c.Types), unpriced, unmeasured)
+	return c, r.conclude(c.Types, unpriced, unmeasured)
 }
 
 func newTypeReader(ctx context.Context, path string, o TypeOptions) (*typeReader, error) {
 	o.Names = slices.Concat(nameColumns, coreColumns, priceColumns, []string{"speed", "max"})
-	s, err := readQuietly(ctx, path, o.Options)
+	s, err := sheet.Read(ctx, path, o.Without("--no-header"))
 	if err != nil {
 		return nil, err
 	}
@@ -179,13 +183,13 @@ func (r *typeReader) readPrice(row int) (float64, error) {
 }
 
 // conclude tells what was chosen and left out, and fails if nothing is left.
-func (r *typeReader) conclude(usable int, unpriced, unmeasured []string) error {
+func (r *typeReader) conclude(usable []Type, unpriced, unmeasured []string) error {
 	const remedy = "give --speed NAME=loads.csv with a profile of the job on each type, or fill in a speed column"
 	price := table.Quote(r.Header[r.price])
 	switch {
-	case usable == 0 && len(unpriced) == 0:
+	case len(usable) == 0 && len(unpriced) == 0:
 		return fmt.Errorf("no type in %s has a known speed; %s", r.Path, remedy)
-	case usable == 0:
+	case len(usable) == 0:
 		return fmt.Errorf("no type with a known speed has a price in column %s of %s; choose other types, or another column with --price", price, r.Path)
 	}
 	say := func(to func(string), when bool, format string, args ...any) {
@@ -193,19 +197,13 @@ func (r *typeReader) conclude(usable int, unpriced, unmeasured []string) error {
 			to(fmt.Sprintf(format, args...))
 		}
 	}
+	r.NoteUnused(r.name, r.cores, r.price, r.speed, r.limit)
 	say(r.Note, r.Price == "" && r.price != r.Find("price"), "prices are from column %s; --price names another", price)
-	say(r.Warn, len(unmeasured) > 0, "left out %s for want of a speed; %s", some(unmeasured), remedy)
-	say(r.Warn, len(unpriced) > 0, "left out %s for want of a price in column %s", some(unpriced), price)
+	say(r.Warn, len(unmeasured) > 0, "left out %s for want of a speed; %s", sheet.List(unmeasured, 3), remedy)
+	say(r.Warn, len(unpriced) > 0, "left out %s for want of a price in column %s", sheet.List(unpriced, 3), price)
+	say(r.Warn, !slices.ContainsFunc(usable, func(t Type) bool { return t.Speed > 1/oddSpeed && t.Speed < oddSpeed }),
+		"no type has a speed near 1, that of the machine where the loads were measured; if the speeds are percentages or scores, divide them by that machine's, or times and costs will be wrong")
 	say(r.Warn, r.virtual && r.ThreadsPerCore == 0,
 		"vCPUs are not cores: each is taken as one, but on most x86 types two share a core; give --threads-per-core 2 for those, or 1 to confirm")
 	return nil
-}
-
-// some lists the first few names.
-func some(names []string) string {
-	const most = 3
-	if len(names) > most {
-		return fmt.Sprintf("%s and %d more", strings.Join(names[:most], ", "), len(names)-most)
-	}
-	return strings.Join(names, ", ")
 }

@@ -66,8 +66,8 @@ func (p *problem) descend(c choice) {
 // if the other nodes' shares of the consensus stayed as they are.
 func (p *problem) loudEnough(g topology.Graph, pi []float64, node int) int {
 	scale := float64(wantedStepScale)
-	if p.mostScale > 0 {
-		scale = min(scale, 1+0.7*(p.mostScale-1)) // with room for the shares that do not stay
+	if p.maxStepScale > 0 {
+		scale = min(scale, 1+0.7*(p.maxStepScale-1)) // with room for the shares that do not stay
 	}
 	missing := (1 - g.Weight(node, node)) / (scale * float64(p.n))
 	for r, rung := range p.ladders[node] {

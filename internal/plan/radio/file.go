@@ -78,7 +78,7 @@ func decode(text []byte) (*Plan, error) {
 func (p *Plan) check() error {
 	n := len(p.Names)
 	switch {
-	case n < 1 || n > MaxNodes:
+	case n < 1 || n > maxNodes:
 		return fmt.Errorf("it names %d nodes", n)
 	case len(p.Rates) != n || len(p.Hears) != n || len(p.Turns) != n || len(p.StepScales) != n || p.Positions != nil && len(p.Positions) != n:
 		return fmt.Errorf("not every list has an entry for each of the %d nodes", n)

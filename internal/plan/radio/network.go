@@ -10,8 +10,8 @@ import (
 	"math"
 )
 
-// MaxNodes is the most nodes that can be planned. The work grows as the cube of their number.
-const MaxNodes = 1000
+// maxNodes is the most nodes that can be planned. The work grows as the cube of their number.
+const maxNodes = 1000
 
 // Point is a position in metres.
 type Point struct {
@@ -50,6 +50,18 @@ func (c Channel) Check() error {
 		return errors.New("--power and --noise give no finite capacity above 0; give them in dBm and in dBm per Hz")
 	}
 	return nil
+}
+
+// Doubts returns a warning for each value that looks as if it were in another unit.
+func (c Channel) Doubts() (doubts []string) {
+	if c.Bandwidth < 1000 {
+		doubts = append(doubts, fmt.Sprintf("--bandwidth is only %v Hz; if you meant MHz, write %ve6", c.Bandwidth, c.Bandwidth))
+	}
+	// Thermal noise is −174 dBm per Hz, while data sheets give a channel's whole noise, near −95 dBm.
+	if c.Noise > -130 {
+		doubts = append(doubts, fmt.Sprintf("--noise is per Hz, and %v dBm is very high for that; if it is the whole channel's noise, give %.4g", c.Noise, c.Noise-10*math.Log10(c.Bandwidth)))
+	}
+	return doubts
 }
 
 func positive(x float64) bool { return x > 0 && x <= math.MaxFloat64 }

@@ -19,9 +19,10 @@ const DefaultModelBits = 698_880
 type Goal struct {
 	Lambda    float64 // the most that λ may be
 	Margin    float64 // bit/s by which a rate must stay under a link's capacity
-	StepScale float64 // the most that any node's may be; 0 is no limit
 	ModelBits int64
-	Heuristic bool // leave out the exact search, to measure the heuristic against it
+	// MaxStepScale is the most that any node's step scale may be; 0 is no limit.
+	MaxStepScale float64
+	Heuristic    bool // leave out the exact search, to measure the heuristic against it
 }
 
 // Check returns an error, which names the flag, if a value makes no sense.
@@ -31,8 +32,8 @@ func (g Goal) Check() error {
 		return fmt.Errorf("--lambda must be at least 0 (a full mesh) and below 1 (where nodes never agree), not %v", g.Lambda)
 	case g.Margin != 0 && !positive(g.Margin):
 		return fmt.Errorf("--margin must be 0 bit/s or more, not %v", g.Margin)
-	case g.StepScale != 0 && !(g.StepScale >= 1):
-		return fmt.Errorf("--max-step-scale must be at least 1, where all nodes weigh the same, not %v", g.StepScale)
+	case g.MaxStepScale != 0 && !(g.MaxStepScale >= 1 && positive(g.MaxStepScale)):
+		return fmt.Errorf("--max-step-scale must be a number from 1 up, where 1 makes all nodes weigh the same, not %v", g.MaxStepScale)
 	case g.ModelBits < 1:
 		return fmt.Errorf("--model-bits must be at least 1, not %d", g.ModelBits)
 	}
@@ -53,7 +54,7 @@ type Plan struct {
 	Lambda    float64 `json:"lambda"`
 	ModelBits int64   `json:"model_bits"`
 	Seconds   float64 `json:"seconds_per_round"`
-	Exact     bool    `json:"exact"` // no plan is quicker; if false, the heuristic made it
+	Exact     bool    `json:"exact"` // no plan within the goal is quicker; if false, the heuristic made it
 
 	// The seconds a round of a full mesh, the share of them that the plan saves, and the seconds at
 	// the best rate common to all nodes. Each is nil if the links do not allow such a plan.
@@ -61,9 +62,10 @@ type Plan struct {
 	Saving            *float64 `json:"saving"`
 	CommonRateSeconds *float64 `json:"common_rate_seconds"`
 
-	Margin    float64  `json:"margin_bps"`
-	Positions []Point  `json:"positions,omitempty"` // nil, as is Channel, for measured capacities
-	Channel   *Channel `json:"channel,omitempty"`
+	Margin       float64  `json:"margin_bps"`
+	MaxStepScale float64  `json:"max_step_scale,omitempty"`
+	Positions    []Point  `json:"positions,omitempty"` // nil, as is Channel, for measured capacities
+	Channel      *Channel `json:"channel,omitempty"`
 }
 
 // Graph returns who hears whom.
@@ -98,7 +100,7 @@ func (e *unmetError) Error() string {
 		remedy = "lower --margin"
 	}
 	if e.allLinks <= e.goal.Lambda+slack {
-		return fmt.Sprintf("%s --max-step-scale %v, since some nodes cannot hear each other at any rate; raise it, or %s", verdict, e.goal.StepScale, remedy)
+		return fmt.Sprintf("%s --max-step-scale %v, since some nodes cannot hear each other at any rate; raise it, or %s", verdict, e.goal.MaxStepScale, remedy)
 	}
 	return fmt.Sprintf("%s --lambda %v, since some nodes cannot hear each other at any rate; raise it to %v, which using every link meets, or %s",
 		verdict, e.goal.Lambda, enough(e.allLinks), remedy)
@@ -153,8 +155,8 @@ func (n *Network) Plan(ctx context.Context, goal Goal) (*Plan, error) {
 }
 
 func (n *Network) check(goal Goal) error {
-	if len(n.Names) < 1 || len(n.Names) > MaxNodes {
-		return fmt.Errorf("a plan can have 1 to %d nodes, not %d; plan them in groups", MaxNodes, len(n.Names))
+	if len(n.Names) < 1 || len(n.Names) > maxNodes {
+		return fmt.Errorf("a plan can have 1 to %d nodes, not %d; plan them in groups", maxNodes, len(n.Names))
 	} else if n.Measured != nil {
 		return goal.Check()
 	}
@@ -164,7 +166,7 @@ func (n *Network) check(goal Goal) error {
 func (n *Network) describe(goal Goal, g topology.Graph, rates []float64) *Plan {
 	p := &Plan{
 		Names: n.Names, Rates: rates, StepScales: g.StepScales(), Target: goal.Lambda, Lambda: g.Lambda(),
-		ModelBits: goal.ModelBits, Margin: goal.Margin,
+		ModelBits: goal.ModelBits, Margin: goal.Margin, MaxStepScale: goal.MaxStepScale,
 	}
 	p.Seconds = p.AirTime(goal.ModelBits)
 	for i := range n.Names {

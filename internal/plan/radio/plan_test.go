@@ -167,7 +167,7 @@ func TestManyNodes(t *testing.T) {
 
 func TestStepScaleLimit(t *testing.T) {
 	for _, n := range []*Network{checkLayout(), scattered(40, 0)} {
-		free, even := mustPlan(t, n, Goal{Lambda: 0.5}), mustPlan(t, n, Goal{Lambda: 0.5, StepScale: 2})
+		free, even := mustPlan(t, n, Goal{Lambda: 0.5}), mustPlan(t, n, Goal{Lambda: 0.5, MaxStepScale: 2})
 		if slices.Max(free.StepScales) <= 2 || slices.Max(even.StepScales) > 2+1e-9 || even.Seconds > *even.CommonRateSeconds {
 			t.Errorf("step scales are %v, and with a limit %v", free.StepScales, even.StepScales)
 		}
@@ -202,12 +202,12 @@ func TestNodesInOneSpot(t *testing.T) {
 func TestSweepAndBound(t *testing.T) {
 	training := Training{Rounds: 500, Rate: 0.01}
 	s, err := checkLayout().Sweep(t.Context(), Goal{Lambda: 0.25, ModelBits: DefaultModelBits}, training, 2, func(_, _ int64) {})
-	if err != nil || len(s.Rows) != len(sweepTargets)+1 {
+	if err != nil || len(s.Plans) != len(sweepTargets)+1 {
 		t.Fatal(s, err)
 	}
-	for k, row := range s.Rows[1:] {
-		if row.Target <= s.Rows[k].Target || row.Seconds > s.Rows[k].Seconds || !near(row.AirSeconds, 500*row.Seconds) || row.Bound < 0.4 {
-			t.Errorf("%+v follows %+v", row, s.Rows[k])
+	for k, row := range s.Plans[1:] {
+		if row.Target <= s.Plans[k].Target || row.Seconds > s.Plans[k].Seconds || !near(row.AirSeconds, 500*row.Seconds) || row.Bound < 0.4 {
+			t.Errorf("%+v follows %+v", row, s.Plans[k])
 		}
 	}
 	// Sato, Satoh and Sugimura report where the bound crosses these levels in the long run.
@@ -216,8 +216,8 @@ func TestSweepAndBound(t *testing.T) {
 		nodes         int
 		lambda, level float64
 	}{{6, 0.98, 1e-2}, {20, 0.84, 1e-3}} {
-		before, _ := training.Bound(c.nodes, c.lambda)
-		after, applies := training.Bound(c.nodes, c.lambda+0.01)
+		before, _ := training.bound(c.nodes, c.lambda)
+		after, applies := training.bound(c.nodes, c.lambda+0.01)
 		if before > c.level || after < c.level || applies != (c.nodes == 20) {
 			t.Errorf("%d nodes: the bound goes from %v to %v; applies %v", c.nodes, before, after, applies)
 		}

@@ -30,13 +30,13 @@ type choice []int
 
 // problem is a search for the cheapest choice that meets a target.
 type problem struct {
-	ctx       context.Context
-	n         int
-	limit     float64  // of λ
-	mostScale float64  // of any node's step; 0 is no limit
-	ladders   [][]rung // by sender, from fast to slow
-	need      [][]int  // by listener and sender: the first rung that is heard, or never
-	screen    *screen  // nil for more than screenNodes
+	ctx          context.Context
+	n            int
+	limit        float64  // of λ
+	maxStepScale float64  // of any node's step; 0 is no limit
+	ladders      [][]rung // by sender, from fast to slow
+	need         [][]int  // by listener and sender: the first rung that is heard, or never
+	screen       *screen  // nil for more than screenNodes
 
 	best     choice // meets the target; nil until one is found
 	bestCost float64
@@ -45,7 +45,7 @@ type problem struct {
 func newProblem(ctx context.Context, network *Network, goal Goal) *problem {
 	n := len(network.Names)
 	p := &problem{
-		ctx: ctx, n: n, limit: goal.Lambda + slack, mostScale: goal.StepScale,
+		ctx: ctx, n: n, limit: goal.Lambda + slack, maxStepScale: goal.MaxStepScale,
 		ladders: make([][]rung, n), need: make([][]int, n), bestCost: math.Inf(1),
 	}
 	for i := range n {
@@ -111,7 +111,7 @@ func (p *problem) meets(c choice) bool {
 }
 
 func (p *problem) balanced(g topology.Graph) bool {
-	return p.mostScale == 0 || slices.Max(g.StepScales()) <= p.mostScale+slack
+	return p.maxStepScale == 0 || slices.Max(g.StepScales()) <= p.maxStepScale+slack
 }
 
 // improves reports whether a choice of this cost would be better than the best. Of two that cost

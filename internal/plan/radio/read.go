@@ -24,8 +24,8 @@ func ReadNetwork(ctx context.Context, path string, o sheet.Options) (*Network, e
 	if err != nil {
 		return nil, err
 	}
-	if len(s.Rows) > MaxNodes {
-		return nil, fmt.Errorf("%s has %d nodes, and a plan can have %d; plan them in groups", s.Path, len(s.Rows), MaxNodes)
+	if len(s.Rows) > maxNodes {
+		return nil, fmt.Errorf("%s has %d nodes, and a plan can have %d; plan them in groups", s.Path, len(s.Rows), maxNodes)
 	}
 	read := readPositions
 	if isMatrix(s) {
@@ -68,6 +68,7 @@ func readPositions(s *sheet.Sheet) (*Network, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.NoteUnused(append(slices.Clip(axes), nameColumn)...)
 	n := &Network{Names: names, Channel: DefaultChannel}
 	for i := range s.Rows {
 		var at [3]float64

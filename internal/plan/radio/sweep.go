@@ -34,11 +34,11 @@ func (t Training) Check() error {
 	return nil
 }
 
-// Bound returns Wang and Joshi's bound on the mean squared gradient over all rounds, and whether the
+// bound returns Wang and Joshi's bound on the mean squared gradient over all rounds, and whether the
 // rate is small enough for it to apply. The loss's smoothness, the gradients' variance and the
 // first loss's height above the least are all taken as 1. It assumes a symmetric W, so for a plan
 // with one-way links it is only a guide.
-func (t Training) Bound(nodes int, lambda float64) (bound float64, applies bool) {
+func (t Training) bound(nodes int, lambda float64) (bound float64, applies bool) {
 	eta, square := t.Rate, lambda*lambda
 	bound = 2/(eta*float64(t.Rounds)) + eta/float64(nodes) + eta*eta*((1+square)/(1-square)-1)
 	return bound, eta+5*eta*eta/((1-lambda)*(1-lambda)) <= 1
@@ -47,24 +47,24 @@ func (t Training) Bound(nodes int, lambda float64) (bound float64, applies bool)
 // Sweep is the plans for a range of targets.
 type Sweep struct {
 	Training
-	Rows []SweepRow `json:"rows"` // by rising target
+	Plans []Summary `json:"plans"` // by rising target
 	// Unmet lists the targets for which no plan was found.
-	Unmet []float64 `json:"unmet,omitempty"`
+	Unmet []float64 `json:"unmet_targets"`
 }
 
-// SweepRow sums up the plan for one target.
-type SweepRow struct {
-	Target       float64 `json:"target"`
-	Lambda       float64 `json:"lambda"`
-	Seconds      float64 `json:"seconds_per_round"`
-	AirSeconds   float64 `json:"air_seconds"` // of all rounds
-	Bound        float64 `json:"bound"`       // see Training.Bound
-	BoundApplies bool    `json:"bound_applies"`
-	StepScale    float64 `json:"step_scale"` // the largest
-	Exact        bool    `json:"exact"`
+// Summary sums up the plan for one target.
+type Summary struct {
+	Target           float64 `json:"target"`
+	Lambda           float64 `json:"lambda"`
+	Seconds          float64 `json:"seconds_per_round"`
+	AirSeconds       float64 `json:"air_seconds"` // of all rounds
+	Bound            float64 `json:"bound"`       // see Training.bound
+	BoundApplies     bool    `json:"bound_applies"`
+	LargestStepScale float64 `json:"largest_step_scale"`
+	Exact            bool    `json:"exact"`
 }
 
-// Sweep plans for a range of targets and the goal's own, on several threads. Each row is what Plan
+// Sweep plans for a range of targets and the goal's own, on several threads. Each summary is what Plan
 // gives for its target. Progress is called from any goroutine.
 func (n *Network) Sweep(ctx context.Context, goal Goal, t Training, threads int, progress func(done, total int64)) (*Sweep, error) {
 	if err := errors.Join(n.check(goal), t.Check()); err != nil {
@@ -90,20 +90,20 @@ func (n *Network) Sweep(ctx context.Context, goal Goal, t Training, threads int,
 	if err := group.Wait(); err != nil {
 		return nil, err
 	}
-	s := &Sweep{Training: t}
+	s := &Sweep{Training: t, Unmet: []float64{}}
 	for k, p := range plans {
 		if p == nil {
 			s.Unmet = append(s.Unmet, targets[k])
 			continue
 		}
-		row := SweepRow{
+		row := Summary{
 			Target: p.Target, Lambda: p.Lambda, Seconds: p.Seconds, AirSeconds: p.Seconds * float64(t.Rounds),
-			StepScale: slices.Max(p.StepScales), Exact: p.Exact,
+			LargestStepScale: slices.Max(p.StepScales), Exact: p.Exact,
 		}
-		row.Bound, row.BoundApplies = t.Bound(len(n.Names), p.Lambda)
-		s.Rows = append(s.Rows, row)
+		row.Bound, row.BoundApplies = t.bound(len(n.Names), p.Lambda)
+		s.Plans = append(s.Plans, row)
 	}
-	if len(s.Rows) == 0 {
+	if len(s.Plans) == 0 {
 		return nil, failures[len(failures)-1]
 	}
 	return s, nil

@@ -27,6 +27,18 @@ type Options struct {
 	Note, Warn func(string)
 }
 
+// Without drops the notes that offer a flag which the command lacks. It is for guesses at the
+// layout, which end in an error if they are wrong.
+func (o Options) Without(flag string) Options {
+	note := o.Note
+	o.Note = func(text string) {
+		if note != nil && !strings.Contains(text, flag) {
+			note(text)
+		}
+	}
+	return o
+}
+
 // Sheet is a table with at least one row.
 type Sheet struct {
 	Path   string
@@ -35,6 +47,7 @@ type Sheet struct {
 	// plainly, whatever their decimal mark and currency sign.
 	Rows  [][]string
 	lines []int64
+	note  func(string)
 }
 
 // Read reads one CSV file: local, on S3 or HDFS, or standard input for "-".
@@ -50,9 +63,9 @@ func Read(ctx context.Context, path string, o Options) (*Sheet, error) {
 	if len(files) > 1 {
 		return nil, fmt.Errorf("%s holds %d files; name one of them", path, len(files))
 	}
-	reader := format.NewReader(ctx, files, format.Options{Flags: o.Flags, Names: o.Names, Note: o.Note, Warn: o.Warn})
+	s := &Sheet{Path: files[0].Path, note: o.Without("--input-format").Note}
+	reader := format.NewReader(ctx, files, format.Options{Flags: o.Flags, Names: o.Names, Note: s.note, Warn: o.Warn})
 	defer reader.Close()
-	s := &Sheet{Path: files[0].Path}
 	var b table.Batch
 	for {
 		if err := reader.Next(&b); errors.Is(err, io.EOF) {
@@ -139,15 +152,32 @@ func (s *Sheet) Column(name string, others ...string) (int, error) {
 	if s.Header == nil {
 		return -1, fmt.Errorf("%s has no header, so it has no column %q; add a first line that names the columns", s.Path, name)
 	}
-	const most = 12
-	var has []string
-	for _, h := range s.Header[:min(len(s.Header), most)] {
-		has = append(has, table.Quote(h))
+	return -1, fmt.Errorf("%s has no column %q among %s; add it, or rename the one that holds it", s.Path, name, List(s.Header, 12))
+}
+
+// NoteUnused names the columns other than these, since one of them may be a misnamed optional one.
+func (s *Sheet) NoteUnused(used ...int) {
+	var unused []string
+	for j, name := range s.Header {
+		if !slices.Contains(used, j) {
+			unused = append(unused, name)
+		}
 	}
-	if len(s.Header) > most {
-		has = append(has, "…")
+	if unused != nil {
+		s.note(s.Path + ": columns not used: " + List(unused, 3))
 	}
-	return -1, fmt.Errorf("%s has no column %q among %s; add it, or rename the one that holds it", s.Path, name, strings.Join(has, ", "))
+}
+
+// List quotes at most so many names, and counts the rest.
+func List(names []string, most int) string {
+	var quoted []string
+	for _, name := range names[:min(len(names), most)] {
+		quoted = append(quoted, table.Quote(name))
+	}
+	if len(names) > most {
+		return fmt.Sprintf("%s and %d more", strings.Join(quoted, ", "), len(names)-most)
+	}
+	return strings.Join(quoted, ", ")
 }
 
 // Errorf returns the error for a fault in a cell, or in a whole row if the column is negative.
