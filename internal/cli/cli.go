@@ -10,7 +10,6 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
-	"slices"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -98,8 +97,8 @@ DATA is any mix of files, folders, globs, stores, - (standard input), s3://… a
 	flags.Uint64Var(&a.seed, "seed", 1, "seed the hold-out, the order of training and first weights with `N`")
 	cobra.EnableCommandSorting = false
 	root.AddCommand(a.trainCommand(), a.predictCommand(), a.evalCommand(), a.inspectCommand(), a.importCommand(), a.exportCommand(), a.serveCommand())
-	root.AddCommand(slices.Concat(a.vectorCommands(), a.profileCommands())...)
-	root.AddCommand(a.planCommand(), a.versionCommand(), a.completionCommand(), a.workerCommand())
+	root.AddCommand(a.embedCommand(), a.similarCommand(), a.profileCommand(), a.planCommand())
+	root.AddCommand(a.versionCommand(), a.completionCommand(), a.workerCommand())
 	root.SetUsageFunc(usage)
 	offerChoices(root)
 	return root
@@ -108,16 +107,8 @@ DATA is any mix of files, folders, globs, stores, - (standard input), s3://… a
 // action adapts a command's body, which gets the runtime that the shared flags describe.
 func (a *app) action(body func(ctx context.Context, r job.Runtime, args []string) error) func(*cobra.Command, []string) error {
 	return func(cmd *cobra.Command, args []string) (err error) {
-		for _, name := range []string{"threads", "iterations", "ngrams", "epochs", "batch"} {
-			if f := cmd.Flags().Lookup(name); f != nil && f.Changed && f.Value.String() == "0" {
-				return fmt.Errorf("--%s must be at least 1", name)
-			}
-		}
-		// An unset shell variable must not pass for the default.
-		for _, name := range []string{"columns", "positive"} {
-			if f := cmd.Flags().Lookup(name); f != nil && f.Changed && f.Value.String() == "[]" {
-				return fmt.Errorf("--%s is empty", name)
-			}
+		if err := checkGiven(cmd.Flags()); err != nil {
+			return err
 		}
 		r := job.Runtime{Threads: a.threads, Note: a.log.note, Warn: a.log.warn, Progress: a.log.progress}
 		if a.memory != "" {
@@ -126,6 +117,9 @@ func (a *app) action(body func(ctx context.Context, r job.Runtime, args []string
 			}
 		} else {
 			r.Memory = memory.Available()
+		}
+		if err := r.Check(); err != nil {
+			return err
 		}
 		// The heap is a few large arrays without pointers, so collecting often costs little.
 		debug.SetGCPercent(50)

@@ -11,10 +11,6 @@ import (
 	"github.com/covey-ml/covey/internal/storage"
 )
 
-func (a *app) vectorCommands() []*cobra.Command {
-	return []*cobra.Command{a.embedCommand(), a.similarCommand()}
-}
-
 func (a *app) embedCommand() *cobra.Command {
 	var in job.Input
 	var o job.EmbedOptions
@@ -39,11 +35,7 @@ with a column of text. With --threads 1, the same text, flags and seed give the 
 				check:  func(ctx context.Context) error { return checkEmbedOutputs(ctx, output, o.Checkpoint, args) },
 				run:    func(ctx context.Context, r job.Runtime) error { return a.embedRank(ctx, r, in, o, output) },
 			}
-			if o.Checkpoint == "" {
-				work.spareBeside = output
-			} else {
-				a.afterInterrupt = "; add --resume to the same command to continue from " + o.Checkpoint
-			}
+			a.planRecovery(&work, o.Checkpoint, output)
 			return a.onCluster(ctx, r, &cluster, work)
 		}),
 	}

@@ -7,7 +7,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/covey-ml/covey/internal/design"
 	"github.com/covey-ml/covey/internal/job"
 	"github.com/covey-ml/covey/internal/metric"
 	"github.com/covey-ml/covey/internal/report"
@@ -24,34 +23,35 @@ func (a *app) evalCommand() *cobra.Command {
 		Example: `  covey eval clicks.covey test.csv
   covey eval words.vectors wordsim353.tsv`,
 		Args: atLeast("MODEL", "DATA"),
-		RunE: a.action(func(ctx context.Context, r job.Runtime, args []string) error {
-			if err := html.check(ctx, args); err != nil {
-				return err
-			}
-			m, v, err := a.loadModelOrVectors(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			if in.Paths = args[1:]; v != nil {
-				if threshold != nil {
-					return design.Usagef("--threshold applies to a model, not to word vectors")
-				} else if html.path != "" {
-					return design.Usagef("--report applies to a model, not to word vectors")
-				}
-				return a.evalVectors(ctx, r, v, in, words)
-			}
-			r, heard := job.Listen(r)
-			result, err := job.Evaluate(ctx, r, m, in, threshold)
-			if err != nil {
-				return err
-			}
-			run := report.Evaluation{Evaluation: result, Messages: heard(), Model: m, Path: args[0], Data: in.Paths, Threshold: *cmp.Or(threshold, &m.Threshold)}
-			if err := html.write(ctx, r, run.Page); err != nil {
-				return err
-			}
-			return a.print(result, func(p *page) { describeReport(p, &result.Report) })
-		}),
 	}
+	cmd.RunE = a.action(func(ctx context.Context, r job.Runtime, args []string) error {
+		if err := html.check(ctx, args); err != nil {
+			return err
+		}
+		m, v, err := a.loadModelOrVectors(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if in.Paths = args[1:]; v != nil {
+			if err := refuseFlags(cmd, "word vectors", "a model", func(name string) bool { return name != "words" && name != "encoding" }); err != nil {
+				return err
+			}
+			return a.evalVectors(ctx, r, v, in, words)
+		}
+		if err := refuseFlags(cmd, "a model", "word vectors", func(name string) bool { return name == "words" }); err != nil {
+			return err
+		}
+		r, heard := job.Listen(r)
+		result, err := job.Evaluate(ctx, r, m, in, threshold)
+		if err != nil {
+			return err
+		}
+		run := report.Evaluation{Evaluation: result, Messages: heard(), Model: m, Path: args[0], Data: in.Paths, Threshold: *cmp.Or(threshold, &m.Threshold)}
+		if err := html.write(ctx, r, run.Page); err != nil {
+			return err
+		}
+		return a.print(result, func(p *page) { describeReport(p, &result.Report) })
+	})
 	cmd.Flags().SortFlags = false
 	optionalFloat(cmd.Flags(), &threshold, "threshold", thresholdUsage)
 	cmd.Flags().UintVar(&words, "words", 300_000, "of word vectors, score only the first `N`; 0 is all")

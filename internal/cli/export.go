@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"path/filepath"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -14,6 +15,9 @@ import (
 	"github.com/covey-ml/covey/internal/storage"
 )
 
+// formatOfEnding has the names of outputs that are surely not meant to hold CSV.
+var formatOfEnding = map[string]string{".onnx": "onnx", ".vec": "word2vec", ".bin": "word2vec-bin"}
+
 func (a *app) exportCommand() *cobra.Command {
 	var format, output string
 	cmd := &cobra.Command{
@@ -23,47 +27,49 @@ func (a *app) exportCommand() *cobra.Command {
   covey export clicks.covey --format onnx -o clicks.onnx
   covey export words.vectors --format word2vec-bin -o words.bin`,
 		Args: cobra.MatchAll(atLeast("MODEL"), cobra.MaximumNArgs(1)),
-		RunE: a.action(func(ctx context.Context, _ job.Runtime, args []string) error {
-			toStdout := output == "" || output == "-"
-			switch {
-			case !slices.Contains([]string{"csv", "onnx", "word2vec", "word2vec-bin"}, format):
-				return design.Usagef("--format must be csv, onnx, word2vec or word2vec-bin")
-			case toStdout && a.json:
-				return design.Usagef("--json needs -o FILE for the weights")
-			case toStdout && (format == "word2vec-bin" || format == "onnx") && isTerminal(a.stdout):
-				return design.Usagef("--format %s is not for a terminal; give -o FILE", format)
-			}
-			write, thing, err := a.exporter(ctx, args[0], format)
-			if err != nil {
-				return err
-			}
-			if toStdout {
-				var escape func(string) string
-				if isTerminal(a.stdout) {
-					escape = printable
-				}
-				_, err := write(a.stdout, escape)
-				return err
-			}
-			if err := checkOutput(ctx, output, 0, args[0]); err != nil {
-				return err
-			}
-			var rows int
-			err = storage.Write(ctx, output, func(w io.Writer) (err error) {
-				rows, err = write(w, nil)
-				return err
-			})
-			if err != nil {
-				return err
-			}
-			if format == "onnx" {
-				a.log.note(fmt.Sprintf("wrote a model with %s to %s", job.Count(rows, thing), output))
-				return a.print(map[string]int{"inputs": rows}, func(*page) {})
-			}
-			a.log.note(fmt.Sprintf("wrote %s to %s", job.Count(rows, thing), output))
-			return a.print(map[string]int{"rows": rows}, func(*page) {})
-		}),
 	}
+	cmd.RunE = a.action(func(ctx context.Context, _ job.Runtime, args []string) error {
+		toStdout := output == "" || output == "-"
+		switch {
+		case !slices.Contains([]string{"csv", "onnx", "word2vec", "word2vec-bin"}, format):
+			return design.Usagef("--format must be csv, onnx, word2vec or word2vec-bin")
+		case !cmd.Flags().Changed("format") && formatOfEnding[filepath.Ext(output)] != "":
+			return design.Usagef("the default format is csv; for %s pass --format %s", output, formatOfEnding[filepath.Ext(output)])
+		case toStdout && a.json:
+			return design.Usagef("--json needs -o FILE for the weights")
+		case toStdout && (format == "word2vec-bin" || format == "onnx") && isTerminal(a.stdout):
+			return design.Usagef("--format %s is not for a terminal; give -o FILE", format)
+		}
+		write, thing, err := a.exporter(ctx, args[0], format)
+		if err != nil {
+			return err
+		}
+		if toStdout {
+			var escape func(string) string
+			if isTerminal(a.stdout) {
+				escape = printable
+			}
+			_, err := write(a.stdout, escape)
+			return err
+		}
+		if err := checkOutput(ctx, output, 0, args[0]); err != nil {
+			return err
+		}
+		var rows int
+		err = storage.Write(ctx, output, func(w io.Writer) (err error) {
+			rows, err = write(w, nil)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		if format == "onnx" {
+			a.log.note(fmt.Sprintf("wrote a model with %s to %s", job.Count(rows, thing), output))
+			return a.print(map[string]int{"inputs": rows}, func(*page) {})
+		}
+		a.log.note(fmt.Sprintf("wrote %s to %s", job.Count(rows, thing), output))
+		return a.print(map[string]int{"rows": rows}, func(*page) {})
+	})
 	cmd.Flags().StringVar(&format, "format", "csv", "the `FORMAT`: csv; onnx for a model; word2vec or word2vec-bin for word vectors")
 	cmd.Flags().StringVarP(&output, "output", "o", "", "write to `FILE` (default: standard output)")
 	return cmd

@@ -2,15 +2,44 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
 	"github.com/covey-ml/covey/internal/design"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/job"
 )
+
+// checkGiven refuses values that would pass for a flag's default: an empty one, which an unset shell
+// variable gives, and 0 for a count.
+func checkGiven(flags *pflag.FlagSet) (err error) {
+	counts := []string{"threads", "iterations", "ngrams", "min-count", "epochs", "batch", "check-every"}
+	lists := []string{"columns", "positive"} // other lists mean what they say when empty
+	flags.Visit(func(f *pflag.Flag) {
+		switch value := f.Value.String(); {
+		case value == "0" && slices.Contains(counts, f.Name):
+			err = fmt.Errorf("--%s must be at least 1", f.Name)
+		case value == "" && f.Value.Type() == "string", value == "[]" && slices.Contains(lists, f.Name):
+			err = fmt.Errorf("--%s is empty", f.Name)
+		}
+	})
+	return err
+}
+
+// refuseFlags is for a command that takes several kinds of file. It fails if the call has one of the
+// command's own flags that is foreign to the kind given, and so meant for the other.
+func refuseFlags(cmd *cobra.Command, given, other string, foreign func(name string) bool) (err error) {
+	cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+		if f.Changed && foreign(f.Name) {
+			err = design.Usagef("--%s applies to %s, not to %s", f.Name, other, given)
+		}
+	})
+	return err
+}
 
 // addReadingFlags adds the flags of every command that reads DATA.
 func addReadingFlags(f *pflag.FlagSet, in *job.Input) {
@@ -102,6 +131,16 @@ func optionalFloat(f *pflag.FlagSet, p **float64, name, usage string) {
 		x, err := parseFloat(text)
 		*p = &x
 		return err
+	})
+}
+
+func optionalInt(f *pflag.FlagSet, into **int, name, usage string) {
+	f.Func(name, usage, func(text string) error {
+		n, err := strconv.Atoi(text)
+		if *into = &n; err != nil {
+			return fmt.Errorf("%q is not a whole number", text)
+		}
+		return nil
 	})
 }
 

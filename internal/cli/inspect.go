@@ -24,20 +24,30 @@ func (a *app) inspectCommand() *cobra.Command {
 		Example: `  covey inspect clicks.covey
   covey inspect clicks.csv --categorical zip`,
 		Args: atLeast("MODEL, STORE or DATA"),
-		RunE: a.action(func(ctx context.Context, r job.Runtime, args []string) error {
-			if len(args) == 1 && in.Flags.Format == "" && in.Flags.Delimiter == "" && job.IsVectors(ctx, args[0], false) {
-				return a.inspectVectors(ctx, args[0], int(min(top, 1<<30)))
-			}
-			if len(args) == 1 && (job.KindOf(ctx, args[0]) == frame.Model || strings.HasSuffix(args[0], ".covey") && job.KindOf(ctx, args[0]) == 0) {
-				return a.inspectModel(ctx, args[0], int(min(top, 1<<30)))
-			}
-			if err := (&job.Options{Spec: spec}).Check(); err != nil {
+	}
+	cmd.RunE = a.action(func(ctx context.Context, r job.Runtime, args []string) error {
+		shown, forData := int(min(top, 1<<30)), func(name string) bool { return name != "top" }
+		if len(args) == 1 && in.Flags.Format == "" && in.Flags.Delimiter == "" && job.IsVectors(ctx, args[0], false) {
+			if err := refuseFlags(cmd, "word vectors", "data", forData); err != nil {
 				return err
 			}
-			in.Paths = args
-			return a.inspectData(ctx, r, in, spec)
-		}),
-	}
+			return a.inspectVectors(ctx, args[0], shown)
+		}
+		if len(args) == 1 && seemsModel(ctx, args[0]) {
+			if err := refuseFlags(cmd, "a model", "data", forData); err != nil {
+				return err
+			}
+			return a.inspectModel(ctx, args[0], shown)
+		}
+		if cmd.Flags().Changed("top") {
+			return design.Usagef("--top applies to a model or word vectors, not to data")
+		}
+		if err := (&job.Options{Spec: spec}).Check(); err != nil {
+			return err
+		}
+		in.Paths = args
+		return a.inspectData(ctx, r, in, spec)
+	})
 	f := cmd.Flags()
 	f.SortFlags = false
 	f.UintVar(&top, "top", 20, "show a model's `N` strongest weights, or the first N words of vectors")
@@ -45,6 +55,12 @@ func (a *app) inspectCommand() *cobra.Command {
 	a.addMemoryFlag(f)
 	addReadingFlags(f, &in)
 	return cmd
+}
+
+// seemsModel takes a damaged file with a model's name for a model too, so that the error says so.
+func seemsModel(ctx context.Context, path string) bool {
+	kind := job.KindOf(ctx, path)
+	return kind == frame.Model || kind == 0 && strings.HasSuffix(path, ".covey")
 }
 
 func (a *app) inspectData(ctx context.Context, r job.Runtime, in job.Input, spec design.Spec) error {
@@ -78,7 +94,7 @@ type inspectedModel struct {
 	Classes    []string           `json:"classes,omitempty"`
 	Loss       string             `json:"loss"`
 	HuberDelta float64            `json:"huber_delta,omitempty"`
-	Threshold  float64            `json:"threshold,omitempty"`
+	Threshold  *float64           `json:"threshold,omitempty"`
 	L1         float64            `json:"l1"`
 	L2         float64            `json:"l2"`
 	Objective  float64            `json:"objective"`
@@ -101,15 +117,18 @@ func (a *app) inspectModel(ctx context.Context, path string, top int) error {
 	}
 	t, columns := m.Training, m.Columns()
 	result := inspectedModel{
-		Rows: t.Rows, Label: m.Label.Name, Classes: m.Label.Classes, Loss: string(m.Loss.Kind), HuberDelta: m.Loss.Delta, Threshold: m.Threshold,
+		Rows: t.Rows, Label: m.Label.Name, Classes: m.Label.Classes, Loss: string(m.Loss.Kind), HuberDelta: m.Loss.Delta,
 		L1: t.L1, L2: t.L2, Objective: t.Objective, Iterations: t.Iterations, Converged: t.Converged, Nonzero: m.Nonzero(), Intercepts: m.Intercepts,
 		Columns: columns[:len(m.Recipe.Columns)], Crosses: columns[len(m.Recipe.Columns):], Weights: m.Strongest(top),
 		Type: m.Type, Parameters: m.Parameters(),
 	}
+	if len(m.Label.Classes) == 2 {
+		result.Threshold = &m.Threshold
+	}
 	how := []row{{"penalty", fmt.Sprintf("l1=%g l2=%g", t.L1, t.L2)}, {"converged", t.Converged}, {"non-zero weights", result.Nonzero}}
 	if m.Network != nil {
 		result.Layers, result.Intercepts = m.Network.Layers, []float64{}
-		how = []row{{"layers", result.Layers}, {"parameters", result.Parameters}, {"epochs", t.Iterations}}
+		how = []row{{"layers", result.Layers}, {"parameters", result.Parameters}, {"epoch kept", t.Iterations}}
 	}
 	return a.print(result, func(p *page) {
 		rows := []row{{"rows", t.Rows}, {"label", m.Label.Name}}

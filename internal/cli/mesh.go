@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -69,7 +68,7 @@ func (a *app) trainMesh(ctx context.Context, r job.Runtime, t *trainFlags, work 
 
 // nodeOutput returns the name of a node's model beside the output: m.node2.covey for m.covey.
 func nodeOutput(output string, rank int) string {
-	if info, err := os.Stat(output); output == "" || output == "-" || err == nil && !info.Mode().IsRegular() { // such as /dev/null
+	if output == "" || output == "-" || isDevice(output) {
 		return output
 	}
 	extension := filepath.Ext(output)

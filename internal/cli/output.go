@@ -3,6 +3,8 @@ package cli
 import (
 	"context"
 	"os"
+	"path/filepath"
+	"strings"
 
 	"github.com/covey-ml/covey/internal/design"
 	"github.com/covey-ml/covey/internal/frame"
@@ -10,13 +12,13 @@ import (
 	"github.com/covey-ml/covey/internal/storage"
 )
 
-// checkOutput fails early if an output cannot be written, or would replace an input that is not
-// of the kind being written.
+// checkOutput fails early if an output cannot be written, or would replace an input. A model or vectors
+// may replace the file that they start from. A store may not: each import would add its rows again.
 func checkOutput(ctx context.Context, output string, kind frame.Kind, inputs ...string) error {
 	if output == "" || output == "-" && kind != 0 {
 		return design.Usagef("name the %v to write with -o FILE", kind)
 	}
-	if isInput(ctx, output, inputs) && (kind == 0 || job.KindOf(ctx, output) != kind) {
+	if isInput(ctx, output, inputs) && (kind == 0 || kind == frame.Store || job.KindOf(ctx, output) != kind) {
 		return design.Usagef("-o %s would replace an input; choose another name", output)
 	}
 	return storage.CheckWritable(ctx, output)
@@ -41,4 +43,37 @@ func isInput(ctx context.Context, path string, inputs []string) bool {
 		}
 	}
 	return false
+}
+
+// samePlace reports whether two paths, which need not exist, may name one file. Some file systems
+// ignore case.
+func samePlace(a, b string) bool {
+	resolve := func(name string) string {
+		const mostLinks = 40
+		if isRemote(name) {
+			return name
+		}
+		for range mostLinks {
+			folder, base := filepath.Split(name)
+			if resolved, err := filepath.EvalSymlinks(folder + "."); err == nil {
+				folder = resolved
+			}
+			name = filepath.Join(folder, base)
+			target, err := os.Readlink(name)
+			if err != nil {
+				break
+			} else if name = target; !filepath.IsAbs(target) {
+				name = filepath.Join(folder, target)
+			}
+		}
+		name, _ = filepath.Abs(name) // which fails only if nothing could be written either
+		return name
+	}
+	return strings.EqualFold(resolve(a), resolve(b))
+}
+
+// isDevice reports whether an output is no ordinary file, such as /dev/null, so that nothing belongs beside it.
+func isDevice(output string) bool {
+	info, err := os.Stat(output)
+	return err == nil && !info.Mode().IsRegular()
 }

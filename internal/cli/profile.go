@@ -17,7 +17,7 @@ import (
 	"github.com/covey-ml/covey/internal/storage"
 )
 
-func (a *app) profileCommands() []*cobra.Command {
+func (a *app) profileCommand() *cobra.Command {
 	var output, program string
 	cmd := &cobra.Command{
 		Use:   "profile -o LOADS -- COMMAND…",
@@ -58,7 +58,7 @@ The program's output and exit status pass through; with --json its output goes t
 	f.SetInterspersed(false)
 	f.StringVarP(&output, "output", "o", "", "write rank,load to `FILE`")
 	f.StringVar(&program, "program", "", "the `WORD` of COMMAND that is the program (default: found for mpirun, mpiexec and srun)")
-	return []*cobra.Command{cmd}
+	return cmd
 }
 
 func sameLocalFile(a, b string) bool {

@@ -3,13 +3,9 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
-	"os"
 	"path"
-	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/spf13/pflag"
 
@@ -52,33 +48,6 @@ func (p *reportFlag) check(ctx context.Context, inputs []string, outputs ...stri
 	return checkOutput(ctx, p.path, 0)
 }
 
-// samePlace reports whether two paths, which need not exist, may name one file. Some file systems
-// ignore case.
-func samePlace(a, b string) bool {
-	resolve := func(name string) string {
-		const mostLinks = 40
-		if isRemote(name) {
-			return name
-		}
-		for range mostLinks {
-			folder, base := filepath.Split(name)
-			if resolved, err := filepath.EvalSymlinks(folder + "."); err == nil {
-				folder = resolved
-			}
-			name = filepath.Join(folder, base)
-			target, err := os.Readlink(name)
-			if err != nil {
-				break
-			} else if name = target; !filepath.IsAbs(target) {
-				name = filepath.Join(folder, target)
-			}
-		}
-		name, _ = filepath.Abs(name) // which fails only if nothing could be written either
-		return name
-	}
-	return strings.EqualFold(resolve(a), resolve(b))
-}
-
 // write makes the page and saves it.
 func (p *reportFlag) write(ctx context.Context, r job.Runtime, page func() *report.Page) error {
 	if p.path == "" {
@@ -93,26 +62,4 @@ func (p *reportFlag) write(ctx context.Context, r job.Runtime, page func() *repo
 	}
 	r.Note("wrote the report to " + p.path)
 	return nil
-}
-
-func (t *trainFlags) checkOutputsAndReport(ctx context.Context, inputs []string) error {
-	if err := t.checkOutputs(ctx, inputs); err != nil {
-		return err
-	}
-	return t.report.check(ctx, append(slices.Clone(inputs), t.Init), t.output, t.Checkpoint)
-}
-
-// presentTrained writes the report of a model that has been saved, and prints the result.
-func (a *app) presentTrained(ctx context.Context, r job.Runtime, trained *job.Trained, t *trainFlags, took time.Duration) error {
-	err := t.report.write(ctx, r, func() *report.Page {
-		run := report.Training{Trained: trained, Path: t.output, Data: t.in.Paths, Validate: t.Validate, Took: took}
-		if c := t.traffic; c != nil {
-			run.Engine, run.Restarts, run.BytesMoved = c.Engine, c.Restarts, c.Bytes
-		}
-		return run.Page()
-	})
-	if err != nil {
-		return fmt.Errorf("%w (the model is saved in %s)", err, t.output)
-	}
-	return a.printTrained(trained, t, took)
 }

@@ -37,17 +37,8 @@ extension. When the file is replaced, the new model takes over and no request is
 		Args: cobra.MatchAll(atLeast("MODEL"), cobra.MaximumNArgs(1)),
 	}
 	cmd.RunE = a.action(func(ctx context.Context, r job.Runtime, args []string) error {
-		// An unset shell variable must not open the server up.
-		for _, name := range []string{"token-file", "tls-cert", "tls-key"} {
-			if f := cmd.Flags().Lookup(name); f.Changed && f.Value.String() == "" {
-				return design.Usagef("--%s is empty", name)
-			}
-		}
 		if err := flags.complete(&o); err != nil {
 			return err
-		}
-		if r.Threads < 0 {
-			return design.Usagef("--threads must be at least 1")
 		}
 		runtime.GOMAXPROCS(r.Threads) // 0 changes nothing
 		o.Path, o.Note, o.Warn = args[0], r.Note, r.Warn

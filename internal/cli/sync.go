@@ -2,7 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -23,16 +22,6 @@ func addSyncFlags(f *pflag.FlagSet, o *job.SyncOptions) {
 func addDownpourFlags(f *pflag.FlagSet, o *job.SyncOptions, every int) {
 	optionalInt(f, &o.FetchEvery, "fetch-every", fmt.Sprintf("under downpour, fetch fresh parameters every `N` steps (default %d)", every))
 	optionalInt(f, &o.PushEvery, "push-every", fmt.Sprintf("under downpour, push gradients every `N` steps (default %d)", every))
-}
-
-func optionalInt(f *pflag.FlagSet, into **int, name, usage string) {
-	f.Func(name, usage, func(text string) error {
-		n, err := strconv.Atoi(text)
-		if *into = &n; err != nil {
-			return fmt.Errorf("%q is not a whole number", text)
-		}
-		return nil
-	})
 }
 
 func describeSync(p *page, r *job.SyncResult) {

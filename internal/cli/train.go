@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/covey-ml/covey/internal/design"
 	"github.com/covey-ml/covey/internal/frame"
 	"github.com/covey-ml/covey/internal/job"
 	"github.com/covey-ml/covey/internal/storage"
@@ -18,6 +19,7 @@ type trainFlags struct {
 	job.Options
 	in                      job.Input
 	output, set, keepModels string
+	minCount                int
 	cluster                 clusterFlags
 	traffic                 *clusterResult
 	report                  reportFlag
@@ -38,7 +40,7 @@ chosen by validation. Every guess is printed with the flag that overrides it.`,
   covey train hdfs:///clicks --label clicked --engine spark --workers 16 -o clicks.covey`,
 		Args: atLeast("DATA"),
 		RunE: a.action(func(ctx context.Context, r job.Runtime, args []string) error {
-			t.in.Paths, t.Seed, t.KeepAll = args, a.seed, t.keepModels != ""
+			t.in.Paths, t.Seed, t.MinCount, t.KeepAll = args, a.seed, float64(t.minCount), t.keepModels != ""
 			return a.train(ctx, r, &t)
 		}),
 	}
@@ -70,10 +72,12 @@ func (a *app) train(ctx context.Context, r job.Runtime, t *trainFlags) (err erro
 			inputs = append(inputs, path)
 		}
 	}
-	t.LastGood = strings.TrimSuffix(t.output, filepath.Ext(t.output)) + ".last-good.covey"
+	if !isDevice(t.output) {
+		t.LastGood = strings.TrimSuffix(t.output, filepath.Ext(t.output)) + ".last-good.covey"
+	}
 	work := clusterWork{
 		inputs: inputs,
-		check:  func(ctx context.Context) error { return t.checkOutputsAndReport(ctx, inputs) },
+		check:  func(ctx context.Context) error { return t.checkOutputs(ctx, inputs) },
 		run:    func(ctx context.Context, r job.Runtime) error { return a.trainRank(ctx, r, t, start) },
 	}
 	if t.Init != "" {
@@ -82,19 +86,35 @@ func (a *app) train(ctx context.Context, r job.Runtime, t *trainFlags) (err erro
 	if t.gossips() {
 		return a.trainMesh(ctx, r, t, work, start)
 	}
-	if t.Checkpoint == "" {
-		work.spareBeside = t.output
-	} else {
-		a.afterInterrupt = "; add --resume to the same command to continue from " + t.Checkpoint
-	}
+	a.planRecovery(&work, t.Checkpoint, t.output)
 	return a.onCluster(ctx, r, &t.cluster, work)
 }
 
+// planRecovery settles where broken work goes on from: the user's checkpoints, or an engine's spare ones.
+func (a *app) planRecovery(work *clusterWork, checkpoint, output string) {
+	if checkpoint == "" {
+		work.spareBeside = output
+	} else {
+		a.afterInterrupt = "; add --resume to the same command to continue from " + checkpoint
+	}
+}
+
+// checkOutputs finds, before long work, whether its results can be written.
 func (t *trainFlags) checkOutputs(ctx context.Context, inputs []string) error {
-	if err := checkOutput(ctx, t.output, frame.Model, inputs...); err != nil || !t.KeepAll {
+	if err := checkOutput(ctx, t.output, frame.Model, inputs...); err != nil {
 		return err
 	}
-	return storage.MakeFolder(ctx, t.keepModels)
+	for _, folder := range []string{t.Checkpoint, t.keepModels} {
+		if folder != "" && samePlace(folder, t.output) {
+			return design.Usagef("-o %s is also the name of a folder to write; choose two names", t.output)
+		}
+	}
+	if t.KeepAll {
+		if err := storage.MakeFolder(ctx, t.keepModels); err != nil {
+			return err
+		}
+	}
+	return t.report.check(ctx, append(slices.Clone(inputs), t.Init), t.output, t.Checkpoint)
 }
 
 // trainRank is one rank's part. All get the same model, and rank 0 saves it.

@@ -2,8 +2,9 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -23,12 +24,15 @@ func (t *trainFlags) addLearningFlags(f *pflag.FlagSet) {
 		if t.ClassWeight == nil {
 			t.ClassWeight = map[string]float64{}
 		}
+		if _, twice := t.ClassWeight[item[:end]]; twice {
+			return fmt.Errorf("class %q has two weights", item[:end])
+		}
 		t.ClassWeight[item[:end]], err = parseFloat(item[end+1:])
 		return err
 	}))
 	f.StringVar(&t.Bins, "bins", "", "`HOW` numbers become features: quantile, log2 or none (default quantile)")
 	f.IntVar(&t.Ngrams, "ngrams", 0, fmt.Sprintf("take runs of up to `N` words from text (default %d)", job.DefaultNgrams))
-	f.Float64Var(&t.MinCount, "min-count", 0, "drop categories, words and combinations in fewer than `N` rows")
+	f.IntVar(&t.minCount, "min-count", 0, "drop categories, words and combinations in fewer than `N` rows")
 	addMemberFlags(f, &t.Crosses, (*string)(&t.Loss), &t.L1, &t.L2)
 	f.BoolVar(&t.NoIntercept, "no-intercept", false, "fit no intercept")
 	f.StringVar((*string)(&t.Solver), "solver", "", "the `SOLVER`: newton, boost or boom (default newton)")
@@ -51,18 +55,12 @@ func (t *trainFlags) addNetFlags(f *pflag.FlagSet) {
 	f.StringVar((*string)(&t.Optimizer), "optimizer", "", "a net's `OPTIMIZER`: sgd, adagrad or adam (default adam)")
 	optionalFloat(f, &t.Rate, "rate", fmt.Sprintf("the learning `RATE` (default %g for sgd, %g for adagrad, %g for adam)", rates[nn.SGD], rates[nn.Adagrad], rates[nn.Adam]))
 	optionalFloat(f, &t.Momentum, "momentum", fmt.Sprintf("the `SHARE` of sgd's last step that it keeps (default %g)", job.DefaultMomentum))
-	f.Func("patience", "stop a net after `N` epochs without gain in validation; 0 holds no rows out and keeps the last epoch (default 3, and more for little data)", func(text string) error {
-		n, err := strconv.Atoi(text)
-		if t.Patience = &n; err != nil {
-			return fmt.Errorf("%q is not a whole number", text)
-		}
-		return nil
-	})
+	optionalInt(f, &t.Patience, "patience", "stop a net after `N` epochs without gain in validation; 0 holds no rows out and keeps the last epoch (default 3, and more for little data)")
 }
 
 // addMemberFlags adds the flags that a line of --set has too.
 func addMemberFlags(f *pflag.FlagSet, crosses *[]string, loss *string, l1, l2 *[]float64) {
-	f.StringSliceVar(crosses, "cross", nil, "add features for combinations of columns: `A:B`, a list of those, or auto to find them")
+	f.StringSliceVar(crosses, "cross", nil, "add features for combinations of columns: `A:B`, a list of those, auto to find them, or none to drop those of --init")
 	f.StringVar(loss, "loss", "", "the `LOSS`: logistic, softmax, squared, poisson, exp or huber (default: from the label)")
 	floatList(f, l1, "l1", "the L1 penalty, LIBLINEAR's 1/C; a `LIST` trains a model for each")
 	floatList(f, l2, "l2", "the L2 penalty; a `LIST` trains a model for each")
@@ -70,11 +68,16 @@ func addMemberFlags(f *pflag.FlagSet, crosses *[]string, loss *string, l1, l2 *[
 
 func (t *trainFlags) addRunFlags(f *pflag.FlagSet) {
 	f.Func("validate", "judge models on `DATA`, which is never trained on, instead of a hold-out", func(text string) error {
-		if _, err := storage.List(context.Background(), text); err == nil || !strings.Contains(text, ",") {
-			t.Validate = append(t.Validate, text)
-		} else {
-			t.Validate = append(t.Validate, strings.Split(text, ",")...)
+		paths := strings.Split(text, ",")
+		if len(paths) > 1 {
+			if _, err := storage.List(context.Background(), text); err == nil { // the commas are the name's own
+				paths = []string{text}
+			}
 		}
+		if slices.Contains(paths, "") {
+			return errors.New("a name is empty")
+		}
+		t.Validate = append(t.Validate, paths...)
 		return nil
 	})
 	optionalFloat(f, &t.Threshold, "threshold", fmt.Sprintf("predict the positive class from probability `P` up (default %g)", job.DefaultThreshold))

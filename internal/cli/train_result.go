@@ -1,13 +1,30 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"strings"
 	"time"
 
 	"github.com/covey-ml/covey/internal/job"
 	"github.com/covey-ml/covey/internal/metric"
+	"github.com/covey-ml/covey/internal/report"
 )
+
+// presentTrained writes the report of a model that has been saved, and prints the result.
+func (a *app) presentTrained(ctx context.Context, r job.Runtime, trained *job.Trained, t *trainFlags, took time.Duration) error {
+	err := t.report.write(ctx, r, func() *report.Page {
+		run := report.Training{Trained: trained, Path: t.output, Data: t.in.Paths, Validate: t.Validate, Took: took}
+		if c := t.traffic; c != nil {
+			run.Engine, run.Restarts, run.BytesMoved = c.Engine, c.Restarts, c.Bytes
+		}
+		return run.Page()
+	})
+	if err != nil {
+		return fmt.Errorf("%w (the model is saved in %s)", err, t.output)
+	}
+	return a.printTrained(trained, t, took)
+}
 
 func (a *app) printTrained(trained *job.Trained, t *trainFlags, took time.Duration) error {
 	m := trained.Model
