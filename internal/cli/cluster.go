@@ -210,7 +210,7 @@ type clusterResult struct {
 	Workers     int    `json:"workers"`
 	Restarts    int    `json:"restarts"`
 	Bytes       int64  `json:"bytes_moved"` // sent by all ranks together
-	MostBytes   int64  `json:"most_bytes_sent"`
+	MostBytes   int64  `json:"max_bytes_sent"`
 	Collectives int64  `json:"collectives"`
 	Rounds      int64  `json:"rounds"` // of the rank with the most
 }

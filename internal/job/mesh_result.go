@@ -33,7 +33,7 @@ type MeshNode struct {
 	Rows           int64    `json:"rows"`
 	StepScale      float64  `json:"step_scale"`
 	ValidationLoss *float64 `json:"validation_loss"`
-	Accuracy       *float64 `json:"accuracy"`
+	Accuracy       *float64 `json:"validation_accuracy"`
 	Distance       *float64 `json:"distance"` // see gossip.Mixer.Distance
 	Sent           int64    `json:"bytes_sent"`
 	Model          string   `json:"model,omitempty"` // set by whoever saves it
@@ -46,7 +46,7 @@ type MeshPoint struct {
 	Nodes          int      `json:"nodes"`
 	Loss           float64  `json:"loss"`
 	ValidationLoss *float64 `json:"validation_loss"`
-	Accuracy       *float64 `json:"accuracy"`
+	Accuracy       *float64 `json:"validation_accuracy"`
 	Distance       *float64 `json:"distance,omitempty"`
 	// ComputeSeconds, of the slowest node, and AirSeconds count from the start of the epoch.
 	ComputeSeconds float64  `json:"compute_seconds"`

@@ -49,8 +49,8 @@ type Ranked struct {
 	Validation *metric.Report `json:"validation"`
 	Best       bool           `json:"best"`
 	Error      string         `json:"error,omitempty"`
-	Path       string         `json:"path,omitempty"` // set by whoever saves Model
-	Model      *model.Model   `json:"-"`              // with Options.KeepAll
+	Path       string         `json:"model,omitempty"` // set by whoever saves Model
+	Model      *model.Model   `json:"-"`               // with Options.KeepAll
 }
 
 // trainer is the state of one call of Train.
