@@ -2,7 +2,6 @@ package job
 
 import (
 	"context"
-	"crypto/sha256"
 	"fmt"
 	"io"
 	"math"
@@ -10,12 +9,13 @@ import (
 	"time"
 
 	"github.com/covey-ml/covey/internal/frame"
+	"github.com/covey-ml/covey/internal/kernel"
 	"github.com/covey-ml/covey/internal/linear"
 )
 
 // saver keeps a linear job's checkpoints: a model for each iteration, and a state for each stage.
 // A nil saver keeps none. Training is deterministic, so resuming runs the job again and lets each
-// stage pick up its saved state, which is named by a digest of the stage's members at their start.
+// stage pick up its saved state, which is named by a fingerprint of the stage's members at their start.
 //
 // A state has only an index:
 //
@@ -30,13 +30,11 @@ func (t *trainer) newSaver(ctx context.Context) (*saver, error) {
 	if s.shelf == nil {
 		return nil, nil
 	}
-	identity := func(data any) []any {
-		return []any{data, t.L1, t.L2, t.Members, t.Crosses, t.ClassWeight, t.Loss, t.NoIntercept, t.Solver, t.tolerance(), t.Seed}
-	}
 	// A restart reads what the same command read a moment ago, so a spare checkpoint does without the
 	// pass over the rows that a digest takes.
 	d := t.design
-	outline := identity([]any{t.in.Paths, d.Live, d.Features, d.Label, t.style})
+	outline := s.ofOptions().texts("paths", t.in.Paths...).integers("rows", d.Live).integers("features", int64(d.Features)).
+		texts("bins", t.style.Bins).integers("ngrams", int64(t.style.Ngrams))
 	if s.shelf.spare {
 		return s, s.shelf.open(ctx, outline)
 	}
@@ -44,7 +42,29 @@ func (t *trainer) newSaver(ctx context.Context) (*saver, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s, s.shelf.open(ctx, identity(digest), outline) // the user may go on from a spare folder
+	return s, s.shelf.open(ctx, s.ofOptions().bytes("data", digest), outline) // the user may go on from a spare folder
+}
+
+func (s *saver) ofOptions() fingerprint {
+	f := newFingerprint("linear").label(s.design.Label, s.ClassWeight).texts("loss", string(s.Loss)).
+		numbers("l1", s.L1...).numbers("l2", s.L2...).texts("crosses", s.Crosses...).flags("no intercept", s.NoIntercept).
+		texts("solver", string(s.Solver)).numbers("tolerance", s.tolerance()).integers("seed", int64(s.Seed))
+	for _, m := range s.Members {
+		f.texts("member", m.Name).texts("columns", m.Columns...).texts("ignore", m.Ignore...).texts("crosses", m.Crosses...).
+			texts("loss", string(m.Loss)).numbers("l1", m.L1...).numbers("l2", m.L2...)
+	}
+	return f
+}
+
+func (s *saver) ofStage(st stage, members []*linear.Member) fingerprint {
+	f := newFingerprint("stage").terms(s.design.Recipe).numbers("tolerance", st.tolerance)
+	for _, split := range st.splits {
+		f.integers("split", int64(split.Fold), int64(split.Folds), int64(split.Seed))
+	}
+	for _, m := range members {
+		f.loss(m.Loss).numbers("penalties", m.L1, m.L2).flags("excluded", m.Excluded...).bytes("weights", kernel.View[byte](m.Weights))
+	}
+	return f
 }
 
 // open restores a stage's members if it may, and returns the function that saves them.
@@ -55,14 +75,9 @@ func (s *saver) open(ctx context.Context, st stage, members []*linear.Member) (s
 	}
 	var name string
 	if s.shelf.keeps() {
-		began, start := time.Now(), sha256.New()
-		fmt.Fprint(start, st.name, st.splits, st.tolerance)
-		for _, m := range members {
-			fmt.Fprint(start, m.Loss, m.L1, m.L2)
-		}
-		start.Write(encodeStates(members))
-		name = fmt.Sprintf("%.8x", start.Sum(nil))
-		s.shelf.spent += 2 * time.Since(began) // and a guess at what the first save will take
+		began := time.Now()
+		name = s.ofStage(st, members).String()
+		s.shelf.spent += 3 * time.Since(began) // and a guess at what the first save will take
 	}
 	err = s.shelf.restore(ctx, name, func(_ *frame.Reader, index *frame.Decoder) error { return s.decodeStates(index, st, members) })
 	if err != nil || !s.shelf.keeps() {
@@ -101,12 +116,15 @@ func (s *saver) saveModels(ctx context.Context, st stage, saved []int) error {
 	return nil
 }
 
+// savedOutcomes has the outcomes by their numbers in a state.
+var savedOutcomes = []linear.Outcome{linear.Unfinished, linear.Converged, linear.Separable, linear.Stalled}
+
 func encodeStates(members []*linear.Member) []byte {
 	var e frame.Encoder
 	for _, m := range members {
 		e.Int(m.Streak)
 		e.Int(m.Iterations)
-		e.Int(int(m.Outcome))
+		e.Int(slices.Index(savedOutcomes, m.Outcome))
 		e.Floats([]float64{m.Bound, m.Objective, m.Remaining})
 		e.Floats(m.Weights)
 		e.Floats(m.Stepped)
@@ -117,7 +135,7 @@ func encodeStates(members []*linear.Member) []byte {
 func (s *saver) decodeStates(d *frame.Decoder, st stage, members []*linear.Member) error {
 	states, furthest := make([]linear.State, len(members)), 0
 	for i, m := range members {
-		state := linear.State{Streak: d.Int(math.MaxInt32), Iterations: d.Int(math.MaxInt32), Outcome: linear.Outcome(d.Int(int(linear.Stalled)))}
+		state := linear.State{Streak: d.Int(math.MaxInt32), Iterations: d.Int(math.MaxInt32), Outcome: savedOutcomes[d.Int(len(savedOutcomes)-1)]}
 		numbers := d.Floats()
 		state.Weights, state.Stepped = d.Floats(), d.Floats()
 		steppedFits := len(state.Stepped) == len(m.Weights) || state.Stepped == nil && (state.Streak == 0 || s.Solver == linear.Boost)

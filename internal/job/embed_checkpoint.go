@@ -29,7 +29,11 @@ func (e *embedder) openCheckpoint(ctx context.Context) (*shelf, error) {
 	if err := e.Ranks.Sum(ctx, checksum); err != nil {
 		return nil, err
 	}
-	if err := s.open(ctx, []any{e.Settings, e.MinCount, e.Epochs, uint32(checksum[0]), e.corpus.Total, e.corpus.Words.Len(), e.Sync == Downpour}); err != nil {
+	job := newFingerprint("vectors").integers("text", e.corpus.Total, int64(uint32(checksum[0]))).integers("words", int64(e.corpus.Words.Len())).
+		flags("cbow", e.CBOW).integers("dim", int64(e.Dim)).integers("window", int64(e.Window)).integers("negatives", int64(e.Negatives)).
+		integers("min count", int64(e.MinCount)).numbers("sample", e.Sample).numbers("rate", e.Rate).integers("epochs", int64(e.Epochs)).
+		integers("seed", int64(e.Seed)).flags("downpour", e.Sync == Downpour)
+	if err := s.open(ctx, job); err != nil {
 		return nil, err
 	}
 	return s, s.restore(ctx, embedStage, e.decodeState)

@@ -22,9 +22,11 @@ import (
 const netStage = "net"
 
 type netState struct {
-	course
-	Steps int64
-	Rate  float64
+	StartLoss float64 `json:"start_loss"`
+	Epochs    []Epoch `json:"epochs"`
+	Best      int     `json:"best_epoch"`
+	Steps     int64   `json:"steps"`
+	Rate      float64 `json:"rate"`
 }
 
 func (t *netTrainer) vectorsOfState() [][]float32 {
@@ -41,11 +43,17 @@ func (t *netTrainer) openCheckpoint(ctx context.Context) (*shelf, error) {
 	if err := t.Ranks.Sum(ctx, checksums); err != nil {
 		return nil, err
 	}
-	err := s.open(ctx, []any{
-		t.model, t.total.Rows, t.total.Held, uint32(checksums[0]), uint32(checksums[1]), crc32.ChecksumIEEE(kernel.View[byte](t.parameters)),
-		t.ClassWeight, t.Batch, t.Optimizer, t.Rate, t.Momentum, t.Patience, t.Seed, t.Sync == Downpour,
-	})
-	if err != nil {
+	m, n := t.model, t.model.Network
+	job := newFingerprint("net").label(m.Label, t.ClassWeight).loss(m.Loss).numbers("threshold", m.Threshold).terms(m.Recipe).
+		texts("layers", n.Layers).numbers("scale of scores", n.Center, n.Spread).bytes("scales", kernel.View[byte](n.Scales)).
+		integers("start", int64(crc32.ChecksumIEEE(kernel.View[byte](t.parameters)))).
+		integers("rows", t.total.Rows, int64(uint32(checksums[0]))).integers("held", t.total.Held, int64(uint32(checksums[1]))).
+		texts("optimizer", string(t.Optimizer)).numbers("rate", *t.Rate).numbers("momentum", *t.Momentum).integers("batch", int64(t.Batch)).
+		integers("patience", int64(*t.Patience)).integers("seed", int64(t.Seed)).flags("downpour", t.Sync == Downpour)
+	for _, size := range n.Image {
+		job.integers("image", int64(size))
+	}
+	if err := s.open(ctx, job); err != nil {
 		return nil, err
 	}
 	return s, s.restore(ctx, netStage, t.decodeState)
@@ -60,7 +68,7 @@ func (s *stepper) save(ctx context.Context, to *shelf) error {
 	if err != nil {
 		return err
 	}
-	state, err := json.Marshal(netState{s.course, s.optimizer.Steps, s.optimizer.Rate})
+	state, err := json.Marshal(netState{s.StartLoss, s.History, s.Best, s.optimizer.Steps, s.optimizer.Rate})
 	if err != nil {
 		return err
 	}
@@ -73,11 +81,11 @@ func (s *stepper) save(ctx context.Context, to *shelf) error {
 }
 
 func (t *netTrainer) decodeState(file *frame.Reader, index *frame.Decoder) error {
-	state := netState{course: course{best: t.best}}
+	var state netState
 	if json.Unmarshal(index.Bytes(), &state) != nil || !state.sound(*t.Patience > 0) {
 		return frame.ErrDamaged
 	}
-	if len(state.History) > t.Epochs { // a run with this limit would never have got there
+	if len(state.Epochs) > t.Epochs { // a run with this limit would never have got there
 		return nil
 	}
 	for _, vector := range t.vectorsOfState() {
@@ -87,12 +95,17 @@ func (t *netTrainer) decodeState(file *frame.Reader, index *frame.Decoder) error
 		}
 		copy(kernel.View[byte](vector), section)
 	}
-	t.course, t.optimizer.Steps, t.optimizer.Rate = state.course, state.Steps, state.Rate
+	t.StartLoss, t.History, t.Best = state.StartLoss, state.Epochs, state.Best
+	t.optimizer.Steps, t.optimizer.Rate = state.Steps, state.Rate
 	t.notef("resuming after %s", Count(len(t.History), "epoch"))
 	return nil
 }
 
 func (s *netState) sound(validated bool) bool {
-	return s.Best >= 1 && s.Best <= len(s.History) && s.Steps > 0 && s.Steps < math.MaxInt64/2 && s.Rate >= 0 &&
-		(!validated || s.History[s.Best-1].ValidationLoss != nil)
+	for i, e := range s.Epochs {
+		if e.Epoch != i+1 || validated && e.ValidationLoss == nil {
+			return false
+		}
+	}
+	return s.Best >= 1 && s.Best <= len(s.Epochs) && s.Steps > 0 && s.Steps < math.MaxInt64/2 && s.Rate >= 0
 }

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -26,7 +24,7 @@ const (
 
 // shelf is the checkpoint folder of any learner. It has models that a user can take, and a state
 // file for each stage of a job, in the envelope of package frame. A state's name starts with a
-// digest of the job, so it is used only where it would have arisen anyway.
+// fingerprint of the job, so it is used only where it would have arisen anyway.
 //
 // Only rank 0 touches the folder. It hands what it restores to the others, so that all go on from
 // the same state.
@@ -57,7 +55,7 @@ func (s *shelf) stateFile(stage string) string {
 
 // open names the job by all that decides its course, which must not depend on the ranks. A user may
 // also resume from states that were named by one of the aliases.
-func (s *shelf) open(ctx context.Context, identity any, aliases ...any) error {
+func (s *shelf) open(ctx context.Context, job fingerprint, aliases ...fingerprint) error {
 	if !s.keeps() {
 		return nil
 	}
@@ -69,14 +67,10 @@ func (s *shelf) open(ctx context.Context, identity any, aliases ...any) error {
 	if err != nil {
 		return err
 	}
-	for i, identity := range append([]any{identity}, aliases...) {
-		settings, err := json.Marshal(identity)
-		if err != nil {
-			return err
-		}
-		job := fmt.Sprintf("%.8x", sha256.Sum256(settings))
-		if i == 0 || s.asked && slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, job) }) {
-			s.job = job
+	s.job = job.String()
+	for _, alias := range aliases {
+		if s.asked && slices.ContainsFunc(names, func(name string) bool { return strings.HasPrefix(name, alias.String()) }) {
+			s.job = alias.String()
 		}
 	}
 	return s.takeStock(ctx, names)
