@@ -24,7 +24,6 @@ type Encoder struct {
 	merged  []Entry
 	key     []byte
 	block   *block
-	scalars *scalars
 }
 
 // held is a lane's value. It waits for Encode, where the lookups of all lanes overlap.

@@ -212,7 +212,7 @@ func (s *Scorer) hasOther(row int) bool {
 // Row scores a row of the bound batch. A fault in the row is a *table.RowError.
 func (s *Scorer) Row(row int) (scores []float64, err error) {
 	if s.fromBlock(row) {
-		s.last = row
+		s.inBlock = row
 		scores, err = s.finiteScores()
 	} else if err = s.collect(row); err != nil {
 		return nil, err

@@ -5,6 +5,7 @@ import (
 	"iter"
 	"math"
 	"slices"
+	"sort"
 
 	"github.com/covey-ml/covey/internal/feature"
 )
@@ -54,6 +55,13 @@ type Weight struct {
 
 // Intercept is the name of the feature that every row has.
 const Intercept = "(intercept)"
+
+// FeatureName returns a feature in readable form.
+func (m *Model) FeatureName(j int) string {
+	terms := m.Recipe.Terms
+	t := terms[sort.Search(len(terms), func(i int) bool { return terms[i].First > j })-1]
+	return m.Recipe.Name(t, j-t.First)
+}
 
 func (m *Model) weight(name string, output int, value float64) Weight {
 	if m.Loss.Outputs == 1 {

@@ -8,6 +8,10 @@ import (
 	"github.com/covey-ml/covey/internal/table"
 )
 
+// Tallies returns, by term, the counts that Drift judges. A caller may add those of other
+// processes' scorers to them.
+func (s *Scorer) Tallies() []feature.Tally { return s.row.Tallies }
+
 // Drift compares what scorers met in so many rows with what training suggests, and returns a
 // warning for each column that was far less known or far more often empty.
 func (m *Model) Drift(scorers []*Scorer, rows int64) (warnings []string) {

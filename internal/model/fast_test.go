@@ -208,6 +208,19 @@ func scorePlainly(m *model.Model, cells *feature.Row, row map[string]any) []floa
 	return scores
 }
 
+func largestContribution(m *model.Model, row map[string]any) (largest []model.Contribution) {
+	cells := feature.NewRow(m.Recipe)
+	_ = fillPlainly(cells, m.Recipe, row)
+	entries, _ := cells.Encode()
+	most := 0.0
+	for _, e := range entries {
+		if amount := e.Amount * m.Weights[e.Feature]; math.Abs(amount) > most {
+			most, largest = math.Abs(amount), []model.Contribution{{Feature: m.FeatureName(e.Feature), Amount: amount}}
+		}
+	}
+	return largest
+}
+
 // batchOf returns the rows that can be spelled, and their batch.
 func batchOf(r *feature.Recipe, rows []map[string]any) ([]map[string]any, *table.Batch) {
 	rows = slices.DeleteFunc(rows, func(row map[string]any) bool {
@@ -260,8 +273,10 @@ func TestFastPathsAgreeWithThePlainOne(t *testing.T) {
 				bad++
 				continue
 			}
-			if good++; i%8 == 0 && m.Loss.Outputs == 1 && !slices.Equal(ofBatch.Explain(model.Prediction{}, 3), ofValues.Explain(model.Prediction{}, 3)) {
-				t.Fatalf("seed %d, row %#v: the explanations differ", seed, row)
+			if good++; i%8 == 0 && m.Loss.Outputs == 1 {
+				if got, want := ofBatch.Explain(model.Prediction{}, 1), largestContribution(m, row); !slices.Equal(got, want) {
+					t.Fatalf("seed %d, row %#v: explained by %v, want %v", seed, row, got, want)
+				}
 			}
 		}
 		if !slices.Equal(ofBatch.Tallies(), plain.Tallies) {

@@ -4,47 +4,37 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/covey-ml/covey/internal/feature"
 )
 
 // flatScorer scores the usual row of Go values: for a linear model of numbers and categories, a
-// flat map with most of its columns. Asking the map for each name is faster than ranging over it,
-// whose random order defeats the branch predictor. The names are those that earlier rows had.
+// flat map with most of its columns. It expects the keys that earlier rows had.
 type flatScorer struct {
-	names   []string // by column
-	ignored []string // of other keys
-	values  []any    // by column
+	*feature.Flat          // nil if the model does not suit
+	ignored       []string // the keys that are no columns
 }
 
-// gather fills values, and reports whether the row has no key beyond those expected.
-func (f *flatScorer) gather(row map[string]any) bool {
-	found := 0
-	for i, name := range f.names {
-		value, ok := row[name]
-		if f.values[i] = value; ok {
-			found++
-		}
-	}
-	if found == 0 {
-		return false
-	}
-	for i := 0; i < len(f.ignored) && found < len(row); i++ {
+// ignores reports whether so many of a row's keys are known to be no columns.
+func (f *flatScorer) ignores(row map[string]any, keys int) bool {
+	for i := 0; i < len(f.ignored) && keys > 0; i++ {
 		if _, ok := row[f.ignored[i]]; ok {
-			found++
+			keys--
 		}
 	}
-	return found == len(row)
+	return keys == 0
 }
 
 // learn expects the keys of a row from now on.
 func (s *Scorer) learn(row map[string]any) {
 	const mostIgnored = 64
-	f := s.flat
+	f := &s.flat
 	if len(f.ignored) == mostIgnored {
 		f.ignored = f.ignored[:0]
 	}
 	for name := range row {
-		if n := s.meaning(name); n.placed && f.names[n.place.column] != name {
-			f.names[n.place.column] = strings.Clone(name)
+		if n := s.meaning(name); n.placed {
+			f.Expect(n.place.column, name)
 		} else if !n.read && len(f.ignored) < mostIgnored && !slices.Contains(f.ignored, name) {
 			f.ignored = append(f.ignored, strings.Clone(name))
 		}
@@ -53,18 +43,19 @@ func (s *Scorer) learn(row map[string]any) {
 
 // scoreFlat sets the scores, unless the row must go the general way.
 func (s *Scorer) scoreFlat(row map[string]any) bool {
-	f, m := s.flat, s.model
-	if f == nil || 4*len(row) < len(f.names) || len(row) > 2*len(f.names)+8 {
+	f, m := &s.flat, s.model
+	if columns := len(m.Recipe.Columns); f.Flat == nil || 4*len(row) < columns || len(row) > 2*columns+8 {
 		return false
 	}
-	if !f.gather(row) {
-		s.learn(row)
-		return false
-	}
-	features, amounts, ok := s.row.EncodeScalars(f.values)
+	present, ok := f.Encode(row)
 	if !ok {
 		return false
 	}
+	if present == 0 || !f.ignores(row, len(row)-present) {
+		s.learn(row)
+		return false
+	}
+	features, amounts := f.Features()
 	s.scores = append(s.scores[:0], m.Intercepts...)
 	if len(s.scores) == 1 && amounts == nil {
 		sum, weights := s.scores[0], m.Weights
@@ -72,29 +63,28 @@ func (s *Scorer) scoreFlat(row map[string]any) bool {
 			sum += weightOrNothing(weights, j)
 		}
 		s.scores[0] = sum
-	} else {
-		for i, j := range features {
-			if amounts == nil {
-				addFeature(s.scores, m.Weights, j, 1)
-			} else {
-				addFeature(s.scores, m.Weights, j, amounts[i])
-			}
-		}
+		return true
 	}
-	s.flatFeatures, s.flatAmounts = features, amounts
+	amount := 1.0
+	for i, j := range features {
+		if amounts != nil {
+			amount = amounts[i]
+		}
+		addFeature(s.scores, m.Weights, j, amount)
+	}
 	return true
 }
 
 // weightOrNothing returns −0, which changes no sum, for a negative feature. It has no branch to mispredict.
-func weightOrNothing(weights []float64, feature int32) float64 {
-	none := uint64(feature >> 31)
-	return math.Float64frombits(math.Float64bits(weights[uint64(feature)&^none])&^none | none<<63)
+func weightOrNothing(weights []float64, j int32) float64 {
+	none := uint64(j >> 31)
+	return math.Float64frombits(math.Float64bits(weights[uint64(j)&^none])&^none | none<<63)
 }
 
 // addFeature adds a feature, unless it is negative, to a row's scores.
-func addFeature(scores, weights []float64, feature int32, amount float64) {
-	if feature >= 0 {
-		for k, w := range weights[int(feature)*len(scores):][:len(scores)] {
+func addFeature(scores, weights []float64, j int32, amount float64) {
+	if j >= 0 {
+		for k, w := range weights[int(j)*len(scores):][:len(scores)] {
 			scores[k] += float64(w * amount)
 		}
 	}

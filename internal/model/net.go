@@ -146,8 +146,6 @@ func (s *Scorer) scoreNet() ([]float64, error) {
 	n.Scale(b)
 	pass.Begin(b, 0, 1, 0)
 	pass.Forward(n.Parameters)
-	if s.scores = n.Scores(s.scores[:0], pass.Values(pass.To)); slices.ContainsFunc(s.scores, notFinite) {
-		return nil, errOverflow
-	}
-	return s.scores, nil
+	s.scores = n.Scores(s.scores[:0], pass.Values(pass.To))
+	return s.finiteScores()
 }

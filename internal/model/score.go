@@ -1,14 +1,10 @@
 package model
 
 import (
-	"cmp"
 	"errors"
-	"math"
 	"slices"
-	"sort"
 
 	"github.com/covey-ml/covey/internal/feature"
-	"github.com/covey-ml/covey/internal/loss"
 	"github.com/covey-ml/covey/internal/table"
 )
 
@@ -25,13 +21,10 @@ type Scorer struct {
 	cells   cellIndex
 	block   blockScorer
 
-	// Of the last row, what Explain needs. Only score leaves entries.
-	last         int // its index if it was scored in a block, or else encodedRow or flatRow
-	flatFeatures []int32
-	flatAmounts  []float64
-	tallies      []feature.Tally // kept aside while a row of a block is encoded again
+	inBlock int             // the last row's index if it was scored in a block, which leaves no entries, or else −1
+	tallies []feature.Tally // kept aside while Explain encodes that row again
 
-	flat      *flatScorer // nil if the model does not suit
+	flat      flatScorer
 	spellings spellings
 	meanings  map[string]meaning
 	flattener table.Flattener
@@ -39,19 +32,14 @@ type Scorer struct {
 	image     image
 }
 
-const (
-	encodedRow = -1
-	flatRow    = -2
-)
-
 // NewScorer returns a scorer.
 func (m *Model) NewScorer() *Scorer {
 	m.indexNames()
-	s := &Scorer{model: m, row: feature.NewEncoder(m.Recipe), last: encodedRow, spellings: m.spellings, meanings: map[string]meaning{}}
+	s := &Scorer{model: m, row: feature.NewEncoder(m.Recipe), inBlock: -1, spellings: m.spellings, meanings: map[string]meaning{}}
 	if s.flattener.Visit = s.addLeaf; m.Network != nil {
 		s.net = m.newNetScorer()
-	} else if s.row.Tabular() {
-		s.flat = &flatScorer{names: m.ColumnNames(), values: make([]any, len(m.Recipe.Columns))}
+	} else {
+		s.flat.Flat = feature.NewFlat(m.Recipe)
 	}
 	return s
 }
@@ -60,7 +48,7 @@ var errOverflow = errors.New("the row's values are too large to score")
 
 // score returns the scores of the row collected, valid until the next one.
 func (s *Scorer) score() (_ []float64, err error) {
-	s.last = encodedRow
+	s.inBlock = -1
 	if s.entries, err = s.row.Encode(); err != nil {
 		return nil, err
 	}
@@ -133,65 +121,4 @@ func (m *Model) Predict(scores []float64, threshold float64) Prediction {
 	}
 	best := slices.Index(scores, slices.Max(scores))
 	return Prediction{best, scores[best], scores}
-}
-
-// Contribution is what one feature added to a score.
-type Contribution struct {
-	Feature string
-	Amount  float64
-}
-
-// Explain returns the n largest contributions to the last row's score: that of the positive class,
-// of the predicted one among more than two, or the number's. The model must be linear.
-func (s *Scorer) Explain(p Prediction, n int) []Contribution {
-	m := s.model
-	s.findEntries()
-	for i, e := range s.entries {
-		weights := m.Weights[e.Feature*m.Loss.Outputs:]
-		switch {
-		case m.Loss.Kind != loss.Softmax:
-			s.entries[i].Amount *= m.Loss.LogOdds(weights[0])
-		case m.Loss.Outputs == 2:
-			s.entries[i].Amount *= weights[1] - weights[0]
-		default:
-			s.entries[i].Amount *= weights[p.Class]
-		}
-	}
-	slices.SortStableFunc(s.entries, func(a, b feature.Entry) int { return cmp.Compare(math.Abs(b.Amount), math.Abs(a.Amount)) })
-	var largest []Contribution
-	for _, e := range s.entries[:min(n, len(s.entries))] {
-		if e.Amount != 0 {
-			largest = append(largest, Contribution{m.FeatureName(e.Feature), e.Amount})
-		}
-	}
-	s.entries = nil
-	return largest
-}
-
-// findEntries sets the entries of a row that was scored without them.
-func (s *Scorer) findEntries() {
-	switch s.last {
-	case encodedRow:
-	case flatRow:
-		s.entries = nil
-		for i, j := range s.flatFeatures {
-			if j >= 0 && s.flatAmounts == nil {
-				s.entries = append(s.entries, feature.Entry{Feature: int(j), Amount: 1})
-			} else if j >= 0 {
-				s.entries = append(s.entries, feature.Entry{Feature: int(j), Amount: s.flatAmounts[i]})
-			}
-		}
-	default: // the block has shown the row to be good, and has tallied it
-		s.tallies = append(s.tallies[:0], s.row.Tallies...)
-		_ = s.collect(s.last)
-		s.entries, _ = s.row.Encode()
-		copy(s.row.Tallies, s.tallies)
-	}
-}
-
-// FeatureName returns a feature in readable form.
-func (m *Model) FeatureName(j int) string {
-	terms := m.Recipe.Terms
-	t := terms[sort.Search(len(terms), func(i int) bool { return terms[i].First > j })-1]
-	return m.Recipe.Name(t, j-t.First)
 }

@@ -13,7 +13,6 @@ import (
 // Values scores a row of Go values. A fault in one of them is a *table.ValueError. Drift may not count the row.
 func (s *Scorer) Values(row map[string]any) ([]float64, error) {
 	if s.scoreFlat(row) {
-		s.last = flatRow
 		return s.finiteScores()
 	}
 	s.row.Reset()

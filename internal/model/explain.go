@@ -1,0 +1,54 @@
+package model
+
+import (
+	"cmp"
+	"math"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/loss"
+)
+
+// Contribution is what one feature added to a score.
+type Contribution struct {
+	Feature string
+	Amount  float64
+}
+
+// Explain returns the n largest contributions to the score that Row last gave: that of the positive
+// class, of the predicted one among more than two, or the number's. The model must be linear.
+func (s *Scorer) Explain(p Prediction, n int) []Contribution {
+	m := s.model
+	s.findEntries()
+	for i, e := range s.entries {
+		weights := m.Weights[e.Feature*m.Loss.Outputs:]
+		switch {
+		case m.Loss.Kind != loss.Softmax:
+			s.entries[i].Amount *= m.Loss.LogOdds(weights[0])
+		case m.Loss.Outputs == 2:
+			s.entries[i].Amount *= weights[1] - weights[0]
+		default:
+			s.entries[i].Amount *= weights[p.Class]
+		}
+	}
+	slices.SortStableFunc(s.entries, func(a, b feature.Entry) int { return cmp.Compare(math.Abs(b.Amount), math.Abs(a.Amount)) })
+	var largest []Contribution
+	for _, e := range s.entries[:min(n, len(s.entries))] {
+		if e.Amount != 0 {
+			largest = append(largest, Contribution{m.FeatureName(e.Feature), e.Amount})
+		}
+	}
+	s.entries = nil
+	return largest
+}
+
+// findEntries sets the entries of a row that was scored in a block, which has shown it to be good and
+// has tallied it.
+func (s *Scorer) findEntries() {
+	if s.inBlock >= 0 {
+		s.tallies = append(s.tallies[:0], s.row.Tallies...)
+		_ = s.collect(s.inBlock)
+		s.entries, _ = s.row.Encode()
+		copy(s.row.Tallies, s.tallies)
+	}
+}
