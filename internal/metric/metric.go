@@ -86,11 +86,9 @@ func (a *Accumulator) AddBinary(positive bool, logOdds, weight float64) {
 	if !a.admit(weight, !math.IsNaN(logOdds)) {
 		return
 	}
-	lesserOdds := expOfNegative(-math.Abs(logOdds))
-	probability, loss := 1/(1+lesserOdds), log1p(lesserOdds)
-	if logOdds < 0 {
-		probability = lesserOdds / (1 + lesserOdds)
-	}
+	// The probability has the bits that scoring gives, so that both put a row on one side of a threshold.
+	against := kernel.Exp64(-logOdds)
+	probability, loss := 1/(1+against), log1p(min(against, 1/against))
 	if positive == (logOdds < 0) {
 		loss += math.Abs(logOdds)
 	}

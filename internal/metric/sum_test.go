@@ -78,12 +78,9 @@ func TestSumOfVeryManyTerms(t *testing.T) {
 	}
 }
 
-func TestExpAndLog1p(t *testing.T) {
+func TestLog1p(t *testing.T) {
 	for x := -1e-20; x > -700; x *= 1.01 {
 		e := math.Exp(x)
-		if got := expOfNegative(x); math.Abs(got-e) > 1e-15*e {
-			t.Fatalf("exp(%v) = %v; want %v", x, got, e)
-		}
 		if got, want := log1p(e), math.Log1p(e); math.Abs(got-want) > 1e-15*want {
 			t.Fatalf("log1p(%v) = %v; want %v", e, got, want)
 		}

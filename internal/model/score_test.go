@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/covey-ml/covey/internal/loss"
+	"github.com/covey-ml/covey/internal/metric"
 	"github.com/covey-ml/covey/internal/model"
 	"github.com/covey-ml/covey/internal/table"
 )
@@ -144,6 +145,18 @@ func TestDrift(t *testing.T) {
 		}
 		if got := m.Drift(scorers, int64(c.rows)); len(got) != min(len(c.want), 1) || !strings.HasPrefix(strings.Join(got, ""), c.want) {
 			t.Errorf("%d rows of %s: %q", c.rows, c.line, got)
+		}
+	}
+}
+
+func TestMetricsAndPredictionsAgreeAtTheThreshold(t *testing.T) {
+	m := newModel(loss.Logistic, "a", "b")
+	for score := -6.0; score < 6; score += 0.1 {
+		m.Threshold = m.Predict([]float64{score}, 0).Value
+		a := metric.New(m.Task())
+		a.AddBinary(true, score, 1)
+		if class, right := m.Predict([]float64{score}, m.Threshold).Class, *a.Report().Accuracy; class != 1 || right != 1 {
+			t.Errorf("at the threshold %v the class is %d and the accuracy %v", m.Threshold, class, right)
 		}
 	}
 }
