@@ -160,6 +160,7 @@ func TestNumberSpellings(t *testing.T) {
 }
 
 func TestMissingValueLateChangesNothing(t *testing.T) {
+	skipLarge(t)
 	var text strings.Builder
 	text.WriteString("y,n\n")
 	for i := range 199_999 {

@@ -67,11 +67,16 @@ func TestEncodings(t *testing.T) {
 		{name: "UTF-16BE unmarked", text: utf16(unicode.BigEndian, unicode.IgnoreBOM), want: rows},
 		{name: "UTF-16 gzipped", text: gzipped(utf16(unicode.LittleEndian, unicode.UseBOM)), want: rows},
 		{name: "Windows-1252", text: "a,b\n1,\xe9\x80\n", want: rows, says: "line 2: bytes that are not UTF-8"},
-		{name: "late Windows-1252", text: "a,b\n" + strings.Repeat("1,é€\n", 40_000) + "1,\xe9\x80\n", want: strings.Repeat(rows+" | ", 40_000) + rows, says: "line 40002"},
 		{name: "another script", text: "a,b\n1,\xcf\xf0\xe8\xe2\xe5\xf2\n", want: "a=1 b=Ïðèâåò", says: "another script"},
 		{name: "given", text: "a,b\n1,\x93\xfa\n", options: flags(Flags{Encoding: "Shift-JIS"}), want: "a=1 b=日"},
 		{name: "given wrongly", text: "a,b\n1,\xe9\n", options: flags(Flags{Encoding: "utf8"}), want: "a=1 b=\uFFFD", says: "U+FFFD"},
 	})
+}
+
+func TestLateWindows1252(t *testing.T) {
+	skipLarge(t)
+	const row = "a=1 b=é€"
+	check(t, []example{{text: "a,b\n" + strings.Repeat("1,é€\n", 40_000) + "1,\xe9\x80\n", want: strings.Repeat(row+" | ", 40_000) + row, says: "line 40002"}})
 }
 
 func TestRefusals(t *testing.T) {
@@ -100,6 +105,7 @@ func TestRefusals(t *testing.T) {
 }
 
 func TestLimits(t *testing.T) {
+	skipLarge(t)
 	// Each member expands to a mebibyte.
 	many := func(unit string) string { return strings.Repeat(gzipped(strings.Repeat(unit, 1<<20/len(unit))), 1024) }
 	head := gzipped("a,b\n" + strings.Repeat("1,x\n", 2000))
@@ -115,6 +121,7 @@ func TestLimits(t *testing.T) {
 }
 
 func TestWideAndShortRows(t *testing.T) {
+	skipLarge(t)
 	wide := read(t, Options{}, 2, write(t, "a.csv", strings.Repeat(strings.Repeat("7,", 49_999)+"8\n", 6)))
 	if wide.err != nil || len(wide.rows) != 6 || wide.rows[5][49_999] != (cell{"c50000", "8", 1}) {
 		t.Errorf("wide: %d rows, %v", len(wide.rows), wide.err)

@@ -34,6 +34,22 @@ func writeAll(t testing.TB, files map[string]string) string {
 	return folder
 }
 
+// skipLarge leaves out of -short, which the race detector runs, a test that is slow only for the size of its input.
+func skipLarge(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("the input is large")
+	}
+}
+
+// trials returns how many of so many random cases to run.
+func trials(n int) int {
+	if testing.Short() {
+		return max(n/10, 2)
+	}
+	return n
+}
+
 func list(t testing.TB, paths ...string) []storage.Entry {
 	t.Helper()
 	files, err := storage.List(t.Context(), paths...)

@@ -10,6 +10,7 @@ import (
 )
 
 func TestKeysAreLimitedAcrossBatches(t *testing.T) {
+	skipLarge(t)
 	// Reading so many keys would take seconds, so the reader starts two short of the limit.
 	earlier := make(map[string]struct{}, chunk.MaxColumns)
 	for key := range chunk.MaxColumns - 2 {

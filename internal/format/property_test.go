@@ -24,7 +24,7 @@ func pick(random *rand.Rand, pieces []string, most int) string {
 func TestCSVAgreesWithTheStandardLibrary(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 1))
 	pieces := []string{"a", "bc", "é", " ", ",", ";", "\t", `"`, `""`, "\n", "\n\n", `\`}
-	for range 300 {
+	for range trials(300) {
 		var text bytes.Buffer
 		w := csv.NewWriter(&text)
 		w.Comma, w.UseCRLF = []rune(",;\t")[random.IntN(3)], random.IntN(2) == 0
@@ -101,7 +101,7 @@ func TestChunksDoNotChangeRows(t *testing.T) {
 		{"__label__a b\n", []string{"__label__c ", "d ", "\n", "\r\n"}},
 		{"{\"a\":1}\n", []string{`{"a":"x\ny"}` + "\n", `{"b":[1e1,{"c":null}],"a":2}` + "\n", "{", "\n", " "}},
 	} {
-		for i := range 150 {
+		for i := range trials(150) {
 			sameInChunks(t, Options{SkipBadRows: i%4 > 0}, c.start+pick(random, c.pieces, 30), 1+random.IntN(30))
 		}
 	}

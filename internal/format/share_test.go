@@ -147,7 +147,7 @@ func TestSharesOfTextEqualOneReader(t *testing.T) {
 		{"a", "{\"a\":1}\n", []string{`{"a":"x\ny"}` + "\n", `{"b":[1e1,{"c":null}],"a":2}` + "\n", "{", "\n", " "}},
 		{"a.txt", "Some words of plain text.\n", []string{"more words ", "\n", "\r\n", "é"}},
 	} {
-		for i := range 16 {
+		for i := range trials(16) {
 			contents := map[string]string{}
 			for k := range 1 + i%2*random.IntN(14) {
 				text := pick(random, c.pieces, 20)
@@ -210,13 +210,13 @@ func TestSharesOfOtherFilesEqualOneReader(t *testing.T) {
 		pixels, labels := images(count, 2)
 		sameInShares(t, random, Options{}, map[string]string{
 			"a-images-idx3-ubyte": pixels, "a-labels-idx1-ubyte": labels, "b-images-idx3-ubyte.gz": gzipped(pixels), "b-labels-idx1-ubyte.gz": gzipped(labels),
-		}, 15)
+		}, trials(15))
 		sameInShares(t, random, Options{}, map[string]string{
 			"a.parquet": parquetRows(t, count, 40, 0), "b.csv": "a,list\n1,2\n3,4\n", "c.parquet.gz": gzipped(parquetRows(t, count, 1000, 0)), "d.parquet": parquetRows(t, count, 1000, 0),
-		}, 15)
+		}, trials(15))
 	}
-	sameInShares(t, random, flags(Flags{LabelFrom: "folder"}), map[string]string{"a/1": "one\ntwo", "a/2": "", "b/1": gzipped("three"), "b/2": "four, five", "b/3": ""}, 40)
-	sameInShares(t, random, Options{}, map[string]string{"a.csv": "a,b\n1,2\n", "b": "1 1:1\n0 2:1\n"}, 20) // an error
+	sameInShares(t, random, flags(Flags{LabelFrom: "folder"}), map[string]string{"a/1": "one\ntwo", "a/2": "", "b/1": gzipped("three"), "b/2": "four, five", "b/3": ""}, trials(40))
+	sameInShares(t, random, Options{}, map[string]string{"a.csv": "a,b\n1,2\n", "b": "1 1:1\n0 2:1\n"}, trials(20)) // an error
 }
 
 type countedFile struct {
@@ -237,6 +237,7 @@ func (f countedFile) ReadAt(p []byte, offset int64) (int, error) {
 }
 
 func TestSharesAreEvenAndReadLittleMore(t *testing.T) {
+	skipLarge(t)
 	const workers, rows = 4, 6000
 	random := rand.New(rand.NewPCG(5, 5))
 	var text strings.Builder
