@@ -15,6 +15,7 @@ import (
 type metrics struct {
 	handler                http.Handler
 	requests, reloads      *prometheus.CounterVec
+	succeeded              prometheus.Counter // of requests, kept since finding it by its label allocates
 	rows, connectionErrors prometheus.Counter
 	seconds                prometheus.Histogram
 	version, loaded, stale prometheus.Gauge
@@ -39,7 +40,7 @@ func newMetrics(name string) *metrics {
 		}),
 	}
 	// These are 0, not absent, until they happen, so that a rate sees the first.
-	m.requests.WithLabelValues("200")
+	m.succeeded = m.requests.WithLabelValues("200")
 	m.reloads.WithLabelValues("loaded")
 	m.reloads.WithLabelValues("refused")
 	return m
@@ -52,7 +53,11 @@ func (m *metrics) inService(version int) {
 }
 
 func (m *metrics) answered(status, rows int, took time.Duration) {
-	m.requests.WithLabelValues(strconv.Itoa(status)).Inc()
+	if status == http.StatusOK {
+		m.succeeded.Inc()
+	} else {
+		m.requests.WithLabelValues(strconv.Itoa(status)).Inc()
+	}
 	m.rows.Add(float64(rows))
 	m.seconds.Observe(took.Seconds())
 }
