@@ -160,7 +160,7 @@ func (e *exporter) part(p *feature.Part, keys *dict.Index) features {
 		numbers := make([]float64, n)
 		for j := range numbers {
 			if numbers[j], _ = table.ParseNumber(keys.At(j)); p.Op == feature.Exact {
-				numbers[j] = math.Float64frombits(binary.BigEndian.Uint64(append(slices.Clone(keys.At(j)), make([]byte, 8)...)))
+				numbers[j] = p.Number(keys.At(j))
 			}
 		}
 		return features{index: e.lookUp(x, onnx.NewTensor(numbers), count(n), n)}
@@ -204,7 +204,7 @@ func (e *exporter) amounts(p *feature.Part, keys *dict.Index) onnx.Value {
 func (e *exporter) intervals(p *feature.Part, keys *dict.Index) onnx.Value {
 	edges := append([]float64{-math.MaxFloat64}, p.Edges...)
 	for j := 0; p.Op == feature.Log2 && j < keys.Len(); j++ {
-		power := math.Float64frombits(uint64(binary.BigEndian.Uint16(append(slices.Clone(keys.At(j)), 0, 0))) << 52)
+		power := p.Number(keys.At(j))
 		if power < 0 {
 			edges = append(edges, math.Nextafter(2*power, 0), math.Nextafter(power, 0))
 		} else {

@@ -1,6 +1,9 @@
 package feature
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math"
+)
 
 // SplitKey returns the key of each of a term's parts.
 func (t *Term) SplitKey(key []byte) [][]byte {
@@ -12,4 +15,14 @@ func (t *Term) SplitKey(key []byte) [][]byte {
 		}
 	}
 	return keys
+}
+
+// Number returns what a key of Exact stands for, or the power of two that a key of Log2 does.
+func (p *Part) Number(key []byte) float64 {
+	var word [8]byte // a key from a file may have any length
+	copy(word[:], key)
+	if p.Op == Log2 {
+		return math.Float64frombits(uint64(binary.BigEndian.Uint16(word[:])) << 52)
+	}
+	return math.Float64frombits(binary.BigEndian.Uint64(word[:]))
 }

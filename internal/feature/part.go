@@ -130,9 +130,11 @@ func (r *Recipe) KeyName(t *Term, key []byte) string {
 }
 
 func (p *Part) name(c *Column, key []byte) string {
-	var word [8]byte // fixed-size keys are read through this, whatever their length
-	copy(word[:], key)
-	switch small := int(word[0]); p.Op {
+	small := 0 // a bin, or a part of a date
+	if len(key) > 0 {
+		small = int(key[0])
+	}
+	switch p.Op {
 	case Category:
 		if c.Kind == Sparse && c.Name == table.DefaultSparse {
 			return string(key)
@@ -146,9 +148,9 @@ func (p *Part) name(c *Column, key []byte) string {
 	case Bins:
 		return binName(c.Name, p.Edges, min(small, len(p.Edges)))
 	case Exact:
-		return c.Name + "=" + spell(math.Float64frombits(binary.BigEndian.Uint64(word[:])))
+		return c.Name + "=" + spell(p.Number(key))
 	case Log2:
-		return log2Name(c.Name, math.Float64frombits(uint64(binary.BigEndian.Uint16(word[:]))<<52))
+		return log2Name(c.Name, p.Number(key))
 	case Linear:
 		name := c.Name
 		if place, _ := binary.Uvarint(key); c.Many {

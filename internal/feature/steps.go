@@ -81,13 +81,7 @@ func appendCuts(cuts []uint64, t *Term) []uint64 {
 		width = 1 << 52
 	}
 	for i := range t.Keys.Len() {
-		var key [8]byte
-		copy(key[:], t.Keys.At(i))
-		b := binary.BigEndian.Uint64(key[:])
-		if p.Op == Log2 {
-			b <<= 4
-		}
-		from := ordinal(math.Float64frombits(b)) &^ (width - 1)
+		from := ordinal(p.Number(t.Keys.At(i))) &^ (width - 1)
 		cuts = append(cuts, from, from+width)
 	}
 	return cuts

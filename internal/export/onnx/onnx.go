@@ -3,7 +3,6 @@ package onnx
 
 import (
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"io"
 	"math"
@@ -174,15 +173,12 @@ func (g *Graph) node(output Value, op string, attributes []Attribute, inputs ...
 	return output
 }
 
-// ErrTooLarge is the error for a graph that protocol buffers cannot hold.
-var ErrTooLarge = errors.New("an ONNX file holds at most 2 GiB")
-
 // Write writes the model.
 func (g *Graph) Write(w io.Writer) error {
 	m := message{}.number(1, irVersion).text(2, "covey").bytes(7, g.encoded)
 	m = m.bytes(8, message{}.number(2, opset)).bytes(8, message{}.text(1, mlDomain).number(2, mlOpset))
 	if len(m) > math.MaxInt32 {
-		return fmt.Errorf("%w, and this model needs %d bytes", ErrTooLarge, len(m))
+		return fmt.Errorf("an ONNX file holds at most 2 GiB, and this model needs %d bytes", len(m))
 	}
 	_, err := w.Write(m)
 	return err
