@@ -1,6 +1,7 @@
 package export
 
 import (
+	"errors"
 	"io"
 	"slices"
 
@@ -22,6 +23,9 @@ type exporter struct {
 // writes nothing if ONNX cannot express the model.
 func ONNX(w io.Writer, m *model.Model) (inputs int, err error) {
 	columns := len(m.Recipe.Columns)
+	if columns == 0 {
+		return 0, errors.New("the model has no columns, so an ONNX graph would have no input to count rows by; train on columns that have values")
+	}
 	e := &exporter{m, onnx.NewGraph(m.ColumnNames()), make([]onnx.Value, columns), make([][]*feature.Term, columns), map[int]bool{}}
 	terms := slices.DeleteFunc(slices.Clone(m.Recipe.Terms), func(t *feature.Term) bool { return t.Keys.Len() == 0 })
 	for _, t := range terms {

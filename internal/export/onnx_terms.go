@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/covey-ml/covey/internal/dict"
 	"github.com/covey-ml/covey/internal/export/onnx"
@@ -165,10 +166,18 @@ func (e *exporter) part(p *feature.Part, keys *dict.Index) features {
 		}
 		return features{index: e.lookUp(x, onnx.NewTensor(numbers), count(n), n)}
 	}
-	// Other tools' common spellings of a category must find it too.
-	var spellings []string
-	var indexes []int64
-	for j := range n {
+	spellings, indexes := spellingsOf(c, keys)
+	return features{index: e.lookUp(x, onnx.NewTensor(spellings), indexes, n)}
+}
+
+// spellingsOf returns the common spellings of categories, and the index of each one's key. Numerals
+// that match by value have lost their leading zeros, and get them back up to the longest one's width.
+func spellingsOf(c *feature.Column, keys *dict.Index) (spellings []string, indexes []int64) {
+	width := 0
+	for j := 0; c.ByValue && j < keys.Len(); j++ {
+		width = max(width, len(keys.At(j)))
+	}
+	for j := range keys.Len() {
 		key := string(keys.At(j))
 		for _, spelling := range []string{key, key + ".0", "True", "TRUE", "False", "FALSE"} {
 			var v feature.Value
@@ -176,8 +185,11 @@ func (e *exporter) part(p *feature.Part, keys *dict.Index) features {
 				spellings, indexes = append(spellings, spelling), append(indexes, int64(j))
 			}
 		}
+		for padded := "0" + key; len(padded) <= width && !strings.HasPrefix(key, "-"); padded = "0" + padded {
+			spellings, indexes = append(spellings, padded), append(indexes, int64(j))
+		}
 	}
-	return features{index: e.lookUp(x, onnx.NewTensor(spellings), indexes, n)}
+	return spellings, indexes
 }
 
 // amounts returns the numbers of a column that the keys name, with 0 for those missing.
