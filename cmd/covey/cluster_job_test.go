@@ -197,3 +197,12 @@ var exampleClicks = func() string {
 
 // slowly trains for as many iterations as follow it: boosting takes small steps, and has no tolerance.
 const slowly = " --l1 0.01 --solver boost --tolerance 0 --iterations "
+
+// skipIfShort leaves a test to the full run. The short one, which the race detector gets, has one
+// case of each way to recover.
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("another case recovers in the same way")
+	}
+}

@@ -29,6 +29,9 @@ func TestLosingAWorkerGivesTheSameModel(t *testing.T) {
 		{"frozen", 1, syscall.SIGSTOP, "3s", `rank 1 on \S+ was lost: it was silent for 3s`},
 	} {
 		t.Run(c.name, func(t *testing.T) {
+			if c.name != "killed" {
+				skipIfShort(t)
+			}
 			t.Parallel()
 			train := clickLog + slowly + "150"
 			j := startJob(t, jobFolder(t), line("covey train %s -o m --json --engine local --workers 3 --checkpoint saved --timeout %s", train, c.timeout)...)
@@ -68,6 +71,7 @@ func killRank0(j *clusterJob, tries int) {
 }
 
 func TestLaterRestartsHaveFewerWorkers(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	train := clickLog + slowly + "200"
 	j := startJob(t, jobFolder(t), line("covey train %s -o m --json --engine local --workers 3 --checkpoint saved", train)...)
@@ -76,6 +80,7 @@ func TestLaterRestartsHaveFewerWorkers(t *testing.T) {
 }
 
 func TestRestartsAreBounded(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	j := startJob(t, jobFolder(t), line("covey train %s 1000000 -o m --engine local --workers 2 --checkpoint saved", clickLog+slowly)...)
 	killRank0(j, 5)
@@ -86,7 +91,8 @@ func TestEndingTheLauncherEndsEverything(t *testing.T) {
 	for signal, status := range map[syscall.Signal]int{syscall.SIGINT: 1, syscall.SIGKILL: -1} {
 		t.Run(signal.String(), func(t *testing.T) {
 			t.Parallel()
-			j := startJob(t, jobFolder(t, "m", "the previous model"), line("covey train %s 1000000 -o m --engine local --workers 3", clickLog+slowly)...)
+			temporary := t.TempDir()
+			j := startJob(t, jobFolder(t, "m", "the previous model"), line("TMPDIR=%s covey train %s 1000000 -o m --engine local --workers 3", temporary, clickLog+slowly)...)
 			j.untilFile(".m.checkpoint")
 			j.wantSecretHidden()
 			wantLoopbackOnly(j)
@@ -99,6 +105,9 @@ func TestEndingTheLauncherEndsEverything(t *testing.T) {
 			}
 			if readFile(t, filepath.Join(j.cmd.Dir, "m")) != "the previous model" {
 				t.Error("the previous model was replaced")
+			}
+			if left, _ := filepath.Glob(filepath.Join(temporary, "covey*")); len(left) > 0 {
+				t.Errorf("%q is left", left)
 			}
 		})
 	}

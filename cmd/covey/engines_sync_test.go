@@ -21,3 +21,15 @@ func TestEngineSlurmEmbeds(t *testing.T) {
 	j := startJob(t, jobFolder(t, "text.txt", pairedWords()), line("%s --epochs 10", embedPairs+onEngine("slurm", 2))...)
 	j.want(0).wantCluster(2, 0).wantSync("allreduce", 2).wantPairedVectors()
 }
+
+// A worker is killed under each engine, whose task must outlive it and start it again.
+func TestEngineGossips(t *testing.T) {
+	testenv.Need(t, "COVEY_TEST_ENGINES")
+	t.Parallel()
+	for name, flags := range map[string]string{"spark": " --engine-arg '--master=local[3]'", "slurm": "", "mpi": ""} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			wantKilledNodeToRejoin(t, "--engine "+name+flags)
+		})
+	}
+}

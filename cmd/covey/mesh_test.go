@@ -80,6 +80,7 @@ func startPeer(t *testing.T, folder string, rank int, log, flags string) *cluste
 }
 
 func TestPeersGoOnWithoutOneThatIsFrozen(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	folder := peersFolder(t, 3)
 	const flags = "--epochs 12 --timeout 3s --topology ring"
@@ -124,7 +125,8 @@ func (j *clusterJob) keeperOf(rank int) int {
 	return 0
 }
 
-func TestEngineGoesOnWithoutALostNode(t *testing.T) {
+func TestALauncherGoesOnWithoutALostNode(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	folder := jobFolder(t)
 	j := startLogged(t, folder, "log", "covey train clicks.csv --engine local --workers 3 --epochs 12 -o m.covey"+gossiping)
@@ -138,9 +140,14 @@ func TestEngineGoesOnWithoutALostNode(t *testing.T) {
 	}
 }
 
-func TestEngineStartsAKilledNodeAgain(t *testing.T) {
+func TestALauncherHasAKilledNodeStartedAgain(t *testing.T) {
 	t.Parallel()
-	j := startLogged(t, jobFolder(t), "log", "covey train clicks.csv --engine local --workers 3 --epochs 12 -o m.covey"+gossiping)
+	wantKilledNodeToRejoin(t, "--engine local")
+}
+
+func wantKilledNodeToRejoin(t *testing.T, engine string) {
+	t.Helper()
+	j := startLogged(t, jobFolder(t), "log", "covey train clicks.csv --workers 3 --epochs 12 -o m.covey "+engine+gossiping)
 	j.untilLogged("log", "epoch 1: loss")
 	j.signalWorker(2, syscall.SIGSTOP) // holds the others up until the node is back
 	j.signalWorker(0, syscall.SIGKILL)

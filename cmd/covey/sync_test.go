@@ -68,6 +68,7 @@ func (j *clusterJob) wantPairedVectors() {
 }
 
 func TestDownpourOutlivesAWorker(t *testing.T) {
+	skipIfShort(t)
 	t.Parallel()
 	const net = "--label clicked --layers 8,relu --patience 0 --epochs 30"
 	j := startJob(t, jobFolder(t), line("covey train clicks.csv %s -o m --json --engine local --workers 4 --sync downpour --split 2 --checkpoint saved", net)...)

@@ -38,7 +38,7 @@ type submission struct {
 	workers  int
 	threads  int // of each, or 0
 	patience time.Duration
-	scratch  string // a folder that lasts as long as the submission
+	scratch  string // a folder that the engine may make, which is removed after the submission
 }
 
 type engine struct {

@@ -3,9 +3,11 @@ package engine
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -112,10 +114,7 @@ func (a *attempt) run(ctx context.Context) (err error) {
 	if a.Tolerant {
 		c.Returns = make(chan cluster.Return)
 	}
-	scratch, err := os.MkdirTemp("", "covey-")
-	if err != nil {
-		return err
-	}
+	scratch := filepath.Join(os.TempDir(), "covey-"+rand.Text())
 	defer os.RemoveAll(scratch)
 
 	a.children, a.convened, a.lost = new(processes), false, nil

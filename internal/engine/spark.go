@@ -18,6 +18,9 @@ func sparkCommands(s submission) ([]*exec.Cmd, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := os.Mkdir(s.scratch, 0o700); err != nil {
+		return nil, err
+	}
 	driver := filepath.Join(s.scratch, "spark_driver.py")
 	for path, content := range map[string][]byte{driver: sparkDriver, filepath.Join(s.scratch, "covey"): program} {
 		if err := os.WriteFile(path, content, 0o700); err != nil {

@@ -11,6 +11,7 @@ import (
 
 // An intercept takes up any shift of a column, so the optimum must not move.
 func TestUncentredNumberIsFitted(t *testing.T) {
+	skipIfShort(t)
 	objective := func(kind loss.Kind, n int, offset float64) float64 {
 		rng, rows := rand.New(rand.NewPCG(1, 1)), make([]row, n)
 		for i := range rows {

@@ -30,11 +30,11 @@ func corpusFile(t *testing.T, text string) Input {
 }
 
 func TestEmbedResumesToTheSameVectors(t *testing.T) {
-	r, text := rand.New(rand.NewPCG(1, 1)), ""
+	r, text := rand.New(rand.NewPCG(1, 1)), []byte(nil)
 	for range 3000 {
-		text += fmt.Sprintf("w%d w%d w%d\n", r.IntN(50), r.IntN(50), r.IntN(50))
+		text = fmt.Appendf(text, "w%d w%d w%d\n", r.IntN(50), r.IntN(50), r.IntN(50))
 	}
-	in, o := corpusFile(t, text), smallEmbedding
+	in, o := corpusFile(t, string(text)), smallEmbedding
 	want, err := Embed(t.Context(), Runtime{Threads: 1}, in, o)
 	if err != nil {
 		t.Fatal(err)

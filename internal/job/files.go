@@ -107,8 +107,8 @@ func LoadModel(ctx context.Context, path string) (*model.Model, error) {
 	return m, nil
 }
 
-// describeContent gives a file's checksum in words, or "" for no path.
-func describeContent(ctx context.Context, path string) (string, error) {
+// checksumOf returns that of a file's content, or "" for no path.
+func checksumOf(ctx context.Context, path string) (string, error) {
 	if path == "" {
 		return "", nil
 	}
@@ -119,5 +119,5 @@ func describeContent(ctx context.Context, path string) (string, error) {
 	defer file.Close()
 	sum := sha256.New()
 	_, err = io.Copy(sum, file)
-	return fmt.Sprintf("with checksum %.8x", sum.Sum(nil)), err
+	return fmt.Sprintf("%.8x", sum.Sum(nil)), err
 }

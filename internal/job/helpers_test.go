@@ -175,3 +175,20 @@ func wantSameOnRanks(t *testing.T, inputs []job.Input, o job.Options, want *job.
 		wantSameModel(t, fmt.Sprintf("rank %d of %d", rank, len(results)), got, want)
 	}
 }
+
+// skipIfShort leaves a test to the full run. The short one, which the race detector gets, needs only
+// one case of each way in which goroutines work together.
+func skipIfShort(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("other tests run the same goroutines")
+	}
+}
+
+// fewIfShort returns the cases, of which the short run takes only the first so many.
+func fewIfShort[T any](few int, cases []T) []T {
+	if testing.Short() {
+		return cases[:few]
+	}
+	return cases
+}

@@ -64,10 +64,13 @@ func (t *trainer) trainOnMesh(ctx context.Context, hints format.Options) (err er
 	if err != nil {
 		return err
 	}
-	if err := m.runRounds(ctx); err != nil {
-		return err
+	if err = m.runRounds(ctx); err == nil {
+		err = m.conclude(ctx)
 	}
-	return m.conclude(ctx)
+	if m.ruin != nil && errors.Is(err, m.ruin) {
+		return m.keepLastGood(ctx, m.kept, err)
+	}
+	return err
 }
 
 // farewell returns what the neighbours are told of an error. One that may quote this node's own rows

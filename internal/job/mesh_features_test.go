@@ -54,6 +54,7 @@ func (w *wiretap) all() []byte {
 }
 
 func TestRowsStayOnTheirNode(t *testing.T) {
+	skipIfShort(t)
 	first, private := patients(1, 200)
 	second, more := patients(2, 150)
 	second += "true,wrong@example.org,not-a-number,2024-01-01 10:00:00,ward01,late\ntoo,few-cells\n"
@@ -102,6 +103,7 @@ func TestSummariesHideTheOrderOfRows(t *testing.T) {
 
 // Where nothing is rare, the outline loses nothing.
 func TestMeshFindsTheFeaturesOfOneMachine(t *testing.T) {
+	skipIfShort(t)
 	rows, _ := patients(1, 60)
 	_, body, _ := strings.Cut(rows, "\n")
 	inputs, o := filesOf(t, rows+body, rows+body), job.Options{NetOptions: job.NetOptions{Model: job.MLP, Epochs: 1}, Crosses: []string{"ward:seen"}}
@@ -138,6 +140,7 @@ func TestNodesSettleKindsAndDateOrders(t *testing.T) {
 }
 
 func TestLargeTableIsAveragedInStripes(t *testing.T) {
+	skipIfShort(t)
 	const kinds = 3000
 	rowsOf := func(from, to, times int) string {
 		var text strings.Builder

@@ -95,9 +95,11 @@ func (t *meshTrainer) terms(ctx context.Context) ([]string, error) {
 	}
 	add("--topology or --radio", fmt.Sprintf("with checksum %.4x", sha256.Sum256(fmt.Append(nil, t.graph))))
 	for _, file := range [][2]string{{"--radio", t.Radio}, {"--init", t.Init}, {"--vectors", t.Vectors}} {
-		sum, err := describeContent(ctx, file[1])
+		sum, err := checksumOf(ctx, file[1])
 		if err != nil {
 			return nil, err
+		} else if sum != "" {
+			sum = "with checksum " + sum
 		}
 		add(file[0], sum)
 	}

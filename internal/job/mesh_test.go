@@ -3,7 +3,9 @@ package job_test
 import (
 	"bytes"
 	"context"
+	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -24,6 +26,7 @@ func saveModel(t *testing.T, trained *job.Trained) string {
 // With one round an epoch both see the same rows in each step, however unequal the nodes are. The
 // nodes' gradients are taken one local step from the mean, so the two differ in the second order.
 func TestFullMeshTracksSynchronousSGD(t *testing.T) {
+	skipIfShort(t)
 	inputs := filesOf(t, blobs(1, 200, 20, 0, 5), blobs(2, 0, 30, 10, 0), blobs(3, 10, 10, 60, 75))
 	whole := fromFiles(inputs[0].Paths[0], inputs[1].Paths[0], inputs[2].Paths[0])
 	o := smallNet(1)
@@ -46,6 +49,7 @@ func TestFullMeshTracksSynchronousSGD(t *testing.T) {
 }
 
 func TestNodesWithOneClassEachLearnAll(t *testing.T) {
+	skipIfShort(t)
 	o := smallNet(15)
 	o.Batch, o.Validate = 8, []string{writeFile(t, "test.csv", blobs(9, 100, 100, 100, 100))}
 	o.Topology = writeFile(t, "links", "0 -> 1\n1 -> 2\n2 -> 3\n3 -> 0\n0 -> 2\n")
@@ -75,6 +79,7 @@ func TestMeshIsRepeatableAndStopsTogether(t *testing.T) {
 }
 
 func TestMeshRefusesMismatches(t *testing.T) {
+	skipIfShort(t)
 	rows := blobs(1, 50, 50)
 	inputs := filesOf(t, rows, rows, rows, rows)
 	one, other := saveModel(t, train(t, 1, inputs[0], smallNet(1))), saveModel(t, train(t, 1, inputs[0], smallNet(2)))
@@ -129,6 +134,7 @@ func TestAirTimeIsThePlans(t *testing.T) {
 }
 
 func TestHugeStepScalesAreCapped(t *testing.T) {
+	skipIfShort(t)
 	o := smallNet(2) // the last of a chain that all start from 0 has a share of 2⁻⁶
 	o.Topology = writeFile(t, "links", "1->0\n2->1\n3->2\n4->3\n5->4\n6->5\n7->6\n0->1\n0->2\n0->3\n0->4\n0->5\n0->6\n0->7")
 	rows := blobs(1, 10, 10)
@@ -141,7 +147,7 @@ func TestHugeStepScalesAreCapped(t *testing.T) {
 // The node that rejoins has neither all classes nor, of shared data, anyone to divide it with.
 func TestNodeRejoins(t *testing.T) {
 	shared := job.Input{Paths: []string{writeFile(t, "all.csv", blobs(1, 300, 300, 300))}, Shared: true}
-	for _, inputs := range [][]job.Input{filesOf(t, blobs(1, 300), blobs(2, 0, 300), blobs(3, 0, 0, 300)), {shared, shared, shared}} {
+	for _, inputs := range fewIfShort(1, [][]job.Input{{shared, shared, shared}, filesOf(t, blobs(1, 300), blobs(2, 0, 300), blobs(3, 0, 0, 300))}) {
 		o := smallNet(60)
 		o.Batch, o.Validate, o.Topology = 16, []string{writeFile(t, "test.csv", blobs(9, 100, 100, 100))}, writeFile(t, "links", "0 1\n1 2\n")
 		places, nodes, back := mesh.InMemory(3, nil), []*meshNode{{}, {}, {}}, make(chan struct{})
@@ -183,6 +189,19 @@ func TestDivergenceOnAMeshIsAnError(t *testing.T) {
 	for rank, n := range tryMesh(t, filesOf(t, blobs(1, 100), blobs(2, 0, 100)), o, nil, nil) {
 		if n.err == nil || !strings.Contains(n.err.Error(), "diverged") {
 			t.Errorf("rank %d: %v", rank, n.err)
+		}
+	}
+}
+
+// With one round an epoch, a rate that is a little too high takes some epochs to do its harm.
+func TestAMeshThatDivergesKeepsTheLastGoodModel(t *testing.T) {
+	rows := jsonLines(t, mixedRows(200, 1))
+	in := fromFiles(writeFile(t, "rows.jsonl", rows))
+	o := netOptions("amount", job.NetOptions{Layers: "dropout:0", Rate: new(1.0), Momentum: new(0.0), Batch: 200, Patience: new(0)})
+	paths := []string{filepath.Join(t.TempDir(), "good.covey"), filepath.Join(t.TempDir(), "good.covey")}
+	for rank, n := range tryMesh(t, []job.Input{in, in}, o, nil, func(rank int, o *job.Options) { o.LastGood = paths[rank] }) {
+		if _, err := job.LoadModel(t.Context(), paths[rank]); err != nil || !strings.Contains(fmt.Sprint(n.err), paths[rank]) {
+			t.Errorf("on rank %d training gave %v, and loading %v", rank, n.err, err)
 		}
 	}
 }

@@ -47,7 +47,8 @@ func (o *Options) wantsNet() bool {
 	return o.Model != LinearModel && (o.Model != "" || o.Layers != "" || o.Vectors != "")
 }
 
-func (o *NetOptions) check() error {
+func (o *Options) checkNet() error {
+	sgd := o.Optimizer == nn.SGD || o.Optimizer == "" && o.Sync == Gossip
 	_, knownOptimizer := DefaultRates[o.Optimizer]
 	if _, err := nn.ParseSpec(o.Layers); err != nil && o.Layers != "" {
 		return design.Usagef("--layers: %w", err)
@@ -59,7 +60,7 @@ func (o *NetOptions) check() error {
 		rule{o.Batch < 0 || o.Batch > mostBatch, fmt.Sprintf("--batch must be from 1 to %d", mostBatch)},
 		rule{o.Rate != nil && (unusable(*o.Rate) || *o.Rate == 0), "--rate must be a number above 0"},
 		rule{o.Momentum != nil && !(*o.Momentum >= 0 && *o.Momentum < 1), "--momentum must be from 0 to under 1"},
-		rule{o.Momentum != nil && o.Optimizer != nn.SGD, "--momentum needs --optimizer sgd"},
+		rule{o.Momentum != nil && !sgd, "--momentum needs --optimizer sgd"},
 		rule{o.Patience != nil && *o.Patience < 0, "--patience must not be negative"},
 		rule{o.Vectors != "" && o.Model == CNN, "--vectors needs --model mlp"},
 	)

@@ -38,6 +38,7 @@ func evaluateOn(t *testing.T, m *model.Model, path string) map[string]float64 {
 
 // The rows hold an exclusive or, which no linear model can fit.
 func TestNetsBeatLinearModelsUnderEveryLossAndOptimiser(t *testing.T) {
+	skipIfShort(t)
 	training, test := writeFile(t, "a.jsonl", jsonLines(t, mixedRows(2500, 1))), writeFile(t, "b.jsonl", jsonLines(t, mixedRows(500, 2)))
 	for _, c := range []struct {
 		label     string
@@ -64,6 +65,7 @@ func TestNetsBeatLinearModelsUnderEveryLossAndOptimiser(t *testing.T) {
 }
 
 func TestANetIsTheSameFromAnySourceMemoryAndResumption(t *testing.T) {
+	skipIfShort(t)
 	rows := mixedRows(1200, 3)
 	path := writeFile(t, "rows.jsonl", jsonLines(t, rows))
 	o := netOptions("class", job.NetOptions{Epochs: 6, Patience: new(5), Rate: new(0.02)})
@@ -125,6 +127,30 @@ func TestANetOnSortedRowsBeyondMemoryMatchesShuffledOnes(t *testing.T) {
 	}
 }
 
+// The rows take 73 MB as a net's input, which is several of a deck's windows and more than the budget leaves.
+func TestANetStreamsFromAStoreLargerThanMemory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("reads nine million cells")
+	}
+	in := fromFiles(importStore(t, fromFiles(writeFile(t, "sorted.svm", strings.Join(wideRows(90_000, 400, 100, 1), "")))))
+	test := writeFile(t, "test.svm", strings.Join(wideRows(8000, 400, 100, 2), ""))
+	o, tight := job.Options{NetOptions: job.NetOptions{Layers: "8,relu", Epochs: 1, Rate: new(0.003)}}, job.Runtime{Threads: 1, Memory: 128 << 20}
+	got, err := job.Train(t.Context(), tight, in, o)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wantSameModel(t, "in little memory", got, train(t, 1, in, o))
+	if accuracy := evaluateOn(t, got.Model, test)["accuracy"]; got.Rows != 90_000 || accuracy < 0.6 { // 0.625 is the best possible
+		t.Errorf("accuracy %g from %d rows", accuracy, got.Rows)
+	}
+	nowhere := filepath.Join(t.TempDir(), "missing")
+	t.Setenv("TMPDIR", nowhere)
+	t.Setenv("TMP", nowhere)
+	if _, err := job.Train(t.Context(), tight, in, o); err == nil || !strings.Contains(err.Error(), "cannot spill") {
+		t.Errorf("without a temporary folder: %v, want a failure to spill", err)
+	}
+}
+
 func TestANetTakesAMillionFeatures(t *testing.T) {
 	if testing.Short() {
 		t.Skip("makes a million features")
@@ -137,6 +163,7 @@ func TestANetTakesAMillionFeatures(t *testing.T) {
 }
 
 func TestDivergenceNamesTheRateAndKeepsTheLastGoodModel(t *testing.T) {
+	skipIfShort(t)
 	path := writeFile(t, "rows.jsonl", jsonLines(t, mixedRows(400, 1)))
 	for _, optimizer := range []nn.Method{nn.SGD, nn.Adagrad, nn.Adam} {
 		for _, layers := range []string{"8,relu", "8,tanh"} {

@@ -82,9 +82,7 @@ func wantOptimal(t *testing.T, rows []row, o job.Options) {
 }
 
 func TestNewtonFindsTheOptimum(t *testing.T) {
-	if raceDetector {
-		t.Skip("runs on one thread")
-	}
+	skipIfShort(t)
 	rows := fewRows()
 	shapes := map[string][]string{
 		"one-hot": {"town", "shop", "age"}, "overlapping": {"note", "tags", "basket"}, "unscaled": {"tiny", "huge", "year", "twin", "shop"},
@@ -116,6 +114,7 @@ func TestNewtonFindsTheOptimum(t *testing.T) {
 }
 
 func TestBoostingFindsTheOptimum(t *testing.T) {
+	skipIfShort(t)
 	for _, solver := range []linear.Method{linear.Boost, linear.Boom} {
 		for _, kind := range []loss.Kind{loss.Logistic, loss.Exp} {
 			t.Run(fmt.Sprint(solver, "/", kind), func(t *testing.T) {
@@ -128,6 +127,7 @@ func TestBoostingFindsTheOptimum(t *testing.T) {
 }
 
 func TestWeightsAreCopies(t *testing.T) {
+	skipIfShort(t)
 	var weighted, copied []row
 	for i, r := range fewRows() {
 		r["w"] = float64([]int{1, 3, 0, 1}[i%4])
@@ -153,6 +153,7 @@ func TestWeightsAreCopies(t *testing.T) {
 }
 
 func TestMembersEqualModelsTrainedAlone(t *testing.T) {
+	skipIfShort(t)
 	rows, columns := fewRows(), []string{"town", "shop", "age", "basket"}
 	validation := importStore(t, fromRows(rows[:40]))
 	for name, kinds := range map[string][2]loss.Kind{"classes": {loss.Logistic, loss.Exp}, "numbers": {loss.Squared, loss.Huber}, "softmax": {loss.Softmax, loss.Softmax}} {
@@ -193,6 +194,7 @@ func TestLogOddsOfOneFeature(t *testing.T) {
 
 // Under the squared loss with L2 and no intercept, a value's weight is Σy/(rows + l2).
 func TestClosedFormOfAColumnWithOver16BitsOfValues(t *testing.T) {
+	skipIfShort(t)
 	const values, l2 = 1<<16 + 500, 0.5
 	text, sums, counts := []byte("label,id\n"), map[string]float64{}, map[string]float64{}
 	for i := range values + 9000 {

@@ -141,7 +141,7 @@ func (o *Options) Check() error {
 	if err := checkSolver(o.Solver, o.Loss, slices.Max(append([]float64{0}, o.L2...))); err != nil {
 		return err
 	}
-	if err := o.check(); err != nil {
+	if err := o.checkNet(); err != nil {
 		return err
 	}
 	if err := cmp.Or(o.checkSync(), o.checkMesh()); err != nil {

@@ -19,6 +19,7 @@ import (
 
 // The optima are those of LIBLINEAR's `train -s 6 -c 1 -e 1e-6`.
 func TestOptimaOfLIBLINEAR(t *testing.T) {
+	skipIfShort(t)
 	for _, c := range []struct {
 		data      string
 		solver    linear.Method
@@ -30,9 +31,6 @@ func TestOptimaOfLIBLINEAR(t *testing.T) {
 		{"a9a", linear.Newton, 10558.72337},
 	} {
 		t.Run(fmt.Sprint(c.data, "/", c.solver), func(t *testing.T) {
-			if raceDetector && c.data == "a9a" {
-				t.Skip("takes over a minute under the race detector")
-			}
 			o := job.Options{L1: []float64{1}, NoIntercept: true, Solver: c.solver, Tolerance: new(2e-4), Iterations: 50_000}
 			m := train(t, 2, fromFiles(testenv.Data(t, "libsvm/"+c.data)), o).Model
 			wantClose(t, "the objective", m.Training.Objective, c.objective, 1e-4)
@@ -42,6 +40,7 @@ func TestOptimaOfLIBLINEAR(t *testing.T) {
 
 // The optima come from testdata/optima.py.
 func TestOptimaOfScikitLearn(t *testing.T) {
+	skipIfShort(t)
 	var optima []struct {
 		Data                     string
 		Loss                     loss.Kind
@@ -77,6 +76,7 @@ func TestOptimaOfScikitLearn(t *testing.T) {
 }
 
 func TestBoostNeverRaisesTheObjective(t *testing.T) {
+	skipIfShort(t)
 	path := testenv.Data(t, "libsvm/heart_scale")
 	text, err := os.ReadFile(path)
 	if err != nil {

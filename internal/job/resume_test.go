@@ -11,7 +11,7 @@ import (
 
 func TestResumingGivesTheSameModel(t *testing.T) {
 	in := fromFiles(importStore(t, fromRows(mixedRows(400, 6))))
-	for _, r := range recipes() {
+	for _, r := range fewIfShort(1, recipes()) {
 		t.Run(r.name, func(t *testing.T) {
 			r.Iterations = 6
 			want := train(t, 1, in, r.Options)

@@ -25,11 +25,10 @@ import (
 	"github.com/covey-ml/covey/internal/table"
 )
 
-// manyRows fill three groups. The race detector is too slow for that, and gets its several groups
-// from several stores.
+// manyRows fill three groups. The short run gets its several groups from several stores.
 var manyRows = sync.OnceValue(func() []row {
-	if raceDetector {
-		return mixedRows(2500, 1)
+	if testing.Short() {
+		return mixedRows(1500, 1)
 	}
 	return mixedRows(2*table.MaxRows+1500, 1)
 })
@@ -147,8 +146,8 @@ func TestSameModelFromTextWithSkippedRows(t *testing.T) {
 }
 
 func TestSameModelUnderTheLeastMemory(t *testing.T) {
-	if raceDetector {
-		t.Skip("needs more rows than the race detector has time for")
+	if testing.Short() {
+		t.Skip("needs many rows")
 	}
 	const threads, step = 3, 64 << 10
 	// What the program needs whatever the data is found with a few rows.
@@ -241,6 +240,7 @@ func TestBadRowOnOneRankEndsAll(t *testing.T) {
 // COVEY_TEST_DIGESTS names: it is written if absent. A difference means that a product was fused
 // with an addition, or that package math computed an exponential or a logarithm.
 func TestSameModelInEveryBuild(t *testing.T) {
+	skipIfShort(t)
 	in := fromFiles(importStore(t, fromRows(mixedRows(3001, 2))))
 	digests := func(threads int) (lines string) {
 		for _, r := range recipes() {

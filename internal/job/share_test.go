@@ -21,11 +21,11 @@ func sharing(ranks int, in job.Input) []job.Input {
 }
 
 func TestSameModelFromSharedFiles(t *testing.T) {
-	rows := mixedRows(1500, 4)
+	rows := fewIfShort(600, mixedRows(1500, 4))
 	parts := thirds(rows)
 	text := func(rows []row) string { return writeFile(t, "rows.jsonl", jsonLines(t, rows)) }
 	mixed := fromFiles(text(parts[0]), importStore(t, fromRows(parts[1])), text(parts[2]))
-	for i, r := range recipes() {
+	for i, r := range fewIfShort(1, recipes()) {
 		t.Run(r.name, func(t *testing.T) {
 			wantSameOnRanks(t, sharing(2+i%4, mixed), r.Options, train(t, 1, mixed, r.Options))
 		})
@@ -64,6 +64,7 @@ func TestSameModelFromSharedFiles(t *testing.T) {
 }
 
 func TestSameModelFromSharedStores(t *testing.T) {
+	skipIfShort(t)
 	path := importStore(t, fromRows(manyRows()))
 	o := job.Options{Spec: predicting("y", "", "", "note", "basket"), L1: []float64{2}, MinCount: 3, Iterations: 2}
 	for ranks, in := range map[int]job.Input{4: fromFiles(path), 3: fromFiles(path, path)} {
@@ -133,5 +134,32 @@ func TestRanksMustSeeTheSameFiles(t *testing.T) {
 	}
 	if _, errs := trainOnRanks(t, sharing(2, fromFiles(a, a+".absent")), job.Options{}); !errors.Is(errors.Join(errs...), os.ErrNotExist) {
 		t.Errorf("a missing file: %v", errs)
+	}
+}
+
+func TestRanksMustStartFromTheSameFiles(t *testing.T) {
+	in := fromFiles(writeFile(t, "a.csv", "label,x\n1,a\n0,b\n1,a\n0,a\n"))
+	var starts []job.Options
+	for _, l2 := range []float64{1, 2} {
+		starts = append(starts, job.Options{Init: saveModel(t, train(t, 1, in, job.Options{L2: []float64{l2}}))})
+	}
+	vectors := func(text string) job.Options {
+		return job.Options{NetOptions: job.NetOptions{Vectors: writeFile(t, "v.txt", text)}}
+	}
+	for flag, options := range map[string][]job.Options{
+		"--init":    starts,
+		"--vectors": {vectors("a 1 0\n"), vectors("a 0 1\n")},
+		"--set":     {{Members: []job.Member{{L1: []float64{1}}}}, {Members: []job.Member{{L1: []float64{2}}}}},
+	} {
+		var all sync.WaitGroup
+		for rank, group := range comm.InMemory(2) {
+			all.Go(func() {
+				_, err := job.Train(t.Context(), job.Runtime{Threads: 1, Ranks: group}, sharing(1, in)[0], options[rank])
+				if got := fmt.Sprint(err); !strings.Contains(got, flag) || !strings.Contains(got, "differs between rank 0 and rank 1") {
+					t.Errorf("%s on rank %d: %s", flag, rank, got)
+				}
+			})
+		}
+		all.Wait()
 	}
 }

@@ -9,6 +9,7 @@ import (
 )
 
 func TestASpareCheckpointServesARestartAndTheUser(t *testing.T) {
+	skipIfShort(t)
 	in, folder := fromFiles(importStore(t, fromRows(mixedRows(400, 6)))), t.TempDir()
 	o := job.Options{L1: []float64{0.1}, Iterations: 6, Tolerance: new(0.0), Spec: recipes()[0].Spec}
 	run := func(r job.Runtime, o job.Options) *job.Trained {

@@ -76,7 +76,7 @@ func TestAnyTeamTakesOneMachinesStepsOnWholeBatches(t *testing.T) {
 
 // With a rate too small to change anything, the loss of an epoch is the mean over the rows it used.
 func TestAnEpochUsesEveryRowOnce(t *testing.T) {
-	for _, count := range []int{100, 3} {
+	for _, count := range fewIfShort(1, []int{100, 3}) {
 		rows := mixedRows(count, 2)
 		o := netOptions("amount", job.NetOptions{Layers: "embed:4,tanh", Optimizer: nn.Adagrad, Rate: new(1e-12), Batch: 10, Epochs: 2, Patience: new(0)})
 		want := train(t, 1, fromRows(rows), o)
@@ -95,6 +95,7 @@ func TestAnEpochUsesEveryRowOnce(t *testing.T) {
 }
 
 func TestWorkersLearnFromRowsSortedByClass(t *testing.T) {
+	skipIfShort(t)
 	sorted, test := writeFile(t, "sorted.svm", strings.Join(wideRows(8000, 400, 4, 1), "")), writeFile(t, "test.svm", strings.Join(wideRows(8000, 400, 4, 2), ""))
 	o := job.Options{NetOptions: job.NetOptions{Layers: "8,relu", Epochs: 3, Rate: new(0.02)}}
 	want := evaluateOn(t, train(t, 1, fromFiles(sorted), o).Model, test)["accuracy"]
@@ -114,13 +115,13 @@ func TestWorkersLearnFromRowsSortedByClass(t *testing.T) {
 
 func TestANetResumesOnOtherRanks(t *testing.T) {
 	path := writeFile(t, "rows.jsonl", jsonLines(t, mixedRows(300, 1)))
-	for _, c := range []struct {
+	for _, c := range fewIfShort(1, []struct {
 		job.SyncOptions
 		before, after int
 	}{
-		{job.SyncOptions{}, 3, 2}, {job.SyncOptions{Split: new(2)}, 4, 1}, {job.SyncOptions{}, 1, 3},
 		{job.SyncOptions{Sync: job.Downpour, Split: new(2)}, 2, 1}, // one replica, so its steps are always the same
-	} {
+		{job.SyncOptions{}, 3, 2}, {job.SyncOptions{Split: new(2)}, 4, 1}, {job.SyncOptions{}, 1, 3},
+	}) {
 		o := netOptions("y", job.NetOptions{Layers: "embed:6,tanh", Batch: 1000, Epochs: 6})
 		o.Sync = c.Sync
 		want := train(t, 1, fromFiles(path), o)
@@ -277,6 +278,7 @@ func TestWorkersEmbedASortedCorpusFromAnySource(t *testing.T) {
 }
 
 func TestVectorsResumeOnFewerRanks(t *testing.T) {
+	skipIfShort(t)
 	path := writeFile(t, "text.txt", topicalText(12_000, 0))
 	for _, how := range []string{job.AllReduce, job.Downpour} {
 		o := tinyVectors

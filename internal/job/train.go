@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
+	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/design"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/format"
@@ -113,6 +115,9 @@ func (t *trainer) train(ctx context.Context) error {
 // begin loads the model to start from, and returns what is known of the data before it is read.
 func (t *trainer) begin(ctx context.Context) (hints format.Options, err error) {
 	hints.Names, t.SkipBadRows = t.Names(), t.in.SkipBadRows
+	if err := t.agreeOnStart(ctx); err != nil {
+		return hints, err
+	}
 	if err := t.keepValidationApart(ctx); err != nil || t.Init == "" {
 		return hints, err
 	}
@@ -130,6 +135,30 @@ func (t *trainer) begin(ctx context.Context) (hints format.Options, err error) {
 		err = design.Usagef("%s is a linear model, from which a net cannot start; drop --init", t.Init)
 	}
 	return hints, cmp.Or(err, t.checkFor(t.wantsNet()))
+}
+
+// agreeOnStart fails on every rank unless all have read the same in the files that each takes whole.
+// Without a shared disk, a host may have an older file of the same name.
+func (t *trainer) agreeOnStart(ctx context.Context) (err error) {
+	if t.Ranks.Size() == 1 || t.Init == "" && t.Vectors == "" && t.Members == nil {
+		return nil
+	}
+	names := [...]string{"--init " + t.Init, "--vectors " + t.Vectors, "--set"}
+	mine := [len(names)]string{2: fmt.Sprintf("%#v", t.Members)}
+	for i, path := range []string{t.Init, t.Vectors} {
+		if mine[i], err = checksumOf(ctx, path); err != nil {
+			return err
+		}
+	}
+	all, err := comm.Share(ctx, t.Ranks, mine)
+	for rank, theirs := range all {
+		for i, name := range names {
+			if theirs[i] != all[0][i] {
+				return fmt.Errorf("the file of %s differs between rank 0 and rank %d; put it where all read the same one, such as a shared disk, S3 or HDFS", name, rank)
+			}
+		}
+	}
+	return err
 }
 
 // examine surveys the data.

@@ -12,6 +12,7 @@ import (
 )
 
 func TestMembersFittedBeforeACrossWasFoundStayWhole(t *testing.T) {
+	skipIfShort(t)
 	rows := mixedRows(1500, 4)
 	for _, kind := range []loss.Kind{loss.Logistic, loss.Softmax} {
 		o := exactly(kind, 0, 1, "town", "shop", "age")
