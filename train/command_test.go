@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"strconv"
 	"strings"
@@ -16,6 +17,7 @@ import (
 
 	"github.com/covey-ml/covey"
 	"github.com/covey-ml/covey/internal/cli"
+	"github.com/covey-ml/covey/internal/testenv"
 	"github.com/covey-ml/covey/train"
 )
 
@@ -65,32 +67,91 @@ func TestTheLibraryAgreesWithTheCommand(t *testing.T) {
 	rows, one := sample(200), []float64{1}
 	data := writeJSON(t, rows)
 	for flags, o := range map[string]train.Options{
-		"--label bought":                              {Label: "bought"},
-		"--label bought --l2 1 --loss exp":            {Label: "bought", L2: one, Loss: "exp"},
-		"--label grade --l2 1":                        {Label: "grade", L2: one},
-		"--label amount --l2 1":                       {Label: "amount", L2: one},
-		"--label amount --l2 1 --loss huber":          {Label: "amount", L2: one, Loss: "huber"},
-		"--label count --l2 1 --loss poisson":         {Label: "count", L2: one, Loss: "poisson"},
-		"--label bought --l2 1 --bins log2":           {Label: "bought", L2: one, Bins: "log2"},
-		"--label bought --l2 1 --bins none":           {Label: "bought", L2: one, Bins: "none"},
-		"--label bought --l1 1 --solver boom":         {Label: "bought", L1: one, Solver: "boom"},
-		"--label bought --l1 1,3 --seed 7":            {Label: "bought", L1: []float64{1, 3}, Seed: 7},
-		"--label bought --l2 1 --threshold 0.9":       {Label: "bought", L2: one, Threshold: 0.9},
-		"--label grade --l2 1 --positive g0,g2":       {Label: "grade", L2: one, Positive: []string{"g0", "g2"}},
-		"--label bought --l2 1 --weight count":        {Label: "bought", L2: one, Weight: "count"},
-		"--label grade --l2 1 --class-weight g0=3":    {Label: "grade", L2: one, ClassWeight: map[string]float64{"g0": 3}},
-		"--label bought --l2 1 --categorical age":     {Label: "bought", L2: one, Categorical: []string{"age"}},
-		"--label bought --l2 1 --no-intercept":        {Label: "bought", L2: one, NoIntercept: true},
-		"--label bought --l2 1 --ngrams 3":            {Label: "bought", L2: one, Ngrams: 3},
-		"--label bought --l2 1 --min-count 4":         {Label: "bought", L2: one, MinCount: 4},
-		"--label bought --l2 1 --cross age:town:tags": {Label: "bought", L2: one, Cross: []string{"age:town:tags"}},
-		"--label bought --l2 1 --cross note:at":       {Label: "bought", L2: one, Cross: []string{"note:at"}},
+		"--label bought":                                                {Label: "bought"},
+		"--label bought --l2 1 --loss exp":                              {Label: "bought", L2: one, Loss: "exp"},
+		"--label grade --l2 1":                                          {Label: "grade", L2: one},
+		"--label amount --l2 1":                                         {Label: "amount", L2: one},
+		"--label amount --l2 1 --loss huber":                            {Label: "amount", L2: one, Loss: "huber"},
+		"--label count --l2 1 --loss poisson":                           {Label: "count", L2: one, Loss: "poisson"},
+		"--label bought --l2 1 --bins log2":                             {Label: "bought", L2: one, Bins: "log2"},
+		"--label bought --l2 1 --bins none":                             {Label: "bought", L2: one, Bins: "none"},
+		"--label bought --l1 1 --solver boom":                           {Label: "bought", L1: one, Solver: "boom"},
+		"--label bought --l1 1,3 --seed 7":                              {Label: "bought", L1: []float64{1, 3}, Seed: 7},
+		"--label bought --l2 1 --threshold 0.9":                         {Label: "bought", L2: one, Threshold: 0.9},
+		"--label grade --l2 1 --positive g0,g2":                         {Label: "grade", L2: one, Positive: []string{"g0", "g2"}},
+		"--label bought --l2 1 --weight count":                          {Label: "bought", L2: one, Weight: "count"},
+		"--label grade --l2 1 --class-weight g0=3":                      {Label: "grade", L2: one, ClassWeight: map[string]float64{"g0": 3}},
+		"--label bought --l2 1 --categorical age":                       {Label: "bought", L2: one, Categorical: []string{"age"}},
+		"--label bought --l2 1 --no-intercept":                          {Label: "bought", L2: one, NoIntercept: true},
+		"--label bought --l2 1 --ngrams 3":                              {Label: "bought", L2: one, Ngrams: 3},
+		"--label bought --l2 1 --min-count 4":                           {Label: "bought", L2: one, MinCount: 4},
+		"--label bought --l2 1 --cross age:town:tags":                   {Label: "bought", L2: one, Cross: []string{"age:town:tags"}},
+		"--label bought --l2 1 --text town --date at=ymd --numeric age": {Label: "bought", L2: one, Text: []string{"town"}, Date: map[string]string{"at": "ymd"}, Numeric: []string{"age"}},
+		"--label bought --l2 1 --iterations 2 --tolerance 1e-6":         {Label: "bought", L2: one, Iterations: 2, Tolerance: 1e-6},
+		"--label bought --l2 1 --cross note:at":                         {Label: "bought", L2: one, Cross: []string{"note:at"}},
 	} {
 		t.Run(flags, func(t *testing.T) {
 			t.Parallel()
 			o.Columns = features
 			agree(t, data, rows, flags+" --columns "+strings.Join(features, ","), o)
 		})
+	}
+}
+
+func TestNetsAgreeWithTheCommand(t *testing.T) {
+	rows := sample(200)
+	data, vectors := writeJSON(t, rows), writeFile(t, "words.vec", []byte("2 2\ngood 0.5 1\nbad -1 0.25\n"))
+	for flags, o := range map[string]train.Options{
+		"--model mlp --vectors " + vectors + " --validate " + data: {Model: "mlp", Vectors: vectors, Validate: []string{data}},
+		"--layers 4,tanh --batch 8 --optimizer sgd --rate 0.05 --momentum 0 --patience 0": {
+			Layers: "4,tanh", Batch: 8, Optimizer: "sgd", Rate: 0.05, Momentum: new(0.0), Patience: new(0),
+		},
+	} {
+		o.Label, o.Ignore, o.Epochs, o.Threads = "bought", []string{"grade", "amount", "count"}, 2, 1
+		agree(t, data, rows, flags+" --label bought --ignore grade,amount,count --epochs 2 --threads 1", o)
+	}
+}
+
+func TestReadingAndRunOptionsAgreeWithTheCommand(t *testing.T) {
+	data, one := writeFile(t, "d.txt", []byte("1!caf\xe9!1,5\n0!tea!2,25\n1!caf\xe9!0,5\n")), []float64{1}
+	rows := []covey.Row{{"c2": "café", "c3": 1.5}, {"c2": "tea", "c3": 2.25}, {"c2": "café", "c3": 0.5}}
+	const reading = "--input-format csv --delimiter ! --decimal comma --encoding windows-1252 --no-header --l2 1"
+	o := train.Options{InputFormat: "csv", Delimiter: "!", Decimal: "comma", Encoding: "windows-1252", Header: new(false), L2: one}
+	agree(t, data, rows, reading, o)
+
+	o.Checkpoint = t.TempDir()
+	first := must(train.Files(t.Context(), []string{data}, o))
+	o.Resume = true
+	if resumed := must(train.Files(t.Context(), []string{data}, o)); !bytes.Equal(bytesOf(t, resumed.Model), bytesOf(t, first.Model)) || slices.Equal(resumed.Notes, first.Notes) {
+		t.Errorf("resuming gives another model, or says nothing: %v", resumed.Notes)
+	}
+	o.Checkpoint, o.Resume, o.Init = "", false, writeFile(t, "first.covey", bytesOf(t, first.Model))
+	agree(t, data, rows, reading+" --init "+o.Init, o)
+
+	classes := []string{writeFile(t, "ham.txt", []byte("see you at tea\n")), writeFile(t, "spam.txt", []byte("win a prize now\n"))}
+	if got := must(train.Files(t.Context(), classes, train.Options{LabelFrom: "name", L2: one})).Model.Classes(); !slices.Equal(got, []string{"ham", "spam"}) {
+		t.Errorf("the files' names give the classes %v", got)
+	}
+}
+
+func TestOptionsAreTheFlags(t *testing.T) {
+	// The command's own are those of output, model sets and clusters. Header stands for two.
+	const commandsOwn = "json quiet output report set keep-models no-header engine workers engine-arg rendezvous rank timeout " +
+		"sync fetch-every push-every split topology radio peers target-accuracy check-every"
+	var flags, fields []string
+	for _, line := range testenv.Pinned(t, "../cmd/covey/testdata/surface/flags.txt") {
+		if command, flag, has := strings.Cut(line, " --"); has && (command == "covey" || command == "covey train") {
+			if name := strings.Fields(flag)[0]; !slices.Contains(strings.Fields(commandsOwn), name) {
+				flags = append(flags, strings.ReplaceAll(name, "-", ""))
+			}
+		}
+	}
+	for field := range reflect.TypeFor[train.Options]().Fields() {
+		fields = append(fields, strings.ToLower(field.Name))
+	}
+	slices.Sort(flags)
+	if slices.Sort(fields); !slices.Equal(slices.Compact(flags), fields) {
+		t.Errorf("the flags are %v\nand the options %v", flags, fields)
 	}
 }
 

@@ -14,8 +14,10 @@ import (
 	"github.com/covey-ml/covey/internal/nn"
 )
 
-// Options are the flags of covey train, under the same names. The zero value of each is the
-// flag's default.
+// Options are the flags of covey train, under the same names, by which errors and notes also call
+// them. Model sets, reports and clusters are for the command alone.
+//
+// The zero value of each field is the flag's default. Fields may be added, so set them by name.
 type Options struct {
 	// Label is the column to predict.
 	Label string
@@ -45,22 +47,27 @@ type Options struct {
 	Loss string
 	// L1 and L2 are the penalties. With both nil they are chosen by validation. Otherwise a nil
 	// one is 0, every combination is trained, and the best is returned.
-	L1, L2      []float64
+	L1, L2 []float64
+	// NoIntercept fits a linear model without an intercept.
 	NoIntercept bool
 	// Solver is "newton", "boost" or "boom".
-	Solver     string
+	Solver string
+	// Iterations is the most that the solver takes.
 	Iterations int
-	Tolerance  float64
+	// Tolerance is the scaled subgradient under which the solver stops.
+	Tolerance float64
 	// Threshold is the probability from which the positive class is predicted.
 	Threshold float64
 
 	// Model is "linear", "mlp" or "cnn". Layers, such as "dense:128,relu", replaces a net's hidden
 	// layers, and Vectors is a file of word vectors for it to start from.
 	Model, Layers, Vectors string
-	Epochs, Batch          int
+	// Epochs is the most passes of a net over its rows, and Batch is the rows of one step.
+	Epochs, Batch int
 	// Optimizer is "sgd", "adagrad" or "adam".
 	Optimizer string
-	Rate      float64
+	// Rate is a net's first learning rate.
+	Rate float64
 	// Momentum is that of "sgd"; nil is the default.
 	Momentum *float64
 	// Patience is how many epochs without gain in validation end a net's training; nil is the default.
@@ -72,21 +79,26 @@ type Options struct {
 	// Init is a model file to start from. For a linear model it only speeds convergence: the new
 	// one learns the rows passed now and no others. A net is trained further.
 	Init string
-	// Checkpoint is a folder that gets a model for each iteration, and Resume continues from it.
+	// Checkpoint is a folder that gets a model for each iteration or epoch.
 	Checkpoint string
-	Resume     bool
+	// Resume continues from Checkpoint, to the same result.
+	Resume bool
 
 	// InputFormat, Delimiter, Decimal and Encoding override what is detected of files.
 	InputFormat, Delimiter, Decimal, Encoding string
 	// Header says whether the first row of a file names its columns; nil detects it.
 	Header *bool
 	// LabelFrom takes the label from each file's "name" or "folder".
-	LabelFrom   string
+	LabelFrom string
+	// SkipBadRows passes over bad rows, with a warning, instead of failing.
 	SkipBadRows bool
 
+	// Threads is how many threads work; the default is the CPUs available.
 	Threads int
-	Seed    uint64
-	// Memory is the budget in bytes, beyond which rows are spilled to a temporary file.
+	// Seed decides the hold-out, the order of training and first weights; the default is 1.
+	Seed uint64
+	// Memory is the budget in bytes, beyond which rows are spilled to a temporary file. The default
+	// is what the machine has free.
 	Memory int64
 }
 

@@ -18,8 +18,10 @@ import (
 
 // Result is the outcome of training.
 type Result struct {
+	// Model is the trained model, or of several the best.
 	Model *covey.Model
-	// Converged reports whether the stopping test was met. If not, a warning says why.
+	// Converged reports whether the stopping test was met. For a linear model a warning says why not.
+	// A net meets it when validation ends its training.
 	Converged bool
 	// Metrics holds the validation metrics under the JSON keys of covey eval, such as "log_loss".
 	// It is nil when there was nothing to choose and no validation data.
@@ -32,7 +34,8 @@ type Result struct {
 	// Rows counts the rows read, without those skipped.
 	Rows int64
 	// L1 and L2 are the model's penalties.
-	L1, L2    float64
+	L1, L2 float64
+	// Objective is what a linear model minimised, or a net's mean training loss in the epoch kept.
 	Objective float64
 }
 
@@ -46,6 +49,9 @@ func Files(ctx context.Context, paths []string, opts Options) (*Result, error) {
 // Rows trains on a sequence of rows, which it reads once. A row may be reused after it has been
 // yielded. A map whose values are numbers by type, such as map[string]float64, is a sparse column:
 // its keys are features and its values their amounts.
+//
+// A sequence that fails, as a database cursor can, should cancel ctx before it ends. Rows then
+// returns an error, and no model of the rows so far.
 func Rows(ctx context.Context, rows iter.Seq[covey.Row], opts Options) (*Result, error) {
 	if rows == nil {
 		return nil, errors.New("train: the sequence of rows is nil")

@@ -178,6 +178,18 @@ func TestACancelledContextStopsTraining(t *testing.T) {
 	}
 }
 
+func TestASequenceThatFailsGivesNoModel(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	failing := func(yield func(covey.Row) bool) {
+		slices.Values(sample(50))(yield)
+		cancel()
+	}
+	if r, err := train.Rows(ctx, failing, train.Options{Label: "bought", Columns: features}); r != nil || !errors.Is(err, context.Canceled) {
+		t.Errorf("got %v, %v", r, err)
+	}
+}
+
 func TestAPanickingSequenceIsAnError(t *testing.T) {
 	broken := func(yield func(covey.Row) bool) {
 		yield(covey.Row{"label": 1, "a": 1})

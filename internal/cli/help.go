@@ -84,11 +84,15 @@ var choices = map[string]string{
 	"format": "csv onnx word2vec word2vec-bin", "objective": "cost-delay cost time",
 }
 
+func choicesOf(cmd *cobra.Command, f *pflag.Flag) []string {
+	return strings.Fields(cmp.Or(choices[cmd.Name()+" "+f.Name], choices[f.Name]))
+}
+
 func offerChoices(cmd *cobra.Command) {
 	cmd.Flags().VisitAll(func(f *pflag.Flag) {
-		if values := cmp.Or(choices[cmd.Name()+" "+f.Name], choices[f.Name]); values != "" {
+		if values := choicesOf(cmd, f); len(values) > 0 {
 			// This fails only for a flag that is missing or registered twice.
-			_ = cmd.RegisterFlagCompletionFunc(f.Name, cobra.FixedCompletions(strings.Fields(values), cobra.ShellCompDirectiveNoFileComp))
+			_ = cmd.RegisterFlagCompletionFunc(f.Name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 		}
 	})
 	for _, sub := range cmd.Commands() {

@@ -7,6 +7,8 @@ import (
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/covey-ml/covey/internal/testenv"
 )
 
 func TestHelpHasAnExampleAndEveryFlagOnce(t *testing.T) {
@@ -44,4 +46,34 @@ func TestHelpHasAnExampleAndEveryFlagOnce(t *testing.T) {
 			t.Errorf("no command has the flag %s", name)
 		}
 	}
+}
+
+func TestReleasedFlagsStay(t *testing.T) {
+	var found []string
+	var list func(cmd *cobra.Command)
+	list = func(cmd *cobra.Command) {
+		add := func(words ...string) {
+			found = append(found, strings.Join(append([]string{cmd.CommandPath()}, words...), " "))
+		}
+		add()
+		cmd.LocalFlags().VisitAll(func(f *pflag.Flag) {
+			var value []string
+			if f.NoOptDefVal == "" {
+				value = []string{"VALUE"}
+			}
+			if add(append([]string{"--" + f.Name}, value...)...); f.Shorthand != "" {
+				add(append([]string{"-" + f.Shorthand}, value...)...)
+			}
+			for _, choice := range choicesOf(cmd, f) {
+				add("--"+f.Name, choice)
+			}
+		})
+		for _, sub := range cmd.Commands() {
+			if !sub.Hidden {
+				list(sub)
+			}
+		}
+	}
+	list((&app{stdout: io.Discard, log: new(logger)}).root())
+	testenv.Pin(t, "../../cmd/covey/testdata/surface/flags.txt", found)
 }
