@@ -66,7 +66,7 @@ type Mixer struct {
 	nodes   int
 }
 
-// NewMixer starts at round 0.
+// NewMixer starts at round 0, unless all founders set another Round.
 func NewMixer(node *mesh.Node, rank int, s Schedule, parameters []float32) *Mixer {
 	return &Mixer{node: node, rank: rank, schedule: s, parameters: parameters, version: -1}
 }

@@ -24,13 +24,15 @@ import (
 // except within together: nothing else that it calls can send.
 type meshTrainer struct {
 	*netTrainer
-	graph    topology.Graph
-	lambda   float64
-	plan     *radio.Plan // nil without --radio
-	node     *mesh.Node
-	charter  charter
-	schedule gossip.Schedule
-	public   error // a failure that may be told to other nodes
+	graph     topology.Graph
+	lambda    float64
+	plan      *radio.Plan // nil without --radio
+	node      *mesh.Node
+	charter   charter
+	schedule  gossip.Schedule
+	checksums []string // of the files that all nodes must have alike
+	shelf     *shelf   // nil without --checkpoint
+	public    error    // a failure that may be told to other nodes
 	ledger
 }
 
@@ -138,6 +140,16 @@ func (t *meshTrainer) found(ctx context.Context, hints format.Options) (err erro
 		return err
 	}
 	t.startParameters(biases)
+	if err := t.prepareRounds(ctx, false); err != nil {
+		return err
+	}
+	state, err := t.restoreState(ctx)
+	if err != nil {
+		return err
+	}
+	if err := t.together(group, func() error { return t.resume(ctx, state) }); err != nil {
+		return err
+	}
 	return t.node.Found(t.charter.sealed(t.model))
 }
 
@@ -167,7 +179,10 @@ func (t *meshTrainer) rejoin(ctx context.Context, agreed []byte) (err error) {
 		return err
 	}
 	t.parameters = t.prior.Network.Parameters
-	return t.settleMesh()
+	if err := t.settleMesh(); err != nil {
+		return err
+	}
+	return t.prepareRounds(ctx, true)
 }
 
 // readOwn reads this node's rows. Only data that all nodes can read is divided by the group.

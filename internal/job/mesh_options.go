@@ -47,7 +47,6 @@ func (o *Options) checkMesh() error {
 	return firstBroken(
 		rule{!o.wantsNet() && o.Init == "", "--sync gossip is for nets; add --model mlp, or drop it"},
 		rule{o.Topology != "" && o.Radio != "", "--topology cannot go with --radio, whose plan says who hears whom; drop one of them"},
-		rule{o.Checkpoint != "", "--checkpoint and --resume cannot go with --sync gossip; a node that is started again takes up its neighbours' model, and --init goes on from a finished one"},
 		rule{o.TargetAccuracy != nil && !(*o.TargetAccuracy > 0 && *o.TargetAccuracy <= 1), "--target-accuracy must be above 0 and at most 1"},
 		rule{o.CheckEvery < 0, "--check-every must be at least 1"},
 		rule{o.CheckEvery != 0 && o.TargetAccuracy == nil, "--check-every needs --target-accuracy"},
@@ -98,7 +97,8 @@ func (t *meshTrainer) terms(ctx context.Context) ([]string, error) {
 		sum, err := checksumOf(ctx, file[1])
 		if err != nil {
 			return nil, err
-		} else if sum != "" {
+		}
+		if t.checksums = append(t.checksums, sum); sum != "" {
 			sum = "with checksum " + sum
 		}
 		add(file[0], sum)

@@ -62,22 +62,29 @@ type MeshTarget struct {
 	Seconds  *float64 `json:"seconds"`
 }
 
-// nodeReport is what a node tells the others about its epoch so far.
+// nodeReport is what a node tells the others about its epoch so far. Checkpoints hold it too.
 type nodeReport struct {
-	Rows, Sent                         int64
-	Loss, Mass, Seconds, StepScale     float64
-	Judged                             float64 // the weight of the validation rows
-	ValidationLoss, Accuracy, Distance *float64
+	Rows           int64    `json:"rows"`
+	Sent           int64    `json:"bytes_sent"`
+	Loss           float64  `json:"loss"` // a sum over rows of so much Mass, in the net's units
+	Mass           float64  `json:"mass"`
+	Seconds        float64  `json:"seconds"`
+	StepScale      float64  `json:"step_scale"`
+	Judged         float64  `json:"validation_mass"`
+	ValidationLoss *float64 `json:"validation_loss"`
+	Accuracy       *float64 `json:"accuracy"`
+	Distance       *float64 `json:"distance"`
 }
 
 // ledger is what the nodes have reported, and what follows from it.
 type ledger struct {
-	reports map[int64]map[int]nodeReport // by round and rank
-	read    int                          // posts
-	reached bool                         // the target
-	pace    float64                      // what is left of the rate
-	kept    int                          // the epoch of this node's best parameters
-	ruin    error                        // of a node that has diverged, and so spoilt the models of all
+	reports  map[int64]map[int]nodeReport // by round and rank
+	read     int                          // posts
+	reached  bool                         // the target
+	pace     float64                      // what is left of the rate
+	kept     int                          // the epoch of this node's best parameters
+	keptLoss *float64                     // the validation loss of all nodes in that epoch
+	ruin     error                        // of a node that has diverged, and so spoilt the models of all
 }
 
 // ruinRound marks the post of a node that has diverged.

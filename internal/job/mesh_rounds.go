@@ -24,14 +24,24 @@ type gossiper struct {
 	glimpse  *deck.Deck // the validation rows of a check within an epoch
 	shuffled int        // the epoch that the dealer is in
 	sofar    nodeReport // of this epoch
-	bestLoss float64
 	capped   bool
 }
 
-// runRounds trains until the epochs or the patience run out.
-func (t *meshTrainer) runRounds(ctx context.Context) (err error) {
+// prepareRounds sets up what a checkpoint may then fill.
+func (t *meshTrainer) prepareRounds(ctx context.Context, rejoins bool) error {
 	t.startOptimizer()
 	t.best, t.pace = kernel.Floats(t.net.Size), 1
+	if err := t.measureOwnStart(ctx); err != nil {
+		return err
+	}
+	return t.openShelf(ctx, rejoins)
+}
+
+// roundsDone counts those of whole epochs.
+func (t *meshTrainer) roundsDone() int64 { return int64(len(t.History)) * t.schedule.Rounds }
+
+// runRounds trains until the epochs or the patience run out.
+func (t *meshTrainer) runRounds(ctx context.Context) (err error) {
 	g := &gossiper{
 		meshTrainer: t, mixer: gossip.NewMixer(t.node, t.Place.Rank, t.schedule, t.parameters),
 		replica: t.net.NewReplica(t.loss, t.largestBatch(), t.crew), dealer: t.rows.NewDealer(),
@@ -39,10 +49,8 @@ func (t *meshTrainer) runRounds(ctx context.Context) (err error) {
 	if g.glimpse, err = t.sampleHeld(); err != nil {
 		return err
 	}
-	if err := t.measureOwnStart(ctx); err != nil {
-		return err
-	}
-	for stopped := false; !stopped && err == nil; {
+	g.mixer.Round = t.roundsDone()
+	for stopped := t.over(); !stopped && err == nil; {
 		if err = g.runRound(ctx); err != nil {
 			break
 		}
@@ -194,18 +202,20 @@ func (g *gossiper) endEpoch(ctx context.Context) (stopped bool, err error) {
 	}
 	result := g.summary(g.mixer.Round)
 	e := result.Epochs[len(result.Epochs)-1]
-	if g.kept == 0 || *g.Patience == 0 || e.ValidationLoss == nil || *e.ValidationLoss < g.bestLoss {
-		g.kept, g.bestLoss = e.Epoch, *cmp.Or(e.ValidationLoss, new(math.Inf(1)))
+	if g.kept == 0 || *g.Patience == 0 || e.ValidationLoss == nil || g.keptLoss == nil || *e.ValidationLoss < *g.keptLoss {
+		g.kept, g.keptLoss = e.Epoch, e.ValidationLoss
 		copy(g.best, g.parameters)
 	}
-	stopped = e.Epoch >= g.Epochs || g.stopped()
+	if err := g.saveState(ctx); err != nil {
+		return false, err
+	}
 	if g.worthALine() {
 		g.Note(e.describe(g.pace != before, *g.Rate*g.pace))
 	}
 	if g.Watch != nil {
 		g.Watch(result)
 	}
-	return stopped, nil
+	return g.over(), nil
 }
 
 // conclude waits for the other nodes, and fills the result.
@@ -214,7 +224,7 @@ func (t *meshTrainer) conclude(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	rounds := int64(len(t.History)) * t.schedule.Rounds
+	rounds := t.roundsDone()
 	if t.followCourse(rounds); t.ruin != nil {
 		return t.ruin
 	}

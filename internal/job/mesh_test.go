@@ -150,6 +150,7 @@ func TestNodeRejoins(t *testing.T) {
 	for _, inputs := range fewIfShort(1, [][]job.Input{{shared, shared, shared}, filesOf(t, blobs(1, 300), blobs(2, 0, 300), blobs(3, 0, 0, 300))}) {
 		o := smallNet(60)
 		o.Batch, o.Validate, o.Topology = 16, []string{writeFile(t, "test.csv", blobs(9, 100, 100, 100))}, writeFile(t, "links", "0 1\n1 2\n")
+		o.Checkpoint = t.TempDir()
 		places, nodes, back := mesh.InMemory(3, nil), []*meshNode{{}, {}, {}}, make(chan struct{})
 		var all sync.WaitGroup
 		for rank := range 2 {
@@ -180,6 +181,8 @@ func TestNodeRejoins(t *testing.T) {
 				t.Errorf("rank %d has accuracy %g, %d epochs, %d rows and nodes %+v", rank, *n.Validation.Accuracy, len(n.Epochs), n.Rows, n.Mesh.Nodes)
 			}
 		}
+		o.Resume, o.Watch = true, nil
+		wantSameModel(t, "from the checkpoint of the node that rejoined", trainMesh(t, inputs, o)[2].Trained, nodes[2].Trained)
 	}
 }
 

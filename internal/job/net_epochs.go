@@ -33,6 +33,9 @@ type course struct {
 // stopped reports whether validation has gone on without gain for as long as the patience lasts.
 func (t *netTrainer) stopped() bool { return *t.Patience > 0 && len(t.History)-t.Best >= *t.Patience }
 
+// over reports whether the epochs or the patience have run out.
+func (t *netTrainer) over() bool { return len(t.History) >= t.Epochs || t.stopped() }
+
 // slows reports whether another third of the patience has gone without gain, which lowers the rate.
 func (t *netTrainer) slows() bool {
 	return (len(t.History)-t.Best)%((*t.Patience+2)/3) == 0 && !t.stopped()
@@ -40,8 +43,7 @@ func (t *netTrainer) slows() bool {
 
 // worthALine reports whether to tell of the latest epoch. Of many short ones only some are told.
 func (t *netTrainer) worthALine() bool {
-	epoch := len(t.History)
-	return epoch%max(1+*t.Patience/4, t.Epochs/100) == 0 || epoch >= t.Epochs || t.stopped()
+	return len(t.History)%max(1+*t.Patience/4, t.Epochs/100) == 0 || t.over()
 }
 
 // learntNothing reports whether a new net's final loss is hardly better than its first.
@@ -78,7 +80,7 @@ func (t *netTrainer) runEpochs(ctx context.Context) error {
 	}
 	t.cutLayers()
 	s := t.newStepper()
-	for len(t.History) < t.Epochs && !t.stopped() {
+	for !t.over() {
 		e, start := Epoch{Epoch: len(t.History) + 1, Rate: t.optimizer.Rate}, time.Now()
 		e.Loss, err = s.runEpoch(ctx, e.Epoch)
 		if err == nil && !(kernel.MaxAbs(t.parameters) <= math.MaxFloat32) {

@@ -38,9 +38,9 @@ type status struct {
 
 // Post is what a node has to tell all others about a round.
 type Post struct {
-	Rank  int
-	Round int64
-	Body  []byte
+	Rank  int    `json:"rank"`
+	Round int64  `json:"round"`
+	Body  []byte `json:"body"`
 }
 
 // letter is a message of the founding group.
@@ -180,6 +180,15 @@ func (n *Node) Post(round int64, body []byte) {
 	defer n.mu.Unlock()
 	if p := (Post{n.rank, round, body}); n.keep(p) {
 		n.flood(nil, news{Posts: []Post{p}})
+	}
+}
+
+// Recall adds the posts of an earlier run, which every founder must be given alike.
+func (n *Node) Recall(posts []Post) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	for _, p := range posts {
+		n.keep(p)
 	}
 }
 

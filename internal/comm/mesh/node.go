@@ -159,7 +159,7 @@ func (n *Node) wake() {
 	n.changed = make(chan struct{})
 }
 
-// Found ends the founding, and starts the rounds at 0. The charter is for nodes that come back; it
+// Found ends the founding, and starts the rounds, at the same one on all nodes. The charter is for nodes that come back; it
 // is called from other goroutines, and must always give the same bytes.
 func (n *Node) Found(charter func() []byte) error {
 	digest := sha256.Sum256(charter())
