@@ -60,12 +60,21 @@ func (c call) get(ctx context.Context, from int) ([]byte, error) {
 		return nil, err
 	}
 	end := len(message) - 8
+	if end < 0 {
+		return nil, c.damaged(from)
+	}
 	if stamp := binary.LittleEndian.Uint64(message[end:]); stamp != c.stamp {
 		err := fmt.Errorf("the ranks are out of step: rank %d %s while rank %d %s", from, describe(stamp), c.rank, describe(c.stamp))
 		c.fail(err)
 		return nil, err
 	}
 	return message[:end], nil
+}
+
+func (c call) damaged(from int) error {
+	err := Damaged(from)
+	c.fail(err)
+	return err
 }
 
 func (m *member) Gather(ctx context.Context, mine []byte) ([][]byte, error) {
@@ -112,6 +121,9 @@ func merge[T number](ctx context.Context, c call, from int, x []T, add bool) err
 		return err
 	}
 	defer Recycle(message)
+	if len(message) != len(bytesOf(x)) {
+		return c.damaged(from)
+	}
 	theirs := numbersOf[T](message)
 	if !add {
 		copy(x, theirs)

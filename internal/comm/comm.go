@@ -54,6 +54,11 @@ type Pipe interface {
 	Receive(ctx context.Context, channel Channel) ([]byte, error)
 }
 
+// Damaged returns the error for a message that no rank of this build would send.
+func Damaged(from int) error {
+	return fmt.Errorf("rank %d sent a damaged message; check that all ranks run the same build of Covey", from)
+}
+
 // Over returns a rank's view of the group to whose ranks, itself included, the pipes lead. When it
 // finds ranks out of step it calls fail, which must end the waits of all ranks.
 func Over(rank int, pipes []Pipe, fail func(error)) Group {

@@ -36,8 +36,12 @@ func (a *AllReduce) Sum(ctx context.Context, g Gradient) (Gradient, error) {
 	mine := run(g.Dense, me, shards)
 	clear(mine)
 	a.shard.Clear()
-	err := swap(ctx, a.ranks, sumChannel, func(to int) []byte { return a.messages[to].bytes() }, func(_ int, message []byte) error {
-		kernel.AddScaled(mine, a.shape.unpack(kernel.View[uint32](message), me, shards, a.shard.add), 1)
+	err := swap(ctx, a.ranks, sumChannel, func(to int) []byte { return a.messages[to].bytes() }, func(from int, message []byte) error {
+		dense, fits := a.shape.unpack(kernel.View[uint32](message), me, shards, a.shard.add)
+		if !fits {
+			return comm.Damaged(from)
+		}
+		kernel.AddScaled(mine, dense, 1)
 		return nil
 	})
 	if err != nil {
@@ -49,9 +53,13 @@ func (a *AllReduce) Sum(ctx context.Context, g Gradient) (Gradient, error) {
 	}
 	a.messages[me], a.sum = summed, Gradient{a.sum.Rows[:0], a.sum.Values[:0], g.Dense}
 	err = swap(ctx, a.ranks, sumChannel, func(int) []byte { return summed.bytes() }, func(from int, message []byte) error {
-		copy(run(g.Dense, from, shards), a.shape.unpack(kernel.View[uint32](message), from, shards, func(row uint32, values []float32) {
+		dense, fits := a.shape.unpack(kernel.View[uint32](message), from, shards, func(row uint32, values []float32) {
 			a.sum.Rows, a.sum.Values = append(a.sum.Rows, row), append(a.sum.Values, values...)
-		}))
+		})
+		if !fits {
+			return comm.Damaged(from)
+		}
+		copy(run(g.Dense, from, shards), dense)
 		return nil
 	})
 	return a.sum, err
@@ -62,6 +70,9 @@ func (a *AllReduce) Sum(ctx context.Context, g Gradient) (Gradient, error) {
 func (a *AllReduce) Level(ctx context.Context, parameters []float32) error {
 	part := func(rank int) []byte { return kernel.View[byte](run(parameters, rank, a.ranks.Size())) }
 	return swap(ctx, a.ranks, sumChannel, func(int) []byte { return part(a.ranks.Rank()) }, func(from int, message []byte) error {
+		if len(message) != len(part(from)) {
+			return comm.Damaged(from)
+		}
 		copy(part(from), message)
 		return nil
 	})

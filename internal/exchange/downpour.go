@@ -123,6 +123,9 @@ func (d *Downpour) Squares(ctx context.Context, whole []float32) error {
 
 func (d *Downpour) gather(ctx context.Context, whole, mine []float32) error {
 	return swap(ctx, d.ranks, sumChannel, func(int) []byte { return kernel.View[byte](mine) }, func(from int, message []byte) error {
+		if len(message) != 4*d.shape.shard(from, d.ranks.Size()).Size() {
+			return comm.Damaged(from)
+		}
 		d.shape.pair(kernel.View[float32](message), whole, from, d.ranks.Size(), func(part, whole []float32) { copy(whole, part) })
 		return nil
 	})
@@ -231,21 +234,14 @@ func (d *Downpour) collect(ctx context.Context, fetches int) error {
 // absorb takes in the replies that have come, or waits for all. The replica keeps the steps that it
 // has taken since it asked.
 func (d *Downpour) absorb(ctx context.Context, wait bool) error {
-	correct := func(now, fetched, before []float32) {
-		kernel.AddScaled(fetched, before, -1)
-		kernel.AddScaled(now, fetched, 1)
-	}
 	for shards := d.ranks.Size(); d.answered < shards && (wait || len(d.replies) > 0); d.answered++ {
 		select {
 		case <-ctx.Done():
 			return ctx.Err()
 		case message := <-d.replies:
-			shard, reply := d.answered, words(kernel.View[uint32](message))
-			dense := d.shape.unpack(reply[1:], shard, shards, func(row uint32, values []float32) {
-				correct(d.shape.row(d.parameters, row), values, d.wanted.at(row))
-			})
-			correct(run(d.shape.dense(d.parameters), shard, shards), dense, run(d.denseBefore, shard, shards))
-			d.latest[shard] = reply[0]
+			if !d.takeReply(d.answered, kernel.View[uint32](message)) {
+				return comm.Damaged(d.answered)
+			}
 			comm.Recycle(message)
 		}
 	}
@@ -253,4 +249,27 @@ func (d *Downpour) absorb(ctx context.Context, wait bool) error {
 		copy(d.seen, d.latest)
 	}
 	return nil
+}
+
+// takeReply reports whether a shard's reply fits the fetch in flight.
+func (d *Downpour) takeReply(shard int, reply words) bool {
+	if len(reply) == 0 {
+		return false
+	}
+	correct := func(now, fetched, before []float32) {
+		kernel.AddScaled(fetched, before, -1)
+		kernel.AddScaled(now, fetched, 1)
+	}
+	shards, asked := d.ranks.Size(), true
+	dense, fits := d.shape.unpack(reply[1:], shard, shards, func(row uint32, values []float32) {
+		if asked = asked && d.wanted.places[row] > 0; asked {
+			correct(d.shape.row(d.parameters, row), values, d.wanted.at(row))
+		}
+	})
+	if !fits || !asked {
+		return false
+	}
+	correct(run(d.shape.dense(d.parameters), shard, shards), dense, run(d.denseBefore, shard, shards))
+	d.latest[shard] = reply[0]
+	return true
 }

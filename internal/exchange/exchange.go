@@ -130,11 +130,22 @@ func (s Shape) scatter(messages []words, g Gradient) {
 	}
 }
 
-// unpack calls visit for each row of a shard's message without its header, and returns the dense numbers.
-func (s Shape) unpack(body words, shard, shards int, visit func(row uint32, values []float32)) []float32 {
+// unpack calls visit for each row of a shard's message without its header, and returns the dense
+// numbers. It stops, and reports false, where the message does not fit the shard.
+func (s Shape) unpack(body words, shard, shards int, visit func(row uint32, values []float32)) ([]float32, bool) {
 	dense := s.shard(shard, shards).Dense
+	if len(body) < dense || (len(body)-dense)%(1+s.Width) != 0 {
+		return nil, false
+	}
 	for record := range slices.Chunk(body[dense:], 1+s.Width) {
+		if !s.inShard(record[0], shard, shards) {
+			return nil, false
+		}
 		visit(record[0], record[1:].floats())
 	}
-	return body[:dense].floats()
+	return body[:dense].floats(), true
+}
+
+func (s Shape) inShard(row uint32, shard, shards int) bool {
+	return int(row) < s.Rows && row%uint32(shards) == uint32(shard)
 }

@@ -3,6 +3,7 @@ package exchange
 import (
 	"context"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/covey-ml/covey/internal/comm"
@@ -43,32 +44,45 @@ func (s *server) serve(ctx context.Context, replica int) error {
 		if err != nil {
 			return err
 		}
-		switch request := words(kernel.View[uint32](message)); request[0] {
-		case pushing, pushingLate:
-			s.apply(request[4:], request[1], own+request[2], math.Float32frombits(request[3]), request[0] == pushingLate)
+		switch request := words(kernel.View[uint32](message)); {
+		case len(request) >= 4 && (request[0] == pushing || request[0] == pushingLate):
+			if !s.apply(request[4:], request[1], own+request[2], math.Float32frombits(request[3]), request[0] == pushingLate) {
+				return comm.Damaged(replica)
+			}
 			own += request[1]
-		case fetching:
+		case len(request) >= 1 && request[0] == fetching && s.has(request[1:]):
 			reply := s.read(request[1:], own)
 			if err := s.ranks.Send(ctx, replica, replyChannel, reply); err != nil {
 				return err
 			}
 			comm.Recycle(reply)
-		case leaving:
+		case len(request) == 1 && request[0] == leaving:
 			return nil
+		default:
+			return comm.Damaged(replica)
 		}
 		comm.Recycle(message)
 	}
 }
 
-// apply takes the gradient of so many steps, made when so many of the server's were known.
-func (s *server) apply(gradient words, steps, known uint32, rate float32, late bool) {
+func (s *server) has(rows []uint32) bool {
+	me, shards := s.ranks.Rank(), s.ranks.Size()
+	return len(rows) <= s.shape.Rows && !slices.ContainsFunc(rows, func(row uint32) bool { return !s.whole.inShard(row, me, shards) })
+}
+
+// apply takes the gradient of so many steps, made when so many of the server's were known. It
+// reports whether the gradient fits the shard.
+func (s *server) apply(gradient words, steps, known uint32, rate float32, late bool) bool {
 	step, shards := kernel.Step{Rate: rate, KeepSquares: 1, TakeSquares: 1, Epsilon: 1e-8}, s.ranks.Size()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	dense := s.whole.unpack(gradient, s.ranks.Rank(), shards, func(row uint32, g []float32) {
+	dense, fits := s.whole.unpack(gradient, s.ranks.Rank(), shards, func(row uint32, g []float32) {
 		row /= uint32(shards)
 		step.Adagrad(s.shape.row(s.parameters, row), g, s.shape.row(s.squares, row))
 	})
+	if !fits {
+		return false
+	}
 	step.Adagrad(s.shape.dense(s.parameters), dense, s.shape.dense(s.squares))
 	missed := int64(s.steps - known)
 	s.staleness.Merge(Staleness{1, missed, missed})
@@ -79,6 +93,7 @@ func (s *server) apply(gradient words, steps, known uint32, rate float32, late b
 			s.mean[i] += share * (x - s.mean[i])
 		}
 	}
+	return true
 }
 
 func (s *server) read(rows []uint32, own uint32) []byte {

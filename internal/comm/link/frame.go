@@ -64,8 +64,12 @@ type incoming struct {
 	channel comm.Channel
 	number  int
 	cause   []byte
-	message []byte // is whole when its length is number
+	message []byte           // is whole when its length is number
+	head    [headerSize]byte // of the message's first chunk, which the others repeat
 }
+
+// A message gets trustedSize bytes on its sender's word, and then growth times what has arrived.
+const trustedSize, growth = comm.MostBacklog, 8
 
 func (in *incoming) read(data mem.BufferSlice) error {
 	const mostSize = 1 << 40
@@ -87,13 +91,16 @@ func (in *incoming) read(data mem.BufferSlice) error {
 		into = in.cause
 	case chunkFrame:
 		if in.message == nil {
-			in.message = comm.Buffer(in.number)[:0]
+			in.message, in.head = comm.Buffer(min(in.number, trustedSize))[:0], header
 		}
-		had := len(in.message)
-		if had+r.Remaining() > min(in.number, cap(in.message)) {
+		had, has := len(in.message), len(in.message)+r.Remaining()
+		if header != in.head || has > in.number {
 			return errBadFrame
 		}
-		in.message = in.message[:had+r.Remaining()]
+		if has > cap(in.message) {
+			in.message = append(comm.Buffer(min(in.number, growth*has))[:0], in.message...)
+		}
+		in.message = in.message[:has]
 		into = in.message[had:]
 	}
 	_, err := io.ReadFull(r, into)
