@@ -6,7 +6,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"strings"
+	"time"
 )
 
 // A temporary file is called .NAME.covey-RANDOM.tmp; the dot keeps it out of folders read as data.
@@ -35,18 +37,36 @@ func createTemp(target string, mode fs.FileMode) (*os.File, error) {
 	}
 }
 
-// removeStale clears what killed writers of target left. Failing to does not hinder a write.
+var tempName = regexp.MustCompile(`(?s)^\..*\.covey-[A-Z2-7]{26,}\.tmp$`)
+
+// Sweep clears what killed writers left in a folder that no other machine is writing to.
+func Sweep(folder string) { removeLeftovers(folder, func(string) bool { return true }) }
+
+// removeStale clears what killed writers of target left, and what those of its neighbours left long
+// ago. A neighbour's writer may be on another machine, whose locks some file systems do not show.
 func removeStale(target string) {
-	folder, err := os.Open(filepath.Dir(target))
+	const longAgo = 24 * time.Hour
+	prefix := tempPrefix(target)
+	removeLeftovers(filepath.Dir(target), func(path string) bool {
+		if strings.HasPrefix(filepath.Base(path), prefix) {
+			return true
+		}
+		info, err := os.Lstat(path)
+		return err == nil && time.Since(info.ModTime()) > longAgo
+	})
+}
+
+// removeLeftovers reports no failure, since none hinders a write.
+func removeLeftovers(path string, chosen func(path string) bool) {
+	folder, err := os.Open(path)
 	if err != nil {
 		return
 	}
 	defer folder.Close()
 	names, _ := folder.Readdirnames(0)
-	prefix := tempPrefix(target)
 	for _, name := range names {
-		if strings.HasPrefix(name, prefix) && strings.HasSuffix(name, tempSuffix) {
-			removeUnlessInUse(filepath.Join(folder.Name(), name))
+		if strings.HasSuffix(name, tempSuffix) && tempName.MatchString(name) && chosen(filepath.Join(path, name)) {
+			removeUnlessInUse(filepath.Join(path, name))
 		}
 	}
 }

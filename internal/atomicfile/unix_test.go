@@ -3,14 +3,17 @@
 package atomicfile
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"testing"
+	"time"
 )
 
 func mode(t *testing.T, path string) fs.FileMode {
@@ -94,4 +97,27 @@ func TestKilledWriterIsClearedAndLiveOneSpared(t *testing.T) {
 		return text("outer")(w)
 	}))
 	expectOnly(t, path, "outer")
+}
+
+func TestLeftoversOfOtherNamesDoNotPileUp(t *testing.T) {
+	folder := t.TempDir()
+	leave := func(name string, age time.Duration) *os.File {
+		f, err := createTemp(filepath.Join(folder, name), 0o600)
+		must(t, err)
+		must(t, os.Chtimes(f.Name(), time.Time{}, time.Now().Add(-age)))
+		return f
+	}
+	const week = 7 * 24 * time.Hour
+	old, recent, live := leave("old", week), leave("recent", time.Minute), leave("live", week)
+	defer live.Close()
+	must(t, errors.Join(old.Close(), recent.Close(), os.WriteFile(filepath.Join(folder, ".user.covey-notes.tmp"), nil, 0o600)))
+	want := []string{filepath.Base(live.Name()), filepath.Base(recent.Name()), ".user.covey-notes.tmp", "model"}
+	must(t, Write(filepath.Join(folder, "model"), text("new")))
+	if got := names(t, folder); !slices.Equal(got, want) {
+		t.Errorf("a write leaves %q, want %q", got, want)
+	}
+	Sweep(folder)
+	if got, want := names(t, folder), slices.Delete(want, 1, 2); !slices.Equal(got, want) {
+		t.Errorf("a sweep leaves %q, want %q", got, want)
+	}
 }

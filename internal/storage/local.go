@@ -107,6 +107,12 @@ func (l local) checkWritable(ctx context.Context, path string) error {
 	return nil
 }
 
-func (local) makeFolder(_ context.Context, path string) error { return os.MkdirAll(path, 0o777) }
+func (local) makeFolder(_ context.Context, path string) error {
+	if err := os.MkdirAll(path, 0o777); err != nil {
+		return err
+	}
+	atomicfile.Sweep(path)
+	return nil
+}
 
 func (local) remove(_ context.Context, path string) error { return os.Remove(path) }

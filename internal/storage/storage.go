@@ -139,7 +139,8 @@ func CheckWritable(ctx context.Context, path string) error {
 	return at.writeFailure(path, at.checkWritable(ctx, at.path))
 }
 
-// MakeFolder creates a folder and its parents, unless they exist.
+// MakeFolder creates a folder for a job's outputs, and its parents, unless they exist. A local one
+// is cleared of the temporary files of killed jobs, whose outputs may have had other names.
 func MakeFolder(ctx context.Context, path string) error {
 	at, err := locate(ctx, path)
 	if err == nil {
