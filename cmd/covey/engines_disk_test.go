@@ -32,7 +32,7 @@ func (s *site) leaveRoom(pages uint64) {
 
 // withMoreAndMoreRoom runs the command on a disk that is full at first, until it succeeds.
 func withMoreAndMoreRoom(s *site, first, later string) {
-	for pages, message := uint64(0), first; ; pages, message = pages+1+pages/2, later {
+	for pages, message := uint64(0), first; ; pages, message = 2*pages+1, later {
 		s.leaveRoom(100)
 		s.rewind()
 		s.leaveRoom(pages)

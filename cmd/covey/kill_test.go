@@ -7,7 +7,6 @@ import (
 	"math/rand/v2"
 	"os"
 	"os/exec"
-	"path"
 	"slices"
 	"strings"
 	"syscall"
@@ -109,7 +108,7 @@ func killRepeatedly(s *site, random *rand.Rand) {
 				midRun++
 			}
 			midWrite += min(len(strays), 1)
-			s.wantOneTemporaryAFolder(when, strays)
+			s.wantNoPile(when, strays)
 			if !killed {
 				s.rewind()
 			}
@@ -120,13 +119,15 @@ func killRepeatedly(s *site, random *rand.Rand) {
 	}
 }
 
-func (s *site) wantOneTemporaryAFolder(when string, strays []string) {
-	var folders []string
+// wantNoPile allows one temporary file for each output, where a folder counts as one.
+func (s *site) wantNoPile(when string, strays []string) {
+	var outputs []string
 	for _, name := range strays {
-		if !strings.HasPrefix(path.Base(name), ".") || slices.Contains(folders, path.Dir(name)) {
+		output, _, _ := strings.Cut(name, ".covey-")
+		if output, _, _ = strings.Cut(output, "/"); slices.Contains(outputs, output) {
 			s.t.Fatalf("%s: %q are left", when, strays)
 		}
-		folders = append(folders, path.Dir(name))
+		outputs = append(outputs, output)
 	}
 }
 

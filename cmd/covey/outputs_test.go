@@ -18,8 +18,6 @@ import (
 	"github.com/covey-ml/covey/internal/frame"
 )
 
-// This file is what the tests of failed writes and of kills share.
-
 // site is where one command runs again and again: a folder with its inputs, and in that the folder
 // out, with its outputs and its TMPDIR.
 type site struct {

@@ -4,6 +4,8 @@ package spill
 import (
 	"fmt"
 	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"sync"
 
@@ -63,7 +65,8 @@ func (p *Pool) place(size int) (Blob, error) {
 		return Blob{data: p.carve(size), size: size}, nil
 	}
 	if p.file == nil {
-		file, err := os.CreateTemp("", "covey-spill-")
+		removeLeftovers()
+		file, err := os.CreateTemp("", filePrefix)
 		if err != nil {
 			return Blob{}, err
 		}
@@ -73,6 +76,21 @@ func (p *Pool) place(size int) (Blob, error) {
 	}
 	p.fileSize += int64(size)
 	return Blob{file: p.file, offset: p.fileSize - int64(size), size: size}, nil
+}
+
+const filePrefix = "covey-spill-"
+
+var fileName = regexp.MustCompile("^" + filePrefix + `\d+$`)
+
+// removeLeftovers clears the files of killed processes. A living one needs no name for its file, and
+// Windows refuses to remove a file that is open.
+func removeLeftovers() {
+	entries, _ := os.ReadDir(os.TempDir())
+	for _, e := range entries {
+		if e.Type().IsRegular() && fileName.MatchString(e.Name()) {
+			_ = os.Remove(filepath.Join(os.TempDir(), e.Name()))
+		}
+	}
 }
 
 // carve takes memory from a slab. Slabs grow with the pool, so that large pools get huge pages.
