@@ -10,6 +10,7 @@ import (
 	"path"
 	"strings"
 
+	"github.com/covey-ml/covey/internal/design"
 	"github.com/covey-ml/covey/internal/frame"
 	"github.com/covey-ml/covey/internal/model"
 	"github.com/covey-ml/covey/internal/storage"
@@ -117,6 +118,9 @@ func checksumOf(ctx context.Context, path string) (string, error) {
 		return "", err
 	}
 	defer file.Close()
+	if file.Size() < 0 {
+		return "", design.Usagef("%s is standard input or a pipe, which cannot be compared with what the others have; save it to a file", path)
+	}
 	sum := sha256.New()
 	_, err = io.Copy(sum, file)
 	return fmt.Sprintf("%.8x", sum.Sum(nil)), err

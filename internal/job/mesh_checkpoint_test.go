@@ -13,6 +13,7 @@ import (
 )
 
 func TestAMeshResumesToTheSameModels(t *testing.T) {
+	skipIfShort(t)
 	inputs, o := filesOf(t, blobs(1, 200, 200), blobs(2, 300, 100), "label,x,y\n"), smallNet(400)
 	o.Patience, o.Rate, o.Topology, o.TargetAccuracy, o.CheckEvery = new(4), new(0.3), "ring", new(0.5), 1000
 	want := trainMesh(t, inputs, o)

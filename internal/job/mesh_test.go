@@ -208,3 +208,10 @@ func TestAMeshThatDivergesKeepsTheLastGoodModel(t *testing.T) {
 		}
 	}
 }
+
+func TestAMeshRefusesToStartFromAStream(t *testing.T) {
+	o := job.Options{NetOptions: job.NetOptions{Vectors: "-"}}
+	if err := tryMesh(t, filesOf(t, blobs(1, 5, 5)), o, nil, nil)[0].err; !strings.Contains(fmt.Sprint(err), "cannot be compared") {
+		t.Error(err)
+	}
+}

@@ -72,8 +72,11 @@ func TestSameModelOnAnyThreadsRanksAndStores(t *testing.T) {
 		parts = append(parts, importStore(t, fromRows(rows)))
 		shares = append(shares, fromFiles(parts[len(parts)-1]))
 	}
-	for _, r := range recipes() {
+	for i, r := range recipes() {
 		t.Run(r.name, func(t *testing.T) {
+			if i >= 2 && r.Solver != linear.Boom && r.Crosses == nil {
+				skipIfShort(t)
+			}
 			want := train(t, 1, whole, r.Options)
 			if want.Model.Nonzero() < 10 || len(r.Crosses) > 0 && !slices.Contains(want.Crosses, "shop:town") {
 				t.Fatalf("%d weights and the crosses %q are too little to compare", want.Model.Nonzero(), want.Crosses)
