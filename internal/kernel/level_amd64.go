@@ -10,7 +10,7 @@ func init() {
 			{{6, tile6x2x8}, {4, tile4x2x8}, {2, tile2x2x8}, {1, tile1x2x8}},
 			{{4, tile4x3x8}, {2, tile2x3x8}, {1, tile1x3x8}},
 		},
-		transpose: transposeAVX2, dotRows: dotRowsAVX2, fetch: fetchAMD64,
+		transpose: transposeAVX2, dotRows: dotRowsAVX2, fetch: fetchAMD64, collect: collectAVX2, stamp: stampAVX2,
 		gate: gateAVX2, squash: squashAVX2, slope: slopeAVX2, drop: dropAVX2, pool: poolAVX2, unpool: unpoolAVX2,
 		momentum: momentumAVX2, adagrad: adagradAVX2, adam: adamAVX2,
 	}

@@ -116,10 +116,16 @@ func slopeAVX2(p *float32, q *float32, r *float32, s *float32, k *[16]float32, n
 func dropAVX2(dst *float32, x *float32, counters *[8]uint32, k *[5]uint32, n int)
 
 //go:noescape
-func poolAVX2(out *float32, winners *float32, in *float32, moves *[3]int32, window *int32, size int, n int)
+func poolAVX2(out *float32, winners *float32, in *float32, moves *[3]int32, window *[2]int32, size int, n int)
 
 //go:noescape
 func unpoolAVX2(in *float32, winners *float32, out *float32, moves *[3]int32, n int)
+
+//go:noescape
+func collectAVX2(patch *float32, image *float32, factors *float32, places *int32, offsets *int, groups int, stride int, n int)
+
+//go:noescape
+func stampAVX2(patch *float32, image *float32, factors *float32, places *int32, offsets *int, groups int, stride int, n int)
 
 //go:noescape
 func momentumAVX2(p *float32, q *float32, r *float32, s *float32, k *[16]float32, n int)

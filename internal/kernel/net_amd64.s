@@ -4477,7 +4477,7 @@ loop:
 	VZEROUPPER
 	RET
 
-// func poolAVX2(out *float32, winners *float32, in *float32, moves *[3]int32, window *int32, size int, n int)
+// func poolAVX2(out *float32, winners *float32, in *float32, moves *[3]int32, window *[2]int32, size int, n int)
 // Requires: AVX, AVX2
 TEXT ·poolAVX2(SB), NOSPLIT, $0-56
 	MOVQ out+0(FP), AX
@@ -4490,27 +4490,29 @@ TEXT ·poolAVX2(SB), NOSPLIT, $0-56
 	XORQ R9, R9
 
 loop:
-	MOVLQSX (BX), R10
-	MOVLQSX 4(BX), R11
-	ADDQ    $0x0c, BX
-	LEAQ    (DX)(R10*4), R10
-	VMOVUPS (R10), Y0
-	VXORPS  Y1, Y1, Y1
-	MOVQ    $0x00000001, R12
+	MOVLQSX      (BX), R10
+	MOVLQSX      4(BX), R11
+	VBROADCASTSS 8(BX), Y0
+	ADDQ         $0x0c, BX
+	LEAQ         (DX)(R10*4), R10
+	VMOVUPS      (R10), Y1
+	VXORPS       Y2, Y2, Y2
+	MOVQ         $0x00000001, R12
 
 window:
-	MOVLQSX      (SI)(R12*4), R13
-	VBROADCASTSS (SI)(R12*4), Y3
-	VMOVUPS      (R10)(R13*4), Y4
-	VCMPPS       $0x1e, Y0, Y4, Y2
-	VMAXPS       Y0, Y4, Y0
-	VANDPS       Y2, Y3, Y3
-	VPMAXSD      Y3, Y1, Y1
+	MOVLQSX      (SI)(R12*8), R13
+	VBROADCASTSS 4(SI)(R12*8), Y4
+	VMOVUPS      (R10)(R13*4), Y5
+	VCMPPS       $0x1e, Y1, Y5, Y3
+	VMAXPS       Y1, Y5, Y1
+	VANDPS       Y3, Y4, Y4
+	VPMAXSD      Y4, Y2, Y2
 	INCQ         R12
 	CMPQ         R12, DI
 	JLT          window
-	VMOVUPS      Y0, (AX)(R11*4)
-	VMOVUPS      Y1, (CX)(R11*4)
+	VMOVUPS      Y1, (AX)(R11*4)
+	VPADDD       Y0, Y2, Y2
+	VMOVUPS      Y2, (CX)(R11*4)
 	ADDQ         $0x00000001, R9
 	CMPQ         R9, R8
 	JLT          loop
@@ -4538,6 +4540,131 @@ loop:
 	ADDQ         $0x00000001, DI
 	CMPQ         DI, SI
 	JLT          loop
+	VZEROUPPER
+	RET
+
+// func collectAVX2(patch *float32, image *float32, factors *float32, places *int32, offsets *int, groups int, stride int, n int)
+// Requires: AVX, FMA3
+TEXT ·collectAVX2(SB), NOSPLIT, $8-64
+	MOVQ patch+0(FP), AX
+	MOVQ factors+16(FP), CX
+	MOVQ places+24(FP), DX
+	MOVQ $0x00000000, (SP)
+
+group:
+	IMUL3Q  $0x00000030, (SP), BX
+	MOVQ    offsets+32(FP), SI
+	ADDQ    SI, BX
+	VMOVUPS (AX), Y0
+	MOVQ    (BX), SI
+	MOVQ    image+8(FP), DI
+	LEAQ    (DI)(SI*4), SI
+	VMOVUPS 32(AX), Y1
+	MOVQ    8(BX), DI
+	MOVQ    image+8(FP), R8
+	LEAQ    (R8)(DI*4), DI
+	VMOVUPS 64(AX), Y2
+	MOVQ    16(BX), R8
+	MOVQ    image+8(FP), R9
+	LEAQ    (R9)(R8*4), R8
+	VMOVUPS 96(AX), Y3
+	MOVQ    24(BX), R9
+	MOVQ    image+8(FP), R10
+	LEAQ    (R10)(R9*4), R9
+	VMOVUPS 128(AX), Y4
+	MOVQ    32(BX), R10
+	MOVQ    image+8(FP), R11
+	LEAQ    (R11)(R10*4), R10
+	VMOVUPS 160(AX), Y5
+	MOVQ    40(BX), BX
+	MOVQ    image+8(FP), R11
+	LEAQ    (R11)(BX*4), BX
+	MOVQ    stride+48(FP), R11
+	MOVQ    n+56(FP), R12
+	XORQ    R13, R13
+
+loop:
+	MOVLQSX      (DX)(R13*4), R14
+	VBROADCASTSS (CX)(R13*4), Y6
+	VFMADD231PS  (SI)(R14*4), Y6, Y0
+	VFMADD231PS  (DI)(R14*4), Y6, Y1
+	VFMADD231PS  (R8)(R14*4), Y6, Y2
+	VFMADD231PS  (R9)(R14*4), Y6, Y3
+	VFMADD231PS  (R10)(R14*4), Y6, Y4
+	VFMADD231PS  (BX)(R14*4), Y6, Y5
+	ADDQ         R11, R13
+	CMPQ         R13, R12
+	JLT          loop
+	VMOVUPS      Y0, (AX)
+	VMOVUPS      Y1, 32(AX)
+	VMOVUPS      Y2, 64(AX)
+	VMOVUPS      Y3, 96(AX)
+	VMOVUPS      Y4, 128(AX)
+	VMOVUPS      Y5, 160(AX)
+	ADDQ         $0x000000c0, AX
+	INCQ         (SP)
+	MOVQ         groups+40(FP), BX
+	CMPQ         (SP), BX
+	JLT          group
+	VZEROUPPER
+	RET
+
+// func stampAVX2(patch *float32, image *float32, factors *float32, places *int32, offsets *int, groups int, stride int, n int)
+// Requires: AVX, FMA3
+TEXT ·stampAVX2(SB), NOSPLIT, $0-64
+	MOVQ stride+48(FP), AX
+	MOVQ n+56(FP), CX
+	XORQ DX, DX
+
+loop:
+	MOVQ         patch+0(FP), BX
+	MOVQ         offsets+32(FP), SI
+	MOVQ         groups+40(FP), DI
+	MOVQ         places+24(FP), R8
+	MOVLQSX      (R8)(DX*4), R8
+	MOVQ         image+8(FP), R9
+	LEAQ         (R9)(R8*4), R8
+	MOVQ         factors+16(FP), R9
+	VBROADCASTSS (R9)(DX*4), Y0
+
+group:
+	MOVQ        (SI), R9
+	LEAQ        (R8)(R9*4), R9
+	MOVQ        8(SI), R10
+	LEAQ        (R8)(R10*4), R10
+	MOVQ        16(SI), R11
+	LEAQ        (R8)(R11*4), R11
+	MOVQ        24(SI), R12
+	LEAQ        (R8)(R12*4), R12
+	MOVQ        32(SI), R13
+	LEAQ        (R8)(R13*4), R13
+	MOVQ        40(SI), R14
+	LEAQ        (R8)(R14*4), R14
+	VMOVUPS     (R9), Y1
+	VFMADD231PS (BX), Y0, Y1
+	VMOVUPS     Y1, (R9)
+	VMOVUPS     (R10), Y1
+	VFMADD231PS 32(BX), Y0, Y1
+	VMOVUPS     Y1, (R10)
+	VMOVUPS     (R11), Y1
+	VFMADD231PS 64(BX), Y0, Y1
+	VMOVUPS     Y1, (R11)
+	VMOVUPS     (R12), Y1
+	VFMADD231PS 96(BX), Y0, Y1
+	VMOVUPS     Y1, (R12)
+	VMOVUPS     (R13), Y1
+	VFMADD231PS 128(BX), Y0, Y1
+	VMOVUPS     Y1, (R13)
+	VMOVUPS     (R14), Y1
+	VFMADD231PS 160(BX), Y0, Y1
+	VMOVUPS     Y1, (R14)
+	ADDQ        $0x000000c0, BX
+	ADDQ        $0x30, SI
+	DECQ        DI
+	JNZ         group
+	ADDQ        AX, DX
+	CMPQ        DX, CX
+	JLT         loop
 	VZEROUPPER
 	RET
 

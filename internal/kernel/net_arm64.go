@@ -7,7 +7,7 @@ func init() {
 	byLevel[neon] = routines{
 		lanes: 16, panel: 1, tiles: [][]shape{{{4, tile4NEON}, {1, tile1NEON}}}, dotRows: dotRowsNEON, fetch: fetchARM64,
 		gate: gateNEON, squash: squashNEON, slope: slopeNEON, drop: dropNEON, pool: poolNEON, unpool: unpoolNEON,
-		momentum: momentumNEON, adagrad: adagradNEON, adam: adamNEON,
+		momentum: momentumNEON, adagrad: adagradNEON, adam: adamNEON, collect: collectNEON, stamp: stampNEON,
 	}
 }
 
@@ -22,5 +22,7 @@ func momentumNEON(p, q, r, s *float32, k *[16]float32, n int)
 func adagradNEON(p, q, r, s *float32, k *[16]float32, n int)
 func adamNEON(p, q, r, s *float32, k *[16]float32, n int)
 func dropNEON(dst, x *float32, counters *[8]uint32, k *[5]uint32, n int)
-func poolNEON(out, winners, in *float32, moves *[3]int32, window *int32, size, n int)
+func poolNEON(out, winners, in *float32, moves *[3]int32, window *[2]int32, size, n int)
 func unpoolNEON(in, winners, out *float32, moves *[3]int32, n int)
+func collectNEON(patch, image, factors *float32, places *int32, offsets *int, groups, stride, n int)
+func stampNEON(patch, image, factors *float32, places *int32, offsets *int, groups, stride, n int)

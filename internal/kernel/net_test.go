@@ -180,7 +180,7 @@ func TestPoolingMatchesASearch(t *testing.T) {
 				in[i] = float32(math.Round(float64(x))) // ties
 			}
 			out, winners, g, back := noise(random, outputs), noise(random, outputs), noise(random, outputs), noise(random, len(in))
-			p := NewPooling(height, width, channels, side)
+			p := NewPooling(height, width, channels, side, 30, 3)
 			p.Forward(out, winners, in)
 			p.Backward(back, winners, g)
 			want := make([]float64, len(in))
@@ -190,6 +190,9 @@ func TestPoolingMatchesASearch(t *testing.T) {
 					if at := ((y*side+place/side)*width+x*side+place%side)*channels + i%channels; best < 0 || in[at] > in[best] {
 						best = at
 					}
+				}
+				if pixel := best / channels; View[int32](winners)[i] != int32(pixel/width*30+pixel%width*3) {
+					t.Fatalf("output %d comes from pixel %d, and has the label %d", i, pixel, View[int32](winners)[i])
 				}
 				want[best] = float64(g[i])
 				return float64(in[best])
@@ -208,4 +211,38 @@ func BenchmarkMultiply1024(b *testing.B) {
 		x.Multiply(c, left, right, zeros, n, n, n)
 	}
 	b.ReportMetric(2*n*n*n*float64(b.N)/b.Elapsed().Seconds()/1e9, "GFLOP/s")
+}
+
+func TestPatchesMatchThePlainSum(t *testing.T) {
+	atEveryLevel(t, func(t *testing.T, random *rand.Rand) {
+		for lines := 1; lines <= 7; lines++ {
+			for run := 1; run <= 26; run++ {
+				stride := run + random.IntN(9)
+				p, image := NewPatches(lines, run, stride), noise(random, (lines+2)*stride)
+				last := len(image) - (lines-1)*stride - run
+				places := []int32{int32(last), 0, int32(random.IntN(last)), int32(random.IntN(last))}[:run%5]
+				factors, weights := noise(random, len(places)), make([]float32, p.Size)
+				sums, wantImage := noise(random, p.Size), slices.Clone(image)
+				wantSums := slices.Clone(sums)
+				for i := range lines * run {
+					compact, spread := i/run*p.Line+i%run, i/run*stride+i%run
+					weights[compact] = float32(random.NormFloat64())
+					for k, place := range places {
+						wantSums[compact] += factors[k] * image[int(place)+spread]
+						wantImage[int(place)+spread] += factors[k] * weights[compact]
+					}
+				}
+				m := &Marks{make([]int32, 3*len(places)), make([]float32, 3*len(places)), len(places), 1 + lines%3}
+				for k, place := range places {
+					m.Places[k*m.Stride], m.Factors[k*m.Stride] = place, factors[k]
+				}
+				p.Collect(sums, image, m)
+				for line := range lines {
+					requireNear(t, "Collect", sums[line*p.Line:][:run], func(i int) float64 { return float64(wantSums[line*p.Line+i]) }, 1e-5)
+				}
+				p.Stamp(weights, image, m)
+				requireNear(t, "Stamp", image, func(i int) float64 { return float64(wantImage[i]) }, 1e-5)
+			}
+		}
+	})
 }

@@ -8,25 +8,27 @@ package kernel
 type Pooling struct {
 	in, out  int
 	channels int
-	window   []int32    // the offsets of a square's pixels
-	forward  [][3]int32 // a square's corner, and its output
-	backward [][3]int32 // an input, its output, and its offset in the square or −1
+	window   [][2]int32 // each pixel of a square: its offset and its label, from those of the corner
+	forward  [][3]int32 // a square's corner, its output, and the corner's label
+	backward [][3]int32 // an input, its output, and its label or −1
 }
 
-// NewPooling prepares for squares whose side is at least 2.
-func NewPooling(height, width, channels, side int) *Pooling {
+// NewPooling prepares for squares whose side is at least 2. A pixel's label is y·down + x·across,
+// which must rise from each pixel to the next.
+func NewPooling(height, width, channels, side, down, across int) *Pooling {
 	p := &Pooling{in: height * width * channels, out: height / side * (width / side) * channels, channels: channels}
 	for i := range side * side {
-		p.window = append(p.window, int32((i/side*width+i%side)*channels))
+		p.window = append(p.window, [2]int32{int32((i/side*width + i%side) * channels), int32(i/side*down + i%side*across)})
 	}
 	for pixel := range height * width {
 		y, x := pixel/width, pixel%width
+		pooled := y/side < height/side && x/side < width/side
 		for c := 0; c < channels; c += 8 {
 			move := [3]int32{int32(pixel*channels + c), 0, -1}
-			if y/side < height/side && x/side < width/side {
-				move[1], move[2] = int32((y/side*(width/side)+x/side)*channels+c), p.window[y%side*side+x%side]
+			if pooled {
+				move[1], move[2] = int32((y/side*(width/side)+x/side)*channels+c), int32(y*down+x*across)
 			}
-			if p.backward = append(p.backward, move); move[2] == 0 {
+			if p.backward = append(p.backward, move); pooled && y%side == 0 && x%side == 0 {
 				p.forward = append(p.forward, move)
 			}
 		}
@@ -34,7 +36,7 @@ func NewPooling(height, width, channels, side int) *Pooling {
 	return p
 }
 
-// Forward pools one image, and notes in winners where each maximum first occurs.
+// Forward pools one image, and notes in winners, as an int32, the label where each maximum first occurs.
 func (p *Pooling) Forward(out, winners, in []float32) {
 	_, _, _ = out[:p.out+Slack], winners[:p.out+Slack], in[:p.in+Slack]
 	if pool := byLevel[fused].pool; pool != nil {
@@ -44,13 +46,13 @@ func (p *Pooling) Forward(out, winners, in []float32) {
 	places := View[int32](winners)
 	for _, move := range p.forward {
 		for c := range p.lanes(move) {
-			square, best := in[move[0]+c:], int32(0)
-			for _, offset := range p.window {
-				if square[offset] > square[best] {
-					best = offset
+			square, best := in[move[0]+c:], p.window[0]
+			for _, pixel := range p.window {
+				if square[pixel[0]] > square[best[0]] {
+					best = pixel
 				}
 			}
-			out[move[1]+c], places[move[1]+c] = square[best], best
+			out[move[1]+c], places[move[1]+c] = square[best[0]], move[2]+best[1]
 		}
 	}
 }

@@ -7,8 +7,8 @@ import (
 	"unsafe"
 )
 
-// Slack is the capacity that the arrays of Product, Multiplier and Pooling need past their
-// length, because they are read, and pooled ones also written, in whole vectors.
+// Slack is the capacity that the arrays of Product, Multiplier, Pooling and Patches need past
+// their length, because they are read, and some also written, in whole vectors.
 const Slack = 16
 
 // Floats returns n zeros that start a cache line and have Slack.
@@ -30,9 +30,10 @@ type routines struct {
 	transpose                                    func(dst, src *float32, dstStride, srcStride, n int)
 	dotRows                                      func(dst *[4]float32, x, rows *float32, stride, n int)
 	gate, squash, slope, momentum, adagrad, adam mapFunc
+	collect, stamp                               patchFunc
 	fetch                                        func(x *float32, n int)
 	drop                                         func(dst, x *float32, counters *[8]uint32, k *[5]uint32, n int)
-	pool                                         func(out, winners, in *float32, moves *[3]int32, window *int32, size, n int)
+	pool                                         func(out, winners, in *float32, moves *[3]int32, window *[2]int32, size, n int)
 	unpool                                       func(in, winners, out *float32, moves *[3]int32, n int)
 }
 

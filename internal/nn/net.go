@@ -22,6 +22,7 @@ type Layer struct {
 
 	pooling *kernel.Pooling
 	conv    *convolution
+	pooled  *pooledConvolution // of a convolution that a pool follows
 }
 
 // End returns the offset that follows the layer's parameters.
@@ -58,6 +59,7 @@ func New(spec Spec, input Shape) (*Net, error) {
 		}
 		n.Layers, n.Size, shape = append(n.Layers, l), l.End(), l.Out
 	}
+	n.findPools()
 	return n, nil
 }
 
@@ -90,7 +92,7 @@ func (l *Layer) layOut(first bool) error {
 		}
 		if l.Kind == Pool {
 			l.Out.Height, l.Out.Width = in.Height/side, in.Width/side
-			l.pooling = kernel.NewPooling(in.Height, in.Width, in.Channels, side)
+			l.pooling = kernel.NewPooling(in.Height, in.Width, in.Channels, side, in.Width, 1)
 			break
 		}
 		l.Out, l.Weights = Shape{in.Height - side + 1, in.Width - side + 1, l.Size[0]}, side*side*in.Channels*l.Size[0]

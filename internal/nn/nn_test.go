@@ -75,6 +75,8 @@ var problems = []struct {
 	{"embed:17,tanh,1", Shape{Channels: 30}, loss.Loss{Kind: loss.Exp, Outputs: 1}},
 	{"conv:3x2,conv:5x3,3", Shape{6, 7, 2}, softmax3},
 	{"conv:9x1,pool:2,3", Shape{5, 4, 2}, softmax3},
+	{"conv:2x1,conv:3x3,pool:2,relu,3", Shape{7, 6, 2}, softmax3},
+	{"conv:3x1,conv:2x3,tanh,dropout:0.3,pool:3,3", Shape{8, 9, 1}, softmax3},
 	{"12,image:2x3x2,pad:1,conv:2x3,3", Shape{Channels: 4}, softmax3},
 }
 
@@ -157,15 +159,16 @@ func TestThreadsAndRangesOfLayersGiveOneGradient(t *testing.T) {
 		if r.Derive(parameters, b, 9); len(r.hands) < 2 {
 			t.Errorf("%s uses one goroutine", problem.layers)
 		}
-		front, rear, g := n.NewPass(rows, 0, 3, true), n.NewPass(rows, 3, len(n.Layers), true), n.NewGradient()
+		const cut = 4 // parts the CNN's second convolution from its pool, so that its gradient goes through every pixel
+		front, rear, g := n.NewPass(rows, 0, cut, true), n.NewPass(rows, cut, len(n.Layers), true), n.NewGradient()
 		front.Begin(b, 0, rows, 9)
 		rear.Begin(nil, 0, rows, 9)
 		front.Forward(parameters)
-		copy(rear.Values(3), front.Values(3))
+		copy(rear.Values(cut), front.Values(cut))
 		rear.Forward(parameters)
 		NewCriterion(softmax10, rows).Derive(rear.Deltas(rear.To), rear.Values(rear.To), b.Labels, b.Weights)
 		rear.Backward(parameters, g.Dense, false)
-		copy(front.Deltas(3), rear.Deltas(3))
+		copy(front.Deltas(cut), rear.Deltas(cut))
 		front.Backward(parameters, g.Dense, false)
 		g.Touch(b)
 		g.Spread(b, front.Deltas(1), 0, 1)

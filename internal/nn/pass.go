@@ -17,6 +17,7 @@ type Pass struct {
 	values, deltas [][]float32
 	notes          [][]float32      // by layer: a pool's winners, or a convolution's turned weights
 	sums           []kernel.Product // by layer, for its biases
+	winners        []*winnerScratch // by layer, of a convolution whose pool is in the pass too
 	zeros          []float32
 	multiplier     kernel.Multiplier
 	bag            kernel.Product
@@ -30,6 +31,7 @@ func (n *Net) NewPass(rows, from, to int, training bool) *Pass {
 	p := &Pass{
 		From: from, To: to, net: n, training: training, bag: columnSums(0, n.Layers[0].Out.Channels),
 		values: make([][]float32, count), deltas: make([][]float32, count), notes: make([][]float32, count), sums: make([]kernel.Product, count),
+		winners: make([]*winnerScratch, count),
 	}
 	widest := 0
 	for i := from; i <= to; i++ {
@@ -42,6 +44,8 @@ func (n *Net) NewPass(rows, from, to int, training bool) *Pass {
 		switch l := &n.Layers[i]; {
 		case l.Kind == Pool:
 			p.notes[i] = kernel.Floats(rows * l.Out.Size())
+		case l.pooled != nil && l.pooled.pool < to && training:
+			p.winners[i] = l.pooled.newScratch(l, &n.Layers[l.pooled.pool])
 		case l.Kind == Conv && training:
 			p.notes[i] = kernel.Floats(l.Weights)
 		case l.Kind == Dense || l.Kind == Embed:
@@ -152,6 +156,9 @@ func (p *Pass) Backward(parameters, gradient []float32, add bool) {
 		case Conv:
 			p.convolveBack(i, weights, gradient[l.Offset-table:l.End()-table], add)
 		case Pool:
+			if i > 0 && p.winners[i-1] != nil { // it reads this layer's own deltas
+				break
+			}
 			for row := range p.rows {
 				l.pooling.Backward(back[row*ins:], p.notes[i][row*outs:], delta[row*outs:])
 			}
@@ -174,6 +181,10 @@ func (p *Pass) convolveBack(layer int, weights, gradient []float32, add bool) {
 	ins, outs, taps := l.In.Size(), l.Out.Size(), l.Weights/l.Out.Channels
 	if !add {
 		clear(gradient)
+	}
+	if p.winners[layer] != nil {
+		p.convolveWinnersBack(layer, weights, gradient)
+		return
 	}
 	if l.Offset > 0 {
 		kernel.Transpose(p.notes[layer], weights, taps, l.Out.Channels, taps, l.Out.Channels)

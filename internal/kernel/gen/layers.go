@@ -114,29 +114,31 @@ func drop() {
 }
 
 func pool() {
-	declare("poolAVX2", "func(out, winners, in *float32, moves *[3]int32, window *int32, size, n int)")
+	declare("poolAVX2", "func(out, winners, in *float32, moves *[3]int32, window *[2]int32, size, n int)")
 	out, winners, in := argument("out"), argument("winners"), argument("in")
 	moves, window, size := argument("moves"), argument("window"), argument("size")
 	loop(1, func(reg.Register) {
 		corner, to, place, offset := b.GP64(), b.GP64(), b.GP64(), b.GP64()
 		b.MOVLQSX(op.Mem{Base: moves}, corner)
 		b.MOVLQSX(op.Mem{Base: moves, Disp: 4}, to)
+		label := splat(moves, 2)
 		b.ADDQ(op.U8(12), moves)
 		b.LEAQ(at(in, corner, 4), corner)
 		best, winner, better, here := loadVector(op.Mem{Base: corner}), zeros(), b.YMM(), b.YMM()
 		b.MOVQ(op.U32(1), place)
 		b.Label("window")
-		b.MOVLQSX(at(window, place, 4), offset)
-		b.VBROADCASTSS(at(window, place, 4), here)
+		b.MOVLQSX(at(window, place, 8), offset)
+		b.VBROADCASTSS(at(window, place, 8).Offset(4), here)
 		x := loadVector(at(corner, offset, 4))
 		b.VCMPPS(greater, best, x, better)
 		b.VMAXPS(best, x, best)
 		b.VANDPS(better, here, here)
-		b.VPMAXSD(here, winner, winner) // offsets rise
+		b.VPMAXSD(here, winner, winner) // labels rise
 		b.INCQ(place)
 		b.CMPQ(place, size)
 		b.JLT(op.LabelRef("window"))
 		b.VMOVUPS(best, at(out, to, 4))
+		b.VPADDD(label, winner, winner)
 		b.VMOVUPS(winner, at(winners, to, 4))
 	})
 	leave()

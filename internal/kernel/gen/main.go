@@ -61,12 +61,14 @@ func at(base, index reg.Register, scale uint8) op.Mem {
 }
 
 // loop runs body for i = 0, step, … below the argument n, which is a positive multiple of step.
-func loop(step uint32, body func(i reg.Register)) {
+func loop(step uint32, body func(i reg.Register)) { loopBy(op.U32(step), body) }
+
+func loopBy(step op.Op, body func(i reg.Register)) {
 	n, i := argument("n"), b.GP64()
 	b.XORQ(i, i)
 	b.Label("loop")
 	body(i)
-	b.ADDQ(op.U32(step), i)
+	b.ADDQ(step, i)
 	b.CMPQ(i, n)
 	b.JLT(op.LabelRef("loop"))
 }

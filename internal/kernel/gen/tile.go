@@ -30,6 +30,8 @@ func netSet() {
 	drop()
 	pool()
 	unpool()
+	collect()
+	stamp()
 	optimisers()
 	fetch()
 }
