@@ -28,6 +28,7 @@ def train(corpus: str, output: str, method: str, threads: str) -> dict[str, obje
         workers=int(threads),
         seed=1,
     )
+    model.wv.vectors -= model.wv.vectors.mean(axis=0)  # as covey embed does
     model.wv.save_word2vec_format(output, binary=True)
     return {"seconds": time.perf_counter() - start}
 

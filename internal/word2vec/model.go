@@ -85,10 +85,19 @@ func NewModel(v *Vocabulary, s Settings) *Model {
 }
 
 // Vectors appends the words' vectors, without padding, to dst. That may be Parameters[:0], at the
-// cost of the model.
+// cost of the model. Their mean is taken off: negative sampling pushes all of them one way, which
+// says nothing of any word and blurs their cosines (Mu, Viswanath).
 func (m *Model) Vectors(dst []float32) []float32 {
+	mean := make([]float64, m.Dim)
 	for word := range m.words {
-		dst = append(dst, m.Parameters[word*m.Stride:][:m.Dim]...)
+		for k, x := range m.Parameters[word*m.Stride:][:m.Dim] {
+			mean[k] += float64(x) / float64(m.words)
+		}
+	}
+	for word := range m.words {
+		for k, x := range m.Parameters[word*m.Stride:][:m.Dim] {
+			dst = append(dst, x-float32(mean[k]))
+		}
 	}
 	return dst
 }
