@@ -44,7 +44,7 @@ type part struct {
 type piece struct {
 	part   *part
 	rows   int
-	size   int // of the text that it came from
+	size   int // of the text that it came from, or of its cells if that is more
 	naming table.Naming
 	origin table.Origin
 	chunks []chunk
@@ -67,8 +67,9 @@ type placed struct {
 	cells          cellReader
 }
 
-// groupSize bounds the text behind a group, and so the scratch needed to work on one.
-const groupSize = 16 << 20
+// groupSize bounds the text behind a group, and its cells at cellSize each, and so the scratch
+// needed to work on one.
+const groupSize, cellSize = 16 << 20, 16
 
 // assemble lays pieces end to end. With pack it joins small ones into groups.
 func assemble(pieces []*piece, pack bool) (*Dataset, error) {

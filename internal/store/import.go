@@ -117,10 +117,11 @@ func (m *importer) add(b *table.Batch, o *ImportOptions) error {
 	if m.part == nil {
 		m.part, m.columns, m.byName, m.size = new(part), nil, map[string]int{}, 0
 	}
-	p := &piece{part: m.part, rows: b.Rows, size: len(b.Text), naming: b.Naming, origin: b.Origin, chunks: make([]chunk, len(b.Columns))}
+	p := &piece{part: m.part, rows: b.Rows, naming: b.Naming, origin: b.Origin, chunks: make([]chunk, len(b.Columns))}
 	p.origin.Lines = slices.Clone(b.Origin.Lines)
 	plain, ends := make([]plainCells, len(b.Columns)), make([]int, len(b.Columns)+1)
 	m.buffer = m.buffer[:0]
+	cells := 0
 	for i := range b.Columns {
 		c := &b.Columns[i]
 		p.chunks[i].column = m.column(i, c.Field, o.Want)
@@ -128,8 +129,9 @@ func (m *importer) add(b *table.Batch, o *ImportOptions) error {
 			plain[i] = m.encode(g, c, b.Text, o.Derived)
 			p.chunks[i].cells = &plain[i]
 		}
-		ends[i+1] = len(m.buffer)
+		ends[i+1], cells = len(m.buffer), cells+len(c.Cells)
 	}
+	p.size = max(len(b.Text), cells*cellSize)
 	blob, err := o.Pool.Put(m.buffer)
 	if err != nil {
 		return err

@@ -48,6 +48,7 @@ func (s *Source) Next(b *table.Batch) error {
 			return err
 		}
 		column, values := &b.Columns[i], s.set.Values(i)
+		column.Cells = slices.Grow(column.Cells, len(c.IDs))
 		for _, id := range c.IDs {
 			column.Cells = append(column.Cells, b.AddText(values.At(int(id))))
 		}
