@@ -9,8 +9,9 @@ import (
 
 // A chunk in a store file:
 //
-//	cells | has rows | amounts' mode | ids | amounts | gaps between rows
+//	cells | layout | amounts' mode | ids | amounts | gaps between rows
 //
+// Gaps are absent when there is a cell for each row. A follower's ids are as subtract leaves them.
 // Amounts are absent when all are 1, indexes into a table when few differ, or else floats.
 const (
 	unitAmounts = iota
@@ -18,16 +19,46 @@ const (
 	floatAmounts
 )
 
+// The layouts.
+const (
+	cellForRow = iota
+	cellsWithRows
+	cellsFollowing
+)
+
 // mostCells bounds a chunk: a group ends before it has this much text.
 const mostCells = 1 << 27
 
 type chunkEncoder struct {
-	ints    intEncoder
-	scratch []uint32
+	ints     intEncoder
+	scratch  []uint32
+	own, led Chunk
 }
 
-func (c *chunkEncoder) encode(e *frame.Encoder, chunk *Chunk, rows int) {
-	withRows := len(chunk.IDs) != rows || len(chunk.Rows) > 0
+// encodeColumn encodes a column of a group, unless it has no cells there.
+func (c *chunkEncoder) encodeColumn(e *frame.Encoder, d *Dataset, group, column int, f following) error {
+	rows := d.Groups[group].Rows
+	if err := d.Reader(column).Read(group, &c.own); err != nil || len(c.own.IDs) == 0 {
+		return err
+	}
+	if f.guesses != nil && c.own.plain(rows) {
+		if err := d.Reader(f.leader).Read(group, &c.led); err != nil {
+			return err
+		}
+		if c.led.plain(rows) && f.subtract(c.led.IDs, c.own.IDs) {
+			c.encode(e, &c.led, cellsFollowing)
+			return nil
+		}
+	}
+	layout := cellForRow
+	if len(c.own.IDs) != rows || len(c.own.Rows) > 0 {
+		layout = cellsWithRows
+	}
+	c.encode(e, &c.own, layout)
+	return nil
+}
+
+func (c *chunkEncoder) encode(e *frame.Encoder, chunk *Chunk, layout int) {
 	distinct := c.tabulate(chunk.Amounts)
 	mode := floatAmounts
 	switch {
@@ -37,11 +68,7 @@ func (c *chunkEncoder) encode(e *frame.Encoder, chunk *Chunk, rows int) {
 		mode = tabledAmounts
 	}
 	e.Int(len(chunk.IDs))
-	if withRows {
-		e.Int(1)
-	} else {
-		e.Int(0)
-	}
+	e.Int(layout)
 	e.Int(mode)
 	c.ints.encode(e, chunk.IDs)
 	switch mode {
@@ -51,7 +78,7 @@ func (c *chunkEncoder) encode(e *frame.Encoder, chunk *Chunk, rows int) {
 	case floatAmounts:
 		e.Floats(chunk.Amounts)
 	}
-	if withRows {
+	if layout == cellsWithRows {
 		c.scratch = c.scratch[:0]
 		for i, last := 0, 0; i < len(chunk.IDs); i, last = i+1, chunk.Row(i) {
 			c.scratch = append(c.scratch, uint32(chunk.Row(i)-last))
@@ -85,6 +112,33 @@ type codedCells struct {
 	ref    frame.Ref
 	values int  // in the column's dictionary
 	many   bool // a row may have several cells
+	// A follower has its leader's chunk, if there is one in the group.
+	leader  *codedCells
+	guesses func() ([]uint32, error)
+}
+
+// readAsLeader leaves the ids of a chunk that has just one for each row in c.led.
+func (p *codedCells) readAsLeader(c *Chunk, rows int) (err error) {
+	if c.buffer, err = p.file.section(p.ref, c.buffer); err != nil {
+		return err
+	}
+	d := frame.NewDecoder(c.buffer)
+	if c.led = slices.Grow(c.led[:0], rows)[:rows]; d.Require(d.Int(rows) == rows && d.Int(cellForRow) == cellForRow && d.Int(unitAmounts) == unitAmounts) {
+		c.ints.decode(d, c.led)
+	}
+	return p.file.named(d.Err())
+}
+
+// follow turns a follower's decoded ids into its own. It reuses c's buffer.
+func (p *codedCells) follow(c *Chunk, ids []uint32) error {
+	guesses, err := p.guesses()
+	if err == nil {
+		err = p.leader.readAsLeader(c, len(ids))
+	}
+	if err == nil {
+		restore(ids, c.led, guesses)
+	}
+	return err
 }
 
 func (p *codedCells) appendTo(c *Chunk, renumber []uint32, firstRow, groupRows int) error {
@@ -94,12 +148,18 @@ func (p *codedCells) appendTo(c *Chunk, renumber []uint32, firstRow, groupRows i
 	}
 	c.buffer = payload
 	d := frame.NewDecoder(payload)
-	cells, withRows, mode := d.Int(mostCells), d.Int(1) == 1, d.Int(floatAmounts)
+	cells, layout, mode := d.Int(mostCells), d.Int(cellsFollowing), d.Int(floatAmounts)
+	withRows := layout == cellsWithRows
+	d.Require(layout != cellsFollowing || p.leader != nil && mode == unitAmounts)
 	if !d.Require(cells == groupRows || withRows && (p.many || cells < groupRows)) {
 		return p.file.named(d.Err())
 	}
 	ids, rows, amounts := c.grow(cells, firstRow, withRows, mode != unitAmounts)
-	c.ints.decode(d, ids)
+	if c.ints.decode(d, ids); layout == cellsFollowing && d.Err() == nil {
+		if err := p.follow(c, ids); err != nil {
+			return err
+		}
+	}
 	if renumber == nil {
 		d.Require(cells > 0 && int(slices.Max(ids)) < p.values)
 	} else {

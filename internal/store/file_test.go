@@ -152,14 +152,17 @@ func checkForged(t *testing.T, workers *crew.Crew, file []byte) (passed bool) {
 }
 
 func TestDecodersSurviveAnyByteChanged(t *testing.T) {
-	file, workers := severalGroups(t, randomSample(10, table.ByHeader, 120)), newCrew(t, 1)
-	if !checkForged(t, workers, file) {
-		t.Fatal("the unchanged file fails")
-	}
-	for i := range file {
-		changed := slices.Clone(file)
-		changed[i] ^= []byte{1, 0x80, 0x55}[i%3]
-		checkForged(t, workers, changed)
+	workers := newCrew(t, 1)
+	for _, s := range []*sample{randomSample(10, table.ByHeader, 120), adLog(500, 1, 1, 1)} {
+		file := severalGroups(t, s)
+		if !checkForged(t, workers, file) {
+			t.Fatal("the unchanged file fails")
+		}
+		for i := range file {
+			changed := slices.Clone(file)
+			changed[i] ^= []byte{1, 0x80, 0x55}[i%3]
+			checkForged(t, workers, changed)
+		}
 	}
 }
 
@@ -167,6 +170,7 @@ func FuzzOpen(f *testing.F) {
 	for seed, sizes := range [][]int{{2}, {20, 9}, {150}} {
 		f.Add(severalGroups(f, randomSample(uint64(seed), table.ByKey, sizes...)))
 	}
+	f.Add(severalGroups(f, adLog(500, 1, 1, 1)))
 	workers := newCrew(f, 1)
 	f.Fuzz(func(t *testing.T, file []byte) { checkForged(t, workers, file) })
 }

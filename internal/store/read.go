@@ -16,9 +16,9 @@ type Chunk struct {
 	Rows    []uint32  // of each cell, never falling; empty when cell i belongs to row i
 	Amounts []float64 // of each cell; empty when all are 1
 
-	buffer  []byte
-	indexes []uint32
-	ints    intDecoder
+	buffer       []byte
+	indexes, led []uint32
+	ints         intDecoder
 }
 
 // Row returns the row of cell i.
