@@ -54,7 +54,7 @@ func Listen(address string, c Config) (*Listener, error) {
 		return nil, err
 	}
 	l.open, l.close = context.WithCancel(context.Background())
-	l.server = grpc.NewServer(grpc.Creds(credentials.NewTLS(keys)), grpc.ConnectionTimeout(c.Timeout),
+	l.server = grpc.NewServer(grpc.Creds(serverKeys{credentials.NewTLS(keys)}), grpc.ConnectionTimeout(c.Timeout),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: max(c.Timeout, time.Second), Timeout: 2 * c.Timeout}), // frees a lost peer's socket
 		grpc.ForceServerCodecV2(codec{}), experimental.BufferPool(pool{}),
 		grpc.StaticStreamWindowSize(window), grpc.StaticConnWindowSize(window), grpc.WriteBufferSize(bufferSize), grpc.ReadBufferSize(0))
@@ -115,11 +115,8 @@ func Dial(ctx context.Context, address string, c Config) (*Link, error) {
 	defer cancel()
 	// gRPC gets a connection that is already encrypted: its own dialer would turn the reason for a
 	// failure into text, and would reconnect.
-	socket, err := (&tls.Dialer{Config: keys}).DialContext(ctx, "tcp", address)
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	if _, notTLS := errors.AsType[tls.RecordHeaderError](err); untrusted || notTLS {
-		return nil, ErrStranger
-	} else if err != nil {
+	socket, err := dialTLS(ctx, address, keys)
+	if err != nil {
 		return nil, err
 	}
 	once := make(chan net.Conn, 1)
@@ -138,7 +135,7 @@ func Dial(ctx context.Context, address string, c Config) (*Link, error) {
 		return nil, errors.Join(err, socket.Close())
 	}
 	hangUp := func() {
-		_ = socket.(*tls.Conn).NetConn().Close() // first, as TLS would wait to say goodbye to a frozen peer
+		_ = socket.under.Close() // first, as TLS would wait to say goodbye to a frozen peer
 		_ = client.Close()
 	}
 	inTime := context.AfterFunc(ctx, hangUp)
@@ -153,4 +150,22 @@ func Dial(ctx context.Context, address string, c Config) (*Link, error) {
 	link.local = socket.LocalAddr().(*net.TCPAddr).AddrPort().Addr().Unmap()
 	context.AfterFunc(link.alive, hangUp)
 	return link, nil
+}
+
+func dialTLS(ctx context.Context, address string, keys *tls.Config) (encrypted, error) {
+	raw, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	if err != nil {
+		return encrypted{}, err
+	}
+	under := &socket{Conn: raw}
+	conn := tls.Client(under, keys)
+	if err = conn.HandshakeContext(ctx); err == nil {
+		return encrypted{conn, under}, nil
+	}
+	_ = raw.Close()
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	if _, notTLS := errors.AsType[tls.RecordHeaderError](err); untrusted || notTLS {
+		err = ErrStranger
+	}
+	return encrypted{}, err
 }
