@@ -195,9 +195,7 @@ func (d *Design) writeCodes(w *scratch, set []*ownFactor, f *matrix.Factor, grou
 	data := kernel.View[byte](codes)
 	if !f.Wide() {
 		w.narrow = slices.Grow(w.narrow[:0], len(codes))[:len(codes)]
-		for row, code := range codes[:len(w.narrow)] {
-			w.narrow[row] = uint16(code)
-		}
+		kernel.Narrow(w.narrow, codes)
 		data = kernel.View[byte](w.narrow)
 	}
 	f.Groups[group], err = d.env.Pool.Put(data)

@@ -72,7 +72,7 @@ func (d *Design) Sample(ctx context.Context, t *Target, weights []float64, seed 
 func (d *Design) frequentKeys(p *feature.Part) []uint32 {
 	c := &codedColumn{column: d.Columns[p.Column].Column, summary: d.Columns[p.Column].Summary, terms: []*termData{{Term: &feature.Term{Parts: []feature.Part{*p}}}}}
 	keys, keyOf := &c.summary.Counted, []uint32(nil)
-	if !c.spelledAsKeys() {
+	if !p.SpellsKeys(c.column, c.summary) {
 		keys, keyOf, _ = c.keys(p, c.parse(), 0)
 	}
 	var ids []uint32

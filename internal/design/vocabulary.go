@@ -30,7 +30,7 @@ func (d *Design) code(c *codedColumn) {
 	for i, t := range c.terms {
 		keys := &c.summary.Counted
 		var keyOf []uint32
-		if c.column != nil && !c.spelledAsKeys() {
+		if c.column != nil && !c.terms[0].Parts[0].SpellsKeys(c.column, c.summary) {
 			if values == nil {
 				values = c.parse()
 			}
@@ -41,24 +41,6 @@ func (d *Design) code(c *codedColumn) {
 	if !d.options.recipeOnly {
 		d.arrange(c, maps)
 	}
-}
-
-// spelledAsKeys reports whether every value of the column is its own key, as is usual for
-// categories, so that the dictionary can stand for the keys.
-func (c *codedColumn) spelledAsKeys() bool {
-	part := &c.terms[0].Parts[0]
-	if part.Op != feature.Category {
-		return false
-	}
-	var v feature.Value
-	buffer := make([]byte, 0, 32)
-	for _, cell := range c.summary.All() {
-		_, _ = c.column.Parse(cell, &v) // categories have no faults
-		if key, _ := part.Key(c.column, &v, buffer); !bytes.Equal(key, cell) {
-			return false
-		}
-	}
-	return true
 }
 
 // parse reads every value; Place is −1 for those that are missing or have no weight.

@@ -1,11 +1,11 @@
 package dict
 
 import (
-	"bytes"
 	"encoding/binary"
-	"math"
+	"maps"
 	"math/bits"
 	"slices"
+	"sync"
 
 	"github.com/covey-ml/covey/internal/frame"
 	"github.com/covey-ml/covey/internal/kernel"
@@ -27,11 +27,13 @@ func (c *Counted) Content() int64 { return int64(len(c.text) + 16*c.Len()) }
 // Merge sums summaries into one whose values fall by count, ties rising by bytes, so that it
 // does not depend on how the rows were shared out. renumber[p] maps part p's ids to the result's.
 func Merge(parts []*Counted) (merged *Counted, renumber [][]uint32) {
-	total, textSize := 0, 0
+	total := 0
 	for _, p := range parts {
-		total, textSize = total+p.Len(), textSize+len(p.text)
+		total += p.Len()
 	}
-	m, entries := merger(parts), make([]entry, 0, total)
+	room := borrow(2 * total)
+	defer rooms.Put(room)
+	m, entries := merger(parts), (*room)[:0:total]
 	renumber = make([][]uint32, len(parts))
 	for p, part := range parts {
 		renumber[p] = make([]uint32, part.Len())
@@ -40,126 +42,83 @@ func Merge(parts []*Counted) (merged *Counted, renumber [][]uint32) {
 			entries = append(entries, entry{bits.ReverseBytes64(kernel.Word(value)), uint32(p)<<classBits | classOf(len(value)), uint32(id)})
 		}
 	}
-	spare := make([]entry, len(entries))
+	spare := (*room)[total:][:len(entries)]
 	m.sortByValue(entries, spare, 0)
 
-	// Each run of equal values becomes one entry of spare: its negated count, start and length.
+	// Each run of equal values becomes one entry of spare: its count, its value's size, and its length.
 	runs := spare[:0]
 	for i, e := range entries {
 		if i == 0 || e.key != entries[i-1].key || m.compareTied(e, entries[i-1]) != 0 {
-			runs = append(runs, entry{math.MaxInt64, uint32(i), 0})
+			runs = append(runs, entry{0, m.size(e), 0})
 		}
-		runs[len(runs)-1].key -= uint64(parts[e.part()].Counts[e.id])
+		runs[len(runs)-1].key += uint64(parts[e.part()].Counts[e.id])
 		runs[len(runs)-1].id++
 	}
-	sortByKey(runs, make([]entry, len(runs)))
-
-	text, ends, counts := make([]byte, 0, textSize+wordSize), make([]int, len(runs)+1), make([]int64, len(runs)+1)
-	for i, run := range runs {
-		equals := entries[run.tag:][:run.id]
-		for _, e := range equals {
-			renumber[e.part()][e.id] = uint32(i + 1)
-		}
-		if e := equals[0]; e.class() == longClass {
-			text = append(text, m.value(e)...)
+	shelves, textSize := newShelves(runs)
+	text, ends, counts := make([]byte, textSize+wordSize)[:textSize], make([]int, len(runs)+1), make([]int64, len(runs)+1)
+	for _, run := range runs {
+		s, first := shelves.of(run.key), entries[0]
+		if first.class() == longClass {
+			copy(text[s.at:], m.value(first))
+		} else if run.tag == wordSize {
+			binary.BigEndian.PutUint64(text[s.at:], first.key)
 		} else {
-			text = binary.BigEndian.AppendUint64(text, e.key)[:len(text)+int(e.class())-1]
+			copy(text[s.at:][:run.tag], binary.BigEndian.AppendUint64(make([]byte, 0, wordSize), first.key))
 		}
-		ends[i+1], counts[i+1] = len(text), int64(math.MaxInt64-run.key)
+		s.id, s.at = s.id+1, s.at+int(run.tag)
+		ends[s.id], counts[s.id] = s.at, int64(run.key)
+		for _, e := range entries[:run.id] {
+			renumber[e.part()][e.id] = uint32(s.id)
+		}
+		entries = entries[run.id:]
 	}
 	return &Counted{List{text, ends}, counts}, renumber
 }
 
-// entry stands for a value of a part. A short value is all in its key and class, so that sorting
-// need not visit the part.
-type entry struct {
-	key uint64 // the first bytes
-	tag uint32 // the part, above the value's class
-	id  uint32
+// rooms lends Merge its scratch, since fresh memory would cost about as much as the sorting.
+var rooms sync.Pool
+
+func borrow(n int) *[]entry {
+	if room, ok := rooms.Get().(*[]entry); ok && len(*room) >= n {
+		return room
+	}
+	return new(kernel.MakeLarge[entry](n))
 }
 
-func (e entry) part() uint32  { return e.tag >> classBits }
-func (e entry) class() uint32 { return e.tag % oneCount }
+// shelf is the last id and the end of the text so far, among the values of one count.
+type shelf struct{ id, at int }
 
-type merger []*Counted
-
-func (m merger) value(e entry) []byte { return m[e.part()].At(int(e.id)) }
-
-// compareTied compares values whose first words are equal.
-func (m merger) compareTied(a, b entry) int {
-	if a.class() == longClass && b.class() == longClass {
-		return bytes.Compare(m.value(a), m.value(b))
-	}
-	return int(a.class()) - int(b.class())
+type shelves struct {
+	rare     [64]shelf // by count
+	frequent map[uint64]*shelf
 }
 
-// sortByValue orders entries whose keys hold their values' bytes from offset on.
-func (m merger) sortByValue(entries, spare []entry, offset int) {
-	const deepest = 64
-	sortByKey(entries, spare)
-	for from, to := 0, 1; from < len(entries); from, to = to, to+1 {
-		key := entries[from].key
-		for to < len(entries) && entries[to].key == key {
-			to++
-		}
-		switch ties := entries[from:to]; {
-		case len(ties) == 1:
-		case len(ties) < smallSort || offset >= deepest:
-			slices.SortFunc(ties, m.compareTied)
-		default:
-			for i, e := range ties {
-				v := m.value(e)
-				ties[i].key = bits.ReverseBytes64(kernel.Word(v[min(len(v), offset+wordSize):]))
-			}
-			m.sortByValue(ties, spare, offset+wordSize)
-			for i := range ties {
-				ties[i].key = key
-			}
-		}
+func (s *shelves) of(count uint64) *shelf {
+	if count < uint64(len(s.rare)) {
+		return &s.rare[count]
 	}
+	if s.frequent[count] == nil {
+		s.frequent[count] = new(shelf)
+	}
+	return s.frequent[count]
 }
 
-const smallSort = 48
-
-// sortByKey is a stable radix sort that looks only at bytes in which keys differ.
-func sortByKey(entries, spare []entry) {
-	if len(entries) < smallSort {
-		for i, e := range entries {
-			for ; i > 0 && entries[i-1].key > e.key; i-- {
-				entries[i] = entries[i-1]
-			}
-			entries[i] = e
-		}
-		return
+// newShelves makes room for the runs, the greatest count first.
+func newShelves(runs []entry) (s *shelves, textSize int) {
+	s = &shelves{frequent: map[uint64]*shelf{}}
+	for _, run := range runs {
+		own := s.of(run.key)
+		own.id, own.at = own.id+1, own.at+int(run.tag)
 	}
-	var differ uint64
-	for _, e := range entries {
-		differ |= e.key ^ entries[0].key
+	var next shelf
+	start := func(own *shelf) { *own, next = next, shelf{next.id + own.id, next.at + own.at} }
+	for _, count := range slices.Backward(slices.Sorted(maps.Keys(s.frequent))) {
+		start(s.frequent[count])
 	}
-	if differ == 0 {
-		return
+	for count := range slices.Backward(s.rare[:]) {
+		start(&s.rare[count])
 	}
-	shift := max(0, bits.Len64(differ)-8) & 63
-	var next [256]int
-	for _, e := range entries {
-		next[byte(e.key>>shift)]++
-	}
-	sum := 0
-	for b, n := range next {
-		next[b], sum = sum, sum+n
-	}
-	for _, e := range entries {
-		spare[next[byte(e.key>>shift)]] = e
-		next[byte(e.key>>shift)]++
-	}
-	copy(entries, spare[:len(entries)])
-	from := 0
-	for _, to := range next {
-		if to-from > 1 {
-			sortByKey(entries[from:to], spare)
-		}
-		from = to
-	}
+	return s, next.at
 }
 
 // Encode writes the summary, its counts as runs.

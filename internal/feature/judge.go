@@ -1,6 +1,7 @@
 package feature
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"iter"
@@ -216,4 +217,24 @@ func distinctNumerals(s *Summary) bool {
 		values.Add(appendByValue(buffer[:0], cell))
 	}
 	return spellings.Len() == values.Len()
+}
+
+// SpellsKeys reports whether every value of the column is its own key, as is usual for categories,
+// so that the summary can stand for the keys.
+func (p *Part) SpellsKeys(c *Column, s *Summary) bool {
+	if p.Op != Category {
+		return false
+	}
+	var v Value
+	buffer, plain := make([]byte, 0, 32), !c.ByValue && s.Plain()
+	for _, cell := range s.All() {
+		if last := cell[len(cell)-1]; plain && last != '0' && last|0x20 != 'e' { // category leaves it alone
+			continue
+		}
+		_, _ = c.Parse(cell, &v) // categories have no faults
+		if key, _ := p.Key(c, &v, buffer); !bytes.Equal(key, cell) {
+			return false
+		}
+	}
+	return true
 }

@@ -29,6 +29,12 @@ func sweep32x16AVX2(r *float32, h *float32, step *float32, last *byte, codes *by
 func sweep32x32AVX2(r *float32, h *float32, step *float32, last *byte, codes *byte, sums *int64, magic *float64, n int)
 
 //go:noescape
+func narrow8AVX2(dst *byte, src *uint32, n int)
+
+//go:noescape
+func narrow16AVX2(dst *byte, src *uint32, n int)
+
+//go:noescape
 func expAVX2(x *float32, n int)
 
 //go:noescape

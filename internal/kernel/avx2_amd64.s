@@ -740,6 +740,46 @@ loop:
 	VZEROUPPER
 	RET
 
+// func narrow8AVX2(dst *byte, src *uint32, n int)
+// Requires: AVX, AVX2
+TEXT ·narrow8AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	XORQ BX, BX
+
+loop:
+	VMOVUPS      (CX)(BX*4), Y0
+	VPACKUSDW    32(CX)(BX*4), Y0, Y0
+	VPERMQ       $0xd8, Y0, Y0
+	VEXTRACTI128 $0x01, Y0, X1
+	VPACKUSWB    X1, X0, X1
+	VMOVDQU      X1, (AX)(BX*1)
+	ADDQ         $0x00000010, BX
+	CMPQ         BX, DX
+	JLT          loop
+	VZEROUPPER
+	RET
+
+// func narrow16AVX2(dst *byte, src *uint32, n int)
+// Requires: AVX, AVX2
+TEXT ·narrow16AVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ src+8(FP), CX
+	MOVQ n+16(FP), DX
+	XORQ BX, BX
+
+loop:
+	VMOVUPS   (CX)(BX*4), Y0
+	VPACKUSDW 32(CX)(BX*4), Y0, Y0
+	VPERMQ    $0xd8, Y0, Y0
+	VMOVDQU   Y0, (AX)(BX*2)
+	ADDQ      $0x00000010, BX
+	CMPQ      BX, DX
+	JLT       loop
+	VZEROUPPER
+	RET
+
 // func expAVX2(x *float32, n int)
 // Requires: AVX, AVX2
 TEXT ·expAVX2(SB), NOSPLIT, $0-16

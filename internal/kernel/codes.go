@@ -83,3 +83,20 @@ func sweepGo[L, C uint16 | uint32](r, h, step []float32, last []L, codes []C, su
 		pair[1] += scales[1].Fix(float64(h[i]))
 	}
 }
+
+// Narrow copies numbers that fit dst's type.
+func Narrow[T uint8 | uint16 | uint32](dst []T, src []uint32) {
+	n := vectorPart(len(src), 16)
+	switch dst = dst[:len(src)]; {
+	case unsafe.Sizeof(T(0)) == 4:
+		n = copy(View[uint32](dst), src)
+	case n == 0:
+	case unsafe.Sizeof(T(0)) == 2:
+		narrow16AVX2(&View[byte](dst)[0], &src[0], n)
+	default:
+		narrow8AVX2(&View[byte](dst)[0], &src[0], n)
+	}
+	for i, x := range src[n:] {
+		dst[n+i] = T(x)
+	}
+}

@@ -25,3 +25,5 @@ func followAVX2(_, _, _ *float32, _ *uint32, _ *uint16, _ int)                  
 func accumulateAVX2(_ *int64, _, _ *float32, _ *float64, _ *uint32, _ *uint16, _ int) {}
 func squaresAVX2(_ *[4]int64, _, _ *float32, _ *float64, _ int)                       {}
 func joinBitsAVX2(*uint32, *byte, *byte, *[256][2]uint32, int) uint64                 { return 0 }
+func narrow8AVX2(*byte, *uint32, int)                                                 {}
+func narrow16AVX2(*byte, *uint32, int)                                                {}

@@ -245,3 +245,19 @@ func BenchmarkRows(b *testing.B) {
 		})
 	}
 }
+
+func TestNarrowKeepsEveryNumber(t *testing.T) {
+	eachShape(func(rng *rand.Rand, n, offset int) {
+		_, small := randomCodes(rng, n, 1<<8, true)
+		_, large := randomCodes(rng, n, 1<<16, true)
+		bytes, halves, words := make([]uint8, n+offset)[offset:], make([]uint16, n+offset)[offset:], make([]uint32, n)
+		Narrow(bytes, small)
+		Narrow(halves, large)
+		Narrow(words, large)
+		for i := range n {
+			if uint32(bytes[i]) != small[i] || uint32(halves[i]) != large[i] || words[i] != large[i] {
+				t.Fatalf("number %d of %d changed", i, n)
+			}
+		}
+	})
+}

@@ -22,10 +22,7 @@ func padded(size int) int { return (size + 7) &^ 7 }
 func appendNarrow[T uint8 | uint16 | uint32](dst []byte, values []uint32) []byte {
 	had, size := len(dst), padded(len(values)*int(unsafe.Sizeof(T(0))))
 	dst = slices.Grow(dst, size)[:had+size]
-	narrow := kernel.View[T](dst[had:])[:len(values)]
-	for i, v := range values {
-		narrow[i] = T(v)
-	}
+	kernel.Narrow(kernel.View[T](dst[had:]), values)
 	return dst
 }
 
@@ -56,7 +53,14 @@ func (p *plainCells) appendTo(c *Chunk, renumber []uint32, firstRow, _ int) erro
 
 // lookUp reports whether the table had every id, as it does unless they come from a damaged file.
 func lookUp[T uint8 | uint16 | uint32](dst []uint32, ids []T, in []uint32) bool {
-	for i, id := range ids[:len(dst)] {
+	for ids = ids[:len(dst)]; len(ids) >= 4 && len(dst) >= 4; ids, dst = ids[4:], dst[4:] { // loads go ahead of stores, for which they may wait
+		a, b, c, d, n := uint(ids[0]), uint(ids[1]), uint(ids[2]), uint(ids[3]), uint(len(in))
+		if a >= n || b >= n || c >= n || d >= n {
+			return false
+		}
+		dst[0], dst[1], dst[2], dst[3] = in[a], in[b], in[c], in[d]
+	}
+	for i, id := range ids {
 		if uint(id) >= uint(len(in)) {
 			return false
 		}

@@ -120,3 +120,21 @@ func sweep(lastWidth, width uint8) {
 	})
 	leave()
 }
+
+func narrow(width uint8) {
+	declare(fmt.Sprintf("narrow%dAVX2", 8*width), "func(dst *byte, src *uint32, n int)")
+	dst, src := argument("dst"), argument("src")
+	loop(16, func(i reg.Register) {
+		x, upper := loadVector(at(src, i, 4)), b.XMM()
+		b.VPACKUSDW(at(src, i, 4).Offset(32), x, x)
+		b.VPERMQ(op.U8(0xd8), x, x) // packing interleaves the halves
+		if width == 2 {
+			b.VMOVDQU(x, at(dst, i, 2))
+			return
+		}
+		b.VEXTRACTI128(op.U8(1), x, upper)
+		b.VPACKUSWB(upper, x.AsX(), upper)
+		b.VMOVDQU(upper, at(dst, i, 1))
+	})
+	leave()
+}

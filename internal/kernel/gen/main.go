@@ -35,6 +35,8 @@ func exactSet() {
 			sweep(width, next)
 		}
 	}
+	narrow(1)
+	narrow(2)
 	exp()
 	logistic()
 	multiply()
