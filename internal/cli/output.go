@@ -12,8 +12,8 @@ import (
 	"github.com/covey-ml/covey/internal/storage"
 )
 
-// checkOutput fails early if an output cannot be written, or would replace an input. A model or vectors
-// may replace the file that they start from. A store may not: each import would add its rows again.
+// checkOutput fails early if an output cannot be written, or would replace an input. A model may replace
+// the one that it starts from. A store may not: each import would add its rows again.
 func checkOutput(ctx context.Context, output string, kind frame.Kind, inputs ...string) error {
 	if output == "" || output == "-" && kind != 0 {
 		return design.Usagef("name the %v to write with -o FILE", kind)
