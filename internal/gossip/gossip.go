@@ -8,6 +8,7 @@ package gossip
 
 import (
 	"context"
+	"errors"
 	"math"
 
 	"github.com/covey-ml/covey/internal/comm/mesh"
@@ -66,6 +67,8 @@ type Mixer struct {
 	nodes   int
 }
 
+var errMisfit = errors.New("a neighbour sent a model that does not fit; check that all nodes run the same build of Covey")
+
 // NewMixer starts at round 0, unless all founders set another Round.
 func NewMixer(node *mesh.Node, rank int, s Schedule, parameters []float32) *Mixer {
 	return &Mixer{node: node, rank: rank, schedule: s, parameters: parameters, version: -1}
@@ -78,6 +81,9 @@ func (m *Mixer) Send(ctx context.Context) (tookUp bool, err error) {
 	if err != nil {
 		return false, err
 	}
+	if theirs != nil && len(theirs) != len(m.parameters) || round < 0 {
+		return false, errMisfit
+	}
 	m.Round = round
 	copy(m.parameters, theirs)
 	from, to := m.schedule.stripe(round)
@@ -88,6 +94,12 @@ func (m *Mixer) Send(ctx context.Context) (tookUp bool, err error) {
 // Wait waits for the neighbours' parameters.
 func (m *Mixer) Wait(ctx context.Context) (err error) {
 	m.heard, err = m.node.Collect(ctx, m.Round)
+	from, to := m.schedule.stripe(m.Round)
+	for _, theirs := range m.heard {
+		if len(theirs) != len(m.parameters) && len(theirs) != to-from+len(m.parameters)-m.schedule.Table {
+			return errMisfit
+		}
+	}
 	return err
 }
 

@@ -50,6 +50,17 @@ var (
 	charter  = encode(news{Charter: []byte("charter")})
 )
 
+func TestNewsOfUnknownRanksEndsTheLink(t *testing.T) {
+	for _, item := range []news{
+		{Letter: &letter{To: 3}}, {Letter: &letter{From: -1}}, {Posts: []Post{{Rank: 3}}}, {Statuses: []status{{Rank: 3, Serial: 1}}},
+		{Statuses: []status{{Rank: 1, Serial: 1, Links: []int{3}}}}, {Statuses: []status{{Rank: 1, Serial: 1, Hears: []int{-1}}}},
+	} {
+		if hearOut(t.Context(), greeting, charter, encode(item)) {
+			t.Errorf("%+v is taken", item)
+		}
+	}
+}
+
 func FuzzNews(f *testing.F) {
 	for _, item := range []news{
 		{Ready: true, Statuses: []status{{Rank: 1, Serial: 1, Phase: working, Links: []int{0, 2}, Hears: []int{0}}, {Rank: 0, Serial: 9}}},

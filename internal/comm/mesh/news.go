@@ -50,6 +50,21 @@ type letter struct {
 	Body     []byte
 }
 
+// fits reports whether the news names only ranks of a mesh of so many nodes.
+func (item *news) fits(nodes int) bool {
+	var ranks []int
+	if l := item.Letter; l != nil {
+		ranks = append(ranks, l.From, l.To)
+	}
+	for _, s := range item.Statuses {
+		ranks = append(append(append(ranks, s.Rank), s.Links...), s.Hears...)
+	}
+	for _, p := range item.Posts {
+		ranks = append(ranks, p.Rank)
+	}
+	return !slices.ContainsFunc(ranks, func(rank int) bool { return rank < 0 || rank >= nodes })
+}
+
 // take acts on a neighbour's news.
 func (n *Node) take(from *peer, item news) {
 	n.mu.Lock()

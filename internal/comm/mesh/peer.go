@@ -12,6 +12,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/comm/cluster"
 	"github.com/covey-ml/covey/internal/comm/link"
 )
@@ -148,7 +149,12 @@ func (n *Node) meet(c conn, expected int) {
 	go n.usher(p)
 	for {
 		var item news
-		if err := receive(p.alive, c, &item); err != nil {
+		err := receive(p.alive, c, &item)
+		if err == nil && !item.fits(n.Graph.Size()) {
+			err = comm.Damaged(p.rank)
+			c.end(cluster.AsFailure(err, cluster.Fault))
+		}
+		if err != nil {
 			n.mu.Lock()
 			n.drop(p, err)
 			n.mu.Unlock()
