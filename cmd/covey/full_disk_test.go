@@ -76,8 +76,15 @@ func (s *site) wantFailure(cmd *exec.Cmd, when, message string) {
 	if cmd.ProcessState.ExitCode() != 1 || !regexp.MustCompile(message).MatchString(said) {
 		s.t.Fatalf("%s: got %v, want exit status 1 and %q:\n%s", when, cmd.ProcessState, message, cmd.Stderr)
 	}
-	if _, strays := s.wantNoDamage(when); len(strays) > 0 {
+	earlier, strays := s.wantNoDamage(when)
+	if len(strays) > 0 {
 		s.t.Fatalf("%s: %q are left", when, strays)
+	}
+	// The files of a cloud plan only make sense together.
+	for name := range s.outputs() {
+		if strings.HasPrefix(name, "plan/") && strings.Contains(said, "out/plan/") && !slices.Contains(earlier, name) {
+			s.t.Fatalf("%s: %s was replaced without the rest of its plan", when, name)
+		}
 	}
 }
 

@@ -22,8 +22,21 @@ func Write(path string, write func(io.Writer) error) error {
 	return replacement{path: path, before: func(string) error { return nil }}.run(write)
 }
 
+// WriteAll gives each path its text, and replaces none until all are on disk.
+func WriteAll(paths, texts []string) error {
+	if len(paths) == 0 {
+		return nil
+	}
+	r := replacement{path: paths[0], before: func(string) error { return nil }, others: func() error { return WriteAll(paths[1:], texts[1:]) }}
+	return r.run(func(w io.Writer) error {
+		_, err := io.WriteString(w, texts[0])
+		return err
+	})
+}
+
 type replacement struct {
 	path   string
+	others func() error            // if set, must succeed between writing the file and putting it in place
 	before func(step string) error // lets tests fail each step that touches the disk
 }
 
@@ -32,9 +45,9 @@ func (r replacement) run(write func(io.Writer) error) error {
 	case "":
 		return errors.New("the output's name is empty")
 	case "/dev/stdout":
-		return r.fill(os.Stdout, write)
+		return r.fill(os.Stdout, write, nil)
 	case "/dev/stderr":
-		return r.fill(os.Stderr, write)
+		return r.fill(os.Stderr, write, nil)
 	}
 	target, descriptor, err := resolve(r.path)
 	if err != nil {
@@ -60,7 +73,7 @@ func (r replacement) writeInto(target string, write func(io.Writer) error) error
 		return r.fail(err)
 	}
 	defer f.Close()
-	if err := r.fill(f, write); err != nil {
+	if err := r.fill(f, write, nil); err != nil {
 		return err
 	}
 	return r.step("close", f.Close)
@@ -87,10 +100,7 @@ func (r replacement) replace(target string, old fs.FileInfo, write func(io.Write
 		// This undoes the umask. File systems without modes refuse it, which loses nothing.
 		_ = temp.Chmod(mode)
 	}
-	if err := r.fill(temp, write); err != nil {
-		return err
-	}
-	if err := r.step("sync", func() error { return ignoreUnsupported(temp.Sync()) }); err != nil {
+	if err := r.fill(temp, write, func() error { return ignoreUnsupported(temp.Sync()) }); err != nil {
 		return err
 	}
 	if err := r.step("rename", func() error { return rename(temp, target) }); err != nil {
@@ -102,12 +112,19 @@ func (r replacement) replace(target string, old fs.FileInfo, write func(io.Write
 }
 
 // fill flushes last, which reports a failed write even if the caller overlooked it.
-func (r replacement) fill(f *os.File, write func(io.Writer) error) error {
+func (r replacement) fill(f *os.File, write func(io.Writer) error, sync func() error) error {
 	w := bufio.NewWriterSize(fileWriter{r, f}, bufferSize)
 	if err := write(w); err != nil {
 		return err
 	}
-	return w.Flush()
+	err := w.Flush()
+	if err == nil && sync != nil {
+		err = r.step("sync", sync)
+	}
+	if err == nil && r.others != nil {
+		err = r.others()
+	}
+	return err
 }
 
 type fileWriter struct {

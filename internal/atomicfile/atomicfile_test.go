@@ -69,7 +69,7 @@ func TestFailureAtEveryStep(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "model")
 		must(t, Write(path, text("old")))
 		count := 0
-		err := replacement{path, func(step string) error {
+		err := replacement{path: path, before: func(step string) error {
 			if count++; count-1 == failAt {
 				failed = append(failed, step)
 				return &fs.PathError{Op: step, Path: "temporary", Err: injected}

@@ -3,7 +3,6 @@ package cloud
 import (
 	"context"
 	"fmt"
-	"io"
 	"regexp"
 	"strings"
 
@@ -70,19 +69,8 @@ func (r *Result) Write(ctx context.Context, folder string) error {
 		return err
 	}
 	// The files only make sense together, so none is replaced unless all can be.
-	paths := Files(folder)
-	for _, path := range paths {
-		if err := storage.CheckWritable(ctx, path); err != nil {
-			return err
-		}
-	}
-	for i, path := range paths {
-		if err := storage.Write(context.WithoutCancel(ctx), path, func(w io.Writer) error {
-			_, err := io.WriteString(w, texts[i])
-			return err
-		}); err != nil {
-			return err
-		}
+	if err := storage.WriteAll(Files(folder), texts); err != nil {
+		return err
 	}
 	r.Commands = commands(len(r.Loads), func(name string) string { return shellWord(storage.Join(folder, name)) })
 	return nil
