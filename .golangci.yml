@@ -28,7 +28,13 @@ linters:
           deny: [{pkg: github.com/covey-ml/covey}]
         leaves:
           list-mode: lax
-          files: ["**/internal/atomicfile/**", "**/internal/comm/*.go", "**/internal/crew/**", "**/internal/frame/**", "**/internal/kernel/**", "**/internal/memory/**", "**/internal/profile/**", "**/internal/table/**", "**/internal/token/**", "**/internal/topology/**", "**/internal/export/onnx/**", "!$test"]
+          files: ["**/internal/atomicfile/**", "**/internal/comm/*.go", "**/internal/crew/**", "**/internal/frame/**", "**/internal/kernel/**", "**/internal/cgroup/**", "**/internal/profile/**", "**/internal/table/**", "**/internal/token/**", "**/internal/topology/**", "**/internal/export/onnx/**", "!$test"]
+          deny: [{pkg: github.com/covey-ml/covey}]
+        memory:
+          list-mode: lax
+          files: ["**/internal/memory/**", "!$test"]
+          allow:
+            - github.com/covey-ml/covey/internal/cgroup
           deny: [{pkg: github.com/covey-ml/covey}]
         storage:
           list-mode: lax
@@ -244,7 +250,15 @@ linters:
         job:
           list-mode: lax
           files: ["**/internal/job/**", "**/train/**", "!$test"]
-          deny: [{pkg: github.com/covey-ml/covey/internal/cli}, {pkg: github.com/spf13}]
+          deny:
+            - pkg: github.com/covey-ml/covey/internal/cli
+            - pkg: github.com/covey-ml/covey/internal/engine
+            - pkg: github.com/covey-ml/covey/internal/export
+            - pkg: github.com/covey-ml/covey/internal/plan
+            - pkg: github.com/covey-ml/covey/internal/profile
+            - pkg: github.com/covey-ml/covey/internal/report
+            - pkg: github.com/covey-ml/covey/internal/serve
+            - pkg: github.com/spf13
   exclusions:
     presets:
       - std-error-handling

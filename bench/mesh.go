@@ -109,7 +109,7 @@ func (s *session) trainMesh(target, accuracy float64) (run meshRun, err error) {
 		o := covey.Options{
 			NetOptions:  covey.NetOptions{Model: covey.CNN, Epochs: meshEpochs, Batch: 1, Optimizer: nn.SGD, Rate: new(meshRate), Momentum: new(0.0), Patience: new(0)},
 			SyncOptions: covey.SyncOptions{Sync: covey.Gossip},
-			MeshOptions: covey.MeshOptions{Radio: s.path("plan.json"), TargetAccuracy: new(meshGoal), Place: place},
+			MeshOptions: covey.MeshOptions{Radio: s.path("plan.json"), Air: run.plan.Air(), TargetAccuracy: new(meshGoal), Place: place},
 			Validate:    []string{s.path(fashionTest)}, Seed: 1,
 		}
 		if place.Rank == 0 {

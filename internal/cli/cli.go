@@ -2,6 +2,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,9 +11,11 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"strconv"
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/covey-ml/covey/internal/engine"
 	"github.com/covey-ml/covey/internal/job"
@@ -69,6 +72,20 @@ func Main() (status int) {
 	return 1
 }
 
+// explainNumber words a flag's faulty number without the names of Go's functions.
+func explainNumber(_ *cobra.Command, err error) error {
+	invalid, ofFlag := errors.AsType[*pflag.InvalidValueError](err)
+	number, ofNumber := errors.AsType[*strconv.NumError](err)
+	if !ofFlag || !ofNumber {
+		return err
+	}
+	fault := map[string]string{"ParseFloat": "is not a number", "ParseInt": "is not a whole number", "ParseUint": "is not a whole number from 0 up", "ParseBool": "is neither true nor false"}[number.Func]
+	if errors.Is(number, strconv.ErrRange) {
+		fault = "is out of range"
+	}
+	return fmt.Errorf("--%s: %q %s", invalid.GetFlag().Name, number.Num, cmp.Or(fault, "is not a whole number"))
+}
+
 func internalError(panicked any) string {
 	return fmt.Sprintf("internal error, please report it: %v", panicked)
 }
@@ -100,6 +117,7 @@ DATA is any mix of files, folders, globs, stores, - (standard input), s3://… a
 	root.AddCommand(a.embedCommand(), a.similarCommand(), a.profileCommand(), a.planCommand())
 	root.AddCommand(a.versionCommand(), a.completionCommand(), a.workerCommand())
 	root.SetUsageFunc(usage)
+	root.SetFlagErrorFunc(explainNumber)
 	offerChoices(root)
 	return root
 }

@@ -163,9 +163,8 @@ func (a *app) share(r job.Runtime, seat *cluster.Seat) job.Runtime {
 		r.Note, r.Progress, a.stdout = func(string) {}, func(job.Stage, int64, int64) {}, io.Discard
 	}
 	threads, bytes := engine.Share(seat.Members, seat.Rank(), runtime.GOMAXPROCS(0), r.Memory)
-	if r.Threads == 0 {
-		r.Threads = threads
-	}
+	r.Threads = cmp.Or(r.Threads, max(threads, 1))
+	seat.OwnCores = r.Threads <= threads
 	// Idle threads of the runtime would spin on the cores of the machine's other ranks.
 	runtime.GOMAXPROCS(max(1, min(r.Threads, runtime.GOMAXPROCS(0))))
 	if a.memory == "" {

@@ -62,7 +62,6 @@ func (c *clusterFlags) settle() error {
 		message string
 	}{
 		{given("engine") && !engine.Known(c.engine), "--engine must be local, spark, mpi or slurm"},
-		{given("rendezvous") && c.rendezvous == "", "--rendezvous is empty"},
 		{given("workers") && (c.workers < 1 || c.workers > mostWorkers), fmt.Sprintf("--workers must be from 1 to %d", mostWorkers)},
 		{c.timeout < leastTimeout || c.timeout > 24*time.Hour, fmt.Sprintf("--timeout must be from %v to 24h", leastTimeout)},
 		{several && launches, fmt.Sprintf("%s started %d copies of this command, and each would start workers; drop %[1]s, or use --rendezvous for --engine", foreign.Launcher, foreign.Size)},

@@ -91,7 +91,7 @@ func storageVariables(inputs []string) map[string]string {
 	for scheme, names := range map[string][]string{
 		"s3://": {
 			"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN", "AWS_REGION", "AWS_DEFAULT_REGION",
-			"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_EC2_METADATA_DISABLED",
+			"AWS_ENDPOINT_URL", "AWS_ENDPOINT_URL_S3", "AWS_EC2_METADATA_DISABLED", "AWS_PROFILE", "AWS_CA_BUNDLE",
 		},
 		"hdfs://": {"HADOOP_CONF_DIR", "HADOOP_USER_NAME"},
 	} {

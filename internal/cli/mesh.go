@@ -18,6 +18,7 @@ import (
 	"github.com/covey-ml/covey/internal/engine"
 	"github.com/covey-ml/covey/internal/frame"
 	"github.com/covey-ml/covey/internal/job"
+	"github.com/covey-ml/covey/internal/plan/radio"
 	"github.com/covey-ml/covey/internal/storage"
 )
 
@@ -35,16 +36,26 @@ func (t *trainFlags) gossips() bool { return t.Sync == job.Gossip || t.cluster.s
 // trainMesh turns a command's work into that of a mesh, and does it.
 func (a *app) trainMesh(ctx context.Context, r job.Runtime, t *trainFlags, work clusterWork, start time.Time) error {
 	c := &t.cluster
+	if a.planRecovery(&work, t.Checkpoint, ""); t.Radio != "" {
+		if err := refuseStreams(ctx, []string{t.Radio}); err != nil {
+			return err
+		}
+		plan, err := radio.Load(ctx, t.Radio)
+		if err != nil {
+			return err
+		}
+		t.Air = plan.Air()
+	}
 	if c.set.Changed("peers") {
 		return a.trainPeer(ctx, r, t, work, start)
 	}
 	inputs, checkRest := work.inputs, work.check
-	work.spareBeside, work.fixed = "", true
+	work.fixed = true
 	work.check = func(ctx context.Context) error {
 		if c.engine == "" && c.rendezvous == "" {
 			return design.Usagef("--sync gossip needs --engine and --workers, or --peers and --rank")
 		}
-		_, _, err := t.LoadGraph(ctx, c.workers)
+		_, err := t.LoadGraph(ctx, c.workers)
 		for rank := 0; rank < c.workers && err == nil; rank++ {
 			err = checkOutput(ctx, nodeOutput(t.output, rank), frame.Model, inputs...)
 		}

@@ -119,11 +119,6 @@ func (c *radioCall) given(names ...string) string {
 }
 
 func (c *radioCall) check() error {
-	for _, name := range []string{"model", "output", "plot"} {
-		if c.flags.Changed(name) && c.flags.Lookup(name).Value.String() == "" {
-			return fmt.Errorf("--%s is empty", name)
-		}
-	}
 	switch _, drawable := draw.Format(c.plot); {
 	case c.given("lambda") == "" && !c.sweep:
 		return errors.New("give a target with --lambda X, such as 0.8, or compare targets with --sweep")

@@ -39,7 +39,7 @@ func describe(stamp uint64) string {
 }
 
 func (c call) put(ctx context.Context, to int, payload []byte) error {
-	return c.send(ctx, to, collectives, payload, binary.LittleEndian.AppendUint64(nil, c.stamp))
+	return c.send(ctx, to, Collectives, payload, binary.LittleEndian.AppendUint64(nil, c.stamp))
 }
 
 // putAll sends each other rank its part, starting where no other sender does.
@@ -55,7 +55,7 @@ func (c call) putAll(ctx context.Context, part func(to int) []byte) error {
 }
 
 func (c call) get(ctx context.Context, from int) ([]byte, error) {
-	message, err := c.receive(ctx, from, collectives)
+	message, err := c.receive(ctx, from, Collectives)
 	if err != nil {
 		return nil, err
 	}

@@ -10,8 +10,8 @@ import (
 // Channel keeps apart the messages of different conversations between the same ranks.
 type Channel uint16
 
-// collectives is the channel of Sum and Gather. All others are free.
-const collectives Channel = 1<<16 - 1
+// Collectives is the channel of Sum and Gather. All others are free.
+const Collectives Channel = 1<<16 - 1
 
 // Group is one rank's view of its job.
 //
@@ -85,7 +85,7 @@ func (m *member) check(rank int, channel Channel) error {
 	if rank < 0 || rank >= m.Size() {
 		return fmt.Errorf("a group of %d has no rank %d", m.Size(), rank)
 	}
-	if channel == collectives {
+	if channel == Collectives {
 		return fmt.Errorf("channel %d is reserved", channel)
 	}
 	return nil

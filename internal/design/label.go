@@ -3,6 +3,7 @@ package design
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 
 	"github.com/covey-ml/covey/internal/feature"
@@ -118,7 +119,8 @@ func (s *Survey) noteLabel() {
 // ClassWeights returns what --class-weight gives each class of a label.
 func ClassWeights(label *feature.Label, given map[string]float64) ([]float64, error) {
 	weights := slices.Repeat([]float64{1}, len(label.Classes))
-	for name, weight := range given {
+	named := map[int]bool{}
+	for _, name := range slices.Sorted(maps.Keys(given)) {
 		if len(weights) == 0 {
 			return nil, Usagef("--class-weight needs classes, but the label is a number")
 		}
@@ -129,7 +131,10 @@ func ClassWeights(label *feature.Label, given map[string]float64) ([]float64, er
 		if class < 0 {
 			return nil, Usagef("--class-weight names %s, but the classes are %s", table.Quote(name), feature.QuoteList(label.Classes))
 		}
-		weights[class] = weight
+		if named[class] {
+			return nil, Usagef("--class-weight: class %s has two weights", table.Quote(label.Classes[class]))
+		}
+		weights[class], named[class] = given[name], true
 	}
 	return weights, nil
 }

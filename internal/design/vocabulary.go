@@ -102,9 +102,10 @@ func (d *Design) choose(t *termData, keys *dict.Counted, unit float64, names map
 	// Most runs of words occur once; they would triple the model and add nothing to it.
 	dropPhrases := op == feature.Words && len(t.Parts) == 1 && d.options.MinCount == 0 && d.mass >= manyDocuments*d.unit
 	var kept []uint32
+	total, occurring := 0.0, 0
 	for id, count := range keys.Counts {
 		weight := float64(count) * unit
-		if t.total += weight; count == 0 || weight < least*(1-1e-6) {
+		if total += weight; count == 0 || weight < least*(1-1e-6) {
 			continue
 		}
 		if dropPhrases && weight < 2*d.unit*(1-1e-6) && bytes.IndexByte(keys.At(id), ' ') >= 0 {
@@ -117,10 +118,11 @@ func (d *Design) choose(t *termData, keys *dict.Counted, unit float64, names map
 			}
 			names[name] = true
 		}
-		if t.occurring++; weight > inert {
+		if occurring++; weight > inert {
 			kept = append(kept, uint32(id))
 		}
 	}
+	t.total, t.occurring = t.total+total, t.occurring+occurring
 	sortByCount(kept, keys)
 	var list dict.List
 	featureOf := make([]uint32, keys.Len())

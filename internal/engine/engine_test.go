@@ -20,7 +20,7 @@ func TestRanksDivideWhatTheyShare(t *testing.T) {
 			t.Errorf("rank %d gets %d threads and %d bytes, want %v", rank, threads, bytes, want)
 		}
 	}
-	if threads, _ := Share(members, 2, 1, 60); threads != 1 {
+	if threads, _ := Share(members, 2, 1, 60); threads != 0 {
 		t.Errorf("with more ranks than CPUs a rank gets %d threads", threads)
 	}
 }

@@ -115,6 +115,7 @@ func Place(rank int, rendezvous string, secret []byte, timeout time.Duration) cl
 }
 
 // Share returns a rank's part of the CPUs and of the memory, which others on its machine see too.
+// It gets no CPU if there are more ranks than those.
 func Share(members []cluster.Member, rank, cpus int, memory int64) (threads int, bytes int64) {
 	me := members[rank]
 	neighbours, rivals, earlier := 0, 0, 0
@@ -128,11 +129,17 @@ func Share(members []cluster.Member, rank, cpus int, memory int64) (threads int,
 			}
 		}
 	}
-	return max((cpus+rivals-1-earlier)/rivals, 1), memory / int64(neighbours)
+	return (cpus + rivals - 1 - earlier) / rivals, memory / int64(neighbours)
 }
+
+// release is set by the linker for archives.
+var release string
 
 // Version names this build, by its release or its commit.
 func Version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/covey-ml/covey/internal/kernel"
 	"github.com/covey-ml/covey/internal/model"
 	"github.com/covey-ml/covey/internal/nn"
-	"github.com/covey-ml/covey/internal/plan/radio"
 	"github.com/covey-ml/covey/internal/store"
 	"github.com/covey-ml/covey/internal/topology"
 )
@@ -26,7 +25,6 @@ type meshTrainer struct {
 	*netTrainer
 	graph     topology.Graph
 	lambda    float64
-	plan      *radio.Plan // nil without --radio
 	node      *mesh.Node
 	charter   charter
 	schedule  gossip.Schedule
@@ -45,7 +43,7 @@ func (t *trainer) trainOnMesh(ctx context.Context, hints format.Options) (err er
 		return design.Usagef("--sync gossip needs --engine and --workers, or --peers and --rank")
 	}
 	m := &meshTrainer{netTrainer: &netTrainer{trainer: t}}
-	if m.graph, m.plan, err = t.LoadGraph(ctx, t.Place.Size); err != nil {
+	if m.graph, err = t.LoadGraph(ctx, t.Place.Size); err != nil {
 		return err
 	}
 	terms, err := m.terms(ctx)

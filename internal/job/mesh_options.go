@@ -12,15 +12,15 @@ import (
 
 	"github.com/covey-ml/covey/internal/comm/mesh"
 	"github.com/covey-ml/covey/internal/design"
-	"github.com/covey-ml/covey/internal/plan/radio"
 	"github.com/covey-ml/covey/internal/storage"
 	"github.com/covey-ml/covey/internal/topology"
 )
 
 // MeshOptions is how nodes gossip.
 type MeshOptions struct {
-	Topology       string // a name or a file
-	Radio          string // a plan's file
+	Topology       string        // a name or a file
+	Radio          string        // a plan's file
+	Air            *topology.Air // what that file holds
 	TargetAccuracy *float64
 	CheckEvery     int // rounds between looks at the accuracy, until it is on target
 	// Place is this node's; Runtime.Ranks is not used.
@@ -53,30 +53,25 @@ func (o *Options) checkMesh() error {
 	)
 }
 
-// LoadGraph returns who hears whom among so many nodes, and the radio plan if there is one.
-func (o *MeshOptions) LoadGraph(ctx context.Context, nodes int) (topology.Graph, *radio.Plan, error) {
-	if o.Radio != "" {
-		plan, err := radio.Load(ctx, o.Radio)
-		if err != nil {
-			return topology.Graph{}, nil, err
-		} else if len(plan.Names) != nodes {
-			return topology.Graph{}, nil, design.Usagef("%s is a plan for %s, but the mesh has %d; make --workers or --peers agree with it", o.Radio, Count(len(plan.Names), "node"), nodes)
-		}
-		return plan.Graph(), plan, nil
+// LoadGraph returns who hears whom among so many nodes.
+func (o *MeshOptions) LoadGraph(ctx context.Context, nodes int) (topology.Graph, error) {
+	if o.Air != nil && len(o.Air.Names) != nodes {
+		return topology.Graph{}, design.Usagef("%s is a plan for %s, but the mesh has %d; make --workers or --peers agree with it", o.Radio, Count(len(o.Air.Names), "node"), nodes)
+	} else if o.Air != nil {
+		return o.Air.Graph, nil
 	}
 	if g, named := topology.Named(cmp.Or(o.Topology, DefaultTopology), nodes); named {
-		return g, nil, nil
+		return g, nil
 	}
 	file, err := storage.Open(ctx, o.Topology)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = design.Usagef("--topology must be ring, full, exponential or a file, and there is no file %s", o.Topology)
 	}
 	if err != nil {
-		return topology.Graph{}, nil, err
+		return topology.Graph{}, err
 	}
 	defer file.Close()
-	g, err := topology.Parse(file, o.Topology, nodes)
-	return g, nil, err
+	return topology.Parse(file, o.Topology, nodes)
 }
 
 // meshProtocol changes with anything that nodes send to one another.

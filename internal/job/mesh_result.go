@@ -141,8 +141,8 @@ func (t *meshTrainer) merge(round int64) MeshPoint {
 	if squares.weight > 0 {
 		p.Distance = new(math.Sqrt(*squares.value()))
 	}
-	if t.plan != nil {
-		p.AirSeconds = new(t.plan.AirTime(t.schedule.Bits(round%rounds + 1)))
+	if t.Air != nil {
+		p.AirSeconds = new(t.Air.Seconds(t.schedule.Bits(round%rounds + 1)))
 	}
 	return p
 }
@@ -205,8 +205,8 @@ func (t *meshTrainer) summary(rounds int64) *MeshResult {
 			break
 		}
 		p := t.merge(round)
-		if p.Elapsed = r.ComputeSeconds + p.ComputeSeconds; t.plan != nil {
-			r.AirSeconds = new(t.plan.AirTime(t.schedule.Bits(p.Rounds)))
+		if p.Elapsed = r.ComputeSeconds + p.ComputeSeconds; t.Air != nil {
+			r.AirSeconds = new(t.Air.Seconds(t.schedule.Bits(p.Rounds)))
 			p.Elapsed += *r.AirSeconds
 		}
 		switch end := int64(p.Epoch) * t.schedule.Rounds; {
@@ -228,8 +228,8 @@ func (t *meshTrainer) describeNodes(finished []bool) []MeshNode {
 	nodes := make([]MeshNode, t.Place.Size)
 	for rank := range nodes {
 		n := &nodes[rank]
-		if n.Rank, n.Finished = rank, finished[rank]; t.plan != nil {
-			n.Name = t.plan.Names[rank]
+		if n.Rank, n.Finished = rank, finished[rank]; t.Air != nil {
+			n.Name = t.Air.Names[rank]
 		}
 		for epoch := 1; epoch <= len(t.History); epoch++ {
 			r, there := t.reports[int64(epoch)*t.schedule.Rounds-1][rank]

@@ -68,7 +68,7 @@ func (t *meshTrainer) noteSettings() {
 }
 
 func (t *meshTrainer) graphName() string {
-	if t.plan != nil {
+	if t.Air != nil {
 		return t.Radio + " (--radio)"
 	}
 	return cmp.Or(t.Topology, DefaultTopology) + " (--topology)"

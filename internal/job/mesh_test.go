@@ -115,7 +115,7 @@ func TestAirTimeIsThePlans(t *testing.T) {
 	}
 	o := smallNet(3)
 	o.Batch, o.Validate = 2, []string{writeFile(t, "test.csv", blobs(9, 100, 100))}
-	o.Radio, o.TargetAccuracy, o.CheckEvery = writeFile(t, "plan", file.String()), new(0.95), 3
+	o.Radio, o.Air, o.TargetAccuracy, o.CheckEvery = writeFile(t, "plan", file.String()), plan.Air(), new(0.95), 3
 	n := trainMesh(t, filesOf(t, blobs(1, 50, 50), blobs(2, 50, 50), blobs(3, 50, 50)), o)[1]
 	r, round := n.Mesh, plan.Seconds*32*float64(n.Model.Parameters())/1000
 	near := func(a, b float64) bool { return math.Abs(a-b) <= 1e-9*b }

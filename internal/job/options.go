@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"path/filepath"
 	"slices"
 
 	"github.com/covey-ml/covey/internal/design"
@@ -108,6 +109,8 @@ func (o *Options) Check() error {
 		{o.Iterations < 0, "--iterations must be at least 1"},
 		{o.Tolerance != nil && unusable(*o.Tolerance), "--tolerance must be a number that is not negative"},
 		{o.Resume && o.Checkpoint == "", "--resume needs --checkpoint"},
+		{o.Init != "" && o.Checkpoint != "" && identity(filepath.Dir(o.Init)) == identity(filepath.Clean(o.Checkpoint)),
+			"--init lies in the folder of --checkpoint, which training clears; copy the model elsewhere, or name another folder"},
 		{len(o.Positive) > 0 && o.Loss != "" && !o.Loss.Classifies(), "--positive makes two classes, which the " + string(o.Loss) + " loss does not take"},
 		{o.Label != "" && table.Key(o.Label) == table.Key(o.Weight), "--label and --weight name the same column"},
 		{slices.Contains(o.Crosses, NoCross) && len(o.Crosses) > 1, "--cross none cannot go with other crosses"},

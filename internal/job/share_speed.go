@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/covey-ml/covey/internal/cgroup"
 	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/kernel"
 	"github.com/covey-ml/covey/internal/table"
@@ -48,12 +49,15 @@ func (s *session) seat() string {
 	machine, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
 	status, _ := os.ReadFile("/proc/self/status")
 	_, cpus, found := strings.Cut(string(status), "Cpus_allowed_list:")
-	if len(machine) == 0 || !found || cpuQuota() < float64(s.Threads) {
+	if len(machine) == 0 || !found || s.capped() {
 		return ""
 	}
 	cpus, _, _ = strings.Cut(cpus, "\n")
 	return fmt.Sprint(string(machine), cpus, " ", s.Threads)
 }
+
+// capped reports whether a CPU quota keeps the threads from running all the time.
+func (s *session) capped() bool { return cgroup.Cores(os.DirFS("/")) < float64(s.Threads) }
 
 // bounds returns the fraction of an input at which each rank's share starts, and then 1.
 func (s *session) bounds(even bool) []float64 {
@@ -75,7 +79,7 @@ func (s *session) bounds(even bool) []float64 {
 // measureSpeeds times all ranks at once, so that those which share cores slow each other as they
 // will in training.
 func (s *session) measureSpeeds(ctx context.Context) ([]float64, error) {
-	work, capped := newSweeps(s.Threads), cpuQuota() < float64(s.Threads)
+	work, capped := newSweeps(s.Threads), s.capped()
 	for range 2 { // one glance can be spoilt by a moment's disturbance
 		speed := 0.0 // a glance would not see the quota
 		if !capped {

@@ -1,44 +1,28 @@
 package memory
 
 import (
+	"fmt"
 	"io/fs"
+	"math"
 	"os"
-	"path"
-	"slices"
-	"strconv"
 	"strings"
+
+	"github.com/covey-ml/covey/internal/cgroup"
 )
 
 func available() int64 { return availableIn(os.DirFS("/")) }
 
-// availableIn returns the least of the free memory and the limits of the process's cgroup and its
-// ancestors, under version 1 or 2.
-func availableIn(root fs.FS) (least int64) {
-	limit := func(text string, unit int64) {
-		if size, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64); err == nil && (least == 0 || size*unit < least) {
-			least = size * unit
-		}
-	}
+// availableIn returns the lesser of the free memory and the process's limit, or 0 if it finds neither.
+func availableIn(root fs.FS) int64 {
+	least := cgroup.Memory(root)
 	info, _ := fs.ReadFile(root, "proc/meminfo")
-	if _, rest, ok := strings.Cut(string(info), "MemAvailable:"); ok {
-		kilobytes, _, _ := strings.Cut(rest, "kB")
-		limit(kilobytes, 1024)
+	_, rest, _ := strings.Cut(string(info), "MemAvailable:")
+	var kilobytes int64
+	if _, err := fmt.Sscan(rest, &kilobytes); err == nil {
+		least = min(least, 1024*kilobytes)
 	}
-	groups, _ := fs.ReadFile(root, "proc/self/cgroup")
-	for line := range strings.Lines(string(groups)) {
-		fields := strings.SplitN(strings.TrimSpace(line), ":", 3)
-		if len(fields) < 3 || fields[1] != "" && !slices.Contains(strings.Split(fields[1], ","), "memory") {
-			continue
-		}
-		for group := path.Clean("/" + fields[2]); ; group = path.Dir(group) {
-			for _, name := range []string{"memory.max", "memory.limit_in_bytes"} {
-				text, _ := fs.ReadFile(root, path.Join("sys/fs/cgroup", fields[1], group, name))
-				limit(string(text), 1)
-			}
-			if group == "/" {
-				break
-			}
-		}
+	if least == math.MaxInt64 {
+		return 0
 	}
 	return least
 }

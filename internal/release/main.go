@@ -92,7 +92,7 @@ func release(folder string, targets []string) error {
 
 // readManual returns the documents and examples that git tracks, by path.
 func readManual() (map[string][]byte, error) {
-	list, err := output(nil, "git", "ls-files", "-z", "README.md", "LICENSE*", "docs", "examples", ":!examples/generate")
+	list, err := output(nil, "git", "ls-files", "-z", "README.md", "LICENSE*", "docs", "bench/README.md", "examples", ":!examples/generate")
 	if err != nil {
 		return nil, err
 	}
@@ -120,7 +120,7 @@ func build(target, version string) (map[string][]byte, error) {
 		return nil, err
 	}
 	defer os.RemoveAll(scratch)
-	linking := "-s -w -X github.com/covey-ml/covey/internal/cli.release=" + version
+	linking := "-s -w -X github.com/covey-ml/covey/internal/engine.release=" + version
 	if _, err := output(environment, "go", "build", "-trimpath", "-ldflags", linking, "-o", filepath.Join(scratch, name), program); err != nil {
 		return nil, err
 	}

@@ -17,6 +17,8 @@ type Seat struct {
 	Listener *link.Listener
 	// Coordinator stays linked until Close.
 	Coordinator *link.Link
+	// OwnCores, if set before Run, lets collective calls wait briefly without sleeping.
+	OwnCores bool
 
 	place   Placement
 	meeting string

@@ -63,5 +63,11 @@ func (k serverKeys) ServerHandshake(raw net.Conn) (net.Conn, credentials.AuthInf
 	if err != nil {
 		return nil, nil, err
 	}
-	return encrypted{conn, under}, info, nil
+	return encrypted{conn, under}, accepted{info, under}, nil
+}
+
+// accepted lets a stream find its socket.
+type accepted struct {
+	credentials.AuthInfo
+	under *socket
 }

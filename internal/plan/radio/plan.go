@@ -75,13 +75,11 @@ func (p *Plan) Graph() topology.Graph {
 }
 
 // AirTime returns the seconds of a round in which the nodes in turn send a model of so many bits.
-func (p *Plan) AirTime(bits int64) (seconds float64) {
-	for _, rate := range p.Rates {
-		if rate > 0 {
-			seconds += float64(bits) / rate
-		}
-	}
-	return seconds
+func (p *Plan) AirTime(bits int64) float64 { return (&topology.Air{Rates: p.Rates}).Seconds(bits) }
+
+// Air returns what a trainer needs of the plan.
+func (p *Plan) Air() *topology.Air {
+	return &topology.Air{Graph: p.Graph(), Names: p.Names, Rates: p.Rates}
 }
 
 // unmetError says that the links join all nodes, but no plan was found that meets the target.

@@ -1,0 +1,5 @@
+//go:build !unix
+
+package link
+
+func (s *socket) quiet() bool { return false }
