@@ -49,11 +49,8 @@ func clickSuite(s *session) {
 	vw := s.vwOnClicks()
 	asLIBSVM := s.coveyOnClicks("Covey from LIBLINEAR's file", "train.svm", "svm.covey", "")
 	asVW := s.coveyOnClicks("Covey from Vowpal Wabbit's file", "train.vw", "vw.covey", "")
-	early := contender{"Covey from text, stopped early", s.threads, unknown, unknown, unknown, unknown, unknown}
-	if sweeps := s.sweepsToReach(vw.testLogLoss, text.testLogLoss); sweeps > 0 {
-		flag := fmt.Sprintf("--iterations %d", sweeps)
-		early = s.coveyOnClicks("Covey from text, `"+flag+"`", "train.tsv", "early.covey", " "+flag)
-	}
+	toVW, toLIBLINEAR := s.stoppedAt(vw, text, "train.tsv"), s.stoppedAt(liblinear, text, "train.tsv")
+	toMulticore := s.stoppedAt(multicore, store, "train.store")
 	s.once("%s", trainClicks("train.tsv", "text-7.covey", 7))
 	s.once("%s", strings.Replace(trainClicks("train.tsv", "purego.covey", s.threads), "covey", "covey-purego", 1))
 
@@ -63,16 +60,19 @@ func clickSuite(s *session) {
 		"Multicore LIBLINEAR is timed as a library call on rows in memory; Vowpal Wabbit's memory includes Python's.",
 		grouped(float64(s.rows)), megabytes(s.size("train.tsv")), grouped(float64(s.testRows())), clickL1)
 	s.table("Program", "Threads", "File to model", "Solve alone", "Peak memory", "Objective", "Test log loss")
-	for _, c := range []contender{text, store, textAlone, storeAlone, early, asLIBSVM, asVW, liblinear, multicore, vw} {
+	for _, c := range []contender{text, store, textAlone, storeAlone, toVW, toLIBLINEAR, toMulticore, asLIBSVM, asVW, liblinear, multicore, vw} {
 		s.row(c.name, strconv.Itoa(c.threads), seconds(c.total), seconds(c.solve), megabytes(c.peak), grouped(c.objective), score(c.testLogLoss))
 	}
-	s.paragraph("Speed from the store, against multicore LIBLINEAR's solve alone: %s.", times(multicore.solve/store.total))
+	s.paragraph("Run to its end, and so to a lower loss than any peer's, Covey from the store has %s the speed of multicore LIBLINEAR's solve alone.", times(multicore.solve/store.total))
 
 	s.atLeast("Speed from text, against LIBLINEAR", liblinear.total/text.total, 8, times)
 	s.atMost("Objective above LIBLINEAR's", text.objective/liblinear.objective-1, 0.0002, percent)
 	s.atMost("Memory, against LIBLINEAR", text.peak/liblinear.peak, 0.25, percent)
 	s.atLeast("Speed from the store, against LIBLINEAR's solve alone", liblinear.solve/store.total, 12, times)
-	s.atLeast("Speed to Vowpal Wabbit's test loss, against its one pass", vw.total/early.total, 2, times)
+	s.atLeast("Speed to Vowpal Wabbit's test loss, against its one pass", vw.total/toVW.total, 2, times)
+	s.atLeast("Long-term: the same", vw.total/toVW.total, 5, times)
+	s.atLeast("Long-term: speed from text to LIBLINEAR's test loss", liblinear.total/toLIBLINEAR.total, 20, times)
+	s.atLeast("Long-term: speed from the store to multicore LIBLINEAR's test loss, against its solve alone", multicore.solve/toMulticore.total, 10, times)
 	s.below("Final test loss less Vowpal Wabbit's", text.testLogLoss-vw.testLogLoss, 0, score)
 	s.atLeast(fmt.Sprintf("Speed of %d threads against one, from text", s.threads), textAlone.total/text.total, 1.7, times)
 	s.atLeast(fmt.Sprintf("Speed of %d threads against one, from the store", s.threads), storeAlone.total/store.total, 1.7, times)
@@ -88,6 +88,18 @@ func (s *session) coveyOnClicks(name, data, model, flags string) contender {
 	j := s.clickJob(data, model, s.threads)
 	j.command += flags
 	return s.coveyContender(name, s.measure(j), data, model, s.threads)
+}
+
+// stoppedAt times Covey with the fewest sweeps that reach a peer's test loss.
+func (s *session) stoppedAt(peer, finished contender, data string) contender {
+	name, _, _ := strings.Cut(peer.name, ",")
+	name = fmt.Sprintf("%s to the loss of %s", finished.name, name)
+	sweeps := s.sweepsToReach(peer.testLogLoss, finished.testLogLoss)
+	if sweeps == 0 {
+		return contender{name, s.threads, unknown, unknown, unknown, unknown, unknown}
+	}
+	flag := fmt.Sprintf("--iterations %d", sweeps)
+	return s.coveyOnClicks(name+", `"+flag+"`", data, "early.covey", " "+flag)
 }
 
 func (s *session) coveyContender(name string, r result, data, model string, threads int) contender {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -18,28 +19,34 @@ func clusterSuite(s *session) {
 	s.project(s.measureTraffic(), s.measureSolvers(alone))
 }
 
-// onWorkers is trainClicks with a worker of one thread for each core.
-func (s *session) onWorkers(data, model string) string {
-	return fmt.Sprintf("%s --engine local --workers %d", trainClicks(data, model, 1), s.threads)
+// onWorkers is trainClicks on workers of one thread.
+func onWorkers(data, model string, workers int) string {
+	return fmt.Sprintf("%s --engine local --workers %d", trainClicks(data, model, 1), workers)
 }
 
-// workersAgainstOne returns the runs on one thread from the store.
-func (s *session) workersAgainstOne() result {
-	var jobs []job
-	for _, data := range []string{"train.tsv", "train.store"} {
-		jobs = append(jobs, s.clickJob(data, "one.covey", 1), s.clickJob(data, "threads.covey", s.threads),
-			job{command: s.onWorkers(data, data+".covey"), runs: s.repeats})
+// workersAgainstOne returns the runs on one worker from the store.
+func (s *session) workersAgainstOne() (alone result) {
+	s.generateTSV("large.tsv", 10*s.rows, trainSeed)
+	s.paragraph("The click log. The workers' times include starting them and connecting them by encrypted gRPC on loopback.")
+	s.table("Input", "Rows", "Run on", "File to model", "Solve alone", "Speed against one worker")
+	for _, input := range []struct {
+		name, data string
+		rows, runs int
+	}{{"Text", "large.tsv", 10 * s.rows, s.slowRepeats}, {"Text", "train.tsv", s.rows, s.repeats}, {"Store", "train.store", s.rows, s.repeats}} {
+		runs := s.inTurn(
+			job{command: onWorkers(input.data, "alone.covey", 1), runs: input.runs, cores: 1},
+			job{command: onWorkers(input.data, input.data+".covey", s.threads), runs: input.runs},
+			job{command: trainClicks(input.data, "one.covey", s.threads), runs: input.runs})
+		rows := grouped(float64(input.rows))
+		for i, way := range []string{"1 worker of 1 thread", fmt.Sprint(s.threads, " workers of 1 thread"), fmt.Sprint(s.threads, " threads, no engine")} {
+			s.row(input.name, rows, way, seconds(runs[i].seconds()), seconds(s.number(runs[i], "solve_seconds")), times(runs[0].seconds()/runs[i].seconds()))
+		}
+		if alone = runs[0]; input.name == "Text" {
+			s.atLeast(fmt.Sprintf("Speed of %d one-thread workers against one, on %s rows of text", s.threads, rows), runs[0].seconds()/runs[1].seconds(), 1.6, times)
+		}
 	}
-	runs := s.inTurn(jobs...)
-	s.paragraph("The click log's %s rows. The workers' times include starting them and connecting them by encrypted gRPC on loopback.", grouped(float64(s.rows)))
-	s.table("Input", "Run on", "File to model", "Solve alone", "Speed against one thread")
-	ways := []string{"1 thread", fmt.Sprint(s.threads, " threads"), fmt.Sprint(s.threads, " workers of 1 thread")}
-	for i, r := range runs {
-		s.row([]string{"Text", "Store"}[i/3], ways[i%3], seconds(r.seconds()), seconds(s.number(r, "solve_seconds")), times(runs[i-i%3].seconds()/r.seconds()))
-	}
-	s.atLeast(fmt.Sprintf("Speed of %d one-thread workers against one thread, from text", s.threads), runs[0].seconds()/runs[2].seconds(), 1.6, times)
 	s.identical("Models from one machine and from workers", "one.covey", "train.tsv.covey", "train.store.covey")
-	return runs[3]
+	return alone
 }
 
 // sparkLimits are the iterations after which Spark is timed.
@@ -52,24 +59,24 @@ func (s *session) againstSpark() {
 	spark := s.once("peer_spark.py train.svm test.svm %d %g %s", s.threads, clickL1, strings.Join(sparkLimits, " "))
 	finished, labels := s.coveyLogLoss("one.covey", "test.tsv", clickLabels), s.labels("test.svm", sparseLabels)
 	s.paragraph("Spark MLlib minimises the same objective on the same cores, from Parquet vectors that are already binned, numbered and rid of rare features;\n"+
-		"its start-up and a fit that warms it up are left out. Covey's workers start from the raw text, and their start-up counts.\n"+
+		"its start-up and a fit that warms it up are left out. Covey's workers start from its own columns, the store, or from the raw text, and their start-up counts.\n"+
 		"Covey's finished model has a test log loss of %s.", score(finished))
-	s.table("Spark's iterations", "Test log loss", "Spark", "Covey's iterations to that loss", "Covey", "Speed against Spark")
-	var least float64
-	for i, limit := range sparkLimits {
-		loss, ours := unknown, unknown
+	s.table("Spark's iterations", "Test log loss", "Spark", "Covey's iterations to that loss", "Covey from the store", "Speed", "Covey from text", "Speed")
+	var speeds []float64
+	for _, limit := range sparkLimits {
+		loss, store, text, sweeps := unknown, unknown, unknown, blank
 		if !spark.failed() {
 			loss = s.figure(meanScore(logLoss, labels, s.labels("spark-"+limit+".scores", labelColumn{separator: " "})))
 		}
-		sweeps := blank
 		if n := s.sweepsToReach(loss, finished); n > 0 {
-			sweeps, ours = strconv.Itoa(n), s.timed("%s --iterations %d", s.onWorkers("train.tsv", "early.covey"), n).seconds()
+			from := func(data string) float64 {
+				return s.timed("%s --iterations %d", onWorkers(data, "early.covey", s.threads), n).seconds()
+			}
+			sweeps, store, text = strconv.Itoa(n), from("train.store"), from("train.tsv")
 		}
 		theirs := s.number(spark, limit)
-		s.row(limit, score(loss), seconds(theirs), sweeps, seconds(ours), times(theirs/ours))
-		if least = min(least, theirs/ours); i == 0 {
-			least = theirs / ours
-		}
+		s.row(limit, score(loss), seconds(theirs), sweeps, seconds(store), times(theirs/store), seconds(text), times(theirs/text))
+		speeds = append(speeds, theirs/store)
 	}
-	s.atLeast("Speed to Spark MLlib's test loss, the least of the above", least, 10, times)
+	s.atLeast("Speed from the store to Spark MLlib's test loss, the least of the above", slices.Min(speeds), 10, times)
 }

@@ -31,8 +31,8 @@ func netsSuite(s *session) {
 		"with the images in memory. PyTorch has its fused optimiser and the faster of its memory layouts.")
 	s.table("Net", "Batch", "Threads", "Covey, images/s", "PyTorch, images/s", "Ratio", "Covey's accuracy", "PyTorch's")
 	for _, threads := range slices.Compact([]int{1, s.threads}) {
-		s.raceNets("Reference CNN", "cnn", "--model cnn", fashionTrain, 64, threads, 2)
-		s.raceNets("Reference CNN", "cnn", "--model cnn", fashionTest, 1, threads, 8)
+		s.raceNets("Reference CNN", "cnn", "--model cnn", fashionTrain, 64, threads, 2, 4)
+		s.raceNets("Reference CNN", "cnn", "--model cnn", fashionTest, 1, threads, 8, 20)
 		s.raceNets("784-512-256-10", "mlp", "--layers 512,relu,256,relu", fashionTrain, 128, threads, 1)
 	}
 	s.table("Matrix product, 1024³", "Threads", "Covey, GFLOP/s", "PyTorch, GFLOP/s")
@@ -57,7 +57,7 @@ func netsSuite(s *session) {
 	s.netQuality("`--model mlp --vectors` on them", tweets+" --label-from name --model mlp --vectors tweets.vectors", "test/negative.txt test/positive.txt", 0.78)
 }
 
-func (s *session) raceNets(title, peer, flags, data string, batch, threads int, needed float64) {
+func (s *session) raceNets(title, peer, flags, data string, batch, threads int, needed float64, longTerm ...float64) {
 	runs := s.inTurn(
 		job{command: fmt.Sprintf("covey train %s %s --batch %d --epochs 1 --patience 0 --threads %d -o net.covey --json", data, flags, batch, threads), runs: s.repeats, cores: threads},
 		job{command: fmt.Sprintf("peer_torch.py --threads %d train %s %s %s --batch %d --epochs 1", threads, peer, data, fashionTest, batch), runs: s.slowRepeats, cores: threads},
@@ -67,6 +67,9 @@ func (s *session) raceNets(title, peer, flags, data string, batch, threads int, 
 	s.row(title, strconv.Itoa(batch), strconv.Itoa(threads), grouped(ours), grouped(theirs), times(ours/theirs),
 		score(s.netAccuracy(runs[0], fashionTest)), score(s.number(runs[1], "accuracy")))
 	s.atLeast(fmt.Sprintf("%s against PyTorch, batch %d, `--threads %d`", title, batch, threads), ours/theirs, needed, times)
+	for _, goal := range longTerm {
+		s.atLeast("Long-term: the same", ours/theirs, goal, times)
+	}
 }
 
 // netAccuracy evaluates net.covey, which the command wrote.

@@ -23,6 +23,7 @@ func storeSuite(s *session) {
 			percent(s.number(imported, "dictionary_bytes")/store))
 		if name == "train" {
 			s.atMost("Size, against the gzipped text", store/gzip, 0.5, percent)
+			s.atLeast("Long-term: the gzipped text, against the store", gzip/store, 3.2, times)
 			s.below("Size, against Parquet with zstd", store/parquet, 1, percent)
 		}
 	}

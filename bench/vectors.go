@@ -21,7 +21,8 @@ func vectorsSuite(s *session) {
 	s.writeLines("gcide.txt", corpus)
 	s.paragraph("Skip-gram on the GNU Collaborative International Dictionary of English: 100 dimensions, window 5,\n" +
 		"5 negatives, minimum count 5, sample 1e-3, rate 0.05 and 5 epochs on both sides. gensim reads the text\n" +
-		"in native code (`corpus_file`), and its time leaves out starting Python. `covey eval` scores both on\n" +
+		"in native code (`corpus_file`), and its time leaves out starting Python. Its vectors are centred,\n" +
+		"as Covey's are. `covey eval` scores both on\n" +
 		"WordSim-353 (Finkelstein et al.), SimLex-999 (Hill et al.) and the analogies of Mikolov et al.")
 	s.table("Program", "Threads", "File to vectors", "Peak memory", "WordSim-353", "SimLex-999", "Analogies")
 	for _, threads := range slices.Compact([]int{1, s.threads}) {
@@ -34,6 +35,7 @@ func vectorsSuite(s *session) {
 		s.vectorsRow("gensim", threads, theirs, runs[1], "gensim.bin")
 		on := fmt.Sprintf(", `--threads %d`", threads)
 		s.atLeast("Speed against gensim"+on, theirs/ours, 3, times)
+		s.atLeast("Long-term: the same", theirs/ours, 6, times)
 		s.atLeast("WordSim-353"+on, wordSim, 0.54, score)
 		s.atLeast("Analogies"+on, analogies, 0.16, score)
 	}

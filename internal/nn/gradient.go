@@ -29,8 +29,11 @@ func (g *Gradient) Touch(b *Batch) {
 		g.places[row] = 0
 	}
 	g.Rows = g.Rows[:0]
+	if g.width == 0 {
+		return
+	}
 	for _, row := range b.Features {
-		if g.width > 0 && g.places[row] == 0 {
+		if g.places[row] == 0 {
 			g.Rows = append(g.Rows, row)
 			g.places[row] = int32(len(g.Rows))
 		}
