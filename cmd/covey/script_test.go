@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"strconv"
 	"strings"
@@ -22,6 +23,15 @@ func TestMain(m *testing.M) {
 
 func TestScripts(t *testing.T) { runScripts(t, "testdata", nil) }
 
+// What a release wrote must open in every later one.
+func TestReleasedFilesOpen(t *testing.T) {
+	folder, err := filepath.Abs("testdata/released")
+	if err != nil {
+		t.Fatal(err)
+	}
+	runScripts(t, folder, []string{"RELEASED=" + folder})
+}
+
 func runScripts(t *testing.T, folder string, variables []string) {
 	t.Helper()
 	testscript.Run(t, testscript.Params{
@@ -34,6 +44,7 @@ func runScripts(t *testing.T, folder string, variables []string) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"status": plain(3, status), "json": plain(3, checkJSON), "near": plain(3, near), "lines": plain(2, countLines),
 			"rows": plain(3, generate), "resave": plain(3, resave), "write": plain(2, writeText), "split": plain(3, splitFifths),
+			"copyall": plain(1, copyAll),
 		},
 	})
 }
@@ -136,6 +147,11 @@ func near(ts *testscript.TestScript, args []string) {
 			ts.Fatalf("cell %d is %s against %s", i+1, got[i], want[i])
 		}
 	}
+}
+
+// copyall FOLDER copies what a folder holds to the working one.
+func copyAll(ts *testscript.TestScript, args []string) {
+	ts.Check(os.CopyFS(ts.MkAbs("."), os.DirFS(args[0])))
 }
 
 // lines FILE N counts line ends.
