@@ -3,6 +3,7 @@ package exchange
 import (
 	"context"
 	"math"
+	"runtime"
 	"sync"
 
 	"github.com/covey-ml/covey/internal/comm"
@@ -141,6 +142,7 @@ func (d *Downpour) train(ctx context.Context, steps int, l Learner) error {
 		if err != nil {
 			return err
 		}
+		runtime.Gosched() // on one thread, sending and serving would otherwise wait until the replica does
 		g, rate, err := l.Step(ctx, step)
 		if err != nil {
 			return err
