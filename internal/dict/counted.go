@@ -58,11 +58,12 @@ func Merge(parts []*Counted) (merged *Counted, renumber [][]uint32) {
 	text, ends, counts := make([]byte, textSize+wordSize)[:textSize], make([]int, len(runs)+1), make([]int64, len(runs)+1)
 	for _, run := range runs {
 		s, first := shelves.of(run.key), entries[0]
-		if first.class() == longClass {
+		switch {
+		case first.class() == longClass:
 			copy(text[s.at:], m.value(first))
-		} else if run.tag == wordSize {
+		case run.tag == wordSize:
 			binary.BigEndian.PutUint64(text[s.at:], first.key)
-		} else {
+		default:
 			copy(text[s.at:][:run.tag], binary.BigEndian.AppendUint64(make([]byte, 0, wordSize), first.key))
 		}
 		s.id, s.at = s.id+1, s.at+int(run.tag)

@@ -57,11 +57,14 @@ type Downpour struct {
 
 // Staleness is, over the pushes that a server took, how many steps of other replicas it had applied
 // that the push's first gradient knew nothing of.
-type Staleness struct{ Pushes, Sum, Most int64 }
+type Staleness struct {
+	Pushes, Sum, Most int64
+	Steps             int64 // in those pushes
+}
 
 // Merge adds another server's pushes.
 func (s *Staleness) Merge(other Staleness) {
-	*s = Staleness{s.Pushes + other.Pushes, s.Sum + other.Sum, max(s.Most, other.Most)}
+	*s = Staleness{s.Pushes + other.Pushes, s.Sum + other.Sum, max(s.Most, other.Most), s.Steps + other.Steps}
 }
 
 // NewDownpour starts from parameters and Adagrad's sums of squared gradients, both the same on all

@@ -85,7 +85,7 @@ func (s *server) apply(gradient words, steps, known uint32, rate float32, late b
 	}
 	step.Adagrad(s.shape.dense(s.parameters), dense, s.shape.dense(s.squares))
 	missed := int64(s.steps - known)
-	s.staleness.Merge(Staleness{1, missed, missed})
+	s.staleness.Merge(Staleness{1, missed, missed, int64(steps)})
 	if s.steps += steps; late {
 		s.averaged++
 		share := 1 / float32(s.averaged)

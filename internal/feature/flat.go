@@ -99,7 +99,7 @@ func (f *Flat) Encode(row map[string]any) (present int, ok bool) {
 	for i := range f.numbers {
 		l := &f.numbers[i]
 		own := features[l.at:][:len(l.found)]
-		for j, feature := range l.found { // faster than copy for so few
+		for j, feature := range l.found { //nolint:staticcheck // faster than copy for so few
 			own[j] = feature
 		}
 	}

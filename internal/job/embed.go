@@ -187,5 +187,5 @@ func (e *embedder) train(ctx context.Context, steps, busy int) (*SyncResult, err
 	if replica == nil {
 		return nil, nil
 	}
-	return replica.report(ctx, e.Ranks, e.Ranks.Size(), replica.servers)
+	return replica.report(ctx, e.Runtime, e.Ranks.Size(), e.done, replica.servers)
 }

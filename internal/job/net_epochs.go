@@ -100,7 +100,7 @@ func (t *netTrainer) runEpochs(ctx context.Context) error {
 			return err
 		}
 	}
-	if t.result.Sync, err = s.report(ctx, t.Ranks, t.team.replicas, s.servers); t.result.Sync != nil {
+	if t.result.Sync, err = s.report(ctx, t.Runtime, t.team.replicas, len(t.History), s.servers); t.result.Sync != nil {
 		t.result.Sync.Stages = t.stageLayers()
 	}
 	return err

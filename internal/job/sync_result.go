@@ -2,6 +2,7 @@ package job
 
 import (
 	"context"
+	"math"
 
 	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/exchange"
@@ -40,8 +41,10 @@ func (m *meter) measure(ctx context.Context, ranks comm.Group, diverged error, e
 	return err
 }
 
-// report adds up all ranks' costs. It returns nil for one rank that does without servers.
-func (m *meter) report(ctx context.Context, ranks comm.Group, replicas int, servers *exchange.Downpour) (*SyncResult, error) {
+// report adds up all ranks' costs, for a job of so many epochs in all its tries. It returns nil for
+// one rank that does without servers.
+func (m *meter) report(ctx context.Context, run Runtime, replicas, epochs int, servers *exchange.Downpour) (*SyncResult, error) {
+	ranks := run.Ranks
 	if ranks.Size() == 1 && servers == nil {
 		return nil, nil
 	}
@@ -59,8 +62,16 @@ func (m *meter) report(ctx context.Context, ranks comm.Group, replicas int, serv
 		r.Bytes += theirs.Bytes
 		stale.Merge(theirs.Staleness)
 	}
-	if servers != nil {
-		r.Sync, r.DownpourResult = Downpour, &DownpourResult{servers.FetchEvery, servers.PushEvery, float64(stale.Sum) / float64(max(stale.Pushes, 1)), stale.Most}
+	if servers == nil {
+		return r, err
+	}
+	r.Sync, r.DownpourResult = Downpour, &DownpourResult{servers.FetchEvery, servers.PushEvery, float64(stale.Sum) / float64(max(stale.Pushes, 1)), stale.Most}
+	if steps := stale.Steps / int64(ranks.Size()) * int64(epochs) / int64(max(m.epochs, 1)); float64(steps) < stepsForEachStale*r.MeanStaleness {
+		run.warnf("Downpour took only %s, and each knew nothing of %.0f others, so the result may be poor; use fewer workers, more --epochs, or --sync allreduce",
+			Count(steps, "step"), math.Ceil(r.MeanStaleness))
 	}
 	return r, err
 }
+
+// stepsForEachStale is how many times its staleness a job's steps must be, for staleness to cost little.
+const stepsForEachStale = 40

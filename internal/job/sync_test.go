@@ -248,13 +248,20 @@ func TestOneVeryFrequentWordOn1And32Workers(t *testing.T) {
 		v := e.Vectors
 		return math.Sqrt(dot(v.Row(0), v.Row(0))), math.Sqrt(dot(v.Values, v.Values) / float64(v.Len()))
 	}
-	wantFrequent, wantMean := lengths(mustEmbed(t, sharingFiles(1, path), o))
-	for _, o.Sync = range []string{job.AllReduce, job.Downpour} {
-		for _, workers := range []int{7, 32} {
-			frequent, mean := lengths(mustEmbed(t, sharingFiles(workers, path), o))
-			if !(math.Abs(math.Log2(frequent/wantFrequent)) < 1.5 && math.Abs(math.Log2(mean/wantMean)) < 1) {
-				t.Errorf("%s on %d: the frequent word has length %g and the others %g, against %g and %g on one", o.Sync, workers, frequent, mean, wantFrequent, wantMean)
-			}
+	for _, c := range []struct {
+		sync            string
+		workers, epochs int
+	}{
+		{job.AllReduce, 7, 3}, {job.AllReduce, 32, 3}, {job.Downpour, 7, 3},
+		{job.Downpour, 32, 20}, // an epoch is one step here, and a replica lags by two
+	} {
+		o.Sync, o.Epochs = "", c.epochs
+		wantFrequent, wantMean := lengths(mustEmbed(t, sharingFiles(1, path), o))
+		o.Sync = c.sync
+		frequent, mean := lengths(mustEmbed(t, sharingFiles(c.workers, path), o))
+		// A word that goes with all others may lie at their centre, so its length has no lower bound.
+		if !(math.Log2(frequent/wantFrequent) < 1.5 && math.Abs(math.Log2(mean/wantMean)) < 1) {
+			t.Errorf("%s on %d: the frequent word has length %g and the others %g, against %g and %g on one", c.sync, c.workers, frequent, mean, wantFrequent, wantMean)
 		}
 	}
 }
