@@ -55,7 +55,7 @@ func NewIndex(l List) *Index {
 // earliest and most frequent.
 func (x *Index) resize(n int) {
 	old, size := x.slots, bits.Len(uint(2*max(n, 2)))
-	x.slots, x.hash = kernel.MakeLarge[slot](1<<size), kernel.Hash{Salt: salt, Shift: uint64(64 - size)}
+	x.slots, x.hash = kernel.MakeTable[slot](1<<size), kernel.Hash{Salt: salt, Shift: uint64(64 - size)}
 	for _, s := range old {
 		if s.mark != 0 {
 			x.place(s)

@@ -12,9 +12,24 @@ func MakeLarge[T any](n int) []T {
 	const hugePage = 2 << 20
 	s := make([]T, n)
 	if b := View[byte](s); len(b) >= hugePage {
-		page := unix.Getpagesize()
-		skip := -int(uintptr(unsafe.Pointer(&b[0]))) & (page - 1)
-		_ = unix.Madvise(b[skip:][:(len(b)-skip)&^(page-1)], unix.MADV_HUGEPAGE) // only advice
+		_ = unix.Madvise(pages(b), unix.MADV_HUGEPAGE) // only advice
 	}
 	return s
+}
+
+// MakeTable is MakeLarge for an array that is read before it is written. Its pages are claimed at
+// once: each would otherwise be mapped to shared zeros, and then copied while all threads pause.
+func MakeTable[T any](n int) []T {
+	s := MakeLarge[T](n)
+	if b := pages(View[byte](s)); len(b) < 32<<10 || unix.Madvise(b, unix.MADV_POPULATE_WRITE) != nil {
+		clear(s)
+	}
+	return s
+}
+
+// pages returns the whole pages in b.
+func pages(b []byte) []byte {
+	page := unix.Getpagesize()
+	skip := min(len(b), -int(uintptr(unsafe.Pointer(unsafe.SliceData(b))))&(page-1))
+	return b[skip:][:(len(b)-skip)&^(page-1)]
 }
