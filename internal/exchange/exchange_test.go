@@ -230,7 +230,7 @@ func TestServersApplyAdagradAndAverageTheTail(t *testing.T) {
 		if err := errors.Join(d.Run(ctx, steps*(g.Rank()%2), marker{first: 1}), d.Squares(ctx, squares)); err != nil {
 			return err
 		}
-		if d.Staleness != (exchange.Staleness{Pushes: steps}) {
+		if d.Staleness != (exchange.Staleness{Pushes: steps, Steps: steps}) {
 			return fmt.Errorf("the only replica that takes steps has the staleness %+v", d.Staleness)
 		}
 		return errors.Join(
