@@ -16,12 +16,12 @@ import (
 // unequalWorkers times two workers of which one shares its core with a busy loop. Covey always
 // weighs its workers, so for equal shares the loop starts just after it has measured them.
 func (s *session) unequalWorkers() {
-	const afterMeasuring = 150 * time.Millisecond
+	const afterMeasuring = 500 * time.Millisecond
 	if len(s.cpus) < 2 || !s.ok(s.tools["covey"].err) || !s.ok(os.WriteFile(s.path("secret"), []byte(rand.Text()+rand.Text()), 0o600)) {
 		return
 	}
 	var weighed, equal result
-	for try := 0; try < 2*s.repeats && min(len(weighed), len(equal)) < s.repeats; try++ {
+	for try := 0; try < 2*s.slowRepeats && min(len(weighed), len(equal)) < s.slowRepeats; try++ {
 		for _, delay := range []time.Duration{0, afterMeasuring} {
 			m, noticed, err := s.besideBusyLoop(delay)
 			switch {
@@ -37,11 +37,12 @@ func (s *session) unequalWorkers() {
 	if equal.failed() {
 		s.ok(errors.New("the workers were unequal even without the busy loop; run on a quiet machine"))
 	}
-	s.paragraph("Two workers of one thread, of which one shares its core with a busy loop. For equal shares the loop starts %v late, after the workers are measured.", afterMeasuring)
+	s.paragraph("Two workers of one thread on %s rows, of which one shares its core with a busy loop.\n"+
+		"For equal shares the loop starts %v late, after the workers are measured.", grouped(float64(10*s.rows)), afterMeasuring)
 	s.table("Shares", "File to model", "Solve alone")
 	s.row("Equal", seconds(equal.seconds()), seconds(s.number(equal, "solve_seconds")))
 	s.row("By measured speed, measuring included", seconds(weighed.seconds()), seconds(s.number(weighed, "solve_seconds")))
-	s.identical("Models from one machine and from unequal workers", "one.covey", "unequal.covey")
+	s.identical("Models from equal and from unequal workers", "large.tsv.covey", "unequal.covey")
 }
 
 // besideBusyLoop also reports whether Covey said that it gave the workers unequal shares.
@@ -58,7 +59,7 @@ func (s *session) besideBusyLoop(delay time.Duration) (m measurement, noticed bo
 		return m, false, err
 	}
 	rank := func(i int) *exec.Cmd {
-		command := fmt.Sprintf("%s --workers 2 --rank %d --rendezvous", trainClicks("train.tsv", "unequal.covey", 1), i)
+		command := fmt.Sprintf("%s --workers 2 --rank %d --rendezvous", trainClicks("large.tsv", "unequal.covey", 1), i)
 		return pinned(i, slices.Concat(s.tools["covey"].argv, strings.Fields(command)[1:], []string{rendezvous})...)
 	}
 	loop := pinned(1, "sh", "-c", fmt.Sprintf("sleep %g; while :; do :; done", delay.Seconds()))

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/covey-ml/covey/internal/comm"
 	"github.com/covey-ml/covey/internal/format"
@@ -78,13 +79,22 @@ func TestRanksAgreeOnSharesOfALargeInputOnly(t *testing.T) {
 		if err = s.weigh(t.Context(), 1<<40); err != nil || len(s.speeds) != len(got) {
 			return fmt.Errorf("a large input was weighed by %v: %w", s.speeds, err)
 		}
-		if s.speeds, err = s.measureSpeeds(t.Context()); err == nil && len(s.speeds) == len(got) {
+		if s.speeds, err = s.measureSpeeds(t.Context(), []seat{{Threads: 1}}, 1000); err == nil && len(s.speeds) == len(got) {
 			got[s.Ranks.Rank()] = s.bounds(false)
 		}
 		return err
 	})
 	if b := got[0]; len(b) != 4 || !slices.Equal(b, got[1]) || !slices.Equal(b, got[2]) || b[0] != 0 || !(0 < b[1] && b[1] < b[2] && b[2] < 1) || b[3] != 1 {
 		t.Errorf("the bounds are %v", got)
+	}
+}
+
+func TestLongerJobsAreMeasuredForLonger(t *testing.T) {
+	seats := []seat{{Threads: 1}, {Threads: 3}}
+	for length, want := range map[int64]time.Duration{32 << 20: 15 * time.Millisecond, 2 << 30: 125 * time.Millisecond, math.MaxInt64: 300 * time.Millisecond} {
+		if got := glanceAt(length, seats); got != want {
+			t.Errorf("%d bytes get a glance of %v, want %v", length, got, want)
+		}
 	}
 }
 

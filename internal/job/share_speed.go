@@ -20,10 +20,32 @@ const (
 	weighedFrom = 16 << 20
 	// alike is the ratio of speeds that noise can explain.
 	alike = 1.2
-	// A glance finds most unequal ranks, and a longer look then measures them. A CPU quota allows a
-	// burst in each period, 100 ms as a rule, so the look lets one pass and then spans three.
-	glance, warmUp, look = 15 * time.Millisecond, 100 * time.Millisecond, 300 * time.Millisecond
+	// A glance finds unequal ranks. It takes a second for this many bytes a thread, which is some 3% of
+	// the job, within bounds.
+	glanceRate                  = 4 << 30
+	shortestGlance, longestLook = 15 * time.Millisecond, 300 * time.Millisecond
+	// quotaPeriod is what a CPU quota usually has. It allows a burst, which must pass before measuring.
+	quotaPeriod = 100 * time.Millisecond
 )
+
+// seat is what a rank runs on. Ranks in equal seats share the same CPUs, so measuring them would
+// find only where the system happened to start them.
+type seat struct {
+	CPUs    string // the machine and its CPUs; empty if that cannot be told
+	Threads int
+	Capped  bool // whether a CPU quota keeps the threads from running all the time
+}
+
+func (s *session) seat() seat {
+	mine := seat{Threads: s.Threads, Capped: cgroup.Cores(os.DirFS("/")) < float64(s.Threads)}
+	machine, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	status, _ := os.ReadFile("/proc/self/status")
+	if _, cpus, found := strings.Cut(string(status), "Cpus_allowed_list:"); found && len(machine) > 0 {
+		cpus, _, _ = strings.Cut(cpus, "\n")
+		mine.CPUs = string(machine) + cpus
+	}
+	return mine
+}
 
 // weigh measures the ranks' speeds, once, if an input is large enough.
 func (s *session) weigh(ctx context.Context, length int64) (err error) {
@@ -33,31 +55,16 @@ func (s *session) weigh(ctx context.Context, length int64) (err error) {
 	seats, err := comm.Share(ctx, s.Ranks, s.seat())
 	if err != nil {
 		return err
-	} else if len(slices.Compact(slices.Clone(seats))) == 1 && seats[0] != "" {
+	}
+	if first := seats[0]; first.CPUs != "" && !first.Capped && len(slices.Compact(slices.Clone(seats))) == 1 {
 		s.speeds = slices.Repeat([]float64{1}, len(seats))
 		return nil
 	}
-	if s.speeds, err = s.measureSpeeds(ctx); err == nil {
+	if s.speeds, err = s.measureSpeeds(ctx, seats, length); err == nil {
 		s.noteSpeeds()
 	}
 	return err
 }
-
-// seat is equal for ranks that have as many threads on the same CPUs of one machine. Measuring those
-// would find only where the system happened to start them. It is empty if that cannot be told.
-func (s *session) seat() string {
-	machine, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	status, _ := os.ReadFile("/proc/self/status")
-	_, cpus, found := strings.Cut(string(status), "Cpus_allowed_list:")
-	if len(machine) == 0 || !found || s.capped() {
-		return ""
-	}
-	cpus, _, _ = strings.Cut(cpus, "\n")
-	return fmt.Sprint(string(machine), cpus, " ", s.Threads)
-}
-
-// capped reports whether a CPU quota keeps the threads from running all the time.
-func (s *session) capped() bool { return cgroup.Cores(os.DirFS("/")) < float64(s.Threads) }
 
 // bounds returns the fraction of an input at which each rank's share starts, and then 1.
 func (s *session) bounds(even bool) []float64 {
@@ -78,24 +85,28 @@ func (s *session) bounds(even bool) []float64 {
 
 // measureSpeeds times all ranks at once, so that those which share cores slow each other as they
 // will in training.
-func (s *session) measureSpeeds(ctx context.Context) ([]float64, error) {
-	work, capped := newSweeps(s.Threads), s.capped()
-	for range 2 { // one glance can be spoilt by a moment's disturbance
-		speed := 0.0 // a glance would not see the quota
-		if !capped {
-			speed = s.speedOf(work, glance)
-		}
-		speeds, err := comm.Share(ctx, s.Ranks, speed)
-		if err != nil {
-			return nil, err
-		}
-		if slowest := slices.Min(speeds); slowest > 0 && slices.Max(speeds) <= alike*slowest {
-			return levelled(speeds), nil
-		}
+func (s *session) measureSpeeds(ctx context.Context, seats []seat, length int64) ([]float64, error) {
+	work, look := newSweeps(s.Threads), glanceAt(length, seats)
+	if slices.ContainsFunc(seats, func(s seat) bool { return s.Capped }) {
+		s.speedOf(work, quotaPeriod)
+		look = longestLook
 	}
-	s.speedOf(work, warmUp)
 	speeds, err := comm.Share(ctx, s.Ranks, s.speedOf(work, look))
+	// A moment's disturbance can spoil a glance, so a longer look decides.
+	if err == nil && look < longestLook && slices.Max(speeds) > alike*slices.Min(speeds) {
+		speeds, err = comm.Share(ctx, s.Ranks, s.speedOf(work, min(4*look, longestLook)))
+	}
 	return levelled(speeds), err
+}
+
+// glanceAt returns how long the ranks can afford to be timed before they read length bytes.
+func glanceAt(length int64, seats []seat) time.Duration {
+	threads := 0
+	for _, s := range seats {
+		threads += s.Threads
+	}
+	seconds := min(float64(length)/float64(threads)/glanceRate, longestLook.Seconds())
+	return max(time.Duration(math.Round(seconds*float64(time.Second))), shortestGlance)
 }
 
 // levelled gives each run of speeds that are alike their mean.
