@@ -117,3 +117,33 @@ func (m *Model) Predict(row Row) (Prediction, error) {
 		return Prediction{Class: classes[p.Class], Probability: p.Value, Probabilities: all}, nil
 	}
 }
+
+// Ranked is a class with its probability.
+type Ranked struct {
+	Class       string
+	Probability float64
+}
+
+// Top scores a row as [Model.Predict] does, and returns its k most probable classes in that order, or all
+// if there are fewer. It fails for a model that predicts a number.
+func (m *Model) Top(row Row, k int) ([]Ranked, error) {
+	switch {
+	case m == nil || m.model == nil:
+		return nil, errEmpty
+	case k < 1:
+		return nil, errors.New("covey: k must be at least 1")
+	case m.model.Task() == task.Regression:
+		return nil, errors.New("covey: Top lists classes, and the model predicts a number")
+	}
+	scorer := m.scorers.Get().(*model.Scorer)
+	defer m.scorers.Put(scorer)
+	scores, err := scorer.Values(row)
+	if err != nil {
+		return nil, err
+	}
+	var top []Ranked
+	for _, r := range m.model.Top(nil, m.model.Predict(scores, m.model.Threshold), k) {
+		top = append(top, Ranked{m.model.Label.Classes[r.Class], r.Probability})
+	}
+	return top, nil
+}

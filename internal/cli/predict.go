@@ -28,42 +28,46 @@ func (a *app) predictCommand() *cobra.Command {
 		Short:   "Write a prediction for each row, as CSV",
 		Example: "  covey predict clicks.covey new.csv --keep id -o scores.csv",
 		Args:    atLeast("MODEL", "DATA"),
-		RunE: a.action(func(ctx context.Context, r run.Runtime, args []string) error {
-			const maxExplained = 1000
-			if o.Explain < 0 || o.Explain > maxExplained {
-				return usage.Errorf("--explain must be from 0 to %d", maxExplained)
-			}
-			m, err := score.LoadModel(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			in := config.Input(a.options, args[1:])
-			o.Threshold = config.ThresholdOf(a.options)
-			if output == "" || output == "-" {
-				return a.predictToStdout(ctx, r, m, in, o)
-			}
-			if err := outputs.Check(ctx, output, 0, args...); err != nil {
-				return err
-			}
-			var done score.Predicted
-			o.Layout = &terminal.CSVLayout{Warn: r.Warn}
-			err = vfs.Write(ctx, output, func(w io.Writer) (err error) {
-				done, err = score.Predict(ctx, r, m, in, o, w)
-				return err
-			})
-			if err != nil {
-				return err
-			}
-			a.warnIfEmpty(done, in)
-			a.log.Note(fmt.Sprintf("wrote %s to %s", plural.Count(done.Rows, "prediction"), output))
-			return a.print(done, func(*page) {})
-		}),
 	}
+	cmd.RunE = a.action(func(ctx context.Context, r run.Runtime, args []string) error {
+		if cmd.Flags().Changed("top") && o.Top < 1 {
+			return usage.Errorf("--top must be at least 1")
+		}
+		const maxExplained = 1000
+		if o.Explain < 0 || o.Explain > maxExplained {
+			return usage.Errorf("--explain must be from 0 to %d", maxExplained)
+		}
+		m, err := score.LoadModel(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		in := config.Input(a.options, args[1:])
+		o.Threshold = config.ThresholdOf(a.options)
+		if output == "" || output == "-" {
+			return a.predictToStdout(ctx, r, m, in, o)
+		}
+		if err := outputs.Check(ctx, output, 0, args...); err != nil {
+			return err
+		}
+		var done score.Predicted
+		o.Layout = &terminal.CSVLayout{Warn: r.Warn}
+		err = vfs.Write(ctx, output, func(w io.Writer) (err error) {
+			done, err = score.Predict(ctx, r, m, in, o, w)
+			return err
+		})
+		if err != nil {
+			return err
+		}
+		a.warnIfEmpty(done, in)
+		a.log.Note(fmt.Sprintf("wrote %s to %s", plural.Count(done.Rows, "prediction"), output))
+		return a.print(done, func(*page) {})
+	})
 	f := cmd.Flags()
 	f.SortFlags = false
 	f.StringVarP(&output, "output", "o", "", "write to `FILE` (default: standard output)")
 	f.StringSliceVar(&o.Keep, "keep", nil, "copy these `COLUMNS` of the input before the prediction")
 	f.IntVar(&o.Explain, "explain", 0, "add each row's `N` largest contributions")
+	f.IntVar(&o.Top, "top", 0, "write only the `K` most probable classes, each with its probability")
 	a.addThreshold(f)
 	a.addGroup(f, config.ReadingGroup)
 	return cmd

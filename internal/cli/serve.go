@@ -51,6 +51,7 @@ extension. When the file is replaced, the new model takes over and no request is
 	f.SortFlags = false
 	f.StringVar(&flags.listen, "listen", "127.0.0.1:8080", "listen on `HOST:PORT`; port 0 takes a free one")
 	a.addThreshold(f)
+	f.IntVar(&o.Top, "top", 0, "answer with the `K` most probable classes, unless a request has ?top=K")
 	f.StringVar(&flags.tokenFile, "token-file", "", "demand the bearer token in `FILE` (default: that in "+tokenVariable+", if set)")
 	f.StringVar(&flags.certificate, "tls-cert", "", "serve HTTPS with the PEM certificate chain in `FILE`")
 	f.StringVar(&flags.key, "tls-key", "", "the certificate's PEM private key is in `FILE`")
@@ -91,6 +92,8 @@ func (f *serveFlags) complete(o *serve.Options) (err error) {
 	switch o.MaxBody, err = memory.Parse(f.maxBody); {
 	case err != nil:
 		return usage.Errorf("--max-body: %v", err)
+	case o.Top < 0:
+		return usage.Errorf("--top must be at least 1")
 	case o.MaxBatch < 1:
 		return usage.Errorf("--max-batch must be at least 1")
 	case o.Timeout <= 0 || o.Timeout > 24*time.Hour:

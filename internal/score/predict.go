@@ -19,6 +19,7 @@ import (
 type PredictOptions struct {
 	Keep      []string // input columns to copy, before the prediction
 	Explain   int      // how many contributions to add after it
+	Top       int      // if positive, so many classes with their probabilities stand for it
 	Threshold *float64
 	Layout    Layout
 }
@@ -51,6 +52,9 @@ func Predict(ctx context.Context, r run.Runtime, m *model.Model, in ingest.Input
 	if o.Explain > 0 && !m.CanExplain() {
 		return Predicted{}, usage.Errorf("--explain needs a linear model, whose score is a sum over its features")
 	}
+	if o.Top > 0 && m.Task() == task.Regression {
+		return Predicted{}, usage.Errorf("--top lists classes, and the model predicts a number")
+	}
 	p := NewPass(env, m, in.SkipBadRows)
 	p.everyRow = true
 	sources, err := p.open(ctx, in, o.Keep)
@@ -78,7 +82,11 @@ func Predict(ctx context.Context, r run.Runtime, m *model.Model, in ingest.Input
 				out.add(c.at(row), false)
 			}
 			prediction := m.Predict(scores, threshold)
-			out.addPrediction(m, prediction)
+			if o.Top > 0 {
+				out.addTop(m, prediction, o.Top)
+			} else {
+				out.addPrediction(m, prediction)
+			}
 			if o.Explain > 0 {
 				out.addReasons(scorer.Explain(prediction, o.Explain), o.Explain)
 			}
@@ -103,10 +111,16 @@ func Predict(ctx context.Context, r run.Runtime, m *model.Model, in ingest.Input
 }
 
 func outputNames(m *model.Model, o PredictOptions) []string {
-	names := append(slices.Clone(o.Keep), "prediction")
-	if m.Task() == task.Binary {
-		names = append(names, "probability")
-	} else {
+	names := slices.Clone(o.Keep)
+	switch {
+	case o.Top > 0:
+		for i := range min(o.Top, len(m.Label.Classes)) {
+			names = append(names, "prediction_"+strconv.Itoa(i+1), "probability_"+strconv.Itoa(i+1))
+		}
+	case m.Task() == task.Binary:
+		names = append(names, "prediction", "probability")
+	default:
+		names = append(names, "prediction")
 		for _, class := range m.Label.Classes {
 			names = append(names, "p_"+class)
 		}
@@ -122,6 +136,7 @@ type line struct {
 	layout     Layout
 	text, cell []byte
 	column     int
+	top        []model.Ranked
 }
 
 func (l *line) add(cell []byte, number bool) {
@@ -148,6 +163,14 @@ func (l *line) addPrediction(m *model.Model, p model.Prediction) {
 	}
 	for _, probability := range p.Probabilities {
 		l.addNumber(probability)
+	}
+}
+
+func (l *line) addTop(m *model.Model, p model.Prediction, k int) {
+	l.top = m.Top(l.top, p, k)
+	for _, r := range l.top {
+		l.addText(m.Label.Classes[r.Class])
+		l.addNumber(r.Probability)
 	}
 }
 

@@ -15,15 +15,24 @@ type answer struct {
 	byColumn bool
 	outputs  int
 	rows     int
+	top      int // if positive, a list of so many classes takes the place of all probabilities
+	ranked   []model.Ranked
 	parts    [len(outputNames)][]byte // one for each output, or the first for all
+}
+
+func (a *answer) name(output int) string {
+	if a.top > 0 && output == len(outputNames)-1 {
+		return `"top":`
+	}
+	return outputNames[output]
 }
 
 func (a *answer) reset(v *version, byColumn bool) {
 	a.version, a.byColumn, a.rows = v, byColumn, 0
-	switch v.model.Task() {
-	case task.Regression:
+	switch kind := v.model.Task(); {
+	case kind == task.Regression:
 		a.outputs = 1
-	case task.Binary:
+	case kind == task.Binary && a.top == 0:
 		a.outputs = 2
 	default:
 		a.outputs = 3
@@ -36,8 +45,8 @@ func (a *answer) reset(v *version, byColumn bool) {
 		return
 	}
 	before := `{"outputs":{`
-	for i, name := range outputNames[:a.outputs] {
-		a.parts[i] = append(a.parts[i], before+name+"["...)
+	for i := range a.outputs {
+		a.parts[i] = append(a.parts[i], before+a.name(i)+"["...)
 		before = "],"
 	}
 }
@@ -53,8 +62,8 @@ func (a *answer) add(p model.Prediction) {
 	}
 	text, before := a.parts[0], byte('{')
 	text = append(text, comma...)
-	for i, name := range outputNames[:a.outputs] {
-		text = append(append(text, before), name...)
+	for i := range a.outputs {
+		text = append(append(text, before), a.name(i)...)
 		text, before = a.appendOutput(text, i, p), ','
 	}
 	a.parts[0] = append(text, '}')
@@ -68,6 +77,8 @@ func (a *answer) appendOutput(dst []byte, output int, p model.Prediction) []byte
 		return append(dst, classes[p.Class]...)
 	case output < 2:
 		return table.AppendNumber(dst, p.Value, 64)
+	case a.top > 0:
+		return a.appendTop(dst, p)
 	}
 	before := byte('{')
 	for class, probability := range p.Probabilities {
@@ -75,6 +86,17 @@ func (a *answer) appendOutput(dst []byte, output int, p model.Prediction) []byte
 		dst, before = table.AppendNumber(dst, probability, 64), ','
 	}
 	return append(dst, '}')
+}
+
+func (a *answer) appendTop(dst []byte, p model.Prediction) []byte {
+	a.ranked = a.version.model.Top(a.ranked, p, a.top)
+	before := byte('[')
+	for _, r := range a.ranked {
+		dst = append(append(append(dst, before), `{"class":`...), a.version.classes[r.Class]...)
+		dst = table.AppendNumber(append(dst, `,"probability":`...), r.Probability, 64)
+		dst, before = append(dst, '}'), ','
+	}
+	return append(dst, ']')
 }
 
 func (a *answer) size() int { return len(a.parts[0]) + len(a.parts[1]) + len(a.parts[2]) }

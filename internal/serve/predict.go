@@ -3,6 +3,7 @@ package serve
 import (
 	"context"
 	"io"
+	"strconv"
 
 	"golang.org/x/sync/semaphore"
 
@@ -67,6 +68,10 @@ func (s *Server) predict(w http.ResponseWriter, r *http.Request, v *version, dea
 	e := exchanges.Get().(*exchange)
 	defer e.close()
 	e.version, e.deadline = v, deadline
+	var f *apiError
+	if e.answer.top, f = s.top(r, v); f != nil {
+		return 0, f
+	}
 	if f := s.readBody(w, r, e); f != nil {
 		return 0, f
 	}
@@ -76,6 +81,25 @@ func (s *Server) predict(w http.ResponseWriter, r *http.Request, v *version, dea
 	}
 	send(w, http.StatusOK, e.answer.finish()...)
 	return rows, nil
+}
+
+// top returns how many classes a request's answer lists, or 0 for no list.
+func (s *Server) top(r *http.Request, v *version) (int, *apiError) {
+	classifies := v.model.Task().Classifies()
+	if r.URL.RawQuery == "" || !r.URL.Query().Has("top") {
+		if !classifies {
+			return 0, nil
+		}
+		return s.Top, nil
+	}
+	k, err := strconv.Atoi(r.URL.Query().Get("top"))
+	switch {
+	case err != nil || k < 1:
+		return 0, apiErrorf(http.StatusBadRequest, "top must be a whole number from 1 up")
+	case !classifies:
+		return 0, apiErrorf(http.StatusBadRequest, "top lists classes, and the model predicts a number")
+	}
+	return k, nil
 }
 
 func (s *Server) readBody(w http.ResponseWriter, r *http.Request, e *exchange) *apiError {

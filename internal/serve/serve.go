@@ -30,6 +30,7 @@ type Options struct {
 	Poll time.Duration
 
 	Threshold *float64 // overrides the model's
+	Top       int      // if positive, the classes to list for a request that does not say
 	Token     string   // demanded as a bearer token by all but /healthz
 	TLS       *tls.Config
 
