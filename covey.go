@@ -120,7 +120,9 @@ func (m *Model) Predict(row Row) (Prediction, error) {
 
 // Ranked is a class with its probability.
 type Ranked struct {
-	Class       string
+	// Class is one of [Model.Classes].
+	Class string
+	// Probability is that of Class.
 	Probability float64
 }
 
