@@ -13,9 +13,9 @@ import (
 )
 
 func main() {
-	set := flag.String("set", "", "the routines to write: exact, net or embed")
+	set := flag.String("set", "", "the routines to write: exact, net, embed or tree")
 	flag.Parse()
-	write := map[string]func(){"exact": exactSet, "net": netSet, "embed": embedSet}[*set]
+	write := map[string]func(){"exact": exactSet, "net": netSet, "embed": embedSet, "tree": treeSet}[*set]
 	if write == nil {
 		log.Fatalf("there is no set %q", *set)
 	}

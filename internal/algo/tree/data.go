@@ -1,0 +1,89 @@
+package tree
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/base/kernel"
+	"github.com/covey-ml/covey/internal/base/spill"
+)
+
+// Data is one rank's rows. Its inputs are the same on every rank.
+type Data struct {
+	Bins   []int // by input, one more than its highest bin
+	Groups []Group
+	Rows   int64 // on all ranks; at least those that are trained on
+}
+
+// Group is at most 65,536 rows. It has each bin twice: splits read a column, and histograms a row.
+type Group struct {
+	Rows    int
+	Columns []spill.Blob // by input, Padded
+	Records spill.Blob   // see Transpose
+	Keys    spill.Blob   // a random uint32 for each row, Padded
+	// These have a float32 for each row. Without Weights each weighs 1, and without Held none is validated on.
+	Labels, Weights, Held spill.Blob
+}
+
+// Padded returns the length that a column of so many rows has.
+func Padded(rows int) int { return roundUp(rows, kernel.RowBlock) }
+
+func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
+
+// Stride returns the length of a record.
+func Stride(inputs int) int { return roundUp(inputs, kernel.PanelInputs) }
+
+// Transpose sets a group's records from its columns. The buffer is scratch.
+func (g *Group) Transpose(pool *spill.Pool, buffer *[]byte) (err error) {
+	stride, rows := Stride(len(g.Columns)), Padded(g.Rows)
+	*buffer = slices.Grow((*buffer)[:0], stride*rows)[:stride*rows]
+	var buffers [kernel.PanelInputs][]byte
+	zeros := make([]byte, rows)
+	for first := 0; first < stride; first += kernel.PanelInputs {
+		var columns [kernel.PanelInputs][]byte
+		for k := range columns {
+			if columns[k] = zeros; first+k >= len(g.Columns) {
+				continue
+			}
+			if columns[k], err = g.Columns[first+k].Bytes(&buffers[k]); err != nil {
+				return err
+			}
+		}
+		transposePanel((*buffer)[first:], stride, &columns)
+	}
+	g.Records, err = pool.Put(*buffer)
+	return err
+}
+
+// transposePanel takes squares of eight by eight bytes, and swaps their quarters, then theirs, and then theirs.
+func transposePanel(records []byte, stride int, columns *[kernel.PanelInputs][]byte) {
+	swap := func(a, b uint64, shift uint, mask uint64) (uint64, uint64) {
+		differ := (a>>shift ^ b) & mask
+		return a ^ differ<<shift, b ^ differ
+	}
+	for row := 0; row < len(columns[0]); row += 8 {
+		var w [8]uint64
+		for k := range w {
+			w[k] = binary.LittleEndian.Uint64(columns[k][row:])
+		}
+		for k := range 4 {
+			w[k], w[k+4] = swap(w[k], w[k+4], 32, 0x00000000ffffffff)
+		}
+		for _, k := range [...]int{0, 1, 4, 5} {
+			w[k], w[k+2] = swap(w[k], w[k+2], 16, 0x0000ffff0000ffff)
+		}
+		for k := 0; k < 8; k += 2 {
+			even, odd := swap(w[k], w[k+1], 8, 0x00ff00ff00ff00ff)
+			binary.LittleEndian.PutUint64(records[(row+k)*stride:], even)
+			binary.LittleEndian.PutUint64(records[(row+k+1)*stride:], odd)
+		}
+	}
+}
+
+func read[T any](b spill.Blob, buffer *[]byte) ([]T, error) {
+	if b.Len() == 0 {
+		return nil, nil
+	}
+	data, err := b.Bytes(buffer)
+	return kernel.View[T](data), err
+}
