@@ -86,7 +86,7 @@ func (c *Column) Prepare() (err error) {
 // Value is a cell that has been read according to its column's kind.
 type Value struct {
 	Text   []byte  // of a numeric or date column, set only for a word
-	Number float64 // or the value of a sparse feature
+	Number float64 // or the value of a sparse feature, or Column.HourOf a date
 	Date   table.Date
 	Place  int // among the cells of its row
 }
@@ -213,7 +213,7 @@ func (c *Column) parseDate(cell []byte, v *Value) (bool, error) {
 		return false, errCell(cell, v, "has a time zone, and the times of training have none; "+
 			"remove it, or train with --timezone ZONE to say which zone they are in")
 	}
-	v.Date = c.DateOf(t)
+	v.Date, v.Number = c.DateOf(t), c.HourOf(t)
 	return true, nil
 }
 

@@ -26,6 +26,7 @@ const (
 	Hour     Op = "hour"
 	Weekday  Op = "weekday"
 	Month    Op = "month"
+	Day      Op = "day" // of the calendar
 )
 
 var opsOfKind = map[Kind][]Op{
@@ -33,11 +34,11 @@ var opsOfKind = map[Kind][]Op{
 	Sparse:      {Category},
 	Text:        {Words},
 	Numeric:     {Bins, Exact, Log2, Linear, Category},
-	Date:        {Hour, Weekday, Month, Category},
+	Date:        {Hour, Weekday, Month, Day, Bins, Category},
 }
 
 // OfDate reports whether the op takes a part of a date.
-func (o Op) OfDate() bool { return o == Hour || o == Weekday || o == Month }
+func (o Op) OfDate() bool { return o == Hour || o == Weekday || o == Month || o == Day }
 
 // The most columns in a cross, and the most words in a run.
 const (
@@ -66,7 +67,7 @@ func (p Part) SameKeys(other Part) bool {
 // Key returns a value's key, or none, and its amount. The key is v.Text or is appended to
 // buffer. Words, which has many keys, is handled by Row.
 func (p *Part) Key(c *Column, v *Value, buffer []byte) (key []byte, amount float64) {
-	if p.Op != Category && v.Text != nil {
+	if p.Op != Category && v.Text != nil || (p.Op == Bins || p.Op == Day) && math.IsNaN(v.Number) {
 		return nil, 0
 	}
 	switch p.Op {
@@ -79,6 +80,8 @@ func (p *Part) Key(c *Column, v *Value, buffer []byte) (key []byte, amount float
 		return append(buffer, byte(edgesUpTo(p.Edges, v.Number))), 1
 	case Exact:
 		return binary.BigEndian.AppendUint64(buffer, math.Float64bits(v.Number)), 1
+	case Day:
+		return binary.AppendVarint(buffer, int64(math.Floor(v.Number/secondsOfDay))), 1
 	case Log2:
 		// The sign and exponent of a float are its first twelve bits.
 		return binary.BigEndian.AppendUint16(buffer, uint16(math.Float64bits(v.Number)>>52)), 1
@@ -133,6 +136,14 @@ func (r *Pipeline) KeyName(t *Term, key []byte) string {
 	return strings.Join(names, " & ")
 }
 
+// NoKeyName says of a row that it has none of a term's keys.
+func (r *Pipeline) NoKeyName(t *Term) string {
+	if op := t.Parts[0].Op; len(t.Parts) == 1 && op != Category && op != Exact && op != Day {
+		return r.Title(t) + " is missing"
+	}
+	return r.Title(t) + " is new or missing"
+}
+
 func (p *Part) name(c *Column, key []byte) string {
 	small := 0 // a bin, or a part of a date
 	if len(key) > 0 {
@@ -150,7 +161,13 @@ func (p *Part) name(c *Column, key []byte) string {
 	case Words:
 		return c.Name + " has " + string(key)
 	case Bins:
-		return binName(c.Name, p.Edges, min(small, len(p.Edges)))
+		if c.Kind == Date {
+			return binName(c.Name, p.Edges, min(small, len(p.Edges)), spellTime)
+		}
+		return binName(c.Name, p.Edges, min(small, len(p.Edges)), spell)
+	case Day:
+		day, _ := binary.Varint(key)
+		return c.Name + ".day=" + spellTime(float64(day)*secondsOfDay)
 	case Exact:
 		if c.Single {
 			return c.Name + "=" + string(table.AppendNumber(nil, p.Number(key), 32))
@@ -178,7 +195,7 @@ func (p *Part) name(c *Column, key []byte) string {
 
 func spell(x float64) string { return string(table.AppendNumber(nil, x, 64)) }
 
-func binName(column string, edges []float64, bin int) string {
+func binName(column string, edges []float64, bin int, spell func(float64) string) string {
 	switch {
 	case len(edges) == 0:
 		return column + " is present"

@@ -14,32 +14,50 @@ type Contribution struct {
 	Value   float64
 }
 
+// rowExplainer is a RowScorer that names what went into its last score.
+type rowExplainer interface {
+	explain(p Prediction) []Contribution
+}
+
 // CanExplain reports whether Scorer.Explain works for the model.
 func (m *Model) CanExplain() bool {
-	_, ok := m.Predictor.(Explainer)
-	return ok
+	switch p := m.Predictor.(type) {
+	case Explainer, *Trees:
+		return true
+	case *Blend:
+		return !slices.ContainsFunc(p.Parts, func(part Part) bool { return !part.CanExplain() })
+	}
+	return false
 }
 
 // Explain returns the n largest contributions to the score that Row last gave: that of the positive
 // class, of the predicted one among more than two, or the number's. See CanExplain.
 func (s *Scorer) Explain(p Prediction, n int) []Contribution {
-	m := s.model
+	s.findEntries()
+	all := s.model.contributions(s.predictor, s.entries, p, n)
+	s.entries = nil
+	slices.SortStableFunc(all, func(a, b Contribution) int { return cmp.Compare(math.Abs(b.Value), math.Abs(a.Value)) })
+	return all[:min(n, len(all))]
+}
+
+// contributions returns at least the n largest for the row that a scorer last had, whose entries it changes.
+func (m *Model) contributions(scorer RowScorer, entries []feature.Entry, p Prediction, n int) (largest []Contribution) {
+	if own, ok := scorer.(rowExplainer); ok {
+		return own.explain(p)
+	}
 	explainer, ok := m.Predictor.(Explainer)
 	if !ok {
 		return nil
 	}
-	s.findEntries()
-	explainer.Contributions(m, s.entries, p)
-	slices.SortStableFunc(s.entries, func(a, b feature.Entry) int {
+	explainer.Contributions(m, entries, p)
+	slices.SortStableFunc(entries, func(a, b feature.Entry) int {
 		return cmp.Compare(math.Abs(b.Value), math.Abs(a.Value))
 	})
-	var largest []Contribution
-	for _, e := range s.entries[:min(n, len(s.entries))] {
+	for _, e := range entries[:min(n, len(entries))] {
 		if e.Value != 0 {
 			largest = append(largest, Contribution{m.FeatureName(e.Feature), e.Value})
 		}
 	}
-	s.entries = nil
 	return largest
 }
 

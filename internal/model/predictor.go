@@ -28,6 +28,8 @@ type Predictor interface {
 var Predictors = map[string]func() Predictor{
 	"linear": func() Predictor { return new(Linear) },
 	"net":    func() Predictor { return new(Network) },
+	"trees":  func() Predictor { return new(Trees) },
+	"blend":  func() Predictor { return new(Blend) },
 }
 
 // RowScorer scores encoded rows.

@@ -46,6 +46,8 @@ type Plan struct {
 	table   *survey.Table
 	options Options
 	reason  string // for the method, if it was guessed
+	order   *order // nil if rows are held out at random
+	units   *units
 }
 
 // Choice is how rows are held out.
@@ -72,6 +74,7 @@ func Choose(ctx context.Context, t *survey.Table, columns []*survey.Column, o Op
 	if err != nil {
 		return nil, err
 	}
+	p.order, p.units = order, units
 	if order != nil {
 		p.Method = Last
 		p.Splits, err = p.splitLast(ctx, order, units)
