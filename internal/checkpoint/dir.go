@@ -26,6 +26,9 @@ const (
 
 // Dir is a checkpoint folder. Only rank 0 touches it, and sends what it restores to the others.
 type Dir struct {
+	// Joins says that an earlier part of the job has opened the folder, so that Open leaves it as it is.
+	Joins bool
+
 	env         *run.Env
 	folder, job string
 	automatic   bool // the user did not ask for checkpoints
@@ -78,6 +81,10 @@ func (d *Dir) Open(ctx context.Context, job Fingerprint, aliases ...Fingerprint)
 	}
 	d.started = d.env.Now()
 	d.lastSaved = d.started
+	if d.Joins {
+		d.job = job.String()
+		return nil
+	}
 	if err := d.env.Files.MakeFolder(ctx, d.folder); err != nil {
 		return err
 	}

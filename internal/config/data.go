@@ -210,7 +210,7 @@ func CrossedColumns(crosses []string) (names []string) {
 var (
 	Bins = declare(FeatureGroup, "", Option{
 		Name: "bins", Help: "`HOW` numbers become features", Auto: "quantile",
-		Choices:    []string{feature.BinsQuantile, feature.BinsLog2, feature.BinsNone},
+		Choices: []string{feature.BinsQuantile, feature.BinsLog2, feature.BinsNone}, Rule: notForTrees("bins"),
 		Checkpoint: ByEffect, FixedInNets: true,
 		Inherit: func(m *model.Model, _ *Values) any { return unlessZero(m.Training.Style.Bins) },
 	})
@@ -226,7 +226,7 @@ var (
 			crosses := value.([]string)
 			return cmp.Or(
 				when(slices.Contains(crosses, NoCross) && len(crosses) > 1, "--cross none cannot go with other crosses"),
-				when(slices.Contains(crosses, AutoCross) && !linear.include(ModelName(o)), "--cross auto %s", linear.Advice))
+				when(slices.Contains(crosses, AutoCross) && !linear.include(ModelName(o)) && !trees.include(ModelName(o)), "--cross auto %s", linear.Advice))
 		},
 	})
 	MinCount = declare(FeatureGroup, 0, Option{

@@ -20,6 +20,7 @@ var (
 	ColumnGroup  = &Group{Title: "Columns"}
 	FeatureGroup = &Group{Title: "Features"}
 	LinearGroup  = &Group{Title: "Linear models"}
+	TreeGroup    = &Group{Title: "Trees"}
 	NetGroup     = &Group{Title: "Nets"}
 	RunGroup     = &Group{Title: "Run"}
 	SyncGroup    = &Group{Title: "Cluster"}
@@ -31,7 +32,7 @@ var (
 )
 
 // TrainGroups has the options of train, in the order of its help.
-var TrainGroups = []*Group{GeneralGroup, ColumnGroup, FeatureGroup, LinearGroup, NetGroup, RunGroup, SyncGroup, MeshGroup, ReadingGroup}
+var TrainGroups = []*Group{GeneralGroup, ColumnGroup, FeatureGroup, LinearGroup, TreeGroup, NetGroup, RunGroup, SyncGroup, MeshGroup, ReadingGroup}
 
 // TrainOptions returns the options of train.
 func TrainOptions() []*Option {
@@ -50,8 +51,11 @@ const (
 )
 
 var (
-	linear = &Learners{[]string{LinearModel}, "is for linear models; a net takes --epochs, --rate and dropout in --layers"}
-	nets   = &Learners{[]string{MLP, CNN}, "is for nets; add --model mlp, or drop it"}
+	linear = &Learners{[]string{LinearModel, AutoModel},
+		"is for linear models; a net takes --epochs, --rate and dropout in --layers, and trees take --trees and --leaves"}
+	linearAlone = &Learners{[]string{LinearModel}, linear.Advice}
+	stepped     = &Learners{slices.Concat(nets.Models, trees.Models), "is for nets and trees; add --model mlp or --model trees, or drop it"}
+	nets        = &Learners{[]string{MLP, CNN}, "is for nets; add --model mlp, or drop it"}
 )
 
 // ModelName returns the value of --model that the options give or imply, or "" while that awaits --init.
@@ -73,7 +77,7 @@ var (
 		Name: "seed", Help: "seed the hold-out, the order of training and first weights with `N`",
 	})
 	Model = declare(GeneralGroup, LinearModel, Option{
-		Name: "model", Help: "the `KIND` of model", Choices: []string{LinearModel, MLP, CNN},
+		Name: "model", Help: "the `KIND` of model", Choices: []string{LinearModel, TreesModel, AutoModel, MLP, CNN},
 		Checkpoint: ByEffect, FixedInNets: true,
 		Inherit: func(m *model.Model, _ *Values) any { return m.Predictor.ModelName() },
 	})
@@ -180,10 +184,10 @@ var (
 	})
 	Set = declare(LinearGroup, "", Option{
 		Name: "set", Help: "train the models of `FILE`, which has a line of flags for each, and save the best",
-		For: linear, Checkpoint: ByEffect, Agreement: SameContent,
+		For: linearAlone, Checkpoint: ByEffect, Agreement: SameContent,
 	})
 	KeepModels = declare(LinearGroup, "", Option{
-		Name: "keep-models", Help: "save every model of a set in `FOLDER`", For: linear, Checkpoint: MayChange, Agreement: PerNode,
+		Name: "keep-models", Help: "save every model of a set in `FOLDER`", For: linearAlone, Checkpoint: MayChange, Agreement: PerNode,
 	})
 )
 
@@ -224,9 +228,13 @@ var (
 		Inherit: func(m *model.Model, o *Values) any { return only(keepsOptimizer(m, o), nn.Method(m.Training.Solver)) },
 	})
 	Rate = declare(NetGroup, 0.0, Option{
-		Name: "rate", Help: "the learning `RATE`", For: nets, Range: positive,
-		Auto: fmt.Sprintf("%g for sgd, %g for adagrad, %g for adam", DefaultRates[nn.SGD], DefaultRates[nn.Adagrad], DefaultRates[nn.Adam]),
+		Name: "rate", Help: "the learning `RATE` of a net or of trees", For: stepped, Range: positive,
+		Auto: fmt.Sprintf("%g for sgd, %g for adagrad, %g for adam; for trees, by the data",
+			DefaultRates[nn.SGD], DefaultRates[nn.Adagrad], DefaultRates[nn.Adam]),
 		Inherit: func(m *model.Model, o *Values) any {
+			if t := treesOf(m); t != nil {
+				return unlessZero(t.Training.Rate)
+			}
 			return only(keepsOptimizer(m, o) && m.Training.Rate > 0, m.Training.Rate)
 		},
 	})

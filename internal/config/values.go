@@ -89,7 +89,7 @@ func (o *Values) inherit(prior *model.Model, user *Values) error {
 				p.mention(user), path)
 		}
 	}
-	if wanted := ModelName(user); wanted != "" && wanted != name {
+	if wanted := ModelName(user); wanted != "" && wanted != name && (wanted != AutoModel || isNet) {
 		return usage.Errorf("%s is a %s model, from which --model %s cannot start; drop --init", path, name, wanted)
 	}
 	return nil

@@ -21,12 +21,18 @@ type Unseen struct {
 // PlanHoldout chooses the rows to validate on, one in so many, and says what it has guessed. With repeat there
 // may be several splits. There are none if too few rows differ.
 func (j *Job) PlanHoldout(ctx context.Context, env *run.Env, s *featurize.Survey, folds int, repeat bool) (*holdout.Plan, error) {
+	if j.Shared != nil && j.Shared.plan != nil {
+		return j.Shared.plan, nil
+	}
 	plan, err := holdout.Choose(ctx, s.Table, s.Columns, holdout.Options{
 		Method: config.Holdout.Get(j.Options), Time: s.Time, Group: s.Group, Seed: config.Seed.Get(j.Options),
 		Folds: folds, Repeat: repeat, Reserve: env.Budget.Reserve,
 	})
 	if err != nil {
 		return nil, err
+	}
+	if j.Shared != nil {
+		j.Shared.plan = plan
 	}
 	for _, note := range plan.Notes() {
 		env.Note(note)

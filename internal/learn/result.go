@@ -7,6 +7,8 @@ import (
 	"github.com/covey-ml/covey/internal/algo/loss"
 	"github.com/covey-ml/covey/internal/algo/metric"
 	"github.com/covey-ml/covey/internal/algo/nn"
+	"github.com/covey-ml/covey/internal/algo/tree"
+	"github.com/covey-ml/covey/internal/feature/featurize"
 	"github.com/covey-ml/covey/internal/feature/holdout"
 	"github.com/covey-ml/covey/internal/model"
 	"github.com/covey-ml/covey/internal/run"
@@ -20,16 +22,25 @@ type Result struct {
 	Features   int
 	Cells      float64 // occurrences of features in one pass
 	Crosses    []string
-	Validation *metric.Report  // nil when no rows were held out or given
-	Holdout    *holdout.Choice // nil when no rows were held out
-	Unseen     *Unseen         // nil unless the gain rests on known entities
-	Members    []Ranked        // the best first
-	Epochs     []Epoch         // of a net
+	Validation *metric.Report   // nil when no rows were held out or given
+	Holdout    *holdout.Choice  // nil when no rows were held out
+	Unseen     *Unseen          // nil unless the gain rests on known entities
+	Members    []Ranked         // the best first
+	Epochs     []Epoch          // of a net
+	Parts      []Part           // under --model auto
+	Held       []featurize.Held // by split; needed only of a part of a blend
 	Sync       *SyncResult
 	Mesh       *MeshResult
 	Record     *Record // with Job.Record
 	Solving    time.Duration
 	Passes     int // iterations of all fits together
+}
+
+// Part is a kind of model that --model auto tried, and its weight in the blend.
+type Part struct {
+	Name       string         `json:"name"`
+	Weight     float64        `json:"weight"`
+	Validation *metric.Report `json:"validation"`
 }
 
 // Ranked is a line of the leaderboard.
@@ -77,6 +88,8 @@ type Record struct {
 	Objectives []Objective // of the saved linear fit
 	Workers    []Worker    // by rank; a learner gives only its own
 	Sample     nn.Batch    // some of a net's training rows, before Network.Scale
+	TreeRows   []tree.Row  // some of the training rows of trees
+	Rounds     []float64   // the validation loss of trees after each round, as a share of that before any
 }
 
 // Objective is a linear fit's objective after so many iterations, in the user's units.

@@ -183,3 +183,14 @@ func (s *blendScorer) explain(p Prediction) (all []Contribution) {
 	}
 	return all
 }
+
+// Parts returns those of a blend, any other model as its only part, and none for nil.
+func (m *Model) Parts() []Part {
+	if m == nil {
+		return nil
+	}
+	if blend, ok := m.Predictor.(*Blend); ok {
+		return blend.Parts
+	}
+	return []Part{{m, 1}}
+}

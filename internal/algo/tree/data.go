@@ -1,6 +1,7 @@
 package tree
 
 import (
+	"bytes"
 	"encoding/binary"
 	"slices"
 
@@ -86,4 +87,23 @@ func read[T any](b spill.Blob, buffer *[]byte) ([]T, error) {
 	}
 	data, err := b.Bytes(buffer)
 	return kernel.View[T](data), err
+}
+
+// HeldGroup returns a group that is validated on and not trained on, so that it needs no records.
+func HeldGroup(columns [][]byte, labels, weights []float32, pool *spill.Pool) (g Group, err error) {
+	put := func(data []byte) (blob spill.Blob) {
+		if err == nil {
+			blob, err = pool.Put(data)
+		}
+		return blob
+	}
+	rows := len(labels)
+	g = Group{
+		Rows: rows, Keys: put(bytes.Repeat([]byte{0xff}, 4*Padded(rows))), Labels: put(kernel.View[byte](labels)),
+		Weights: put(make([]byte, 4*rows)), Held: put(kernel.View[byte](weights)),
+	}
+	for _, column := range columns {
+		g.Columns = append(g.Columns, put(append(column, make([]byte, Padded(rows)-rows)...)))
+	}
+	return g, err
 }

@@ -98,3 +98,38 @@ func Decode(d *container.Decoder, inputs int) []Tree {
 	d.Require(slots.Err() == nil && slots.Len() == 0)
 	return trees
 }
+
+// Scaled returns the tree with its values multiplied.
+func (t *Tree) Scaled(factor float32) Tree {
+	scaled := Tree{slices.Clone(t.Splits), slices.Clone(t.Values)}
+	for i := range scaled.Splits {
+		scaled.Splits[i].Value *= factor
+	}
+	for i := range scaled.Values {
+		scaled.Values[i] *= factor
+	}
+	return scaled
+}
+
+// Renumber returns the inputs that some split reads, and the trees with their inputs counted among those.
+func Renumber(trees []Tree) (renumbered []Tree, used []int) {
+	numbers := make([]uint16, MaxInputs)
+	for _, t := range trees {
+		for _, s := range t.Splits {
+			numbers[s.Input] = 1
+		}
+	}
+	for input, read := range numbers {
+		if read == 1 {
+			numbers[input], used = uint16(len(used)), append(used, input)
+		}
+	}
+	for _, t := range trees {
+		t.Splits = slices.Clone(t.Splits)
+		for i, s := range t.Splits {
+			t.Splits[i].Input = numbers[s.Input]
+		}
+		renumbered = append(renumbered, t)
+	}
+	return renumbered, used
+}

@@ -5,8 +5,11 @@ import (
 	"context"
 	"encoding/binary"
 	"slices"
+	"strings"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
+	"github.com/covey-ml/covey/internal/base/usage"
+	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature"
 )
 
@@ -147,4 +150,28 @@ func sampleOf[T any](ctx context.Context, t *Table, limit uint32, read func(w *s
 		}
 		return some, nil
 	})
+}
+
+// Named returns the terms of a cross such as a:b. A date stands for its hour unless it names a part, as in time.day.
+func (t *Table) Named(cross string) (terms []*Term, err error) {
+	names := strings.Split(cross, ":")
+	if len(names) < 2 || len(names) > feature.MaxCrossed {
+		return nil, usage.Errorf("the cross %s must have from 2 to %d columns", table.Quote(cross), feature.MaxCrossed)
+	}
+	for _, name := range names {
+		var found *Term
+		for _, term := range t.Terms {
+			p := term.Parts[0]
+			column := table.Key(t.Pipeline.Columns[p.Column].Name)
+			own := column == table.Key(name) && (found == nil || p.Op == feature.Exact)
+			if len(term.Parts) == 1 && (own || p.Op.OfDate() && column+"."+string(p.Op) == table.Key(name)) {
+				found = term
+			}
+		}
+		if found == nil {
+			return nil, usage.Errorf("the cross %s names %s, which is no column that trees use", table.Quote(cross), table.Quote(name))
+		}
+		terms = append(terms, found)
+	}
+	return terms, nil
 }

@@ -23,9 +23,6 @@ func (t *Table) averages(term *Term) bool {
 	return !term.Ordered && keys > few && (keys >= math.MaxUint8 || int64(keys)*rowsEach > t.Live)
 }
 
-// NeedsFolds reports whether some term has statistics by fold.
-func (t *Table) NeedsFolds() bool { return slices.ContainsFunc(t.Terms, t.averages) }
-
 // PlanInputs returns the inputs of the terms, without their bins. Their means are of each of some classes.
 func (t *Table) PlanInputs(classes []int) (inputs []feature.Input) {
 	for i, term := range t.Terms {
@@ -117,8 +114,8 @@ func (t *Table) putBins(w *scratch, term *Term, group int, binOf binner, pool *s
 	return pool.Put(bins)
 }
 
-// Sample returns about so many rows of all ranks.
-func (t *Table) Sample(ctx context.Context, e *Encoded, rows int) ([]tree.Row, error) {
+// Sample returns some of the inputs in about so many rows of all ranks.
+func (t *Table) Sample(ctx context.Context, e *Encoded, inputs []int, rows int) ([]tree.Row, error) {
 	limit, stride := t.keyLimit(rows), tree.Stride(len(e.Inputs))
 	records, err := collect(ctx, t, func(w *scratch, group int) (some []byte, err error) {
 		keys, keysErr := t.Keys[group].Bytes(&w.buffers[0])
@@ -132,9 +129,9 @@ func (t *Table) Sample(ctx context.Context, e *Encoded, rows int) ([]tree.Row, e
 	})
 	var sample []tree.Row
 	for record := range slices.Chunk(records, stride) {
-		row := tree.NewRow(len(e.Inputs))
-		for input := range e.Inputs {
-			row.Set(input, record[input])
+		row := tree.NewRow(len(inputs))
+		for i, input := range inputs {
+			row.Set(i, record[input])
 		}
 		sample = append(sample, row)
 	}
@@ -177,4 +174,20 @@ func (t *Table) Digest(ctx context.Context, labels, weights matrix.Floats) (int6
 		err = t.env.Ranks.AllReduce(ctx, sums)
 	}
 	return sums[0], err
+}
+
+// MostBins returns how many bins each input can have.
+func (t *Table) MostBins(inputs []feature.Input) (bins []int) {
+	for _, in := range inputs {
+		bins = append(bins, min(len(t.Terms[in.Term].Rows), 256))
+	}
+	return bins
+}
+
+// StatisticsCost returns the memory that Encode takes beside its pool.
+func (t *Table) StatisticsCost() (bytes int64) {
+	for _, term := range t.Terms {
+		bytes = max(bytes, 16*(Folds+2)*int64(len(term.Rows)))
+	}
+	return bytes
 }

@@ -22,7 +22,7 @@ type statistics struct {
 	target  *featurize.Target
 	weights matrix.Floats
 
-	scales *[2]kernel.Scale // of weights, and of weighted outcomes
+	scales *[3]kernel.Scale // of weights, of weighted outcomes, and of their weighted squares
 	term   *Term
 	class  int
 	byFold [][Folds]tally // by code
@@ -107,7 +107,9 @@ func (s *statistics) measure(ctx context.Context) error {
 	}
 	err := comm.AllReduceMax(ctx, s.env.Ranks, largest)
 	weight, label := float64(largest[0]), float64(largest[1])
-	s.scales = &[2]kernel.Scale{kernel.NewScale(weight, s.Live), kernel.NewScale(weight*label, s.Live)}
+	s.scales = &[3]kernel.Scale{
+		kernel.NewScale(weight, s.Live), kernel.NewScale(weight*label, s.Live), kernel.NewScale(weight*label*label, s.Live),
+	}
 	return err
 }
 
@@ -121,8 +123,7 @@ func (s *statistics) sum(ctx context.Context, term *Term, class int) error {
 	s.term, s.class = term, class
 	s.byFold, s.totals = append(s.byFold[:0], make([][Folds]tally, len(term.Rows))...), append(s.totals[:0], make([]tally, len(term.Rows))...)
 	var squares, rows int64
-	square := kernel.NewScale(s.scales[1].Unit()*(s.scales[1].Unit()/s.scales[0].Unit())*(1<<62)/float64(s.Live+1), s.Live)
-	w := &s.scratch[0]
+	w, square := &s.scratch[0], s.scales[2]
 	for group := range s.Keys {
 		codes, codesErr := s.codesOf(w, 0, term, group)
 		folds, foldsErr := s.Folds[group].Bytes(&w.buffers[0])
@@ -186,7 +187,7 @@ func (s *statistics) chooseSmoothing(mass, variance float64) {
 	s.smoothing = ratio * s.rowWeight
 }
 
-// shrunk returns a mean that is drawn towards that of all rows, in the user's units where those are a float32's.
+// shrunk returns a mean that is drawn towards that of all rows.
 func (s *statistics) shrunk(t tally) float32 {
 	weight, sum := s.floats(t)
 	return float32((sum + float64(s.smoothing*s.mean)) / (weight + s.smoothing))

@@ -82,6 +82,24 @@ func New(ctx context.Context, env featurize.Env, d *featurize.Design, levels []*
 // Has reports whether a column of the pipeline can have terms.
 func (t *Table) Has(column int) bool { return t.levels[column] != nil }
 
+// HasKeys reports whether some column has more than quantities, so that the rows' order and units matter.
+func (t *Table) HasKeys() bool {
+	for column, l := range t.levels {
+		if c := t.Pipeline.Columns[column]; c.Kind != feature.Numeric || c.Words || l.Integers != feature.Quantities {
+			return true
+		}
+	}
+	return false
+}
+
+// Release lets go of the dataset, after which only crosses can be added. It returns the memory that was reserved.
+func (t *Table) Release() int64 {
+	for _, l := range t.levels {
+		*l = featurize.Levels{}
+	}
+	return t.Design.Release()
+}
+
 // Plan returns the parts that make the terms of the columns. If later rows are to be predicted, no term
 // names a day, and spans of time are long.
 func (t *Table) Plan(later bool) (parts []feature.Part) {

@@ -24,7 +24,7 @@ import (
 //	for each problem: streak, iterations, outcome | bound, objective, remaining | weights | stepped
 
 func (t *training) openCheckpoints(ctx context.Context) error {
-	t.checkpoints = checkpoint.New(t.env, t.options)
+	t.checkpoints = t.job.Checkpoints(t.env)
 	if t.checkpoints == nil {
 		return nil
 	}

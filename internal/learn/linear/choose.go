@@ -31,7 +31,7 @@ func (t *training) choose(ctx context.Context) ([]*candidate, error) {
 		findCrosses = false
 		t.fixPenalties(all)
 	}
-	single := len(all) == 1 && !all[0].auto && !findCrosses && !t.asksForHoldout()
+	single := len(all) == 1 && !all[0].auto && !findCrosses && !t.job.AsksForHoldout()
 	if !single {
 		if err := t.holdOut(ctx); err != nil {
 			return nil, err

@@ -7,7 +7,6 @@ import (
 	"github.com/covey-ml/covey/internal/algo/metric"
 	"github.com/covey-ml/covey/internal/algo/solver"
 	"github.com/covey-ml/covey/internal/base/usage"
-	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/feature/holdout"
 	"github.com/covey-ml/covey/internal/learn"
 )
@@ -102,8 +101,17 @@ func (t *training) scoreUnseen(ctx context.Context, best *candidate) (*metric.Re
 	return &report, err
 }
 
-// asksForHoldout reports whether the user wants a score even though there is nothing to choose.
-func (t *training) asksForHoldout() bool {
-	o := t.options
-	return config.Holdout.Given(o) || config.GroupColumn.Given(o) || config.Time.Given(o) && !t.job.WeighsByAge()
+// keepHeld gives a blend the best candidate's scores on the held-out rows.
+func (t *training) keepHeld(ctx context.Context, best *candidate) error {
+	if t.job.Shared == nil || t.result.Holdout == nil || best.fits[0].Weights == nil {
+		return nil
+	}
+	for i, split := range t.splits {
+		held, err := t.design.HeldLinear(ctx, best.target, split, t.widened(best.fits[i]))
+		if err != nil {
+			return err
+		}
+		t.result.Held = append(t.result.Held, held)
+	}
+	return nil
 }

@@ -18,7 +18,6 @@ import (
 	"github.com/covey-ml/covey/internal/checkpoint"
 	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/data/colstore"
-	"github.com/covey-ml/covey/internal/data/ingest"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/feature/featurize"
 	"github.com/covey-ml/covey/internal/feature/holdout"
@@ -110,24 +109,12 @@ func (t *training) buildFeatures(ctx context.Context) error {
 	for _, m := range t.members {
 		spec.Mentioned = slices.Concat(spec.Mentioned, m.columns, m.ignore, config.CrossedColumns(m.crosses))
 	}
-	set, err := ingest.Read(ctx, t.env, t.job.Input, ingest.Request{Hints: t.job.Hints, Want: spec.Wants})
-	if err != nil {
-		return err
-	}
-	if prior != nil {
-		if err := t.inheritColumns(ctx, set, &spec); err != nil {
-			return err
-		}
-	}
 	spec.Loss = cmp.Or(spec.Loss, commonLoss(t.members))
-	schema, err := t.job.InferSchema(ctx, t.env, set, spec)
+	schema, validation, err := t.job.Read(ctx, t.env, spec)
 	if err != nil {
 		return err
 	}
-	t.validation, err = t.job.ReadValidation(ctx, t.env)
-	if err != nil {
-		return err
-	}
+	t.validation = validation
 	t.style = feature.Style{
 		Bins: config.Bins.Or(o, feature.BinsQuantile), Ngrams: config.Ngrams.Get(o), Straight: !schema.Loss.Classifies(),
 	}
@@ -193,6 +180,9 @@ func (t *training) finish(ctx context.Context, ranked []*candidate) error {
 	finalists := filter(ranked, func(c *candidate) bool { return c.err == nil && (c == best || keepAll) })
 	unseen, err := t.scoreUnseen(ctx, best)
 	if err != nil {
+		return err
+	}
+	if err := t.keepHeld(ctx, best); err != nil {
 		return err
 	}
 	if err := t.refit(ctx, finalists); err != nil {

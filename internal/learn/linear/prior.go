@@ -1,43 +1,18 @@
 package linear
 
 import (
-	"context"
 	"slices"
 
 	"github.com/covey-ml/covey/internal/algo/loss"
 	"github.com/covey-ml/covey/internal/config"
-	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/data/dict"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature"
-	"github.com/covey-ml/covey/internal/feature/featurize"
 	"github.com/covey-ml/covey/internal/model"
 )
 
-// This file takes columns, terms and weights from the model of --init. Its options are inherited in
+// This file takes terms and weights from the model of --init. Its options are inherited in
 // package config.
-
-// inheritColumns goes on with the prior's kinds and positive class, and ignores what it ignored.
-func (t *training) inheritColumns(ctx context.Context, set *colstore.Dataset, spec *featurize.Spec) error {
-	prior := t.job.Prior
-	spec.Prior = prior.Pipeline
-	if config.KeepsTwoClasses(prior, t.options) {
-		spec.PreferredPositive = prior.Label.Classes[1]
-	}
-	if err := set.Agree(ctx, t.env.Ranks); err != nil || len(spec.Columns)+len(spec.Ignore) > 0 {
-		return err
-	}
-	for i, name := range prior.Layout.Columns {
-		used, present := slices.Contains(prior.Layout.Features, i), set.Column(name) >= 0
-		if !used && present {
-			spec.Ignore = append(spec.Ignore, name)
-		}
-		if used && !present && set.Naming != table.ByKey {
-			t.env.Warnf("the data has no column %s, which %s used", table.Quote(name), config.Init.Get(t.options))
-		}
-	}
-	return nil
-}
 
 // keptTerms returns the prior's pipeline without the terms that the user asked to make otherwise.
 func (t *training) keptTerms() *feature.Pipeline {

@@ -11,6 +11,7 @@ import (
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/dist/comm"
 	"github.com/covey-ml/covey/internal/feature/holdout"
+	"github.com/covey-ml/covey/internal/learn"
 	"github.com/covey-ml/covey/internal/model"
 	"github.com/covey-ml/covey/internal/score"
 )
@@ -38,11 +39,7 @@ func (t *training) validate(ctx context.Context, c *candidate, warn bool) (err e
 
 // warnOfConstant says if the saved model is no better than one prediction for all rows.
 func (t *training) warnOfConstant(best *candidate) {
-	switch r := best.report; {
-	case r != nil && r.NoBetterThanConstant():
-		t.env.Warnf("the model does no better than the best constant: its validation loss is %.5g, and the constant's %.5g",
-			*r.Loss(), *r.BaselineLoss)
-	case best.nonzero == 0:
+	if t.job.Shared == nil && !learn.WarnOfConstant(t.env, best.report) && best.nonzero == 0 {
 		t.env.Warn("the model does no better than a constant: all its weights are zero")
 	}
 }

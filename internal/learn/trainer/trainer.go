@@ -15,9 +15,11 @@ import (
 	"github.com/covey-ml/covey/internal/data/vfs"
 	"github.com/covey-ml/covey/internal/dist/comm"
 	"github.com/covey-ml/covey/internal/learn"
+	"github.com/covey-ml/covey/internal/learn/auto"
 	"github.com/covey-ml/covey/internal/learn/linear"
 	"github.com/covey-ml/covey/internal/learn/meshnode"
 	"github.com/covey-ml/covey/internal/learn/neural"
+	"github.com/covey-ml/covey/internal/learn/trees"
 	"github.com/covey-ml/covey/internal/run"
 	"github.com/covey-ml/covey/internal/score"
 )
@@ -25,8 +27,13 @@ import (
 // learners has a Learner for each value of --model.
 var learners = map[string]learn.Learner{
 	config.LinearModel: linear.Learner{},
-	config.MLP:         neural.Learner{},
-	config.CNN:         neural.Learner{},
+	config.TreesModel:  trees.Learner{},
+	config.AutoModel: auto.Learner{Parts: []auto.Part{
+		{Name: config.TreesModel, Learner: trees.Learner{}, Suits: trees.Suits},
+		{Name: config.LinearModel, Learner: linear.Learner{}},
+	}},
+	config.MLP: neural.Learner{},
+	config.CNN: neural.Learner{},
 }
 
 // learnerFor returns nil while the kind of model depends on --init.

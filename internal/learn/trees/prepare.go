@@ -1,0 +1,246 @@
+package trees
+
+import (
+	"cmp"
+	"context"
+	"runtime"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/algo/tree"
+	"github.com/covey-ml/covey/internal/base/spill"
+	"github.com/covey-ml/covey/internal/base/usage"
+	"github.com/covey-ml/covey/internal/config"
+	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/feature/featurize"
+	"github.com/covey-ml/covey/internal/feature/holdout"
+	"github.com/covey-ml/covey/internal/feature/matrix"
+	"github.com/covey-ml/covey/internal/feature/tabular"
+	"github.com/covey-ml/covey/internal/learn"
+)
+
+// bins is the most that a number has, beside the one for no value.
+const bins = 255
+
+// prepare reads the data, and makes the table and the plan of its inputs.
+func (t *training) prepare(ctx context.Context) error {
+	schema, validation, err := t.job.Read(ctx, t.env, config.Spec(t.options))
+	if err != nil {
+		return err
+	}
+	t.validation, t.result.Rows, t.result.Skipped = validation, schema.Rows, schema.Skipped.Rows
+	if err := t.checkColumns(schema); err != nil {
+		return err
+	}
+	if err := t.tabulate(ctx, schema); err != nil {
+		return err
+	}
+	if t.target, err = t.table.Target(ctx, schema.Loss.For(schema.Label.Task()), true); err != nil {
+		return err
+	}
+	t.start = t.target.Intercepts
+	if err := t.addColumns(ctx); err != nil {
+		return err
+	}
+	if t.job.Shared == nil {
+		t.releaseDataset()
+	}
+	if err := t.inherit(ctx); err != nil {
+		return err
+	}
+	if err := t.addCrosses(ctx); err != nil {
+		return err
+	}
+	for _, in := range t.table.PlanInputs(t.commonClasses()) {
+		same := func(old feature.Input) bool {
+			return old.Term == in.Term && old.Statistic == in.Statistic && old.Class == in.Class
+		}
+		if t.job.Prior == nil || !slices.ContainsFunc(t.inputs, same) {
+			t.inputs = append(t.inputs, in)
+		}
+	}
+	if len(t.inputs) > tree.MaxInputs {
+		return usage.Errorf("the columns make %d inputs, and trees take %d; use --model linear, or choose some with --columns",
+			len(t.inputs), tree.MaxInputs)
+	}
+	if len(t.inputs) == 0 { // no column varies
+		t.inputs = []feature.Input{{Statistic: feature.Count}}
+	}
+	return nil
+}
+
+func (t *training) checkColumns(s *featurize.Schema) error {
+	if !Suits(s) {
+		return usage.Errorf("trees need a column of numbers, categories or dates, and there are only texts, " +
+			"lists or sparse features; use --model linear")
+	}
+	var others []string
+	for _, c := range s.Columns {
+		if !isTabular(c.Column) {
+			others = append(others, c.Column.Name)
+		}
+	}
+	if others != nil && t.job.Shared == nil {
+		t.env.Warnf("trees leave out texts, lists and sparse features, which --model auto would use: %s", feature.QuoteList(others))
+	}
+	return nil
+}
+
+func (t *training) tabulate(ctx context.Context, schema *featurize.Schema) error {
+	var kept *feature.Pipeline
+	if t.job.Prior != nil {
+		kept = t.job.Prior.Pipeline
+	}
+	design, levels, err := featurize.Tabulate(ctx, schema, int(tabular.Tune("bins", bins)), kept)
+	if err != nil {
+		return err
+	}
+	env := learn.FeaturizeEnv(t.env)
+	env.Pool, env.Reserve = t.pool, t.reserve
+	t.pool.SetLimit(t.env.Budget.Free() / 4)
+	if t.table, err = tabular.New(ctx, env, design, levels); err != nil {
+		return err
+	}
+	t.table.MinCount = config.MinCount.Get(t.options)
+	return nil
+}
+
+// addColumns chooses the rows to hold out and their weights, and makes the columns' own terms.
+func (t *training) addColumns(ctx context.Context) error {
+	plan, err := t.holdOut(ctx)
+	if err != nil {
+		return err
+	}
+	if plan != nil {
+		t.table.Folds, err = plan.Folds(ctx, tabular.Folds)
+	} else {
+		err = t.table.FoldAtRandom(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if err := t.weighRows(ctx); err != nil {
+		return err
+	}
+	inherited, err := t.inheritedParts()
+	if err != nil {
+		return err
+	}
+	parts := t.table.Plan(plan != nil && plan.Method == holdout.Last)
+	// An earlier model's bins take the place of new ones.
+	parts = slices.DeleteFunc(parts, func(p feature.Part) bool {
+		return slices.ContainsFunc(inherited, func(old feature.Part) bool { return old.Column == p.Column && old.Op == p.Op })
+	})
+	return t.table.Add(ctx, append(inherited, parts...))
+}
+
+// holdOut sets the splits, if any are needed. It returns the plan, if the rows' order or units can matter.
+func (t *training) holdOut(ctx context.Context) (*holdout.Plan, error) {
+	const folds = 5
+	validates := t.validation == nil && (!config.Trees.Given(t.options) || t.job.AsksForHoldout())
+	if t.table.Live < learn.MinValidated || !validates && !t.table.HasKeys() {
+		return nil, nil
+	}
+	rows, err := t.table.Survey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	env := t.env
+	if !validates { // the notes are about a hold-out
+		env = env.WithRanks(env.Ranks)
+		env.Note = func(string) {}
+	}
+	plan, err := t.job.PlanHoldout(ctx, env, rows, folds, true)
+	if err != nil || !validates {
+		return plan, err
+	}
+	if len(plan.Splits) == 0 {
+		return nil, usage.Errorf("none of the rows can be held out to validate on; pass --validate, or --trees")
+	}
+	t.splits, t.result.Holdout = plan.Splits, &plan.Choice
+	t.env.Notef("validating on %s (--validate), then training on every row", plan.Held())
+	return plan, nil
+}
+
+// weighRows makes the rows' weights for every split, and for all rows.
+func (t *training) weighRows(ctx context.Context) (err error) {
+	var rows *featurize.Survey
+	var recency *holdout.Recency
+	if t.job.WeighsByAge() {
+		if rows, err = t.table.Survey(ctx); err != nil {
+			return err
+		}
+		if recency, err = t.job.Recency(ctx, t.env, rows); err != nil {
+			return err
+		}
+	}
+	for _, split := range append([]holdout.Split{{}}, t.splits...) {
+		var factors matrix.Floats
+		if recency != nil {
+			if factors, err = recency.Weights(ctx, rows.Table, split); err != nil {
+				return err
+			}
+		}
+		if t.weights[split], err = t.table.TrainingWeights(ctx, split, factors); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *training) releaseDataset() {
+	const large = 64 << 20
+	budget := t.env.Budget
+	cells, _ := budget.Cells.Sizes()
+	budget.Release(t.table.Release())
+	budget.Cells.Close()
+	if cells > large {
+		runtime.GC() // so that the trees take the dataset's memory, and no more
+	}
+}
+
+// commonClasses returns the classes whose shares describe a category: the few that most rows have.
+func (t *training) commonClasses() []int {
+	const most = 8
+	shares := t.target.Intercepts // their logarithms
+	classes := make([]int, len(shares))
+	for class := range classes {
+		classes[class] = class
+	}
+	slices.SortStableFunc(classes, func(a, b int) int { return cmp.Compare(shares[b], shares[a]) })
+	if len(classes) == 2 {
+		return classes[:1]
+	}
+	return classes[:min(len(classes), most)]
+}
+
+// addCrosses adds those of --cross, and unless that names some, those that a search finds.
+func (t *training) addCrosses(ctx context.Context) error {
+	named := config.Cross.Get(t.options)
+	var crosses [][]*tabular.Term
+	for _, cross := range named {
+		if cross == config.AutoCross || cross == config.NoCross {
+			continue
+		}
+		terms, err := t.table.Named(cross)
+		if err == nil {
+			crosses = append(crosses, terms)
+		} else if t.job.Shared == nil { // else it is the linear part's to take or refuse
+			return err
+		}
+	}
+	if len(named) == 0 && t.job.Prior == nil || slices.Contains(named, config.AutoCross) {
+		pool := spill.NewPool(t.free() / 2)
+		defer pool.Close()
+		found, err := t.table.FindCrosses(ctx, t.target, t.commonClasses()[0], pool)
+		if err != nil {
+			return err
+		}
+		crosses = append(crosses, found...)
+	}
+	for _, terms := range crosses {
+		if _, err := t.table.Cross(ctx, terms); err != nil {
+			return err
+		}
+	}
+	return nil
+}

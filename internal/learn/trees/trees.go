@@ -1,0 +1,138 @@
+// Package trees is the learner of boosted decision trees. It encodes the columns, chooses the trees' size and
+// number by validation, and grows them on every row.
+package trees
+
+import (
+	"context"
+	"slices"
+
+	"github.com/covey-ml/covey/internal/algo/tree"
+	"github.com/covey-ml/covey/internal/base/spill"
+	"github.com/covey-ml/covey/internal/checkpoint"
+	"github.com/covey-ml/covey/internal/config"
+	"github.com/covey-ml/covey/internal/data/colstore"
+	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/feature/featurize"
+	"github.com/covey-ml/covey/internal/feature/holdout"
+	"github.com/covey-ml/covey/internal/feature/matrix"
+	"github.com/covey-ml/covey/internal/feature/tabular"
+	"github.com/covey-ml/covey/internal/learn"
+	"github.com/covey-ml/covey/internal/model"
+	"github.com/covey-ml/covey/internal/run"
+)
+
+// Learner implements learn.Learner.
+type Learner struct{}
+
+// Check implements learn.Learner.
+func (Learner) Check(*learn.Job) error { return nil }
+
+// training is the state of one call of Fit.
+type training struct {
+	env     *run.Env
+	job     *learn.Job
+	options *config.Values
+
+	pool       *spill.Pool // holds the table's rows
+	reserved   int64       // of the budget, until Fit returns
+	table      *tabular.Table
+	target     *featurize.Target
+	inputs     []feature.Input
+	validation *colstore.Dataset // nil without --validate
+	splits     []holdout.Split   // empty unless rows are held out
+	weights    map[holdout.Split]matrix.Floats
+
+	start []float64   // the scores before any tree, in the solver's units
+	prior []tree.Tree // those of --init
+
+	checkpoints *checkpoint.Dir // nil if none are kept
+	result      learn.Result
+}
+
+// Fit implements learn.Learner.
+func (Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Result, error) {
+	t := &training{env: env, job: job, options: job.Options, weights: map[holdout.Split]matrix.Floats{}}
+	t.pool = spill.NewPool(0)
+	defer t.pool.Close()
+	defer func() { env.Budget.Release(t.reserved) }()
+	if err := t.prepare(ctx); err != nil {
+		return nil, err
+	}
+	if err := t.openCheckpoints(ctx); err != nil {
+		return nil, err
+	}
+	chosen, err := t.choose(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &t.result, t.finish(ctx, chosen)
+}
+
+// Suits reports whether trees can use some column.
+func Suits(s *featurize.Schema) bool {
+	return slices.ContainsFunc(s.Columns, func(c featurize.Column) bool { return isTabular(c.Column) })
+}
+
+func isTabular(c *feature.Column) bool {
+	return !c.Many && c.Kind != feature.Text && c.Kind != feature.Sparse
+}
+
+func (t *training) reserve(bytes int64, purpose string, remedies ...string) error {
+	resident, _ := t.pool.Sizes()
+	if err := t.env.Budget.Require(resident+bytes, purpose, remedies...); err != nil {
+		return err
+	}
+	t.reserved += bytes
+	return t.env.Budget.Reserve(bytes, purpose, remedies...)
+}
+
+// free returns the bytes of the budget that neither it nor the table's pool has given out.
+func (t *training) free() int64 {
+	resident, _ := t.pool.Sizes()
+	return t.env.Budget.Free() - resident
+}
+
+// finish grows the chosen trees on every row, unless they have been, and fills the result.
+func (t *training) finish(ctx context.Context, chosen *trial) (err error) {
+	r, final := &t.result, chosen.stage
+	if final == nil {
+		if final, err = t.refit(ctx, chosen); err != nil {
+			return err
+		}
+	}
+	defer final.close()
+	if r.Model, err = t.finalModel(ctx, final, chosen.rounds); err != nil {
+		return err
+	}
+	r.Model.Training.Converged, r.Held = chosen.stopped, chosen.held
+	for _, term := range r.Model.Pipeline.Terms {
+		if len(term.Parts) > 1 {
+			r.Crosses = append(r.Crosses, r.Model.Pipeline.Title(term))
+		}
+	}
+	r.Features, r.Cells = len(t.inputs), float64(len(t.inputs))*float64(t.table.Live)
+	if t.validation != nil {
+		held, err := t.job.ScoreValidation(ctx, t.env, r.Model, t.validation, true)
+		if err != nil {
+			return err
+		}
+		r.Held = []featurize.Held{held}
+	}
+	if r.Held != nil {
+		if r.Validation, err = learn.MeasureHeld(ctx, t.env, r.Model, r.Held); err != nil {
+			return err
+		}
+	}
+	if t.job.Record {
+		t.record(chosen)
+	}
+	if t.job.Shared == nil && !learn.WarnOfConstant(t.env, r.Validation) && len(r.Model.Predictor.(*model.Trees).Inputs) == 0 {
+		t.env.Warn("the model does no better than a constant: no tree has a split")
+	}
+	return nil
+}
+
+func (t *training) record(chosen *trial) {
+	work := learn.Worker{Solving: t.result.Solving, Rows: t.table.Set.Rows()}
+	t.result.Record.Workers, t.result.Record.Rounds = []learn.Worker{work}, chosen.losses
+}
