@@ -30,6 +30,8 @@ var suites = []suite{
 	{"memory", "Beyond memory", false, memorySuite},
 	{"floats", "Tables of numbers", false, floatsSuite},
 	{"tables", "Printed and actual scores", true, tablesSuite},
+	{"auto", "Trees and blends on real tables", true, autoSuite},
+	{"trees", "Trees at equal settings", true, treesSuite},
 	{"text", "Text", true, textSuite},
 	{"quality", "Quality on public data", true, qualitySuite},
 	{"nets", "Neural nets", true, netsSuite},

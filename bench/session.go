@@ -71,6 +71,7 @@ type result []measurement
 
 type measurement struct {
 	seconds, peakBytes        float64
+	cpuSeconds                float64
 	inputClosed, outputBegins float64 // seconds from the start
 	stdout                    []byte
 }
@@ -204,6 +205,7 @@ func (s *session) runProcess(j job, tasksetArgs []string) (measurement, error) {
 		return m, fmt.Errorf("`%s` failed (%w): %s", j.command, err, lastLine(stderr.Bytes()))
 	}
 	m.peakBytes, m.stdout = peakBytes(cmd.ProcessState), stdout.Bytes()
+	m.cpuSeconds = (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds()
 	return m, nil
 }
 

@@ -35,7 +35,7 @@ func findTools(ctx context.Context, work string) (map[string]tool, error) {
 	tools := map[string]tool{}
 	for name, venv := range map[string]string{
 		"liblinear-train": "", "fasttext": "", "gzip": "", "wrk": "",
-		"peers.py": "venv", "peer_gensim.py": "venv", "peer_spark.py": "venv", "peer_torch.py": "torch",
+		"peers.py": "venv", "peer_gensim.py": "venv", "peer_spark.py": "venv", "peer_trees.py": "venv", "peer_torch.py": "torch",
 	} {
 		argv := []string{name}
 		if venv != "" {
@@ -111,8 +111,10 @@ func describeSetting(ctx context.Context, o options, tools map[string]tool) stri
 			versions = append(versions, name+" "+version)
 		}
 	}
-	if peers := tools["peers.py"]; peers.err == nil {
-		versions = append(versions, firstLine(ctx, append(slices.Clone(peers.argv), "versions")...))
+	for _, name := range []string{"peers.py", "peer_trees.py"} {
+		if peers := tools[name]; peers.err == nil {
+			versions = append(versions, firstLine(ctx, append(slices.Clone(peers.argv), "versions")...))
+		}
 	}
 	kilobytes, _ := strconv.ParseFloat(strings.TrimSuffix(procField("/proc/meminfo", "MemTotal"), " kB"), 64)
 

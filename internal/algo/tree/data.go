@@ -12,6 +12,7 @@ import (
 // Data is one rank's rows. Its inputs are the same on every rank.
 type Data struct {
 	Bins   []int // by input, one more than its highest bin
+	Stride int   // of the records
 	Groups []Group
 	Rows   int64 // on all ranks; at least those that are trained on
 }
@@ -25,6 +26,9 @@ type Group struct {
 	// These have a float32 for each row. Without Weights each weighs 1, and without Held none is validated on.
 	Labels, Weights, Held spill.Blob
 }
+
+// First returns the same rows with only so many of the inputs.
+func (d *Data) First(inputs int) *Data { return &Data{d.Bins[:inputs], d.Stride, d.Groups, d.Rows} }
 
 // Padded returns the length that a column of so many rows has.
 func Padded(rows int) int { return roundUp(rows, kernel.RowBlock) }

@@ -62,7 +62,7 @@ func (g *grower) grow(ctx context.Context, output int) (Tree, error) {
 			return err
 		}
 		g.quantizer.Quantize(group.pairs, group.active, group.r[output], group.h[output], keys)
-		return group.addRows(w, group.active)
+		return group.addRows(w, group.active, g.data.Stride)
 	})
 	if err != nil {
 		return Tree{}, err
@@ -121,7 +121,7 @@ func (g *grower) value(sum kernel.Pair) float32 {
 }
 
 // addRows adds the chosen rows that are in the sample to the worker's histograms.
-func (g *groupState) addRows(w *scratch, chosen []uint32) error {
+func (g *groupState) addRows(w *scratch, chosen []uint32, stride int) error {
 	const cached = 64 << 10 // the bytes of records that stay near from one panel to the next
 	rows := kernel.Select(w.rows, chosen[:len(g.active)], g.active)
 	if len(rows) == 0 {
@@ -132,7 +132,6 @@ func (g *groupState) addRows(w *scratch, chosen []uint32) error {
 		return err
 	}
 	w.filled = true
-	stride := len(w.panels) * kernel.PanelInputs
 	for step := max(cached/stride, 1024); len(rows) > 0; rows = rows[min(step, len(rows)):] {
 		for i := range w.panels {
 			w.panels[i].Histogram(records[i*kernel.PanelInputs:], stride, g.pairs, rows[:min(step, len(rows))])
@@ -160,7 +159,7 @@ func (g *grower) split(ctx context.Context, at int) error {
 		if err := group.route(w, &g.tree, index, small == high); err != nil || last {
 			return err
 		}
-		return group.addRows(w, w.chosen)
+		return group.addRows(w, w.chosen, g.data.Stride)
 	})
 	if err != nil || last {
 		return err

@@ -20,10 +20,11 @@ type Levels struct {
 	// Mapped returns a reader that yields to[level] for each cell.
 	Mapped func(to []uint32) ChunkReader
 
-	// Edges divides numbers or times into bins of about equal weight. Integers is what numbers stand for;
-	// unless they are quantities, each has a level of its own.
-	Edges    []float64
-	Integers feature.Integers
+	// Edges divides numbers or times into bins of about equal weight.
+	Edges []float64
+	// Recurring is set for many integers that recur, as ids do. Each then has a level. Codes is set if the label
+	// shows too that each is a thing of its own.
+	Recurring, Codes bool
 }
 
 // ChunkReader reads a column, a group at a time.
@@ -104,15 +105,15 @@ func (d *Design) binLevels(ctx context.Context, into []*Levels, columns []int, b
 	}
 	d.env.Workers.For(len(all), func(_, k int) {
 		h, c := all[k], d.Columns[columns[k]]
-		if d.spec.Declared(c.Column.Name).Kind != "" {
-			h.integers = feature.Quantities
-		}
+		const fewValues = 32 // which bins tell apart well enough
+		guessed := d.spec.Declared(c.Column.Name).Kind == ""
+		codes := guessed && h.integers != feature.Quantities
+		exact := codes || guessed && h.Whole && h.Discrete() && len(h.Buckets) > fewValues || d.keptValues(columns[k]) > 0
 		edges := h.Quantiles(bins)
 		cuts := slices.Sorted(slices.Values(slices.Concat(edges, h.cuts)))
-		exact := h.integers != feature.Quantities || d.keptValues(columns[k]) > 0
 		ranges := newNumberLevels(h, cuts, func(b histogram.Bucket) bool { return exact && b.Low == b.High }, d.Set.Rows())
 		l := d.newLevels(columns[k], ranges.counts)
-		l.Edges, l.Integers = edges, h.integers
+		l.Edges, l.Recurring, l.Codes = edges, exact, codes
 		l.Value = func(level int) (feature.Value, bool) { return ranges.value(level), true }
 		l.Mapped = func(to []uint32) ChunkReader { return ranges.reader(d.Set, c.Index, to, nil) }
 		into[columns[k]] = l

@@ -135,23 +135,6 @@ func collect[T any](ctx context.Context, t *Table, body func(w *scratch, group i
 	return kernel.View[T](slices.Concat(all...)), err
 }
 
-// sampleOf returns what read gives for the rows of all ranks whose keys are below a limit.
-func sampleOf[T any](ctx context.Context, t *Table, limit uint32, read func(w *scratch, group int) ([]T, error)) ([]T, error) {
-	return collect(ctx, t, func(w *scratch, group int) (some []T, err error) {
-		values, valuesErr := read(w, group)
-		keys, err := t.Keys[group].Bytes(&w.buffers[0])
-		if err := cmp.Or(valuesErr, err); err != nil {
-			return nil, err
-		}
-		for row, key := range kernel.View[uint32](keys) {
-			if key < limit {
-				some = append(some, values[row])
-			}
-		}
-		return some, nil
-	})
-}
-
 // Named returns the terms of a cross such as a:b. A date stands for its hour unless it names a part, as in time.day.
 func (t *Table) Named(cross string) (terms []*Term, err error) {
 	names := strings.Split(cross, ":")

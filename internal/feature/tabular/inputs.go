@@ -32,7 +32,7 @@ func (t *Table) PlanInputs(classes []int) (inputs []feature.Input) {
 			}
 		}
 		switch distinct := term.Distinct(); {
-		case distinct == 0 || distinct == 1 && term.Density > 1-1e-9:
+		case term.Tentative || distinct == 0 || distinct == 1 && term.Density > 1-1e-9:
 		case term.Ordered:
 			add(feature.Place, 0)
 		case t.averages(term):
@@ -66,7 +66,8 @@ type Encoded struct {
 // An input keeps the edges that it has, and a rank its bins.
 func (t *Table) Encode(ctx context.Context, inputs []feature.Input, target *featurize.Target, weights matrix.Floats,
 	pool *spill.Pool) (*Encoded, error) {
-	e := &Encoded{Inputs: slices.Clone(inputs), Data: tree.Data{Rows: t.Live, Groups: make([]tree.Group, len(t.Keys))}}
+	e := &Encoded{Inputs: slices.Clone(inputs), Data: tree.Data{Rows: t.Live, Stride: tree.Stride(len(inputs))}}
+	e.Groups = make([]tree.Group, len(t.Keys))
 	for group := range e.Groups {
 		e.Groups[group] = tree.Group{
 			Rows: t.Set.Groups[group].Rows, Columns: make([]spill.Blob, len(inputs)), Keys: t.Keys[group], Labels: target.Labels[group],

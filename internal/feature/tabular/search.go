@@ -10,17 +10,20 @@ import (
 	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/feature/featurize"
+	"github.com/covey-ml/covey/internal/feature/matrix"
 )
 
-// The search for crosses works on a sample. It gives each row the mean label of the rows in other folds that share
-// its key, for every term and every candidate. It then keeps adding the candidate whose means explain most of what
-// a regression on all those before leaves of the label.
+// The search for crosses works on a sample. For every term and every candidate it gives each row two statistics
+// of the rows in other folds that share its key: their mean label, and their count. It then keeps adding the
+// candidate whose statistics explain most of what a regression on all those before leaves of the label.
 type search struct {
 	*Table
 	pool     *spill.Pool
-	labels   []float32 // less their mean
+	weights  matrix.Floats
+	limit    uint32    // of the sample's keys
+	labels   []float32 // normalized
 	folds    [Folds][]uint32
-	basis    [][]float64 // of the means so far, orthonormal
+	basis    [][]float64 // of the statistics so far, orthonormal
 	residual []float64
 	scale    kernel.Scale // for products of two vectors
 	coders   []coder      // by worker
@@ -31,8 +34,8 @@ type sampled struct {
 	of    []*sampled
 	term  *Term
 	codes []uint32   // of a term
-	means spill.Blob // float32s, of length 1
-	left  float64    // the square of their length outside the basis
+	both  spill.Blob // the means and then the counts, as float32s, each normalized
+	left  [2]float64 // the square of their length outside the basis
 	known int        // how much of the basis that takes into account
 	gain  float64
 }
@@ -42,12 +45,15 @@ type coder struct {
 	numbers map[uint64]uint32
 	codes   []uint32
 	sums    [][2]float32
-	means   []float32
+	both    []float32
 	buffer  []byte
 }
 
 // FindCrosses returns the combinations of terms that tell most about a label beyond what they tell alone.
-func (t *Table) FindCrosses(ctx context.Context, target *featurize.Target, class int, pool *spill.Pool) ([][]*Term, error) {
+// It looks only at the rows that have weight.
+func (t *Table) FindCrosses(ctx context.Context, target *featurize.Target, class int, weights matrix.Floats,
+	pool *spill.Pool) ([][]*Term, error) {
+	const fewestRows = 5000 // on fewer, what a search finds is mostly chance
 	const sampleRows, mostCells, mostNumbers = 1 << 16, 8 << 20, 24
 	var crossable, numbers []*Term
 	categories := 0
@@ -56,30 +62,30 @@ func (t *Table) FindCrosses(ctx context.Context, target *featurize.Target, class
 		case len(term.Parts) > 1 || term.Distinct() < 2:
 		case term.Parts[0].Op == feature.Bins:
 			numbers = append(numbers, term)
-		case t.averages(term):
+		case t.averages(term) && !term.Tentative:
 			categories++
 			fallthrough
 		default:
 			crossable = append(crossable, term)
 		}
 	}
-	if categories == 0 || len(crossable) < 2 {
+	if categories == 0 || len(crossable) < 2 || t.Live < fewestRows {
 		return nil, nil
 	}
-	s := &search{Table: t, pool: pool, coders: make([]coder, t.env.Workers.Size())}
-	limit := t.keyLimit(sampleRows)
-	if err := s.readLabels(ctx, target, class, limit); err != nil || len(s.labels) < 2*Folds {
+	s := &search{Table: t, pool: pool, weights: weights, limit: t.keyLimit(sampleRows), coders: make([]coder, t.env.Workers.Size())}
+	if err := s.readLabels(ctx, target, class); err != nil || len(s.labels) < 2*Folds {
 		return nil, err
 	}
-	singles, err := s.strongest(ctx, crossable, limit, min(48, int(math.Sqrt(2*mostCells/float64(len(s.labels))))))
+	singles, err := s.strongest(ctx, crossable, min(48, int(math.Sqrt(2*mostCells/float64(len(s.labels))))))
 	if err != nil {
 		return nil, err
 	}
-	bins, err := s.strongest(ctx, numbers, limit, mostNumbers)
+	bins, err := s.strongest(ctx, numbers, mostNumbers)
 	if err != nil {
 		return nil, err
 	}
-	for _, c := range slices.Concat(singles, bins) {
+	tentative := func(c *sampled) bool { return c.term.Tentative }
+	for _, c := range slices.DeleteFunc(slices.Concat(singles, bins), tentative) {
 		if err := s.extendBasis(c); err != nil {
 			return nil, err
 		}
@@ -87,14 +93,14 @@ func (t *Table) FindCrosses(ctx context.Context, target *featurize.Target, class
 	return s.choose(ctx, singles)
 }
 
-func (s *search) readLabels(ctx context.Context, target *featurize.Target, class int, limit uint32) error {
-	labels, err := sampleOf(ctx, s.Table, limit, func(w *scratch, group int) ([]float32, error) {
+func (s *search) readLabels(ctx context.Context, target *featurize.Target, class int) error {
+	labels, err := sampleOf(ctx, s, func(w *scratch, group int) ([]float32, error) {
 		return target.Labels.Read(group, &w.buffers[1])
 	})
 	if err != nil {
 		return err
 	}
-	folds, err := sampleOf(ctx, s.Table, limit, func(w *scratch, group int) ([]byte, error) {
+	folds, err := sampleOf(ctx, s, func(w *scratch, group int) ([]byte, error) {
 		return s.Folds[group].Bytes(&w.buffers[1])
 	})
 	for row, fold := range folds {
@@ -128,13 +134,13 @@ func normalize(x []float32) {
 }
 
 // strongest returns so many of some terms, by what each explains alone.
-func (s *search) strongest(ctx context.Context, terms []*Term, limit uint32, count int) (best []*sampled, err error) {
+func (s *search) strongest(ctx context.Context, terms []*Term, count int) (best []*sampled, err error) {
 	for some := range slices.Chunk(terms, count) {
 		first := len(best)
 		for _, term := range some {
 			c := &sampled{term: term}
 			c.of = []*sampled{c}
-			c.codes, err = sampleOf(ctx, s.Table, limit, func(w *scratch, group int) ([]uint32, error) {
+			c.codes, err = sampleOf(ctx, s, func(w *scratch, group int) ([]uint32, error) {
 				return s.codesOf(w, 0, term, group)
 			})
 			if err != nil {
@@ -208,32 +214,44 @@ func (s *search) rate(ctx context.Context, all []*sampled) error {
 	const dependent = 1e-3
 	return s.env.Workers.ForErr(ctx, len(all), func(worker, i int) (err error) {
 		w, c := &s.coders[worker], all[i]
-		if c.means.Len() == 0 {
-			c.left = 1
-			if c.means, err = s.pool.Put(kernel.View[byte](s.average(w, c))); err != nil {
+		if c.both.Len() == 0 {
+			c.left = [2]float64{1, 1}
+			if c.both, err = s.pool.Put(kernel.View[byte](s.describe(w, c))); err != nil {
 				return err
 			}
 		}
-		data, err := c.means.Bytes(&w.buffer)
+		both, err := s.read(w, c)
 		if err != nil {
 			return err
 		}
-		means := kernel.View[float32](data)
-		for ; c.known < len(s.basis); c.known++ {
-			inside := s.dot(s.basis[c.known], means)
-			c.left -= float64(inside * inside)
+		var gains [2]float64
+		for k, x := range both {
+			for _, q := range s.basis[c.known:] {
+				inside := s.dot(q, x)
+				c.left[k] -= float64(inside * inside)
+			}
+			along := s.dot(s.residual, x)
+			if k == 0 { // means that point the wrong way are chance
+				along = max(along, 0)
+			}
+			gains[k] = along * along / max(c.left[k], dependent)
 		}
-		along := max(s.dot(s.residual, means), 0)
-		c.gain = along * along / max(c.left, dependent)
+		c.gain, c.known = gains[0]+gains[1], len(s.basis)
 		return nil
 	})
 }
 
-// average returns each row's shrunk mean label in the other folds, normalized.
-func (s *search) average(w *coder, c *sampled) []float32 {
-	smoothing := float32(Tune("ssmooth", 5))
+func (s *search) read(w *coder, c *sampled) ([2][]float32, error) {
+	data, err := c.both.Bytes(&w.buffer)
+	both := kernel.View[float32](data)
+	return [2][]float32{both[:len(both)/2], both[len(both)/2:]}, err
+}
+
+// describe returns a candidate's statistics.
+func (s *search) describe(w *coder, c *sampled) []float32 {
+	smoothing, half := float32(Tune("ssmooth", 5)), float32(Tune("half", 2))
 	if w.numbers == nil {
-		w.numbers, w.codes, w.means = map[uint64]uint32{}, make([]uint32, len(s.labels)), make([]float32, len(s.labels))
+		w.numbers, w.codes, w.both = map[uint64]uint32{}, make([]uint32, len(s.labels)), make([]float32, 2*len(s.labels))
 	}
 	clear(w.numbers)
 	w.sums = append(w.sums[:0], [2]float32{})
@@ -261,47 +279,71 @@ func (s *search) average(w *coder, c *sampled) []float32 {
 			sum[0], sum[1] = sum[0]+float32(sign*s.labels[row]), sum[1]+sign
 		}
 	}
+	means, counts := w.both[:len(s.labels)], w.both[len(s.labels):]
+	clear(w.both)
 	for _, rows := range s.folds {
 		move(rows, -1)
 		for _, row := range rows {
-			sum := w.sums[w.codes[row]]
-			if w.means[row] = 0; w.codes[row] != 0 || len(c.of) == 1 {
-				w.means[row] = sum[0] / (sum[1] + smoothing)
+			if sum := w.sums[w.codes[row]]; w.codes[row] != 0 || len(c.of) == 1 {
+				means[row], counts[row] = sum[0]/(sum[1]+smoothing), sum[1]/(sum[1]+half)
 			}
 		}
 		move(rows, 1)
 	}
-	normalize(w.means)
-	return w.means
+	normalize(means)
+	normalize(counts)
+	return w.both
 }
 
-// extendBasis adds what is new in a candidate's means, and takes that from the residual.
+// extendBasis adds what is new in a candidate's statistics, and takes that from the residual.
 func (s *search) extendBasis(c *sampled) error {
-	data, err := c.means.Bytes(&s.coders[0].buffer)
-	if err != nil {
-		return err
+	both, err := s.read(&s.coders[0], c)
+	if err == nil {
+		s.addToBasis(both[0])
+		s.addToBasis(both[1])
 	}
-	means := kernel.View[float32](data)
-	fresh, left := make([]float64, len(means)), 1.0
-	for row, x := range means {
+	return err
+}
+
+func (s *search) addToBasis(statistic []float32) {
+	fresh := make([]float64, len(statistic))
+	for row, x := range statistic {
 		fresh[row] = float64(x)
 	}
+	left := s.dot(fresh, statistic)
 	for _, q := range s.basis {
-		inside := s.dot(q, means)
+		inside := s.dot(q, statistic)
 		left -= float64(inside * inside)
 		for row, x := range q {
 			fresh[row] -= float64(inside * x)
 		}
 	}
 	if left < 1e-4 {
-		return nil
+		return
 	}
 	factor := 1 / math.Sqrt(left)
-	along := s.dot(s.residual, means) * factor
+	along := s.dot(s.residual, statistic) * factor
 	for row := range fresh {
 		fresh[row] *= factor
 		s.residual[row] -= float64(along * fresh[row])
 	}
 	s.basis = append(s.basis, fresh)
-	return nil
+}
+
+// sampleOf returns what read gives for the sampled rows of all ranks.
+func sampleOf[T any](ctx context.Context, s *search, read func(w *scratch, group int) ([]T, error)) ([]T, error) {
+	return collect(ctx, s.Table, func(w *scratch, group int) (some []T, err error) {
+		values, valuesErr := read(w, group)
+		weights, weightsErr := s.weights.Read(group, &w.buffers[2])
+		keys, err := s.Keys[group].Bytes(&w.buffers[0])
+		if err := cmp.Or(valuesErr, weightsErr, err); err != nil {
+			return nil, err
+		}
+		for row, key := range kernel.View[uint32](keys) {
+			if key < s.limit && (weights == nil || weights[row] > 0) {
+				some = append(some, values[row])
+			}
+		}
+		return some, nil
+	})
 }

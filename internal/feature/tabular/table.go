@@ -47,8 +47,10 @@ type Term struct {
 	*feature.Term
 	// Ordered says that codes which are close have values that are. Such a code is a byte, and others are uint32s.
 	Ordered bool
-	Rows    []float64    // by code; those of code 0 are not counted
-	codes   []spill.Blob // by group, padded
+	// Tentative says that the term only serves in crosses: its integers may be ids, or quantities.
+	Tentative bool
+	Rows      []float64    // by code; those of code 0 are not counted
+	codes     []spill.Blob // by group, padded
 }
 
 type scratch struct {
@@ -85,7 +87,7 @@ func (t *Table) Has(column int) bool { return t.levels[column] != nil }
 // HasKeys reports whether some column has more than quantities, so that the rows' order and units matter.
 func (t *Table) HasKeys() bool {
 	for column, l := range t.levels {
-		if c := t.Pipeline.Columns[column]; c.Kind != feature.Numeric || c.Words || l.Integers != feature.Quantities {
+		if c := t.Pipeline.Columns[column]; c.Kind != feature.Numeric || c.Words || l.Codes {
 			return true
 		}
 	}
@@ -95,7 +97,7 @@ func (t *Table) HasKeys() bool {
 // Release lets go of the dataset, after which only crosses can be added. It returns the memory that was reserved.
 func (t *Table) Release() int64 {
 	for _, l := range t.levels {
-		*l = featurize.Levels{}
+		l.Rows, l.Value, l.Mapped = nil, nil, nil
 	}
 	return t.Design.Release()
 }
@@ -103,6 +105,7 @@ func (t *Table) Release() int64 {
 // Plan returns the parts that make the terms of the columns. If later rows are to be predicted, no term
 // names a day, and spans of time are long.
 func (t *Table) Plan(later bool) (parts []feature.Part) {
+	keyed := t.HasKeys()
 	for column, c := range t.Pipeline.Columns {
 		l := t.levels[column]
 		add := func(op feature.Op, edges ...float64) {
@@ -124,7 +127,7 @@ func (t *Table) Plan(later bool) (parts []feature.Part) {
 			add(feature.Day)
 		default:
 			add(feature.Bins, l.Edges...)
-			if l.Integers != feature.Quantities {
+			if l.Recurring && (l.Codes || keyed) {
 				add(feature.Exact)
 			}
 			if c.Words {
@@ -198,7 +201,10 @@ const (
 func (t *Table) newTerm(parts ...feature.Part) *Term {
 	op := parts[0].Op
 	ordered := len(parts) == 1 && op != feature.Category && op != feature.Exact && op != feature.Day
-	return &Term{Term: &feature.Term{Parts: parts}, Ordered: ordered, codes: make([]spill.Blob, len(t.Set.Groups))}
+	return &Term{
+		Term: &feature.Term{Parts: parts}, Ordered: ordered, codes: make([]spill.Blob, len(t.Set.Groups)),
+		Tentative: len(parts) == 1 && op == feature.Exact && !t.levels[parts[0].Column].Codes,
+	}
 }
 
 // findKeys gives a term its keys, and returns the code of each level.

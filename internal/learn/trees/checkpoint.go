@@ -47,7 +47,7 @@ type state struct {
 	restored int           // rounds
 }
 
-func (s *stage) openState(ctx context.Context, title string, settings tree.Settings) (*state, error) {
+func (s *stage) openState(ctx context.Context, title string, settings settings) (*state, error) {
 	st := &state{stage: s}
 	if s.checkpoints == nil {
 		return st, nil
@@ -60,7 +60,7 @@ func (s *stage) openState(ctx context.Context, title string, settings tree.Setti
 	return st, s.checkpoints.Restore(ctx, st.name, func(_ *container.Reader, d *container.Decoder) error {
 		st.restored = math.MaxInt
 		for range s.splits {
-			trees := tree.Decode(d, len(s.inputs))
+			trees := tree.Decode(d, settings.inputs)
 			st.trees, st.restored = append(st.trees, trees), min(st.restored, len(trees)/s.target.Loss.Outputs)
 		}
 		if d.Err() == nil {

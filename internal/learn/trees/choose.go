@@ -19,9 +19,15 @@ const (
 	mostRounds                         = 4000
 )
 
+// settings is how to grow trees, and on how many of the first inputs.
+type settings struct {
+	tree.Settings
+	inputs int
+}
+
 // trial is some settings, and how they did on the held-out rows.
 type trial struct {
-	settings tree.Settings
+	settings settings
 	rounds   int
 	loss     float64   // after those rounds
 	losses   []float64 // after each round, as shares of the loss before any
@@ -31,7 +37,7 @@ type trial struct {
 }
 
 // settings returns those for trees with so many leaves.
-func (t *training) settings(leaves int) tree.Settings {
+func (t *training) settings(leaves int) settings {
 	rowWeight, tune := t.target.Mass/float64(t.table.Live), tabular.Tune
 	rate := tune("rate", 0.05)
 	if config.Trees.Given(t.options) {
@@ -45,7 +51,7 @@ func (t *training) settings(leaves int) tree.Settings {
 	if t.target.Loss.Kind.Classifies() {
 		s.MinCurvature *= tune("classcurv", 0.1)
 	}
-	return s
+	return settings{s, len(t.inputs)}
 }
 
 // choose returns the settings and the number of rounds to train with.
@@ -82,7 +88,7 @@ func (t *training) choose(ctx context.Context) (*trial, error) {
 }
 
 // try boosts until the loss on the held-out rows has stopped falling, or for the rounds of --trees.
-func (s *stage) try(ctx context.Context, settings tree.Settings) (*trial, error) {
+func (s *stage) try(ctx context.Context, settings settings) (*trial, error) {
 	const minGain = 1e-5
 	t, fixed := &trial{settings: settings}, config.Trees.Given(s.options)
 	limit, name := config.Trees.Or(s.options, mostRounds), fmt.Sprintf("trying trees of %d leaves", settings.Leaves)

@@ -228,15 +228,24 @@ func (t *training) addCrosses(ctx context.Context) error {
 			return err
 		}
 	}
+	if err := t.cross(ctx, crosses); err != nil {
+		return err
+	}
+	t.unsearched = len(t.table.Terms)
 	if len(named) == 0 && t.job.Prior == nil || slices.Contains(named, config.AutoCross) {
 		pool := spill.NewPool(t.free() / 2)
 		defer pool.Close()
-		found, err := t.table.FindCrosses(ctx, t.target, t.commonClasses()[0], pool)
+		weights := t.weights[append(t.splits, allRows...)[0]] // so that validation can judge what is found
+		found, err := t.table.FindCrosses(ctx, t.target, t.commonClasses()[0], weights, pool)
 		if err != nil {
 			return err
 		}
-		crosses = append(crosses, found...)
+		return t.cross(ctx, found)
 	}
+	return nil
+}
+
+func (t *training) cross(ctx context.Context, crosses [][]*tabular.Term) error {
 	for _, terms := range crosses {
 		if _, err := t.table.Cross(ctx, terms); err != nil {
 			return err

@@ -114,19 +114,19 @@ func (s *stage) addValidation(ctx context.Context, e *tabular.Encoded) error {
 
 // run boosts with some settings. Before each round it calls next with the number of rounds so far and their loss on
 // the held-out rows, and it ends when that returns false.
-func (s *stage) run(ctx context.Context, name string, settings tree.Settings, next func(rounds int, loss float64) bool) error {
+func (s *stage) run(ctx context.Context, name string, settings settings, next func(rounds int, loss float64) bool) error {
 	start := time.Now()
 	defer func() { s.result.Solving += time.Since(start) }()
 	s.boosters = nil
 	for _, e := range s.encoded {
-		b, err := tree.New(ctx, &e.Data, s.target.Loss, s.start, s.env.Workers, s.env.Ranks)
+		b, err := tree.New(ctx, e.First(settings.inputs), s.target.Loss, s.start, s.env.Workers, s.env.Ranks)
 		if err != nil {
 			return err
 		}
 		if err := b.Apply(ctx, s.prior); err != nil {
 			return err
 		}
-		b.Settings, s.boosters = settings, append(s.boosters, b)
+		b.Settings, s.boosters = settings.Settings, append(s.boosters, b)
 	}
 	state, err := s.openState(ctx, name, settings)
 	if err != nil {

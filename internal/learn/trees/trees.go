@@ -38,6 +38,7 @@ type training struct {
 	table      *tabular.Table
 	target     *featurize.Target
 	inputs     []feature.Input
+	unsearched int               // the terms before the crosses that a search found
 	validation *colstore.Dataset // nil without --validate
 	splits     []holdout.Split   // empty unless rows are held out
 	weights    map[holdout.Split]matrix.Floats
