@@ -57,14 +57,18 @@ type Options struct {
 	// Cost has the costs of a false negative and a false positive, under "fn" and "fp". They choose the threshold.
 	Cost map[string]float64
 
-	// Model is "linear", "mlp" or "cnn". Layers, such as "dense:128,relu", replaces a net's hidden
+	// Trees is how many to grow, for each class if there are more than two, and Leaves the most that one has.
+	// Both are chosen by validation by default.
+	Trees, Leaves int
+
+	// Model is "linear", "trees", "auto", "mlp" or "cnn". Layers, such as "dense:128,relu", replaces a net's hidden
 	// layers, and Vectors is a file of word vectors for it to start from.
 	Model, Layers, Vectors string
 	// Epochs is the most passes of a net over its rows, and Batch is the rows of one step.
 	Epochs, Batch int
 	// Optimizer is "sgd", "adagrad" or "adam".
 	Optimizer string
-	// Rate is a net's first learning rate.
+	// Rate is a net's first learning rate, or the share of its step that each tree takes.
 	Rate float64
 	// Momentum is that of "sgd"; nil is the default.
 	Momentum *float64
@@ -80,7 +84,7 @@ type Options struct {
 	// HalfLife, such as "30d", is the age at which a row weighs half as much as the latest.
 	HalfLife string
 	// Init is a model file to start from. For a linear model it only speeds convergence: the new
-	// one learns the rows passed now and no others. A net is trained further.
+	// one learns the rows passed now and no others. A net is trained further, and trees get more.
 	Init string
 	// Checkpoint is a folder that gets a model for each iteration or epoch.
 	Checkpoint string

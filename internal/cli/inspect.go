@@ -126,6 +126,7 @@ type inspectedModel struct {
 	Type       string             `json:"type"`
 	Layers     string             `json:"layers,omitempty"`
 	Parameters int                `json:"parameters"`
+	treeFacts
 }
 
 func (a *app) inspectModel(ctx context.Context, path string, top int) error {
@@ -138,12 +139,12 @@ func (a *app) inspectModel(ctx context.Context, path string, top int) error {
 		Rows: t.Rows, Label: m.Label.Name, Classes: m.Label.Classes, Loss: string(m.Loss.Kind.Flag()), HuberDelta: m.Loss.Delta,
 		L1: t.L1, L2: t.L2, Objective: t.Objective, Iterations: t.Iterations, Converged: t.Converged, Nonzero: m.Nonzero(), Intercepts: []float64{},
 		Columns: columns[:len(m.Pipeline.Columns)], Crosses: columns[len(m.Pipeline.Columns):], Weights: m.Strongest(top),
-		Type: m.Predictor.Type(), Parameters: m.Parameters(),
+		Type: m.Predictor.Type(), Parameters: m.Parameters(), treeFacts: factsOfTrees(m, nil),
 	}
 	if m.Task() == task.Binary {
 		result.Threshold = &m.Threshold
 	}
-	how := []row{{"type", result.Type}, {"parameters", result.Parameters}}
+	how := append([]row{{"type", result.Type}, {"parameters", result.Parameters}}, result.treeRows()...)
 	switch p := m.Predictor.(type) {
 	case *model.Linear:
 		result.Intercepts = p.Intercepts
@@ -160,6 +161,7 @@ func (a *app) inspectModel(ctx context.Context, path string, top int) error {
 			rows = append(rows, row{"classes", feature.QuoteList(classes)})
 		}
 		p.Table(append(append(rows, row{"loss", result.Loss}), how...)...)
+		result.describeParts(p)
 		rows = []row{{"column", "kind", "importance", "features"}}
 		for _, c := range m.Importances() {
 			rows = append(rows, row{c.Name, describeKind(c.Kind, c.Words, c.Timezone), c.Importance, c.Features})

@@ -45,6 +45,9 @@ func (a *app) printTrained(trained *learn.Result, t *trainCall) error {
 	}
 	if network, ok := m.Predictor.(*model.Network); ok {
 		result.netResult = &netResult{network.Layers, m.Parameters(), trained.Epochs}
+	}
+	result.treeFacts, result.Type = factsOfTrees(m, trained.Parts), m.Predictor.Type()
+	if result.Models == nil {
 		result.Models = []learn.Ranked{}
 	}
 	return a.print(result, func(p *page) { result.describe(p, t) })
@@ -73,7 +76,9 @@ type trainResult struct {
 	Cluster      *clusterResult    `json:"cluster,omitempty"`
 	Sync         *learn.SyncResult `json:"sync,omitempty"`
 	Mesh         *learn.MeshResult `json:"mesh,omitempty"`
+	Type         string            `json:"-"`
 	*netResult
+	treeFacts
 }
 
 type netResult struct {
@@ -87,10 +92,13 @@ func (r *trainResult) describe(p *page, t *trainCall) {
 	if len(r.Models) > 1 && (config.L1.Given(o) || config.L2.Given(o) || config.Set.Given(o) || config.KeepModels.Given(o)) {
 		describeLeaderboard(p, r.Models)
 	}
+	r.describeParts(p)
 	rows := []row{{"rows", r.Rows}, {"features", r.Features}}
 	if net := r.netResult; net != nil {
 		rows = append(rows, row{"layers", net.Layers}, row{"parameters", net.Parameters}, row{"loss", r.Loss},
 			row{"epochs", len(net.Epochs)}, row{"epoch kept", r.Iterations}, row{"training loss", r.Objective})
+	} else if r.Type == "trees" || r.Type == "blend" {
+		rows = append(append(rows, row{"loss", r.Loss}), r.treeRows()...)
 	} else {
 		rows = append(rows, row{"non-zero weights", r.Nonzero}, row{"loss", r.Loss}, row{"penalty", fmt.Sprintf("l1=%g l2=%g", r.L1, r.L2)},
 			row{"objective", r.Objective}, row{"iterations", r.Iterations}, row{"converged", r.Converged})

@@ -40,7 +40,7 @@ type Result struct {
 type Part struct {
 	Name       string         `json:"name"`
 	Weight     float64        `json:"weight"`
-	Validation *metric.Report `json:"validation"`
+	Validation *metric.Report `json:"validation,omitempty"`
 }
 
 // Ranked is a line of the leaderboard.

@@ -128,10 +128,15 @@ func (s *treeScorer) Score(dst []float64, entries []feature.Entry) ([]float64, e
 			s.row.Set(input, s.Inputs[input].Bins[t.code])
 		}
 	}
-	for k, intercept := range s.Intercepts {
-		dst = append(dst, intercept+float64(s.Spread*s.forest.Score(s.row, k)))
+	return s.Scores(dst, s.row), nil
+}
+
+// Scores appends to dst those of a row of inputs.
+func (t *Trees) Scores(dst []float64, row tree.Row) []float64 {
+	for k, intercept := range t.Intercepts {
+		dst = append(dst, intercept+float64(t.Spread*t.Forest().Score(row, k)))
 	}
-	return dst, nil
+	return dst
 }
 
 // TreeRow returns the inputs of the last row. The model must be of trees.

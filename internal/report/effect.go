@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"github.com/covey-ml/covey/internal/algo/loss"
-	"github.com/covey-ml/covey/internal/algo/nn"
 	"github.com/covey-ml/covey/internal/algo/task"
 	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/learn"
 	"github.com/covey-ml/covey/internal/model"
 )
 
@@ -18,8 +18,8 @@ const (
 	maxCurves  = 4
 )
 
-// addColumns adds the columns' importance and effects. A net's effects need a sample of its rows.
-func (p *Page) addColumns(m *model.Model, sample *nn.Batch) {
+// addColumns adds the columns' importance and effects. Those of a net or of trees need the record's sample of rows.
+func (p *Page) addColumns(m *model.Model, record *learn.Record) {
 	const maxListed = 24
 	columns := slices.DeleteFunc(m.Importances(), func(c model.Importance) bool { return c.Importance == 0 })
 	if len(columns) == 0 {
@@ -31,6 +31,8 @@ func (p *Page) addColumns(m *model.Model, sample *nn.Batch) {
 	switch m.Predictor.(type) {
 	case *model.Linear:
 		importance.Caption = "The standard deviation, over the training rows, of what a column adds to the score."
+	case *model.Trees:
+		importance.Caption = "The standard deviation, over a sample of the training rows, of what the splits on a column add to the score."
 	case *model.Network:
 		importance.Caption = "The standard deviation, over a sample of the training rows, of what leaving a column out does to the score."
 	}
@@ -44,11 +46,22 @@ func (p *Page) addColumns(m *model.Model, sample *nn.Batch) {
 	if len(m.Columns()) > 1 {
 		p.add("What the model uses", "", importance)
 	}
+	p.addEffects(m, "Effects", record)
+}
+
+func (p *Page) addEffects(m *model.Model, title string, record *learn.Record) {
+	columns := slices.DeleteFunc(m.Importances(), func(c model.Importance) bool { return c.Importance == 0 })
 	switch predictor := m.Predictor.(type) {
 	case *model.Linear:
-		p.addLinearEffects(linearModel{m, predictor}, columns)
+		p.addLinearEffects(linearModel{m, predictor}, title, columns)
+	case *model.Trees:
+		p.addTreeEffects(m, predictor, title, record.TreeRows)
+	case *model.Blend:
+		for _, part := range predictor.Parts {
+			p.addEffects(part.Model, "Effects in the part "+quote(part.Predictor.ModelName()), &learn.Record{TreeRows: record.TreeRows})
+		}
 	case *model.Network:
-		p.addNetEffects(m, predictor, columns, sample)
+		p.addNetEffects(m, predictor, columns, &record.Sample)
 	}
 }
 
@@ -58,7 +71,7 @@ type linearModel struct {
 	linear *model.Linear
 }
 
-func (p *Page) addLinearEffects(m linearModel, columns []model.Importance) {
+func (p *Page) addLinearEffects(m linearModel, title string, columns []model.Importance) {
 	columns, more := firstOf(columns, maxEffects, "by importance")
 	var cards []card
 	for _, c := range columns {
@@ -72,7 +85,7 @@ func (p *Page) addLinearEffects(m linearModel, columns []model.Importance) {
 			cards = append(cards, card{Title: wordsTitle(c), Bars: bars, Caption: "Any other word adds nothing."})
 		}
 	}
-	p.add("Effects", "What each value adds to "+scoreMeaning(m)+", compared with an empty cell and with all else equal. "+
+	p.add(title, "What each value adds to "+scoreMeaning(m)+", compared with an empty cell and with all else equal. "+
 		"They describe the model, not causes, and columns that say the same thing share their effect."+more, cards...)
 }
 

@@ -41,7 +41,7 @@ func (t Training) Page() *Page {
 		p.add("How well it predicts", "This run did not measure that, since it held no rows out. Train with --validate, or run covey eval with --report on rows that the model has not seen.")
 	}
 	p.Tiles = append(p.Tiles, sizeTile(m))
-	p.addColumns(m, &t.Record.Sample)
+	p.addColumns(m, t.Record)
 	run := []fact{{Name: "Data", Value: list(t.Data)}, {Name: "Rows", Value: whole(t.Rows)}}
 	if t.Skipped > 0 {
 		run = append(run, fact{Name: "Bad rows skipped", Value: whole(t.Skipped)})
@@ -50,13 +50,13 @@ func (t Training) Page() *Page {
 	if t.Sync != nil {
 		run = append(run, fact{Name: "Sharing", Value: t.Sync.Sync + ", " + count(t.Sync.Replicas, "replica")})
 	}
-	p.add("Training", "", t.lossCard(), card{Title: "Settings", Facts: slices.Concat(run, modelFacts(m, t.Path))}, t.leaderboard(), t.meshCard(), t.workersCard())
+	p.add("Training", "", t.lossCard(), card{Title: "Settings", Facts: slices.Concat(run, modelFacts(m, t.Path))}, t.partsCard(), t.leaderboard(), t.meshCard(), t.workersCard())
 	return p
 }
 
 func (t Training) describeValidation() string {
 	switch {
-	case len(t.Validate) > 0 && (len(t.Members) > 1 || len(t.Epochs) > 1):
+	case len(t.Validate) > 0 && (len(t.Members) > 1 || len(t.Epochs) > 1 || len(t.Parts) > 1 || len(t.Record.Rounds) > 1):
 		return "Measured on " + clip(500, list(t.Validate)) + ". Those rows also guided training's choices, so new rows may do a little worse."
 	case len(t.Validate) > 0:
 		return "Measured on " + clip(500, list(t.Validate)) + "."
@@ -65,7 +65,7 @@ func (t Training) describeValidation() string {
 	switch t.Model.Predictor.(type) {
 	case *model.Network:
 		text += " They also chose the epoch to keep, so new rows may do a little worse."
-	case *model.Linear:
+	case *model.Linear, *model.Trees, *model.Blend:
 		text = "Measured on held-out rows, each scored by a fit with the same settings that had not seen it. " +
 			"Those rows also chose the settings. The saved model was then trained on every row."
 	}
@@ -106,7 +106,7 @@ func (e Evaluation) Page() *Page {
 	}
 	p.Tiles = append(p.Tiles, sizeTile(e.Model))
 	p.add("How well it predicts", "", append(qualityCards(&e.Report, e.Threshold), e.groupsCard())...)
-	p.addColumns(e.Model, nil)
+	p.addColumns(e.Model, new(learn.Record))
 	p.add("The model", "", card{Title: "Settings", Facts: append(modelFacts(e.Model, e.Path), fact{Name: "Trained on", Value: count(e.Model.Training.Rows, "row")})})
 	return p
 }
@@ -140,6 +140,10 @@ func introduce(m *model.Model) string {
 		kind = "A linear model"
 	case *model.Network:
 		kind = "A neural net"
+	case *model.Trees:
+		kind = "A model of boosted trees"
+	case *model.Blend:
+		kind = "A blend of models"
 	}
 	from := ""
 	if columns := len(m.Pipeline.Columns); columns > 1 {
@@ -180,6 +184,11 @@ func modelFacts(m *model.Model, path string) []fact {
 			fact{Name: "Layers", Value: strings.ReplaceAll(p.Layers, ",", ", ")},
 			fact{Name: "Optimizer", Value: fmt.Sprintf("%s at rate %g, in batches of %d", t.Solver, t.Rate, t.Batch)},
 			fact{Name: "Epoch kept", Value: whole(t.Iterations)})
+	}
+	for _, part := range m.Parts() {
+		if p, ok := part.Predictor.(*model.Trees); ok {
+			facts = append(facts, fact{Name: "Trees", Value: fmt.Sprintf("%s of up to %d leaves, at rate %g", whole(len(p.Trees)), p.Leaves, part.Training.Rate)})
+		}
 	}
 	return facts
 }

@@ -16,6 +16,9 @@ func (t Training) lossCard() card {
 	if len(t.Epochs) > 0 {
 		return t.epochsCard()
 	}
+	if len(t.Record.Rounds) > 0 {
+		return t.roundsCard()
+	}
 	var points []point
 	for _, o := range t.Record.Objectives {
 		points = append(points, point{X: float64(o.Iteration), Y: o.Value})

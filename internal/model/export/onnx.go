@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
 	"github.com/covey-ml/covey/internal/algo/loss"
 	"github.com/covey-ml/covey/internal/algo/task"
@@ -29,7 +30,7 @@ func ONNX(w io.Writer, m *model.Model) (inputs int, err error) {
 		return 0, errors.New("the model has no columns, so an ONNX graph would have no input to count rows by; train on columns that have values")
 	}
 	e := &exporter{m, onnx.NewGraph(m.ColumnNames()), make([]onnx.Value, columns), make([][]*feature.Term, columns), map[int]bool{}}
-	terms := slices.DeleteFunc(slices.Clone(m.Pipeline.Terms), func(t *feature.Term) bool { return t.Keys.Len() == 0 })
+	terms := withKeys(m)
 	for _, t := range terms {
 		for _, p := range t.Parts {
 			e.termsOf[p.Column] = append(e.termsOf[p.Column], t)
@@ -49,18 +50,45 @@ func ONNX(w io.Writer, m *model.Model) (inputs int, err error) {
 			return 0, err
 		}
 	}
+	// Adding to a column of zeros gives a model without weights its rows.
+	zeros := sync.OnceValue(func() onnx.Value {
+		shape := e.OpWith("Concat", axis(0), e.OpWith("Shape", []onnx.Attribute{{Name: "end", Value: 1}}, rows), e.integers(1))
+		return e.Op("Expand", e.doubles(0), shape)
+	})
+	scores, err := e.scores(m, all, zeros)
+	if err != nil {
+		return 0, err
+	}
+	e.predict(scores)
+	return inputs, e.Graph.Write(w)
+}
+
+func withKeys(m *model.Model) []*feature.Term {
+	return slices.DeleteFunc(slices.Clone(m.Pipeline.Terms), func(t *feature.Term) bool { return t.Keys.Len() == 0 })
+}
+
+// scores returns those of the model or of a part of it, given the features of its terms that have keys.
+func (e *exporter) scores(m *model.Model, all []features, zeros func() onnx.Value) (onnx.Value, error) {
 	switch p := m.Predictor.(type) {
 	case *model.Network:
-		e.predict(e.runNet(p, terms, all))
+		return e.runNet(p, withKeys(m), all), nil
 	case *model.Linear:
-		// Adding to a column of zeros gives a model without weights its rows.
-		shape := e.OpWith("Concat", axis(0), e.OpWith("Shape", []onnx.Attribute{{Name: "end", Value: 1}}, rows), e.integers(1))
-		zeros := e.Op("Expand", e.doubles(0), shape)
-		e.predict(e.Op("Add", zeros, weigh(e, terms, all, p.Weights, p.Intercepts, onnx.Double)))
-	default:
-		return 0, fmt.Errorf("a model of the type %s cannot be written as ONNX; score with covey serve", p.Type())
+		return e.Op("Add", zeros(), weigh(e, withKeys(m), all, p.Weights, p.Intercepts, onnx.Double)), nil
+	case *model.Trees:
+		return e.runTrees(m, p, all, zeros()), nil
+	case *model.Blend:
+		sum := zeros()
+		for _, part := range p.Parts {
+			terms := len(withKeys(part.Model))
+			own, err := e.scores(part.Model, all[:terms], zeros)
+			if err != nil {
+				return "", err
+			}
+			sum, all = e.Op("Add", sum, e.Op("Mul", own, e.doubles(part.Weight))), all[terms:]
+		}
+		return sum, nil
 	}
-	return inputs, e.Graph.Write(w)
+	return "", fmt.Errorf("a model of the type %s cannot be written as ONNX; score with covey serve", m.Predictor.Type())
 }
 
 // weigh returns the biases plus each feature's weights, which lie by feature, times its amount.

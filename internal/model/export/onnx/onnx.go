@@ -73,14 +73,14 @@ func NewTensor[T float32 | float64 | int64 | string](values []T, shape ...int) T
 	return Tensor(m.number(2, int64(kind)).bytes(9, raw))
 }
 
-// Attribute is a named int, list of ints, string, Type or Tensor.
+// Attribute is a named int, string, Type or Tensor, or a list of ints, float32s or strings.
 type Attribute struct {
 	Name  string
 	Value any
 }
 
 func (a Attribute) encode() message {
-	const anInt, aString, aTensor, ints = 2, 3, 4, 7
+	const anInt, aString, aTensor, floats, ints, texts = 2, 3, 4, 6, 7, 8
 	m := message{}.text(1, a.Name)
 	switch value := a.Value.(type) {
 	case int:
@@ -91,6 +91,14 @@ func (a Attribute) encode() message {
 		return m.text(4, value).number(20, aString)
 	case Tensor:
 		return m.bytes(5, value).number(20, aTensor)
+	case []float32:
+		raw, _ := binary.Append(nil, binary.LittleEndian, value) // numbers always encode
+		return m.bytes(7, raw).number(20, floats)
+	case []string:
+		for _, text := range value {
+			m = m.text(9, text)
+		}
+		return m.number(20, texts)
 	}
 	for _, x := range a.Value.([]int) {
 		m = m.number(8, int64(x))
@@ -168,7 +176,7 @@ func (g *Graph) node(output Value, op string, attributes []Attribute, inputs ...
 	for _, a := range attributes {
 		m = m.bytes(5, a.encode())
 	}
-	if op == "LabelEncoder" {
+	if op == "LabelEncoder" || op == "TreeEnsembleRegressor" {
 		m = m.text(7, mlDomain)
 	}
 	g.encoded = g.encoded.bytes(1, m)
