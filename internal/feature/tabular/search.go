@@ -159,7 +159,8 @@ func (s *search) strongest(ctx context.Context, terms []*Term, count int) (best 
 
 // choose adds crosses while they gain more than chance would. A pair that is chosen brings its triples.
 func (s *search) choose(ctx context.Context, singles []*sampled) (crosses [][]*Term, err error) {
-	mostCrosses, significant, worthwhile := int(Tune("crosses", 12)), Tune("significant", 12), Tune("worth", 3e-4)
+	const mostCrosses = 12
+	const significant, worthwhile = 12, 3e-4 // as an F ratio, and as a share of what is left
 	var open []*sampled
 	tried := map[[feature.MaxCrossed]int]bool{}
 	extend := func(base []*sampled) {
@@ -249,7 +250,7 @@ func (s *search) read(w *coder, c *sampled) ([2][]float32, error) {
 
 // describe returns a candidate's statistics.
 func (s *search) describe(w *coder, c *sampled) []float32 {
-	smoothing, half := float32(Tune("ssmooth", 5)), float32(Tune("half", 2))
+	const smoothing, half = 5, 2 // rows; the latter are those at which a count is a half
 	if w.numbers == nil {
 		w.numbers, w.codes, w.both = map[uint64]uint32{}, make([]uint32, len(s.labels)), make([]float32, 2*len(s.labels))
 	}

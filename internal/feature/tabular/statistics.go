@@ -170,7 +170,7 @@ func (s *statistics) floats(t tally) (weight, sum float64) {
 
 // chooseSmoothing takes the ratio of the variance within keys to that between them, by the method of moments.
 func (s *statistics) chooseSmoothing(mass, variance float64) {
-	least, most := Tune("minsmooth", 1), Tune("maxsmooth", 30)
+	const least, most = 1.0, 30.0
 	var explained, keys, squares float64
 	for _, t := range s.totals {
 		if weight, sum := s.floats(t); weight > 0 {
@@ -208,7 +208,7 @@ func (s *statistics) rank(bins []uint8) {
 // meanEdges parts the keys' means into bins of about equal weight. An edge lies midway between two means, so that
 // a key's folds seldom fall into different bins, from which a tree could tell their own labels.
 func (s *statistics) meanEdges() []float32 {
-	bins := int(Tune("meanbins", 31))
+	const bins = 31
 	weights := map[float32]int64{}
 	for _, t := range s.totals[1:] {
 		if t.weight > 0 {

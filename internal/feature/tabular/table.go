@@ -8,9 +8,7 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"os"
 	"slices"
-	"strconv"
 
 	"github.com/covey-ml/covey/internal/algo/tree"
 	"github.com/covey-ml/covey/internal/base/kernel"
@@ -105,6 +103,7 @@ func (t *Table) Release() int64 {
 // Plan returns the parts that make the terms of the columns. If later rows are to be predicted, no term
 // names a day, and spans of time are long.
 func (t *Table) Plan(later bool) (parts []feature.Part) {
+	const longSpans = 16
 	keyed := t.HasKeys()
 	for column, c := range t.Pipeline.Columns {
 		l := t.levels[column]
@@ -120,7 +119,7 @@ func (t *Table) Plan(later bool) (parts []feature.Part) {
 			add(feature.Weekday)
 			add(feature.Month)
 			if later {
-				add(feature.Bins, thin(l.Edges, int(Tune("timebins", 16)))...)
+				add(feature.Bins, thin(l.Edges, longSpans)...)
 				continue
 			}
 			add(feature.Bins, l.Edges...)
@@ -339,12 +338,4 @@ func (term *Term) Distinct() (n int) {
 		}
 	}
 	return n
-}
-
-// Tune is temporary.
-func Tune(name string, x float64) float64 {
-	if y, err := strconv.ParseFloat(os.Getenv("T_"+name), 64); err == nil {
-		return y
-	}
-	return x
 }

@@ -39,6 +39,7 @@ func variations(t *testing.T, in ingest.Input) map[string]variation {
 		"bins":     {keeps: true}, "ngrams": {value: "1", keeps: true}, "min-count": {value: "30", keeps: true},
 		"l1": {value: "0.5", keeps: true}, "l2": {value: "7", keeps: true}, "no-intercept": {keeps: true},
 		"solver": {needs: "l1=1 l2="}, "model": {value: "mlp", needs: "l2=", keeps: true},
+		"leaves": {value: "3", keeps: true},
 		"layers": {value: "3,tanh", keeps: true}, "optimizer": {value: "adagrad", keeps: true},
 		"rate": {value: "0.03", keeps: true}, "batch": {keeps: true}, "momentum": {value: "0.5", needs: "optimizer=sgd"},
 		"vectors": {value: writeFile(t, "words.txt", "good 1 0\nbad 0 1\n"), keeps: true},
@@ -62,6 +63,9 @@ func variations(t *testing.T, in ingest.Input) map[string]variation {
 		"label-from": {value: "name", needs: gossip}, // alone it would need a file for each class
 	}
 }
+
+// ofTrees has the options that are tried with trees too.
+var ofTrees = strings.Fields("trees leaves rate seed label weight class-weight loss ignore min-count half-life holdout validate")
 
 func optionRows(rows int) string {
 	text := "label,other,w,x,town,day,note\n"
@@ -105,11 +109,14 @@ func TestEveryOptionReachesCheckpointsInitAndMeshes(t *testing.T) {
 			}
 			change := flags(" " + option.Name + "=" + v.value)
 			checked := 0
-			for _, learner := range []flags{"l2=1 ", "model=mlp epochs=2 ", "model=mlp epochs=2 sync=gossip "} {
+			for _, learner := range []flags{"l2=1 ", "model=mlp epochs=2 ", "model=mlp epochs=2 sync=gossip ", "model=trees trees=3 "} {
 				base := learner + v.needs
 				job := jobOf(t.Context(), fromFiles(path), base+change)
 				if trainer.Check(&job) != nil || configtest.Train(string(base)).Check() != nil {
 					continue // the option is for another learner
+				}
+				if strings.Contains(string(learner), "trees") && !slices.Contains(ofTrees, option.Name) {
+					continue
 				}
 				checked++
 				if config.Sync.Get(job.Options) == config.Gossip {
@@ -158,6 +165,9 @@ func checkInherited(t *testing.T, fit func(flags) (*learn.Result, error), base, 
 		var terms []string
 		for _, term := range m.Pipeline.Terms {
 			terms = append(terms, m.Pipeline.Title(term))
+		}
+		if trees, ok := m.Predictor.(*model.Trees); ok { // which grow in number, and may read more terms
+			return []any{how, m.Label, m.Loss, m.Threshold, m.Layout, m.Pipeline.Columns, trees.Leaves}
 		}
 		return []any{how, m.Label, m.Loss, m.Threshold, m.Layout, m.Pipeline.Columns, terms, m.Predictor.ModelName(), m.Parameters()}
 	}

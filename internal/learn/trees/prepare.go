@@ -90,7 +90,7 @@ func (t *training) tabulate(ctx context.Context, schema *featurize.Schema) error
 	if t.job.Prior != nil {
 		kept = t.job.Prior.Pipeline
 	}
-	design, levels, err := featurize.Tabulate(ctx, schema, int(tabular.Tune("bins", bins)), kept)
+	design, levels, err := featurize.Tabulate(ctx, schema, bins, kept)
 	if err != nil {
 		return err
 	}

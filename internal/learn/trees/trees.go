@@ -93,13 +93,12 @@ func (t *training) free() int64 {
 	return t.env.Budget.Free() - resident
 }
 
-// finish grows the chosen trees on every row, unless they have been, and fills the result.
-func (t *training) finish(ctx context.Context, chosen *trial) (err error) {
-	r, final := &t.result, chosen.stage
-	if final == nil {
-		if final, err = t.refit(ctx, chosen); err != nil {
-			return err
-		}
+// finish grows the chosen trees on every row, and fills the result.
+func (t *training) finish(ctx context.Context, chosen *trial) error {
+	r := &t.result
+	final, err := t.refit(ctx, chosen)
+	if err != nil {
+		return err
 	}
 	defer final.close()
 	if r.Model, err = t.finalModel(ctx, final, chosen.rounds); err != nil {
