@@ -209,3 +209,13 @@ wait
 		t.Errorf("%d models were kept (%v), and the engine got %q", len(kept), err, given)
 	}
 }
+
+func TestLosingAWorkerGivesTheSameTrees(t *testing.T) {
+	skipIfShort(t)
+	t.Parallel()
+	const train = clickLog + " --model trees --trees 600 --leaves 4"
+	j := startLine(t, jobFolder(t), "covey train %s -o m --json --engine local --workers 3 --checkpoint saved", train)
+	j.untilFile("saved/iteration-0100.covey")
+	j.signalWorker(1, syscall.SIGKILL)
+	j.want(0, `resuming training after \d+ rounds`).wantCluster(3, 1).wantModelOf(train)
+}

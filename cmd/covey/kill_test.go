@@ -72,6 +72,7 @@ func TestKillsDamageNothingAndResumeToTheSameModel(t *testing.T) {
 		{"import", spilledRows, spillingCommands["import"]},
 		{"net", 1000, "train d.csv --layers 32,relu,dropout:0.2 --epochs 6 -o out/m" + resuming},
 		{"search", 300, "train d.csv --iterations 4 -o out/m --report out/report.html" + resuming},
+		{"auto", 300, "train d.csv --model auto --trees 120 --l2 1 --iterations 2 -o out/m" + resuming},
 		{"set", 300, "train d.csv --l2 1,2,3,4 -o out/m --keep-models out/kept"},
 		{"embed", 2000, "embed d.csv --text note --sample 0 --epochs 6 -o out/m" + resuming},
 	} {

@@ -21,9 +21,7 @@ type Settings struct {
 	// Thinning is how many times the mean gradient a row needs to be sure of a place in a tree's sample.
 	// With 0 all rows have one.
 	Thinning float64
-	// Noise blurs the gains of a leaf's inputs, in units of what chance alone gains.
-	Noise float64
-	Seed  uint64
+	Seed     uint64
 }
 
 // Booster adds trees to the scores of some data. All ranks must make the same calls.
@@ -127,7 +125,7 @@ func (g *groupState) init(group *Group, start []float64, allRows int64, w *scrat
 // Scores returns those of a group's rows by output, Padded. Changes count from the next Evaluate.
 func (b *Booster) Scores(group int) [][]float32 { return b.groups[group].scores }
 
-// eachGroup runs body on the groups, in parallel if there is enough to do.
+// eachGroup runs body on the groups in parallel.
 func (b *Booster) eachGroup(ctx context.Context, body func(w *scratch, g *groupState) error) error {
 	return b.workers.ForErr(ctx, len(b.groups), func(worker, i int) error {
 		if b.groups[i].Rows == 0 {

@@ -1,8 +1,8 @@
 package tree
 
 import (
-	"bytes"
 	"encoding/binary"
+	"math"
 	"slices"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
@@ -94,7 +94,12 @@ func read[T any](b spill.Blob, buffer *[]byte) ([]T, error) {
 }
 
 // HeldGroup returns a group that is validated on and not trained on, so that it needs no records.
-func HeldGroup(columns [][]byte, labels, weights []float32, pool *spill.Pool) (g Group, err error) {
+func HeldGroup(columns [][]byte, labels, weights []float32, pool *spill.Pool) (Group, error) {
+	keys := slices.Repeat([]uint32{math.MaxUint32}, Padded(len(labels)))
+	return newGroup(columns, keys, labels, make([]float32, len(labels)), weights, pool)
+}
+
+func newGroup(columns [][]byte, keys []uint32, labels, weights, held []float32, pool *spill.Pool) (g Group, err error) {
 	put := func(data []byte) (blob spill.Blob) {
 		if err == nil {
 			blob, err = pool.Put(data)
@@ -103,11 +108,29 @@ func HeldGroup(columns [][]byte, labels, weights []float32, pool *spill.Pool) (g
 	}
 	rows := len(labels)
 	g = Group{
-		Rows: rows, Keys: put(bytes.Repeat([]byte{0xff}, 4*Padded(rows))), Labels: put(kernel.View[byte](labels)),
-		Weights: put(make([]byte, 4*rows)), Held: put(kernel.View[byte](weights)),
+		Rows: rows, Keys: put(kernel.View[byte](keys)), Labels: put(kernel.View[byte](labels)),
+		Weights: put(kernel.View[byte](weights)), Held: put(kernel.View[byte](held)),
 	}
 	for _, column := range columns {
 		g.Columns = append(g.Columns, put(append(column, make([]byte, Padded(rows)-rows)...)))
 	}
 	return g, err
+}
+
+// SmallData returns the data of one group, on one rank.
+func SmallData(columns [][]byte, labels, weights, held []float32, pool *spill.Pool) (*Data, error) {
+	keys := make([]uint32, Padded(len(labels)))
+	for row := range keys {
+		keys[row] = uint32(kernel.Scramble(uint64(row) + 1))
+	}
+	g, err := newGroup(columns, keys, labels, weights, held, pool)
+	if err != nil {
+		return nil, err
+	}
+	err = g.Transpose(pool, new([]byte))
+	d := &Data{Stride: Stride(len(columns)), Groups: []Group{g}, Rows: int64(g.Rows)}
+	for _, column := range columns {
+		d.Bins = append(d.Bins, int(slices.Max(column))+1)
+	}
+	return d, err
 }

@@ -21,7 +21,6 @@ type grower struct {
 	seed      uint64
 	quantizer kernel.Quantizer
 	search    kernel.Search
-	noise     float32
 }
 
 type leaf struct {
@@ -32,9 +31,9 @@ type leaf struct {
 
 // candidate is the best split of an input. Its gain is 0 if there is none.
 type candidate struct {
-	gain, blurred float32
-	input         int
-	missingHigh   bool
+	gain        float32
+	input       int
+	missingHigh bool
 }
 
 // sliceInputs is how many inputs one task searches.
@@ -100,12 +99,11 @@ func (g *grower) start(output int) {
 	}
 	g.tree, g.seed = Tree{}, kernel.Scramble(kernel.Scramble(g.Seed)+uint64(len(g.Trees))+1)
 	g.quantizer = g.Booster.quantizer(output, g.seed)
-	rScale, hScale, s := float64(g.quantizer.RScale), float64(g.quantizer.HScale), g.sizes[output]
+	hScale := float64(g.quantizer.HScale)
 	g.search = kernel.Search{
 		Penalty:  float32(min(max(g.Penalty*hScale, 1), 1<<50)),
 		TooLight: int32(min(max(g.MinCurvature*hScale, fewestUnits), math.MaxInt32)),
 	}
-	g.noise = float32(min(g.Noise*(s.meanR*rScale)*(s.meanR*rScale)/(s.meanH*hScale), 1<<60))
 }
 
 // value returns what a leaf adds to the score: a share of Newton's step, which is bounded where the
@@ -214,7 +212,7 @@ func (g *grower) settle(ctx context.Context, small, large *leaf) error {
 	small.best, large.best = candidate{}, candidate{}
 	for _, best := range g.choices {
 		for side, l := range [2]*leaf{small, large} {
-			if best[side].blurred > l.best.blurred {
+			if best[side].gain > l.best.gain {
 				l.best = best[side]
 			}
 		}
@@ -281,8 +279,7 @@ func (g *grower) try(best *candidate, l *leaf, input, side int) {
 		}
 	}
 	c.gain -= float32(r) * float32(r) / (float32(h) + search.Penalty)
-	c.blurred = c.gain + float32(g.noise*(float32(draw>>48)/(1<<16)))
-	if c.gain > 0 && c.blurred > best.blurred {
+	if c.gain > best.gain {
 		*best = c
 	}
 }

@@ -210,6 +210,9 @@ func (t *training) finish(ctx context.Context, ranked []*candidate) error {
 	}
 	t.warnOfOutcome(best.fits[0])
 	t.warnOfConstant(best)
+	if err := t.suggestTrees(ctx, best); err != nil {
+		return err
+	}
 	return t.warnOfLeak(ctx, best)
 }
 

@@ -33,6 +33,7 @@ func FuzzTrainedModels(f *testing.F) {
 	r := run.Runtime{Threads: 1, Memory: 1 << 30}
 	for _, o := range []flags{
 		"label=y columns=age,town,note,when,basket text=note l2=1 cross=town:age",
+		"label=class columns=age,town,when model=trees trees=2 cross=town:age",
 		"label=class columns=age,town layers=2,relu,dropout:0.5 epochs=1",
 		"label=amount columns=pixels numeric=pixels layers=image:3x3,pad:1,conv:2x2,pool:2,tanh epochs=1",
 		flags("label=y columns=note text=note layers=embed:2,sigmoid epochs=1 vectors=" + vectors),
