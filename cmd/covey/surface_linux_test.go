@@ -42,6 +42,8 @@ inspect two.covey
 inspect many.covey
 inspect huber.covey
 inspect net.covey
+train clicks.csv --label clicked --model auto --trees 50 --l2 30 -o auto.covey
+inspect auto.covey
 export two.covey -o weights.csv
 train clicks.csv --label clicked --columns site --l2 1 -o site.covey
 export site.covey --format onnx -o site.onnx

@@ -18,7 +18,7 @@ import (
 
 // averages reports whether a term's keys have too few rows each to be ranked by a mean that has their own labels.
 func (t *Table) averages(term *Term) bool {
-	const few, rowsEach = 4, 1000
+	const few, rowsEach = 4, 100
 	keys := term.Keys.Len()
 	return !term.Ordered && keys > few && (keys >= math.MaxUint8 || int64(keys)*rowsEach > t.Live)
 }

@@ -124,7 +124,7 @@ func checkpointedJobs(t testing.TB) []checkpointed {
 		training("set", 0, "l2=0.1,1 keep-models=kept iterations=", 2),
 		training("net", 4, "layers=2,tanh optimizer=adam batch=8 epochs=", 3),
 		{"vectors", 1, embedding},
-		training("trees", 0, "model=trees leaves=3 trees=", 2),
+		training("trees", 0, "model=trees leaves=3 trees=", 101),
 		training("search", 0, "cross=auto iterations=", 2),
 	}
 }

@@ -241,8 +241,10 @@ func TestSameModelInEveryBuild(t *testing.T) {
 	skipIfShort(t)
 	in := fromFiles(importStore(t, fromRows(mixedRows(3001, 2))))
 	digests := func(threads int) (lines string) {
-		for _, r := range recipes() {
-			r.flags += " iterations=25"
+		for _, r := range append(recipes(), treeRecipes()...) {
+			if !strings.Contains(string(r.flags), "model=trees") {
+				r.flags += " iterations=25"
+			}
 			lines += fmt.Sprintf("%x %s\n", sha256.Sum256(modelBytes(t, train(t, threads, in, r.flags).Model)), r.name)
 		}
 		return lines

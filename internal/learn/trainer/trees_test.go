@@ -48,7 +48,7 @@ func tested(t *testing.T, m *model.Model, rows []row) float64 {
 func treeRecipes() []recipe {
 	return []recipe{
 		{"trees", predicting("y", "w", "note", "tags", "basket") + " model=trees trees=4 holdout=last"},
-		{"trees for classes", predicting("class", "", "note", "tags", "basket") + " model=trees trees=2 cross=town:when.day"},
+		{"trees for classes", predicting("class", "", "note", "tags", "basket") + " model=trees trees=2 cross=town:when.weekday"},
 		{"blend", predicting("amount", "w", "note", "tags") + " model=auto trees=4 l2=2 iterations=3 cross=none"},
 	}
 }
