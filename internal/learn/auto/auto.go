@@ -114,7 +114,11 @@ func join(ctx context.Context, env *run.Env, all []*fitted) (_ *learn.Result, er
 	r.Solving, r.Passes = 0, 0
 	for _, p := range all {
 		r.Solving, r.Passes = r.Solving+p.Solving, r.Passes+p.Passes
-		r.Parts = append(r.Parts, learn.Part{Name: p.name, Weight: p.weight, Validation: p.Validation})
+		part := learn.Part{Name: p.name, Weight: p.weight}
+		if p.Validation != nil {
+			part.Validation = new(p.Validation.Summary())
+		}
+		r.Parts = append(r.Parts, part)
 	}
 	if len(kept) > 1 {
 		var parts []model.Part
