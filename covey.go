@@ -105,17 +105,44 @@ func (m *Model) Predict(row Row) (Prediction, error) {
 	if err != nil {
 		return Prediction{}, err
 	}
+	return m.prediction(scores, make([]float64, len(m.model.Label.Classes))), nil
+}
+
+// prediction turns a row's scores into a Prediction, whose Probabilities it writes into the given room.
+func (m *Model) prediction(scores, room []float64) Prediction {
 	p := m.model.Predict(scores, m.model.Threshold)
-	switch classes := m.model.Label.Classes; m.model.Task() {
-	case task.Regression:
-		return Prediction{Value: p.Value}, nil
-	case task.Binary:
-		both := []float64{1 - p.Value, p.Value}
-		return Prediction{Class: classes[p.Class], Probability: p.Value, Probabilities: both}, nil
-	default:
-		all := slices.Clone(p.Probabilities)
-		return Prediction{Class: classes[p.Class], Probability: p.Value, Probabilities: all}, nil
+	if p.Class < 0 {
+		return Prediction{Value: p.Value}
 	}
+	if copy(room, p.Probabilities) == 0 {
+		room[0], room[1] = 1-p.Value, p.Value
+	}
+	return Prediction{Class: m.model.Label.Classes[p.Class], Probability: p.Value, Probabilities: room}
+}
+
+// PredictCandidates scores rows that have the values of one context, such as a user's, beside their own, such as
+// an item's. It gives what [Model.Predict] would for each whole row, up to rounding, but reads the context
+// and computes its share of the score only once. A column may be in the context or in a candidate, not in
+// both, unless it is sparse.
+func (m *Model) PredictCandidates(context Row, candidates []Row) ([]Prediction, error) {
+	if m == nil || m.model == nil {
+		return nil, errEmpty
+	}
+	scorer := m.scorers.Get().(*model.Scorer)
+	defer m.scorers.Put(scorer)
+	if err := scorer.SetContext(context); err != nil {
+		return nil, fmt.Errorf("context: %w", err)
+	}
+	classes := len(m.model.Label.Classes)
+	predictions, room := make([]Prediction, len(candidates)), make([]float64, classes*len(candidates))
+	for i, candidate := range candidates {
+		scores, err := scorer.Candidate(candidate)
+		if err != nil {
+			return nil, fmt.Errorf("candidate %d: %w", i, err)
+		}
+		predictions[i] = m.prediction(scores, room[i*classes:][:classes:classes])
+	}
+	return predictions, nil
 }
 
 // Ranked is a class with its probability.

@@ -14,7 +14,24 @@ func downpourSuite(s *session) {
 	}
 	s.downpourSpeed()
 	s.downpourAccuracy()
+	s.downpourOnMany()
 	s.downpourScaling()
+}
+
+func (s *session) downpourOnMany() {
+	const train = "covey train " + fashionTrain + " --model cnn -o net.covey --json "
+	s.table("Run on", "Epoch kept", "Test accuracy")
+	accuracy := func(name, flags string) float64 {
+		trained := s.once("%s", train+flags)
+		x := s.netAccuracy(trained, fashionTest)
+		s.row(name, grouped(s.number(trained, "iterations")), score(x))
+		return x
+	}
+	alone := accuracy("One machine", fmt.Sprint("--threads ", s.threads))
+	for _, workers := range []int{8, 16} {
+		name := fmt.Sprintf("%d workers", workers)
+		s.atMost("Accuracy lost to Downpour on Fashion-MNIST, on "+name, alone-accuracy(name, downpourOn(workers)), 0.01, score)
+	}
 }
 
 func (s *session) downpourSpeed() {

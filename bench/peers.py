@@ -108,6 +108,17 @@ def logistic(data: str, l2: str) -> None:
     print(json.dumps({"seconds": time.perf_counter() - start}))
 
 
+def rank(scores: str, group: str, label: str) -> None:
+    """Print scikit-learn's mean NDCG at 10 and AUC over the groups of a file of predictions."""
+    import pandas
+    from sklearn.metrics import ndcg_score, roc_auc_score
+
+    groups = [rows for _, rows in pandas.read_csv(scores, float_precision="round_trip").groupby(group)]
+    ndcg = sum(ndcg_score([rows[label]], [rows["probability"]], k=10) for rows in groups)
+    auc = sum(roc_auc_score(rows[label], rows["probability"]) for rows in groups)
+    print(json.dumps({"ndcg": ndcg / len(groups), "auc": auc / len(groups)}))
+
+
 def versions() -> None:
     """Print the peers' versions on one line."""
     names = ["liblinear-multicore", "vowpalwabbit", "pyarrow", "pandas", "scikit-learn"]
@@ -122,6 +133,7 @@ COMMANDS: dict[str, Callable[..., None]] = {
     "table-to-parquet": table_to_parquet,
     "floats": floats,
     "logistic": logistic,
+    "rank": rank,
     "versions": versions,
 }
 

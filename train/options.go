@@ -61,9 +61,11 @@ type Options struct {
 	// Both are chosen by validation by default.
 	Trees, Leaves int
 
-	// Model is "linear", "trees", "auto", "mlp" or "cnn". Layers, such as "dense:128,relu", replaces a net's hidden
+	// Model is "linear", "trees", "auto", "mlp", "cnn" or "fm". Layers, such as "dense:128,relu", replaces a net's hidden
 	// layers, and Vectors is a file of word vectors for it to start from.
 	Model, Layers, Vectors string
+	// Factors is how many a value has in a factorisation machine.
+	Factors int
 	// Epochs is the most passes of a net over its rows, and Batch is the rows of one step.
 	Epochs, Batch int
 	// Optimizer is "sgd", "adagrad" or "adam".

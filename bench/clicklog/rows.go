@@ -45,3 +45,20 @@ func Touch(rows []map[string]any) (sum int) {
 	}
 	return sum
 }
+
+// Candidates returns one row without the columns of its ad, and those columns of so many other rows.
+func Candidates(ads int, seed uint64) (context map[string]any, candidates []map[string]any) {
+	const ad = 1 // the entity
+	rows := Rows(ads, seed, false)
+	for _, row := range rows {
+		candidate := map[string]any{}
+		for c, column := range columns {
+			if name := "C" + strconv.Itoa(c+1); column.entity == ad {
+				candidate[name] = row[name]
+				delete(row, name)
+			}
+		}
+		candidates = append(candidates, candidate)
+	}
+	return rows[0], candidates
+}

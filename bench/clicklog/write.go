@@ -84,6 +84,27 @@ func appendVW(b []byte, r *row) []byte {
 	return append(b, '\n')
 }
 
+// Namespaces has a letter for each column, in order.
+const Namespaces = "abcdefghijklmABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+// VWByColumn is VW with each column in a namespace of its own.
+func VWByColumn() Format { return Format{appendRow: appendVWByColumn} }
+
+func appendVWByColumn(b []byte, r *row) []byte {
+	b = appendLabel(b, r, "-1")
+	for c, n := range r.count {
+		if n >= 0 {
+			b = strconv.AppendInt(append(b, ' ', '|', Namespaces[c], ' ', 'b'), int64(bucket(n)), 10)
+		}
+	}
+	for c, v := range r.category {
+		if v != 0 {
+			b = appendHex(append(b, ' ', '|', Namespaces[counts+c], ' '), v)
+		}
+	}
+	return append(b, '\n')
+}
+
 // LIBSVM returns formats with a feature for each category and for each bit length of a count.
 // Training rows give features their ids, from 1 as they are met. Test rows, written afterwards,
 // use those ids and leave out the features that have none.

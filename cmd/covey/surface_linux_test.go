@@ -31,7 +31,7 @@ train clicks.csv --label clicked --l2 1,2 --cost fn=5 --class-weight 0=2 -o cost
 train clicks.csv --label clicked --group site -o groups.covey
 train users.csv --label y -o users.covey
 eval costs.covey clicks.csv --by device
-eval two.covey clicks.csv
+eval two.covey clicks.csv --group site
 eval huber.covey clicks.csv
 eval counts.covey clicks.csv
 import clicks.csv -o clicks.store

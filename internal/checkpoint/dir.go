@@ -150,6 +150,39 @@ func (d *Dir) Restore(ctx context.Context, stage string, decode func(*container.
 	return nil
 }
 
+// RestoreIndex is Restore for a state that may be too large to hold. All ranks get its index, but only rank 0
+// its file, which that reads as it goes.
+func (d *Dir) RestoreIndex(ctx context.Context, stage string, decode func(*container.Reader, *container.Decoder) error) error {
+	if !d.resume && !d.restarted {
+		return nil
+	}
+	var file *container.Reader
+	var index []byte
+	name := d.folder
+	if d.Writes() {
+		name = d.stateFile(stage)
+		content, err := d.env.Files.Open(ctx, name)
+		if err == nil {
+			defer content.Close()
+			file, index, err = container.Open(content, content.Size(), container.Checkpoint, version)
+		}
+		if err == nil && len(index) == 0 {
+			err = container.ErrDamaged
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%s: %w", name, err)
+		}
+	}
+	all, err := d.env.Ranks.AllGather(ctx, index)
+	if err != nil || len(all[0]) == 0 {
+		return err
+	}
+	if err := decode(file, container.NewDecoder(all[0])); err != nil {
+		return fmt.Errorf("%s: %w", name, err)
+	}
+	return nil
+}
+
 // Charge counts time against what automatic checkpoints may take.
 func (d *Dir) Charge(spent time.Duration) { d.spent += spent }
 
@@ -172,16 +205,22 @@ type Encode func(file *container.Writer, index *container.Encoder)
 
 // CollectAndSave saves a state that all ranks must first collect, if rank 0 finds it due.
 func (d *Dir) CollectAndSave(ctx context.Context, stage string, collect func(context.Context) error, encode Encode) error {
+	if due, err := d.Collect(ctx, collect); err != nil || !due || !d.Writes() {
+		return err
+	}
+	return d.Save(ctx, stage, encode)
+}
+
+// Collect has all ranks collect a state if rank 0 finds one due, and reports whether it does.
+func (d *Dir) Collect(ctx context.Context, collect func(context.Context) error) (bool, error) {
 	due, err := d.env.Count(ctx, d.Writes() && d.Due(false))
 	if err != nil || due == 0 {
-		return err
+		return false, err
 	}
 	start := d.env.Now()
-	if err := collect(ctx); err != nil || !d.Writes() {
-		return err
-	}
+	err = collect(ctx)
 	d.Charge(d.env.Now().Sub(start))
-	return d.Save(ctx, stage, encode)
+	return true, err
 }
 
 // Save writes a stage's state. An interrupt does not cut it short.

@@ -63,6 +63,8 @@ func (a *app) evalCommand() *cobra.Command {
 	})
 	cmd.Flags().SortFlags = false
 	cmd.Flags().StringVar(&o.By, "by", "", "also measure the rows of each value of `COLUMN`")
+	cmd.Flags().StringVar(&o.Group, "group", "", "also measure how the rows are ranked within each value of `COLUMN` "+
+		"(default: LIBSVM's qid)")
 	a.addThreshold(cmd.Flags())
 	cmd.Flags().UintVar(&words, "words", 300_000, "of word vectors, score only the first `N`; 0 is all")
 	html.add(cmd.Flags())
@@ -75,6 +77,9 @@ func describeMetrics(p *page, rowsTitle string, r *metric.Report) {
 	rows := []row{{rowsTitle, r.Rows}}
 	if r.ClassWeighted != nil {
 		rows[0] = append(rows[0], "with class weights")
+	}
+	if r.Groups > 0 {
+		rows = append(rows, row{"groups", r.Groups})
 	}
 	for _, name := range r.Names() {
 		cells := row{name.Title, name.Of(r)}

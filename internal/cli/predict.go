@@ -68,6 +68,7 @@ func (a *app) predictCommand() *cobra.Command {
 	f.StringSliceVar(&o.Keep, "keep", nil, "copy these `COLUMNS` of the input before the prediction")
 	f.IntVar(&o.Explain, "explain", 0, "add each row's `N` largest contributions")
 	f.IntVar(&o.Top, "top", 0, "write only the `K` most probable classes, each with its probability")
+	f.StringVar(&o.Group, "group", "", "with --top, write instead the K best rows for each value of `COLUMN`")
 	a.addThreshold(f)
 	a.addGroup(f, config.ReadingGroup)
 	return cmd

@@ -130,21 +130,21 @@ func (t *trainCall) checkOutputs(ctx context.Context, inputs []string) error {
 
 // trainRank is one rank's part. All get the same model, and rank 0 saves it.
 func (a *app) trainRank(ctx context.Context, r run.Runtime, t *trainCall) error {
-	t.job.Input.Shared = r.Ranks.Size() > 1
+	t.job.Input.Shared, t.job.Streams = r.Ranks.Size() > 1, true
 	trained, err := trainer.Train(ctx, r, t.job)
 	if err != nil {
 		return err
 	}
 	t.traffic, err = a.traffic(ctx, r)
-	if err != nil || r.Ranks.Rank() > 0 {
+	if err != nil {
 		return err
 	}
-	if folder := config.KeepModels.Get(a.options); folder != "" {
+	if folder := config.KeepModels.Get(a.options); folder != "" && r.Ranks.Rank() == 0 {
 		if err := keepModels(ctx, r.Files, folder, trained.Members); err != nil {
 			return err
 		}
 	}
-	if err := r.Files.Write(ctx, t.output, trained.Model.Write); err != nil {
+	if err := trained.Save(ctx, r, t.output); err != nil || r.Ranks.Rank() > 0 {
 		return err
 	}
 	return a.presentTrained(ctx, r, trained, t)

@@ -32,7 +32,7 @@ var (
 
 func declareInterval(group *Group, sync Key[string], name, action string, steps int) Key[int] {
 	return declare(group, steps, Option{
-		Name: name, Help: "under downpour, " + action + " every `N` steps", Range: between(1, 1000), Checkpoint: MayChange,
+		Name: name, Auto: when(steps > 1, "%d, and less while the steps are few", steps), Help: "under downpour, " + action + " every `N` steps", Range: between(1, 1000), Checkpoint: MayChange,
 		Rule: func(o *Values, _ any) string {
 			return when(sync.Get(o) != Downpour, "--%s needs --sync downpour", name)
 		},

@@ -48,6 +48,7 @@ const (
 	LinearModel = "linear"
 	MLP         = "mlp"
 	CNN         = "cnn"
+	FM          = "fm"
 )
 
 var (
@@ -55,7 +56,7 @@ var (
 		"is for linear models; a net takes --epochs, --rate and dropout in --layers, and trees take --trees and --leaves"}
 	linearAlone = &Learners{[]string{LinearModel}, linear.Advice}
 	stepped     = &Learners{slices.Concat(nets.Models, trees.Models), "is for nets and trees; add --model mlp or --model trees, or drop it"}
-	nets        = &Learners{[]string{MLP, CNN}, "is for nets; add --model mlp, or drop it"}
+	nets        = &Learners{[]string{MLP, CNN, FM}, "is for nets; add --model mlp, or drop it"}
 )
 
 // ModelName returns the value of --model that the options give or imply, or "" while that awaits --init.
@@ -77,7 +78,7 @@ var (
 		Name: "seed", Help: "seed the hold-out, the order of training and first weights with `N`",
 	})
 	Model = declare(GeneralGroup, LinearModel, Option{
-		Name: "model", Help: "the `KIND` of model", Choices: []string{LinearModel, TreesModel, AutoModel, MLP, CNN},
+		Name: "model", Help: "the `KIND` of model", Choices: []string{LinearModel, TreesModel, AutoModel, MLP, CNN, FM},
 		Checkpoint: ByEffect, FixedInNets: true,
 		Inherit: func(m *model.Model, _ *Values) any { return m.Predictor.ModelName() },
 	})
@@ -200,7 +201,12 @@ var DefaultRates = map[nn.Method]float64{nn.Adam: 0.001, nn.Adagrad: 0.02, nn.SG
 var DefaultOptimizers = map[string]nn.Method{AllReduce: nn.Adam, Downpour: nn.Adagrad, Gossip: nn.SGD}
 
 // OptimizerOf returns a net's optimiser.
-func OptimizerOf(o *Values) nn.Method { return Optimizer.Or(o, DefaultOptimizers[Sync.Get(o)]) }
+func OptimizerOf(o *Values) nn.Method {
+	if ModelName(o) == FM {
+		return Optimizer.Or(o, nn.Adagrad)
+	}
+	return Optimizer.Or(o, DefaultOptimizers[Sync.Get(o)])
+}
 
 // The options of nets.
 var (
@@ -208,10 +214,16 @@ var (
 		Name: "layers", Help: "a net's hidden layers, as a `SPEC` such as conv:32x3,relu,pool:2,dense:128,relu,dropout:0.3",
 		For: nets, Checkpoint: ByEffect, FixedInNets: true,
 	})
+	Factors = declare(NetGroup, 0, Option{
+		Name: "factors", Help: "give each value `K` factors under --model fm", Auto: "15, or 31 for a few columns",
+		For: &Learners{[]string{FM}, "needs --model fm"}, Range: between(1, 1024), Checkpoint: ByEffect, FixedInNets: true,
+	})
 	Vectors = declare(NetGroup, "", Option{
 		Name: "vectors", Help: "start a net's words from the word vectors in `FILE`",
 		For: nets, Checkpoint: ByEffect, Agreement: SameContent, FixedInNets: true,
-		Rule: func(o *Values, _ any) string { return when(ModelName(o) == CNN, "--vectors needs --model mlp") },
+		Rule: func(o *Values, _ any) string {
+			return when(ModelName(o) == CNN || ModelName(o) == FM, "--vectors needs --model mlp")
+		},
 	})
 	Epochs = declare(NetGroup, 0, Option{
 		Name: "epochs", Help: "stop a net after `N` passes at most", Auto: "20, and more for little data",
@@ -223,7 +235,7 @@ var (
 		Inherit: func(m *model.Model, _ *Values) any { return unlessZero(m.Training.Batch) },
 	})
 	Optimizer = declare(NetGroup, nn.Method(""), Option{
-		Name: "optimizer", Help: "a net's `OPTIMIZER`", Auto: "adam; adagrad under downpour, and sgd under gossip",
+		Name: "optimizer", Help: "a net's `OPTIMIZER`", Auto: "adam; adagrad for fm and under downpour, and sgd under gossip",
 		Choices: names(nn.SGD, nn.Adagrad, nn.Adam), For: nets,
 		Inherit: func(m *model.Model, o *Values) any { return only(keepsOptimizer(m, o), nn.Method(m.Training.Solver)) },
 	})

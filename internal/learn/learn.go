@@ -34,7 +34,9 @@ type Job struct {
 	LastGood string
 	// Record asks for Result.Record.
 	Record bool
-	Mesh   Mesh
+	// Streams says that the caller takes the model through Result.Save, so its parameters may stay on the ranks.
+	Streams bool
+	Mesh    Mesh
 
 	// Prior is the model of --init, or nil, and Hints is what is known of the data before it is
 	// read. Package trainer sets both.

@@ -1,6 +1,7 @@
 package learn
 
 import (
+	"context"
 	"fmt"
 	"time"
 
@@ -34,6 +35,21 @@ type Result struct {
 	Record     *Record // with Job.Record
 	Solving    time.Duration
 	Passes     int // iterations of all fits together
+	// Gather is set if the model's parameters are spread over the ranks, under Job.Streams. All of them call it,
+	// and rank 0 is given a model that can be written meanwhile.
+	Gather func(ctx context.Context, use func(*model.Model) error) error
+}
+
+// Save writes the model's file from rank 0. Every rank calls it.
+func (r *Result) Save(ctx context.Context, rt run.Runtime, path string) error {
+	write := func(m *model.Model) error { return rt.Files.Write(ctx, path, m.Write) }
+	switch {
+	case r.Gather != nil:
+		return r.Gather(ctx, write)
+	case rt.Ranks.Rank() > 0:
+		return nil
+	}
+	return write(r.Model)
 }
 
 // Part is a kind of model that --model auto tried, and its weight in the blend.

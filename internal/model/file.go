@@ -50,6 +50,9 @@ type headerUser interface {
 	readHeader(h *header) error // clears the fields that it takes
 }
 
+// restWriter is a Predictor that writes the end of its section itself, since a copy would be large.
+type restWriter interface{ writeRest(w io.Writer) error }
+
 var errNotFinite = errors.New("the model has a weight that is not finite; rescale the data or raise the penalty")
 
 func (m *Model) finite() bool {
@@ -80,7 +83,13 @@ func (m *Model) Write(w io.Writer) error {
 		t.Keys.Encode(&e)
 	}
 	m.Predictor.Encode(&e)
-	_, err = container.NewWriter(w, container.Model, version).Close(e.Data)
+	_, err = container.NewWriter(w, container.Model, version).StreamClose(func(w io.Writer) error {
+		_, err := w.Write(e.Data)
+		if p, ok := m.Predictor.(restWriter); ok && err == nil {
+			return p.writeRest(w)
+		}
+		return err
+	})
 	return err
 }
 

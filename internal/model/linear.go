@@ -46,8 +46,8 @@ func (l *Linear) Decode(d *container.Decoder, m *Model) bool {
 	return len(l.Intercepts) == m.Loss.Outputs && len(l.Weights) == m.Loss.Outputs*m.Pipeline.Features()
 }
 
-// NewRowScorer implements Predictor. A linear model needs no scratch space, so it is its own scorer.
-func (l *Linear) NewRowScorer(*Model) RowScorer { return l }
+// NewRowScorer implements Predictor.
+func (l *Linear) NewRowScorer(*Model) RowScorer { return &linearScorer{Linear: l} }
 
 // Score implements RowScorer.
 func (l *Linear) Score(dst []float64, entries []feature.Entry) ([]float64, error) {

@@ -2,6 +2,7 @@ package model
 
 import (
 	"fmt"
+	"io"
 	"math"
 	"slices"
 	"strings"
@@ -17,6 +18,8 @@ import (
 type Network struct {
 	Layers string `json:"layers"`          // as --layers, with the output layer
 	Image  []int  `json:"image,omitempty"` // the height, width and channels that the features form
+	// Machine is the shape of the factorisation machine with which the layers start, if they do.
+	Machine *nn.Machine `json:"machine,omitempty"`
 	// A score is Center + Spread·output.
 	Center float64 `json:"center,omitempty"`
 	Spread float64 `json:"spread"`
@@ -24,10 +27,17 @@ type Network struct {
 	Scales     []float32 `json:"-"` // by feature; none if all are 1
 	Parameters []float32 `json:"-"` // with kernel.Slack; without them a Scorer gives only Input
 	Net        *nn.Net   `json:"-"` // set by LayOut
+	Remote     *Remote   `json:"-"` // nil unless the parameters are spread over the ranks that train them
 }
 
-// LayOut sets Net for the given number of features.
-func (n *Network) LayOut(features int) error {
+// Remote stands in for parameters that are too many for one rank.
+type Remote struct {
+	Nonzero int
+	Write   func(io.Writer) error // as little-endian bytes
+}
+
+// LayOut sets Net for the given numbers of features and outputs.
+func (n *Network) LayOut(features, outputs int) error {
 	spec, err := nn.ParseSpec(n.Layers)
 	if err != nil {
 		return err
@@ -39,7 +49,12 @@ func (n *Network) LayOut(features int) error {
 	if input.Size() != features || (n.Image != nil) != (input.Height > 0) {
 		return fmt.Errorf("an image of %v does not fit %d features", n.Image, features)
 	}
-	n.Net, err = nn.New(spec, input)
+	var machine nn.Machine
+	if n.Machine != nil {
+		machine = *n.Machine
+		machine.Outputs = outputs
+	}
+	n.Net, err = nn.NewWithMachine(spec, input, machine)
 	return err
 }
 
@@ -66,6 +81,9 @@ func (*Network) Type() string { return "net" }
 
 // ModelName implements Predictor.
 func (n *Network) ModelName() string {
+	if n.Net.Machine() != nil {
+		return "fm"
+	}
 	if slices.ContainsFunc(n.Net.Layers, func(l nn.Layer) bool { return l.Kind == nn.Conv }) {
 		return "cnn"
 	}
@@ -74,6 +92,9 @@ func (n *Network) ModelName() string {
 
 // Size implements Predictor.
 func (n *Network) Size() (parameters, nonzero int) {
+	if n.Remote != nil {
+		return n.Net.Size, n.Remote.Nonzero
+	}
 	return len(n.Parameters), countNonzero(n.Parameters)
 }
 
@@ -97,10 +118,18 @@ func (n *Network) readHeader(h *header) error {
 	return nil
 }
 
-// Encode implements Predictor.
+// Encode implements Predictor. It leaves the parameters' bytes to writeRest.
 func (n *Network) Encode(e *container.Encoder) {
 	e.Bytes(kernel.View[byte](n.Scales))
-	e.Bytes(kernel.View[byte](n.Parameters))
+	e.Int(4 * n.Net.Size)
+}
+
+func (n *Network) writeRest(w io.Writer) error {
+	if n.Remote != nil {
+		return n.Remote.Write(w)
+	}
+	_, err := w.Write(kernel.View[byte](n.Parameters))
+	return err
 }
 
 // Decode implements Predictor.
@@ -111,14 +140,14 @@ func (n *Network) Decode(d *container.Decoder, m *Model) bool {
 		copy(kernel.View[byte](*list), data)
 	}
 	features := m.Pipeline.Features()
-	return n.LayOut(features) == nil && n.Net.Size == len(n.Parameters) && n.Net.Outputs() == m.Loss.Outputs &&
-		(len(n.Scales) == 0 || len(n.Scales) == features)
+	return n.LayOut(features, m.Loss.Outputs) == nil && n.Net.Size == len(n.Parameters) &&
+		n.Net.Outputs() == m.Loss.Outputs && (len(n.Scales) == 0 || len(n.Scales) == features)
 }
 
 // WithParameters returns the model, which must be a net, with other parameters. It does not copy them.
 func (m *Model) WithParameters(parameters []float32) *Model {
 	network := *m.Predictor.(*Network)
-	network.Parameters = parameters
+	network.Parameters, network.Remote = parameters, nil
 	return &Model{
 		Predictor: &network, Label: m.Label, Loss: m.Loss, Threshold: m.Threshold, Layout: m.Layout,
 		Pipeline: m.Pipeline, Training: m.Training, Importance: m.Importance,
@@ -131,6 +160,8 @@ type netScorer struct {
 	texts   []*feature.Term
 	input   nn.Batch
 	pass    *nn.Pass // nil without parameters
+	context *nn.Context
+	outputs []float32
 }
 
 // NewRowScorer implements Predictor.
@@ -152,11 +183,22 @@ func (s *Scorer) Input() ([]uint32, []float32) { return s.predictor.(*netScorer)
 
 // Score runs the net on a batch of one row, so that a row's score never depends on its neighbours.
 func (s *netScorer) Score(dst []float64, entries []feature.Entry) ([]float64, error) {
-	b, n := &s.input, s.network
-	b.Reset()
+	if err := s.setInput(entries); err != nil || s.pass == nil {
+		return dst, err
+	}
+	n := s.network
+	n.Scale(&s.input)
+	s.pass.Begin(&s.input, 0, 1, 0)
+	s.pass.Forward(n.Parameters)
+	return n.Scores(dst, s.pass.Values(s.pass.To)), nil
+}
+
+func (s *netScorer) setInput(entries []feature.Entry) error {
+	b := &s.input
+	b.Features, b.Values, b.Ends = b.Features[:0], b.Values[:0], b.Ends[:0]
 	for _, e := range entries {
 		if math.Abs(e.Value) > math.MaxFloat32 {
-			return dst, errOverflow
+			return errOverflow
 		}
 		b.Features = append(b.Features, uint32(e.Feature))
 		b.Values = append(b.Values, float32(e.Value))
@@ -167,11 +209,5 @@ func (s *netScorer) Score(dst []float64, entries []feature.Entry) ([]float64, er
 		to, _ := slices.BinarySearch(b.Features, uint32(t.First+t.Keys.Len()))
 		kernel.Fill(b.Values[from:to], float32(1/math.Sqrt(float64(to-from))))
 	}
-	if s.pass == nil {
-		return dst, nil
-	}
-	n.Scale(b)
-	s.pass.Begin(b, 0, 1, 0)
-	s.pass.Forward(n.Parameters)
-	return n.Scores(dst, s.pass.Values(s.pass.To)), nil
+	return nil
 }

@@ -44,6 +44,8 @@ type Scorer struct {
 	}
 	names []byte // of the features of lists
 	image image
+
+	context sharedContext
 }
 
 // NewScorer returns a scorer.
@@ -70,7 +72,9 @@ func (s *Scorer) startRow() {
 }
 
 // has reports whether the row has a column, if only with an empty cell.
-func (s *Scorer) has(column int) bool { return s.given[column] == s.rows }
+func (s *Scorer) has(column int) bool {
+	return s.given[column] == s.rows || s.context.active && s.context.columns[column]
+}
 
 var errOverflow = errors.New("the row's values are too large to score")
 

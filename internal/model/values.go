@@ -16,23 +16,45 @@ func (s *Scorer) Values(row map[string]any) ([]float64, error) {
 	if s.scoreFlat(row) {
 		return s.finiteScores()
 	}
-	s.startRow()
-	s.flattener.Reset()
-	s.known, s.nearLeaves = false, s.nearLeaves[:0]
-	for name, value := range row {
-		if column := s.nameIndex.column(name); column >= 0 && s.addScalar(column, value) {
-			s.known, s.given[column] = true, s.rows
-		} else if err := s.addValue(name, value); err != nil {
-			return nil, err
-		}
-	}
-	if err := s.addNearLeaves(); err != nil {
+	if err := s.collectValues(row, nil); err != nil {
 		return nil, err
 	}
 	if !s.known {
 		return nil, errors.New(s.model.noKnownKey())
 	}
 	return s.score()
+}
+
+// collectValues starts a row that has some values of its own, and some of a context.
+func (s *Scorer) collectValues(own, shared map[string]any) error {
+	s.startRow()
+	s.flattener.Reset()
+	s.known, s.nearLeaves = false, s.nearLeaves[:0]
+	if err := s.addValues(own); err != nil {
+		return err
+	}
+	if len(shared) > 0 {
+		for name := range shared {
+			if n := s.nameInfo(name); n.placed && s.given[n.place.column] == s.rows && !s.model.takesFeatures(n.place.column) {
+				return errInContext(s.model.Pipeline.Columns[n.place.column].Name)
+			}
+		}
+		if err := s.addValues(shared); err != nil {
+			return err
+		}
+	}
+	return s.addNearLeaves()
+}
+
+func (s *Scorer) addValues(row map[string]any) error {
+	for name, value := range row {
+		if column := s.nameIndex.column(name); column >= 0 && s.addScalar(column, value) {
+			s.known, s.given[column] = true, s.rows
+		} else if err := s.addValue(name, value); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // addScalar takes the usual values without spelling or copying them. It leaves the others, and

@@ -18,6 +18,10 @@ func (p *Page) addNetEffects(m *model.Model, network *model.Network, columns []m
 		p.add("Effects", lacking+". The report of train shows how predictions change with each number and category.")
 		return
 	}
+	if network.Parameters == nil {
+		p.add("Effects", lacking+". Charts need all its parameters, which did not fit in one worker's memory.")
+		return
+	}
 	probe, cards := newProbe(m, network, sample), []card(nil)
 	for _, c := range columns {
 		if len(cards) >= maxEffects || network.Image != nil {

@@ -17,6 +17,8 @@ var tileHints = map[string]string{
 	"baseline_loss": "that of the best constant", "auc": "0.5 is chance, 1 is perfect", "average_precision": "",
 	"accuracy": "of rows are predicted right", "precision": "", "recall": "", "cost": "",
 	"rmse": "root mean squared error", "mae": "mean absolute error", "r2": "share of variance explained",
+	"ndcg_at_10": "1 is the best order", "hit_rate_at_10": "share of groups with a relevant row there",
+	"mrr": "1 ÷ the first relevant row's rank", "group_auc": "0.5 is chance, 1 is perfect",
 }
 
 func metricTitle(name metric.Name) string { return strings.ToUpper(name.Title[:1]) + name.Title[1:] }

@@ -25,9 +25,18 @@ type Files interface {
 	Kind(ctx context.Context, path string) container.Kind
 	// Read returns a whole file. The error for a missing one matches fs.ErrNotExist.
 	Read(ctx context.Context, path string) ([]byte, error)
+	// Open is Read for a file that may be too large to hold. Only one may be open at a time.
+	Open(ctx context.Context, path string) (File, error)
 	// Write replaces a file whole, or not at all.
 	Write(ctx context.Context, path string, write func(io.Writer) error) error
 	Remove(ctx context.Context, path string) error
+}
+
+// File is one that Files has opened.
+type File interface {
+	io.ReaderAt
+	io.Closer
+	Size() int64
 }
 
 // DirectFiles is the Files that this process sees.
@@ -64,6 +73,9 @@ func (DirectFiles) Read(ctx context.Context, path string) ([]byte, error) {
 	defer file.Close()
 	return io.ReadAll(file)
 }
+
+// Open implements Files.
+func (DirectFiles) Open(ctx context.Context, path string) (File, error) { return vfs.Open(ctx, path) }
 
 // Write implements Files.
 func (DirectFiles) Write(ctx context.Context, path string, write func(io.Writer) error) error {

@@ -31,6 +31,7 @@ type EvaluateOptions struct {
 	Threshold *float64
 	Cost      metric.Cost
 	By        string // a column, for each of whose values the metrics are wanted too
+	Group     string // a column, within each of whose values the rows are ranked
 }
 
 // MetricSpec describes a model's predictions for metrics.
@@ -59,18 +60,11 @@ func Evaluate(ctx context.Context, r run.Runtime, m *model.Model, in ingest.Inpu
 		return nil, err
 	}
 	p := NewPass(env, m, in.SkipBadRows)
-	sources, err := p.open(ctx, in, []string{m.Label.Name, m.Layout.Weight, o.By})
+	sources, err := p.open(ctx, in, []string{m.Label.Name, m.Layout.Weight, o.By, o.Group})
 	if err != nil {
 		return nil, err
 	}
-	e := new(Evaluation)
-	if o.By != "" {
-		e.Report, e.By, err = p.measureBy(ctx, sources, spec, o.By)
-	} else {
-		var metrics *metric.Accumulator
-		metrics, err = p.Measure(ctx, sources, spec)
-		e.Report = metrics.Report()
-	}
+	e, err := p.evaluate(ctx, sources, spec, o)
 	if err != nil {
 		return nil, err
 	}
@@ -84,6 +78,65 @@ func Evaluate(ctx context.Context, r run.Runtime, m *model.Model, in ingest.Inpu
 	}
 	e.Skipped = p.Skipped.Rows
 	return e, nil
+}
+
+// evaluate returns the metrics of all rows, those by the values of one column, and the ranking within another's.
+func (p *Pass) evaluate(ctx context.Context, sources []table.Source, spec metric.Spec, o EvaluateOptions) (
+	*Evaluation, error) {
+	ranker, err := newRanker(p, o.Group)
+	if err != nil {
+		return nil, err
+	}
+	by := &groups{column: namedColumn{name: o.By, flag: "--by"}, spec: spec, loss: p.model.Loss}
+	by.byValue = map[string]*metric.Accumulator{}
+	parts := p.newAccumulators(spec)
+	err = p.run(ctx, sources, func(worker int, b *table.Batch) (rowHandler, error) {
+		values, err := by.column.in(b, p.Scorers[worker])
+		if err != nil {
+			return nil, err
+		}
+		keys, err := ranker.groupsIn(b, p.Scorers[worker])
+		if err != nil {
+			return nil, err
+		}
+		return p.withLabels(worker, b, func(row int, scores []float64, y, weight float64) error {
+			if weight > 0 && (o.Group != "" || keys.column != nil && len(keys.column.Cells) > 0) {
+				ranker.add(worker, bytes.TrimSpace(keys.at(row)), scores, y)
+			}
+			if o.By != "" {
+				return by.add(bytes.TrimSpace(values.at(row)), scores, y, weight)
+			}
+			featurize.Record(parts[worker], p.model.Loss, scores, y, weight)
+			return nil
+		})
+	}, ranker.flush)
+	if err := cmp.Or(err, by.column.check(p), ranker.column.check(p)); err != nil {
+		return nil, err
+	}
+	e := new(Evaluation)
+	if o.By != "" {
+		e.Report, e.By = by.report()
+	} else {
+		e.Report = merged(parts).Report()
+	}
+	e.Ranking = ranker.report(p)
+	return e, nil
+}
+
+// newAccumulators returns one for each goroutine.
+func (p *Pass) newAccumulators(spec metric.Spec) []*metric.Accumulator {
+	parts := make([]*metric.Accumulator, len(p.Scorers))
+	for i := range parts {
+		parts[i] = metric.New(spec)
+	}
+	return parts
+}
+
+func merged(parts []*metric.Accumulator) *metric.Accumulator {
+	for _, part := range parts[1:] {
+		parts[0].Merge(part)
+	}
+	return parts[0]
 }
 
 // ErrThreshold is the error for a threshold on a model that has none.
@@ -102,17 +155,11 @@ func Threshold(m *model.Model, given *float64) (float64, error) {
 
 // Measure returns the metrics of this rank's rows.
 func (p *Pass) Measure(ctx context.Context, sources []table.Source, spec metric.Spec) (*metric.Accumulator, error) {
-	parts := make([]*metric.Accumulator, len(p.Scorers))
-	for i := range parts {
-		parts[i] = metric.New(spec)
-	}
+	parts := p.newAccumulators(spec)
 	err := p.Labelled(ctx, sources, func(worker int, r LabelledRow) {
 		featurize.Record(parts[worker], p.model.Loss, r.Scores, r.Label, r.Weight)
 	}, nil)
-	for _, part := range parts[1:] {
-		parts[0].Merge(part)
-	}
-	return parts[0], err
+	return merged(parts), err
 }
 
 // EvaluateVectors scores the first so many words on a file of word pairs or analogies.

@@ -1,13 +1,10 @@
 package score
 
 import (
-	"bytes"
 	"cmp"
-	"context"
 	"math"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/covey-ml/covey/internal/algo/loss"
 	"github.com/covey-ml/covey/internal/algo/metric"
@@ -27,7 +24,7 @@ type Group struct {
 
 // groups gathers rows by a column's value. Its add may be called at once.
 type groups struct {
-	column string
+	column namedColumn
 	spec   metric.Spec
 	loss   loss.Loss
 
@@ -42,7 +39,7 @@ func (g *groups) add(value []byte, scores []float64, y, weight float64) error {
 	metrics := g.byValue[string(value)]
 	if metrics == nil {
 		if len(g.byValue) == maxGroups {
-			return usage.Errorf("--by takes a column with up to %d values, and %s has more", maxGroups, table.Quote(g.column))
+			return usage.Errorf("--by takes a column with up to %d values, and %s has more", maxGroups, table.Quote(g.column.name))
 		}
 		metrics = metric.New(g.spec)
 		g.byValue[string(value)] = metrics
@@ -70,30 +67,4 @@ func (g *groups) report() (metric.Report, []Group) {
 		return cmp.Or(cmp.Compare(number(a), number(b)), cmp.Compare(a.Value, b.Value))
 	})
 	return all.Report(), each
-}
-
-// measureBy returns the metrics of all rows, and by the values of a column.
-func (p *Pass) measureBy(ctx context.Context, sources []table.Source, spec metric.Spec, column string) (
-	metric.Report, []Group, error) {
-	g := &groups{column: column, spec: spec, loss: p.model.Loss, byValue: map[string]*metric.Accumulator{}}
-	var found atomic.Bool
-	err := p.run(ctx, sources, func(worker int, b *table.Batch) (rowHandler, error) {
-		values := cellsOf(b, p.Scorers[worker], column, table.Plain)
-		if values.column != nil {
-			found.Store(true)
-		} else if b.Naming != table.ByKey {
-			return nil, usage.Errorf("%s has no column %s for --by", b.Origin.Path, table.Quote(column))
-		}
-		return p.withLabels(worker, b, func(row int, scores []float64, y, weight float64) error {
-			return g.add(bytes.TrimSpace(values.at(row)), scores, y, weight)
-		})
-	}, nil)
-	if err == nil && p.Rows > 0 && !found.Load() {
-		err = usage.Errorf("no row has the column %s for --by", table.Quote(column))
-	}
-	if err != nil {
-		return metric.Report{}, nil, err
-	}
-	all, each := g.report()
-	return all, each, nil
 }

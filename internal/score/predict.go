@@ -1,6 +1,7 @@
 package score
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"slices"
@@ -20,6 +21,7 @@ type PredictOptions struct {
 	Keep      []string // input columns to copy, before the prediction
 	Explain   int      // how many contributions to add after it
 	Top       int      // if positive, so many classes with their probabilities stand for it
+	Group     string   // a column; if it is named, Top instead counts the rows to write for each of its values
 	Threshold *float64
 	Layout    Layout
 }
@@ -38,7 +40,8 @@ type Predicted struct {
 	Skipped int64 `json:"skipped_rows"`
 }
 
-// Predict writes a prediction for each row, in order, in constant memory.
+// Predict writes a prediction for each row, in order, in constant memory. With a Group it holds the best rows
+// until the end.
 func Predict(ctx context.Context, r run.Runtime, m *model.Model, in ingest.Input, o PredictOptions, w io.Writer) (Predicted, error) {
 	env, err := run.Start(r)
 	if err != nil {
@@ -52,10 +55,19 @@ func Predict(ctx context.Context, r run.Runtime, m *model.Model, in ingest.Input
 	if o.Explain > 0 && !m.CanExplain() {
 		return Predicted{}, usage.Errorf("--explain needs a linear model, whose score is a sum over its features")
 	}
+	p := NewPass(env, m, in.SkipBadRows)
+	var best *bestRows
+	if o.Group != "" {
+		if best, err = newBestRows(p, o); err != nil {
+			return Predicted{}, err
+		}
+		if o.Top = 0; !ingest.HasName(o.Keep, o.Group) {
+			o.Keep = append([]string{o.Group}, o.Keep...)
+		}
+	}
 	if o.Top > 0 && m.Task() == task.Regression {
 		return Predicted{}, usage.Errorf("--top lists classes, and the model predicts a number")
 	}
-	p := NewPass(env, m, in.SkipBadRows)
 	p.everyRow = true
 	sources, err := p.open(ctx, in, o.Keep)
 	if err != nil {
@@ -67,6 +79,13 @@ func Predict(ctx context.Context, r run.Runtime, m *model.Model, in ingest.Input
 	err = p.run(ctx, sources, func(worker int, b *table.Batch) (rowHandler, error) {
 		scorer, out := p.Scorers[worker], &lines[worker]
 		out.layout, out.text = o.Layout, out.text[:0]
+		var keys *cells
+		if best != nil {
+			var err error
+			if keys, err = best.column.in(b, scorer); err != nil {
+				return nil, err
+			}
+		}
 		kept := make([]*cells, len(o.Keep))
 		for i, name := range o.Keep {
 			kept[i] = cellsOf(b, scorer, name, table.Plain)
@@ -90,13 +109,23 @@ func Predict(ctx context.Context, r run.Runtime, m *model.Model, in ingest.Input
 			if o.Explain > 0 {
 				out.addReasons(scorer.Explain(prediction, o.Explain), o.Explain)
 			}
+			if best != nil {
+				best.add(worker, bytes.TrimSpace(keys.at(row)), prediction, len(out.text))
+			}
 			return nil
 		}, nil
 	}, func(worker int) error {
+		if best != nil {
+			best.flush(worker, lines[worker].text)
+			return nil
+		}
 		_, err := w.Write(append(header, lines[worker].text...))
 		header = header[:0]
 		return err
 	})
+	if err == nil && best != nil {
+		err = best.column.check(p)
+	}
 	if err != nil {
 		return Predicted{}, err
 	}
@@ -106,8 +135,11 @@ func Predict(ctx context.Context, r run.Runtime, m *model.Model, in ingest.Input
 		}
 	}
 	p.warn()
-	_, err = w.Write(header)
-	return Predicted{p.Rows, p.Skipped.Rows}, err
+	done := Predicted{p.Rows, p.Skipped.Rows}
+	if _, err = w.Write(header); err == nil && best != nil {
+		done.Rows, err = best.write(w)
+	}
+	return done, err
 }
 
 func outputNames(m *model.Model, o PredictOptions) []string {

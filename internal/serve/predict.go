@@ -1,6 +1,7 @@
 package serve
 
 import (
+	"cmp"
 	"context"
 	"io"
 	"strconv"
@@ -158,6 +159,13 @@ func (s *Server) score(ctx context.Context, e *exchange) (rows int, f *apiError)
 	v := e.version
 	scorer := v.scorers.Get().(*model.Scorer)
 	defer v.scorers.Put(scorer)
+	scoreRow := scorer.Values
+	if q.context != nil {
+		if err := cmp.Or(v.refuseAllObjects(q.context), scorer.SetContext(q.context)); err != nil {
+			return 0, contextError(err)
+		}
+		scoreRow = scorer.Candidate
+	}
 	e.answer.reset(v, q.key == byColumn)
 	for reserved := false; ; {
 		instance, more, f := q.next(e.row)
@@ -170,7 +178,7 @@ func (s *Server) score(ctx context.Context, e *exchange) (rows int, f *apiError)
 		case time.Now().After(e.deadline):
 			return 0, s.tooSlow()
 		}
-		p, err := v.predict(scorer, instance, q.nested)
+		p, err := v.predict(scoreRow, instance, q.nested)
 		if err != nil {
 			return 0, q.rowError(err)
 		}
@@ -187,7 +195,8 @@ func (s *Server) score(ctx context.Context, e *exchange) (rows int, f *apiError)
 
 // predict scores an object, or the bare value of a model's only column. Nested says that there may
 // be objects among its values.
-func (v *version) predict(scorer *model.Scorer, instance any, nested bool) (p model.Prediction, err error) {
+func (v *version) predict(scoreRow func(map[string]any) ([]float64, error), instance any, nested bool) (
+	p model.Prediction, err error) {
 	if row, ok := instance.(map[string]any); ok && len(row) == 1 && !v.model.IsScalar("b64") {
 		instance, err = binaryOr(row)
 		if err != nil {
@@ -204,17 +213,24 @@ func (v *version) predict(scorer *model.Scorer, instance any, nested bool) (p mo
 		row = map[string]any{columns[0].Name: instance}
 	}
 	if nested {
-		for name, value := range row {
-			if err := v.refuseObjects(name, value); err != nil {
-				return p, err
-			}
+		if err := v.refuseAllObjects(row); err != nil {
+			return p, err
 		}
 	}
-	scores, err := scorer.Values(row)
+	scores, err := scoreRow(row)
 	if err != nil {
 		return p, err
 	}
 	return v.model.Predict(scores, v.threshold), nil
+}
+
+func (v *version) refuseAllObjects(row map[string]any) error {
+	for name, value := range row {
+		if err := v.refuseObjects(name, value); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // refuseObjects finds an object in a scalar column, which would be scored as an empty cell.

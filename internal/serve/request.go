@@ -2,6 +2,7 @@ package serve
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"net/http"
@@ -21,12 +22,16 @@ const (
 	byColumn = "inputs"
 )
 
+// contextKey has the values that all rows share.
+const contextKey = "context"
+
 // request decodes a body a row at a time.
 type request struct {
 	cursor
 	key     string   // byRow or byColumn
 	rows    int      // decoded so far
 	columns []column // if the value of byColumn is an object
+	context map[string]any
 }
 
 // column is the rest of a column's list.
@@ -45,7 +50,7 @@ func newRequest(body []byte) (request, *apiError) {
 	if !q.take('{') {
 		return q, badBody("the body is not a JSON object")
 	}
-	if f := q.nextKey(); f != nil {
+	if f := cmp.Or(q.findContext(), q.nextKey()); f != nil {
 		return q, f
 	}
 	switch {
@@ -59,11 +64,40 @@ func newRequest(body []byte) (request, *apiError) {
 	return q, nil
 }
 
+// findContext reads the context, which may come after the rows, without moving.
+func (q *request) findContext() *apiError {
+	if !strings.Contains(q.text, contextKey) && !strings.Contains(q.text, `\u`) {
+		return nil
+	}
+	for c := q.cursor; !c.take('}'); {
+		if c.quoted() != contextKey {
+			c.skip()
+			continue
+		}
+		if q.context != nil || !c.take('{') {
+			return badBody("the context must be one object")
+		}
+		q.context = c.fill(map[string]any{})
+		if c.fault != nil {
+			return contextError(c.fault)
+		}
+	}
+	return nil
+}
+
+func contextError(err error) *apiError {
+	f := apiErrorf(http.StatusBadRequest, "%s: %v", contextKey, err)
+	if bad, ok := errors.AsType[*table.ValueError](err); ok {
+		f.Column = bad.Column
+	}
+	return f
+}
+
 // nextKey moves to the value of the key of the rows, of which there may be one, or to the body's end.
 func (q *request) nextKey() *apiError {
 	for !q.take('}') {
 		switch key := q.quoted(); {
-		case key == "signature_name": // TensorFlow Serving's clients send it
+		case key == contextKey, key == "signature_name": // TensorFlow Serving's clients send the latter
 			q.skip()
 		case key != byRow && key != byColumn || key == q.key:
 			return badBody("the key %s is unknown or repeated", table.Quote(key))

@@ -27,6 +27,10 @@ var names = []Name{
 	{"baseline_cost", "baseline cost", func(r *Report) *float64 { return r.BaselineCost }, false, false},
 	{"mae", "MAE", func(r *Report) *float64 { return r.MAE }, true, true},
 	{"r2", "R²", func(r *Report) *float64 { return r.R2 }, true, true},
+	{"ndcg_at_10", "NDCG at 10", func(r *Report) *float64 { return r.NDCG }, false, false},
+	{"hit_rate_at_10", "hit rate at 10", func(r *Report) *float64 { return r.HitRate }, false, false},
+	{"mrr", "MRR", func(r *Report) *float64 { return r.MRR }, false, false},
+	{"group_auc", "AUC in groups", func(r *Report) *float64 { return r.GroupAUC }, false, false},
 	{"mean_label", "mean label", func(r *Report) *float64 { return r.MeanLabel }, false, true},
 	{"mean_prediction", "mean prediction", func(r *Report) *float64 { return r.MeanPrediction }, false, true},
 }

@@ -47,6 +47,9 @@ type Report struct {
 	MeanLabel      *float64 `json:"mean_label,omitempty"`
 	MeanPrediction *float64 `json:"mean_prediction,omitempty"`
 
+	// Ranking is set by whoever knows the rows' groups.
+	Ranking
+
 	// ClassWeighted has the metrics of the same rows with their class weights, if there are any.
 	ClassWeighted *Report `json:"class_weighted,omitempty"`
 

@@ -8,11 +8,14 @@ type Batch struct {
 	// Labels are as loss.Loss.Gradients takes them. Weights multiply the rows' losses, so they make
 	// the gradient a mean if they sum to 1.
 	Labels, Weights []float32
+	// TableRows has, for parameters that hold only some of the embedding table, where each of Features lies
+	// among those rows. It is empty if they hold all.
+	TableRows []uint32
 }
 
 // Reset empties the batch and keeps its buffers.
 func (b *Batch) Reset() {
-	*b = Batch{b.Features[:0], b.Values[:0], b.Ends[:0], b.Labels[:0], b.Weights[:0]}
+	*b = Batch{b.Features[:0], b.Values[:0], b.Ends[:0], b.Labels[:0], b.Weights[:0], b.TableRows[:0]}
 }
 
 // Add appends a row, in which no feature repeats.
@@ -27,9 +30,21 @@ func (b *Batch) Rows() int { return len(b.Ends) }
 
 // Row returns a row's features and their values.
 func (b *Batch) Row(row int) ([]uint32, []float32) {
-	start := 0
-	if row > 0 {
-		start = b.Ends[row-1]
-	}
+	start := b.start(row)
 	return b.Features[start:b.Ends[row]], b.Values[start:b.Ends[row]]
+}
+
+// start returns where a row, or the one after the last, starts in Features.
+func (b *Batch) start(row int) int {
+	if row == 0 {
+		return 0
+	}
+	return b.Ends[row-1]
+}
+
+func (b *Batch) tableRows() []uint32 {
+	if len(b.TableRows) > 0 {
+		return b.TableRows
+	}
+	return b.Features
 }

@@ -1,59 +1,67 @@
 package nn
 
 import (
-	"slices"
-
 	"github.com/covey-ml/covey/internal/algo/loss"
 	"github.com/covey-ml/covey/internal/base/kernel"
 )
 
 // Gradient is that of a net's parameters: some rows of the embedding table, and all that follows it.
 type Gradient struct {
-	Rows   []uint32  // those touched, each once
+	Rows   []uint32  // the features touched, each once
 	Values []float32 // of those rows
 	Dense  []float32
 
 	width     int
-	positions []int32 // by row of the table, its place in Rows counted from 1
+	positions []int32  // by feature, its place in Rows counted from 1
+	places    []uint32 // by entry of the batch, the same counted from 0
+	uses      []use    // by place
 }
 
-// NewGradient returns a gradient of zeros.
-func (n *Net) NewGradient() *Gradient {
-	rows, width := n.Table()
-	return &Gradient{Dense: kernel.Floats(n.Size - rows*width), width: width, positions: kernel.MakeLarge[int32](rows)}
+// use is where a feature's row lies in the parameters, and the weight of the batch's rows that have it.
+type use struct {
+	tableRow uint32
+	weight   float32
 }
 
-// Touch makes the batch's features the gradient's rows. Their values are left to Spread.
-func (g *Gradient) Touch(b *Batch) {
-	for _, row := range g.Rows {
-		g.positions[row] = 0
+// newGradient returns a gradient of zeros for layers from to to−1.
+func (n *Net) newGradient(from, to int) *Gradient {
+	start, end := n.Span(from, to)
+	if from > 0 {
+		return &Gradient{Dense: kernel.Floats(end - start)}
 	}
-	g.Rows = g.Rows[:0]
+	rows, width := n.Table()
+	return &Gradient{Dense: kernel.Floats(end - rows*width), width: width, positions: kernel.MakeLarge[int32](rows)}
+}
+
+// touch makes the batch's features the gradient's rows. Their values are left to a spreader.
+func (g *Gradient) touch(b *Batch) {
+	positions := g.positions
+	for _, row := range g.Rows {
+		positions[row] = 0
+	}
 	if g.width == 0 {
 		return
 	}
-	for _, row := range b.Features {
-		if g.positions[row] == 0 {
-			g.Rows = append(g.Rows, row)
-			g.positions[row] = int32(len(g.Rows))
+	entries, tableRows := len(b.Features), b.tableRows()
+	rows, uses := resized(g.Rows, entries), resized(g.uses, entries)
+	places := resized(g.places, entries)
+	count := int32(0)
+	// Whether a feature is new is too random to branch on, so each is written past the end, and kept if it is.
+	for i, feature := range b.Features {
+		rows[count], uses[count] = feature, use{tableRow: tableRows[i]}
+		position := positions[feature]
+		isNew := (position - 1) >> 31
+		count -= isNew
+		position |= count & isNew
+		positions[feature], places[i] = position, uint32(position-1)
+	}
+	for row, weight := range b.Weights {
+		for _, place := range places[b.start(row):b.Ends[row]] {
+			uses[place].weight += weight
 		}
 	}
-	g.Values = slices.Grow(g.Values[:0], len(g.Rows)*g.width)[:len(g.Rows)*g.width]
-}
-
-// Spread computes one of several parts of the touched rows, from the gradient with respect to the
-// embedding layer's output for the whole batch.
-func (g *Gradient) Spread(b *Batch, deltas []float32, part, parts int) {
-	from, to := partRange(len(g.Rows), part, parts)
-	clear(g.Values[from*g.width : to*g.width])
-	for row := 0; row < b.Rows() && from < to; row++ {
-		features, values := b.Row(row)
-		for i, feature := range features {
-			if place := int(g.positions[feature]) - 1; place >= from && place < to {
-				kernel.AddScaled(g.Values[place*g.width:][:g.width], deltas[row*g.width:], values[i])
-			}
-		}
-	}
+	g.Rows, g.uses, g.places = rows[:count], uses[:count], places
+	g.Values = resized(g.Values, len(g.Rows)*g.width)
 }
 
 // partRange returns one of some nearly equal parts of n things.

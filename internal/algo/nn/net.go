@@ -6,32 +6,27 @@ package nn
 import (
 	"errors"
 	"fmt"
-	"math"
-	"math/rand/v2"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
 )
 
 // Layer is an item of a spec in its place. Its parameters are Weights, by input and then output
-// channel, followed by a bias for each output channel.
+// channel, followed by Biases: one for each output channel, or what a Machine has after its table.
 type Layer struct {
 	Item
 	In, Out Shape
 	Offset  int // of its parameters
 	Weights int // 0 for a layer without parameters
+	Biases  int
 
+	machine *machine
 	pooling *kernel.Pooling
 	conv    *convolution
 	pooled  *pooledConvolution // of a convolution that a pool follows
 }
 
 // End returns the offset that follows the layer's parameters.
-func (l *Layer) End() int {
-	if l.Weights == 0 && l.Kind != Embed {
-		return l.Offset
-	}
-	return l.Offset + l.Weights + l.Out.Channels
-}
+func (l *Layer) End() int { return l.Offset + l.Weights + l.Biases }
 
 // Net is a chain of layers, the last of which gives the scores.
 type Net struct {
@@ -46,11 +41,17 @@ const (
 )
 
 // New lays a spec out over inputs of some shape. Its errors name the layer and the shapes.
-func New(spec Spec, input Shape) (*Net, error) {
+func New(spec Spec, input Shape) (*Net, error) { return NewWithMachine(spec, input, Machine{}) }
+
+// NewWithMachine is New for a spec that may start with a factorisation machine.
+func NewWithMachine(spec Spec, input Shape, m Machine) (*Net, error) {
 	n, shape, activations := new(Net), input, 0
 	for i, item := range spec {
 		l := Layer{Item: item, In: shape, Offset: n.Size}
 		err := l.layOut(i == 0)
+		if err == nil && l.Kind == Factors {
+			err = l.layOutMachine(m, len(spec) > 1)
+		}
 		activations += l.Out.Size()
 		if err == nil && (activations > maxActivations || l.End() > maxParameters) {
 			err = fmt.Errorf("would give %s with %d parameters, which is too large", l.Out, l.End()-l.Offset)
@@ -69,9 +70,9 @@ func (l *Layer) layOut(first bool) error {
 	in := l.In
 	l.Out = in
 	switch {
-	case l.Kind == Embed && !first:
+	case l.hasTable() && !first:
 		return errors.New("can only be the first layer")
-	case l.Kind != Embed && (in.Size() == 0 || in.Size() > maxActivations):
+	case !l.hasTable() && (in.Size() == 0 || in.Size() > maxActivations):
 		return fmt.Errorf("needs from 1 to %d inputs; start with embed:N", maxActivations)
 	case l.spatial() && in.Height == 0:
 		return errors.New("needs an image; put image:HxW before it")
@@ -83,7 +84,7 @@ func (l *Layer) layOut(first bool) error {
 			return fmt.Errorf("needs %d numbers, not %d", l.Out.Size(), in.Size())
 		}
 	case Embed, Dense:
-		l.Out, l.Weights = Shape{Channels: l.Size[0]}, in.Size()*l.Size[0]
+		l.Out, l.Weights, l.Biases = Shape{Channels: l.Size[0]}, in.Size()*l.Size[0], l.Size[0]
 	case Pad:
 		l.Out.Height, l.Out.Width = in.Height+2*l.Size[0], in.Width+2*l.Size[0]
 		if l.Out.Height*l.Out.Width > maxActivations {
@@ -100,7 +101,7 @@ func (l *Layer) layOut(first bool) error {
 			break
 		}
 		l.Out = Shape{in.Height - side + 1, in.Width - side + 1, l.Size[0]}
-		l.Weights = side * side * in.Channels * l.Size[0]
+		l.Weights, l.Biases = side*side*in.Channels*l.Size[0], l.Size[0]
 		if l.Out.Size() <= maxActivations {
 			l.conv = newConvolution(in, l.Out, side)
 		}
@@ -122,42 +123,11 @@ func (n *Net) Outputs() int { return n.Layers[len(n.Layers)-1].Out.Size() }
 // Table returns the rows and the width of the embedding table, with which the parameters start.
 // A net without one has no rows.
 func (n *Net) Table() (rows, width int) {
-	if l := &n.Layers[0]; l.Kind == Embed {
+	switch l := &n.Layers[0]; l.Kind {
+	case Embed:
 		return l.In.Size(), l.Out.Channels
+	case Factors:
+		return l.In.Size(), l.machine.width
 	}
 	return 0, 0
-}
-
-// Start returns seeded parameters that keep the activations' variance about level. present is how
-// many features an average row has.
-func (n *Net) Start(seed uint64, present float64) []float32 {
-	parameters, random := kernel.Floats(n.Size), rand.NewPCG(seed, 0x6e6574)
-	for i := range n.Layers {
-		l := &n.Layers[i]
-		if l.Weights == 0 {
-			continue
-		}
-		variance := n.gain(i) * float64(l.Out.Channels) / float64(l.Weights)
-		if l.Kind == Embed {
-			// Rows that are seldom touched keep their start, which must then be too small to matter.
-			variance = 0.01 / max(present, 1)
-		}
-		reach := float32(math.Sqrt(3*variance)) / (1 << 31)
-		for j := range l.Weights {
-			parameters[l.Offset+j] = float32(int32(random.Uint64())) * reach
-		}
-	}
-	return parameters
-}
-
-// gain makes up for the half of a layer's variance that a ReLU after it takes away.
-func (n *Net) gain(layer int) float64 {
-	for _, l := range n.Layers[layer+1:] {
-		if l.Kind == ReLU {
-			return 2
-		} else if l.Weights > 0 {
-			return 1
-		}
-	}
-	return 0.1 // the scores start near their biases
 }

@@ -82,7 +82,7 @@ func TestGradientsMatchDifferences(t *testing.T) {
 		for _, rows := range []int{1, 21} {
 			n := mustNet(t, problem.layers, problem.input)
 			parameters, b := n.Start(1, 0.01), randomBatch(rows, problem.input.Size(), 0.8, problem.loss)
-			r := n.NewReplica(problem.loss, rows, newPool(t, 1))
+			r := n.NewReplica(Objective{Loss: problem.loss}, rows, newPool(t, 1))
 			r.Gradients(parameters, b, 5)
 			gradient := whole(n, r.Gradient)
 			for i, x := range parameters {
@@ -155,24 +155,29 @@ func TestThreadsAndRangesOfLayersGiveOneGradient(t *testing.T) {
 	for _, problem := range larger {
 		n := mustNet(t, problem.layers, problem.input)
 		parameters, b := n.Start(1, 1), randomBatch(rows, problem.input.Size(), problem.density, softmax10)
-		r := n.NewReplica(softmax10, rows, newPool(t, 3))
+		r := n.NewReplica(Objective{Loss: softmax10}, rows, newPool(t, 3))
 		r.Gradients(parameters, b, 9)
 		if len(r.threads) < 2 {
 			t.Errorf("%s uses one goroutine", problem.layers)
 		}
 		const cut = 4 // between the CNN's second convolution and its pool, so its gradient visits every pixel
-		front, rear, g := n.NewPass(rows, 0, cut, true), n.NewPass(rows, cut, len(n.Layers), true), n.NewGradient()
+		front, rear := n.NewPass(rows, 0, cut, true), n.NewPass(rows, cut, len(n.Layers), true)
+		g := n.newGradient(0, len(n.Layers))
 		front.Begin(b, 0, rows, 9)
 		rear.Begin(nil, 0, rows, 9)
-		front.Forward(parameters)
+		_, end := n.Span(0, cut)
+		front.Forward(parameters[:end])
 		copy(rear.Values(cut), front.Values(cut))
 		rear.Forward(parameters)
 		NewCriterion(softmax10, rows).Gradients(rear.Deltas(rear.To), rear.Values(rear.To), b.Labels, b.Weights)
 		rear.Backward(parameters, g.Dense, false)
 		copy(front.Deltas(cut), rear.Deltas(cut))
-		front.Backward(parameters, g.Dense, false)
-		g.Touch(b)
-		g.Spread(b, front.Deltas(1), 0, 1)
+		front.Backward(parameters[:end], g.Dense[:len(g.Dense)-(n.Size-end)], false)
+		s := n.newSpreader(g, rows, 1, nil)
+		s.begin(b)
+		g.touch(b)
+		s.take(front)
+		s.spread(parameters, 0, 1)
 		requireClose(t, problem.layers, whole(n, r.Gradient), whole(n, g))
 	}
 }
@@ -181,7 +186,7 @@ func TestAStepAllocatesNothingAndLowersTheLoss(t *testing.T) {
 	for i, problem := range larger {
 		n, workers := mustNet(t, problem.layers, problem.input), newPool(t, 2)
 		parameters, b := n.Start(1, 1), randomBatch(40, problem.input.Size(), problem.density, softmax10)
-		r, o := n.NewReplica(softmax10, 40, workers), n.NewOptimizer([]Method{SGD, Adagrad, Adam}[i], 0.002, workers)
+		r, o := n.NewReplica(Objective{Loss: softmax10}, 40, workers), NewOptimizer(n.Size, []Method{SGD, Adagrad, Adam}[i], 0.002, workers)
 		before, first, last := slices.Clone(parameters), r.Gradients(parameters, b, 1), 0.0
 		allocations := testing.AllocsPerRun(5, func() {
 			last = r.Gradients(parameters, b, 1)
@@ -201,7 +206,7 @@ func TestAStepAllocatesNothingAndLowersTheLoss(t *testing.T) {
 
 func TestAdamsFirstStepsAreTheRate(t *testing.T) {
 	n := mustNet(t, "1", Shape{Channels: 1})
-	parameters, g, o := make([]float32, 2), n.NewGradient(), n.NewOptimizer(Adam, 0.1, newPool(t, 1))
+	parameters, g, o := make([]float32, 2), n.newGradient(0, 1), NewOptimizer(n.Size, Adam, 0.1, newPool(t, 1))
 	copy(g.Dense, []float32{3, -0.01})
 	for range 3 {
 		o.Update(parameters, g)
@@ -251,7 +256,7 @@ func BenchmarkStep(b *testing.B) {
 			p, rows := larger[c[0]], c[1]
 			n, workers := mustNet(b, p.layers, p.input), newPool(b, 1)
 			parameters, batch := n.Start(1, 1), randomBatch(rows, p.input.Size(), p.density, softmax10)
-			r, o := n.NewReplica(softmax10, rows, workers), n.NewOptimizer(Adam, 1e-6, workers)
+			r, o := n.NewReplica(Objective{Loss: softmax10}, rows, workers), NewOptimizer(n.Size, Adam, 1e-6, workers)
 			for b.Loop() {
 				r.Gradients(parameters, batch, uint64(o.Steps))
 				o.Update(parameters, r.Gradient)

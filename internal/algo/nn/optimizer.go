@@ -31,6 +31,7 @@ type Optimizer struct {
 	Method   Method
 	Rate     float64
 	Momentum float64 // of SGD
+	Epsilon  float64 // is added to the root by which Adagrad and Adam divide
 	// Others is how many replicas take steps like this one's. Adagrad counts each gradient for them
 	// too, and so takes steps as long as those of a server that gets all of them.
 	Others int
@@ -45,24 +46,35 @@ type Optimizer struct {
 	parts      int
 }
 
-// NewOptimizer starts on a net's parameters.
-func (n *Net) NewOptimizer(method Method, rate float64, workers *parallel.Pool) *Optimizer {
+// DefaultEpsilon is an Epsilon that only keeps a division from being by zero.
+const DefaultEpsilon = 1e-8
+
+// NewOptimizer starts on so many parameters.
+func NewOptimizer(size int, method Method, rate float64, workers *parallel.Pool) *Optimizer {
 	const minPart = 8192
-	o := &Optimizer{Method: method, Rate: rate, parts: max(1, min(workers.Size(), n.Size/minPart))}
+	o := &Optimizer{Method: method, Rate: rate, Epsilon: DefaultEpsilon, parts: max(1, min(workers.Size(), size/minPart))}
 	for range method.Moments() {
-		o.Moments = append(o.Moments, kernel.Floats(n.Size))
+		o.Moments = append(o.Moments, kernel.Floats(size))
 	}
 	o.loop = workers.Prepare(o.parts, func(_, i int) { o.updatePart(i) })
 	return o
 }
 
-// Update takes one step. The parameters may end where those of a Stage do.
+// Restart forgets all steps.
+func (o *Optimizer) Restart() {
+	o.Steps = 0
+	for _, moment := range o.Moments {
+		clear(moment)
+	}
+}
+
+// Update takes one step. The parameters and the moments both end where the gradient does.
 func (o *Optimizer) Update(parameters []float32, g *Gradient) {
-	const keep, keepSquares, epsilon = 0.9, 0.999, 1e-8 // Adam's, from Kingma and Ba
-	const minParallel = 50_000                          // fewer are cheaper to update than to move between cores
+	const keep, keepSquares = 0.9, 0.999 // Adam's, from Kingma and Ba
+	const minParallel = 50_000           // fewer are cheaper to update than to move between cores
 	o.Steps++
 	o.step = kernel.Step{
-		Rate: float32(o.Rate), Epsilon: epsilon,
+		Rate: float32(o.Rate), Epsilon: float32(o.Epsilon),
 		Keep: float32(o.Momentum), KeepSquares: 1, Take: 1, TakeSquares: float32(1 + o.Others),
 	}
 	if o.Method == Adam {
@@ -70,7 +82,7 @@ func (o *Optimizer) Update(parameters []float32, g *Gradient) {
 		steps := float64(o.Steps)
 		filled := math.Sqrt(1 - math.Pow(keepSquares, steps))
 		o.step = kernel.Step{
-			Rate: float32(o.Rate * filled / (1 - math.Pow(keep, steps))), Epsilon: float32(epsilon * filled),
+			Rate: float32(o.Rate * filled / (1 - math.Pow(keep, steps))), Epsilon: float32(o.Epsilon * filled),
 			Keep: keep, KeepSquares: keepSquares, Take: 1 - keep, TakeSquares: 1 - keepSquares,
 		}
 	}
@@ -88,19 +100,26 @@ func (o *Optimizer) updatePart(part int) {
 	const ahead = 4 // rows
 	g := o.gradient
 	from, to := partRange(len(g.Dense), part, o.parts)
-	o.apply(len(o.parameters)-len(g.Dense)+from, g.Dense[from:to])
-	for from, to = partRange(len(g.Rows), part, o.parts); from < to; from++ {
+	o.apply(o.parameters[len(o.parameters)-len(g.Dense)+from:], len(o.Moments[0])-len(g.Dense)+from, g.Dense[from:to])
+	from, to = partRange(len(g.Rows), part, o.parts)
+	if o.Method == Adagrad {
+		o.step.AdagradRows(o.parameters, g.Values[from*g.width:to*g.width], o.Moments[0], g.Rows[from:to])
+		return
+	}
+	for ; from < to; from++ {
 		if from+ahead < to {
 			for _, moment := range o.Moments {
 				kernel.Fetch(moment[int(g.Rows[from+ahead])*g.width:][:g.width])
 			}
 		}
-		o.apply(int(g.Rows[from])*g.width, g.Values[from*g.width:][:g.width])
+		offset := int(g.Rows[from]) * g.width
+		o.apply(o.parameters[offset:], offset, g.Values[from*g.width:][:g.width])
 	}
 }
 
-func (o *Optimizer) apply(offset int, g []float32) {
-	switch weights, first := o.parameters[offset:][:len(g)], o.Moments[0][offset:]; o.Method {
+// apply updates some weights, whose moments lie at an offset.
+func (o *Optimizer) apply(weights []float32, offset int, g []float32) {
+	switch weights, first := weights[:len(g)], o.Moments[0][offset:]; o.Method {
 	case SGD:
 		o.step.Momentum(weights, g, first)
 	case Adagrad:

@@ -6,6 +6,9 @@ import "github.com/covey-ml/covey/internal/base/kernel"
 // gradients. It belongs to one goroutine, and allocates nothing once it is warm.
 //
 // Values and deltas are numbered by the layer that they enter; the last are the scores.
+//
+// The parameters that it is given end with those of its last layer, and need kernel.Slack. They may start with
+// those of its first layer, and their embedding table need have only the rows that the batch names.
 type Pass struct {
 	From, To int
 
@@ -18,6 +21,8 @@ type Pass struct {
 	scratch        [][]float32      // by layer: a pool's argmax, or a convolution's transposed weights
 	sums           []kernel.Product // by layer, for its biases
 	argmax         []*pooledScratch // by layer, of a convolution whose pool is in the pass too
+	machine        *machinePass
+	skipped        []float32 // the outputs of a machine that other layers follow, and then their gradient
 	zeros          []float32
 	multiplier     kernel.Multiplier
 	bag            kernel.Product
@@ -25,7 +30,7 @@ type Pass struct {
 }
 
 // NewPass makes room for the given rows in a range of layers. Without training, dropout does nothing
-// and there is no Backward.
+// and there is no Backward, and the parameters must stay the same.
 func (n *Net) NewPass(rows, from, to int, training bool) *Pass {
 	count := len(n.Layers) + 1
 	p := &Pass{
@@ -43,6 +48,8 @@ func (n *Net) NewPass(rows, from, to int, training bool) *Pass {
 	}
 	for i := from; i < to; i++ {
 		switch l := &n.Layers[i]; {
+		case l.Kind == Factors:
+			p.machine = l.machine.newPass(rows, training)
 		case l.Kind == Pool:
 			p.scratch[i] = kernel.Floats(rows * l.Out.Size())
 		case l.pooled != nil && l.pooled.pool < to && training:
@@ -53,7 +60,7 @@ func (n *Net) NewPass(rows, from, to int, training bool) *Pass {
 			p.sums[i] = columnSums(rows, l.Out.Channels)
 		}
 	}
-	p.zeros = kernel.Floats(widest)
+	p.zeros, p.skipped = kernel.Floats(widest), make([]float32, rows*n.skips())
 	return p
 }
 
@@ -62,7 +69,7 @@ func (n *Net) width(layer int) int {
 	switch {
 	case layer > 0:
 		return n.Layers[layer-1].Out.Size()
-	case n.Layers[0].Kind == Embed:
+	case n.Layers[0].hasTable():
 		return 0
 	}
 	return n.Layers[0].In.Size()
@@ -73,6 +80,10 @@ func (p *Pass) Values(layer int) []float32 { return p.values[layer][:p.rows*p.ne
 
 // Deltas returns the gradient with respect to Values.
 func (p *Pass) Deltas(layer int) []float32 { return p.deltas[layer][:p.rows*p.net.width(layer)] }
+
+// Skipped returns the numbers that go past the layers which follow a machine: its outputs on the way forward, and
+// their gradient on the way back. Whoever fills Values(From) or Deltas(To) between two passes copies these too.
+func (p *Pass) Skipped() []float32 { return p.skipped[:p.rows*p.net.skips()] }
 
 // Begin starts on some rows of a batch, from its row first. If From is 0 they are the input;
 // otherwise the batch is not used, and the caller fills Values(From). The seed should differ
@@ -93,15 +104,22 @@ func (p *Pass) Begin(b *Batch, first, rows int, seed uint64) {
 	}
 }
 
-// Forward computes Values(To). The parameters are the whole net's, and need kernel.Slack.
+// Forward computes Values(To).
 func (p *Pass) Forward(parameters []float32) {
 	for i := p.From; i < p.To; i++ {
 		l, in, out := &p.net.Layers[i], p.Values(i), p.Values(i+1)
-		weights, biases := l.split(parameters)
+		weights, biases := p.split(l, parameters)
 		ins, outs := p.net.width(i), l.Out.Size()
 		switch l.Kind {
 		case Embed:
 			p.embed(out, weights, biases)
+		case Factors:
+			p.machine.embed(weights, p.batch, p.first, p.rows)
+			if p.net.skips() > 0 {
+				p.machine.sideBySide(out)
+				out = p.Skipped()
+			}
+			p.machine.forward(out, biases)
 		case Dense:
 			p.multiplier.Multiply(matrix(out, outs), matrix(in, ins), matrix(weights, outs), biases, p.rows, outs, ins)
 		case Conv:
@@ -124,26 +142,40 @@ func (p *Pass) Forward(parameters []float32) {
 			p.drop(i, out, in)
 		}
 	}
+	if p.To == len(p.net.Layers) {
+		kernel.AddScaled(p.Values(p.To)[:len(p.Skipped())], p.Skipped(), 1)
+	}
 }
 
 // Backward goes from Deltas(To), which the caller fills, to Deltas(From) if From is not 0. It sets
-// the layers' part of gradient, or with add adds to it. The gradient lacks the embedding table,
-// whose rows follow from Deltas(1).
+// the layers' part of gradient, or with add adds to it. The gradient ends as the parameters do. It lacks
+// the embedding table, whose rows are left to a spreader.
 func (p *Pass) Backward(parameters, gradient []float32, add bool) {
-	start, table := p.zeros, p.net.Size-len(gradient)
+	if p.To == len(p.net.Layers) {
+		copy(p.Skipped(), p.Deltas(p.To))
+	}
+	start, absent := p.zeros, p.net.Layers[p.To-1].End()-len(gradient)
 	if add {
 		start = nil
 	}
 	for i := p.To - 1; i >= p.From; i-- {
 		l, in, back, delta := &p.net.Layers[i], p.Values(i), p.Deltas(i), p.Deltas(i+1)
-		weights, _ := l.split(parameters)
+		weights, biases := p.split(l, parameters)
 		ins, outs := p.net.width(i), l.Out.Size()
 		// Nothing needs the gradient of what comes before the first parameters.
 		if l.Offset == 0 && l.End() == 0 {
 			return
 		}
-		toBiases := gradient[l.Offset+l.Weights-table : l.End()-table]
+		toBiases := gradient[l.Offset+l.Weights-absent : l.End()-absent]
 		switch l.Kind {
+		case Factors:
+			if !add {
+				clear(toBiases)
+			}
+			if p.net.skips() > 0 {
+				delta = p.Skipped()
+			}
+			p.machine.backward(toBiases, biases, delta)
 		case Embed, Dense:
 			sums := p.sums[i]
 			sums.ACols = sums.ACols[:p.rows]
@@ -151,14 +183,14 @@ func (p *Pass) Backward(parameters, gradient []float32, add bool) {
 			if l.Kind == Embed {
 				break
 			}
-			toWeights := matrix(gradient[l.Offset-table:], outs)
+			toWeights := matrix(gradient[l.Offset-absent:], outs)
 			p.multiplier.Multiply(toWeights, transposed(in, ins), matrix(delta, outs), start, ins, outs, p.rows)
 			if l.Offset > 0 {
 				p.multiplier.Multiply(matrix(back, ins), matrix(delta, outs), transposed(weights, outs), p.zeros,
 					p.rows, ins, outs)
 			}
 		case Conv:
-			p.convolveBack(i, weights, gradient[l.Offset-table:l.End()-table], add)
+			p.convolveBack(i, weights, gradient[l.Offset-absent:l.End()-absent], add)
 		case Pool:
 			if i > 0 && p.argmax[i-1] != nil { // it reads this layer's own deltas
 				break
@@ -206,7 +238,8 @@ func (p *Pass) convolveBack(layer int, weights, gradient []float32, add bool) {
 func (p *Pass) embed(out, table, biases []float32) {
 	width := len(biases)
 	for row := range p.rows {
-		features, values := p.batch.Row(p.first + row)
+		_, values := p.batch.Row(p.first + row)
+		features := p.batch.tableRows()[p.batch.start(p.first+row):][:len(values)]
 		if len(features) > len(p.positions) {
 			p.positions, p.bag.BRows = kernel.Strided(nil, 2*len(features), 1), make([]int, 2*len(features))
 		}
@@ -233,8 +266,14 @@ func (p *Pass) drop(layer int, dst, x []float32) {
 	}
 }
 
-func (l *Layer) split(parameters []float32) (weights, biases []float32) {
-	return parameters[l.Offset : l.Offset+l.Weights], parameters[l.Offset+l.Weights : l.End()]
+// split finds a layer's parameters by their distance from the end.
+func (p *Pass) split(l *Layer, parameters []float32) (weights, biases []float32) {
+	end := len(parameters) - (p.net.Layers[p.To-1].End() - l.End())
+	start := end - l.Biases - l.Weights
+	if l.hasTable() {
+		start = 0
+	}
+	return parameters[start : end-l.Biases], parameters[end-l.Biases : end]
 }
 
 // low returns the lower end of an activation's range.

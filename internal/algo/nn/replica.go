@@ -12,8 +12,8 @@ type Replica struct {
 	Gradient *Gradient
 
 	threads         []thread
-	chunk           int       // the rows of one Pass
-	embedded        []float32 // the gradient of the embedding layer's output
+	chunk           int // the rows of one Pass
+	spreader        *spreader
 	compute, reduce *parallel.Loop
 
 	parameters []float32
@@ -39,9 +39,14 @@ func (n *Net) Plan(batch, maxThreads int) (threads, chunk int, bytes int64) {
 	const cached = 100_000 // numbers
 	rows, width := n.Table()
 	dense, activations, work := n.Size-rows*width, 0, 16*width
+	sums := width // of a row, in the first layer
+	if m := n.Machine(); m != nil {
+		sums *= len(m.Fields)
+		activations, work = 4*sums+5*width, 64*sums // such loops are far slower than a product's
+	}
 	for i, l := range n.Layers {
 		activations += 2 * n.width(i+1)
-		if l.Kind != Embed {
+		if !l.hasTable() {
 			work += l.Weights * max(l.Out.Height*l.Out.Width, 1)
 		}
 	}
@@ -49,16 +54,22 @@ func (n *Net) Plan(batch, maxThreads int) (threads, chunk int, bytes int64) {
 	threads = max(1, min(maxThreads, batch, batch*work/(minWork+8*dense)))
 	// Activations should stay in the cache, unless reading the parameters once more costs more.
 	chunk = min((batch+threads-1)/threads, max(cached, 8*dense)/activations+1)
-	return threads, chunk, 4 * int64(threads*(dense+chunk*(2*activations+2*n.width(0)))+rows+batch*width)
+	return threads, chunk, 4 * int64(threads*(dense+chunk*(2*activations+2*n.width(0)))+rows+batch*sums)
+}
+
+// Objective is what training minimises. Only a factorisation machine has a Penalty.
+type Objective struct {
+	Loss    loss.Loss
+	Penalty *Penalty
 }
 
 // NewReplica prepares for batches of up to batch rows.
-func (n *Net) NewReplica(l loss.Loss, batch int, workers *parallel.Pool) *Replica {
+func (n *Net) NewReplica(o Objective, batch int, workers *parallel.Pool) *Replica {
 	threads, chunk, _ := n.Plan(batch, workers.Size())
-	_, width := n.Table()
-	r := &Replica{Gradient: n.NewGradient(), chunk: chunk, embedded: make([]float32, batch*width)}
+	r := &Replica{Gradient: n.newGradient(0, len(n.Layers)), chunk: chunk}
+	r.spreader = n.newSpreader(r.Gradient, batch, threads, o.Penalty)
 	for i := range threads {
-		h := thread{n.NewPass(chunk, 0, len(n.Layers), true), NewCriterion(l, chunk), r.Gradient.Dense, 0}
+		h := thread{n.NewPass(chunk, 0, len(n.Layers), true), NewCriterion(o.Loss, chunk), r.Gradient.Dense, 0}
 		if i > 0 {
 			h.gradient = kernel.Floats(len(r.Gradient.Dense))
 		}
@@ -69,17 +80,19 @@ func (n *Net) NewReplica(l loss.Loss, batch int, workers *parallel.Pool) *Replic
 	return r
 }
 
-// Gradients sets Gradient to that of the batch's weighted loss, which it returns. An empty batch gives
-// zeros. The parameters need kernel.Slack, and the seed decides dropout.
+// Gradients sets Gradient to that of the batch's weighted loss and penalty, and returns the loss. An empty batch
+// gives zeros. The parameters are as a Pass takes them, and the seed decides dropout.
 func (r *Replica) Gradients(parameters []float32, b *Batch, seed uint64) (total float64) {
 	r.parameters, r.batch, r.seed, r.busy = parameters, b, seed, min(len(r.threads), b.Rows())
-	r.Gradient.Touch(b)
+	r.spreader.begin(b)
+	r.Gradient.touch(b)
 	if r.busy == 0 {
 		clear(r.Gradient.Dense)
 		return 0
 	}
 	r.compute.Run()
 	r.reduce.Run()
+	r.spreader.penaliseShared(parameters)
 	for _, h := range r.threads[:r.busy] {
 		total += h.loss
 	}
@@ -101,7 +114,7 @@ func (r *Replica) computePart(i int) {
 		p.Forward(r.parameters)
 		total += h.criterion.Gradients(p.Deltas(p.To), p.Values(p.To), b.Labels[first:end], b.Weights[first:end])
 		p.Backward(r.parameters, h.gradient, chunk > 0)
-		copy(r.embedded[first*r.Gradient.width:end*r.Gradient.width], p.Deltas(1))
+		r.spreader.take(p)
 	}
 	h.loss = total
 }
@@ -111,5 +124,5 @@ func (r *Replica) reducePart(i int) {
 	for _, h := range r.threads[1:r.busy] {
 		kernel.AddScaled(r.Gradient.Dense[from:to], h.gradient[from:to], 1)
 	}
-	r.Gradient.Spread(r.batch, r.embedded, i, len(r.threads))
+	r.spreader.spread(r.parameters, i, len(r.threads))
 }

@@ -15,6 +15,7 @@ type Kind string
 const (
 	Image   Kind = "image"   // takes the inputs as Size[0] rows of Size[1] pixels of Size[2] channels
 	Embed   Kind = "embed"   // a dense layer of Size[0] that visits only the features present
+	Factors Kind = "fm"      // a Machine of Size[0] factors
 	Dense   Kind = "dense"   // Size[0] outputs
 	Conv    Kind = "conv"    // Size[0] channels from squares of Size[1], with no padding
 	Pad     Kind = "pad"     // a border of Size[0] zeros
@@ -43,7 +44,7 @@ var forms = map[Kind]struct {
 	example            string
 }{
 	Image: {2, 3, "image:28x28 or image:32x32x3"},
-	Embed: {1, 1, "embed:64"}, Dense: {1, 1, "dense:128"},
+	Embed: {1, 1, "embed:64"}, Dense: {1, 1, "dense:128"}, Factors: {1, 1, "fm:15"},
 	Conv: {2, 2, "conv:32x3 for 32 channels from 3x3 squares"}, Pad: {1, 1, "pad:1"}, Pool: {1, 1, "pool:2"},
 	Dropout: {0, 0, "dropout:0.5, with a share from 0 to under 1"},
 	ReLU:    {0, 0, "relu"}, Tanh: {0, 0, "tanh"}, Sigmoid: {0, 0, "sigmoid"},
@@ -129,6 +130,9 @@ func (s Spec) String() string {
 func (s Spec) Spatial() bool {
 	return slices.ContainsFunc(s, func(item Item) bool { return item.spatial() || item.Kind == Image })
 }
+
+// hasTable reports whether the layer's weights are an embedding table, with a row for each feature.
+func (item Item) hasTable() bool { return item.Kind == Embed || item.Kind == Factors }
 
 func (item Item) spatial() bool { return item.Kind == Conv || item.Kind == Pad || item.Kind == Pool }
 

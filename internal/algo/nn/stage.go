@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 
-	"github.com/covey-ml/covey/internal/algo/loss"
 	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/base/parallel"
 )
@@ -12,7 +11,7 @@ import (
 // Weighted returns how many of the layers have parameters, which is the most stages they can make.
 func (s Spec) Weighted() (count int) {
 	for _, item := range s {
-		if item.Kind == Embed || item.Kind == Dense || item.Kind == Conv {
+		if item.hasTable() || item.Kind == Dense || item.Kind == Conv {
 			count++
 		}
 	}
@@ -30,8 +29,8 @@ func (n *Net) Cut(stages int, present float64) []int {
 			work = append(work, 0)
 		}
 		products := float64(l.Weights * max(l.Out.Height*l.Out.Width, 1))
-		if l.Kind == Embed {
-			products = perActivation * present * float64(l.Out.Channels)
+		if _, width := n.Table(); l.hasTable() {
+			products = perActivation * present * float64(width)
 		}
 		work[len(work)-1] += products + float64(perActivation*l.Out.Size())
 	}
@@ -78,14 +77,13 @@ type Stage struct {
 	workers     *parallel.Pool
 	parts       []part
 	threads     []thread
-	from, to    int       // its part of a thread's gradient
-	embedded    []float32 // as in Replica
+	spreader    *spreader // of the first stage
 }
 
 // part is a micro-batch: some rows of a batch.
 type part struct {
 	pass    *Pass
-	message []float32 // labels | weights | activations
+	message []float32 // labels | weights | activations | Pass.Skipped; on the way back, the gradients of the last two
 }
 
 // Parts returns in how many parts a batch goes through the stages. More of them keep the stages
@@ -100,39 +98,44 @@ func (n *Net) StageBytes(batch int) (bytes int64) {
 	for i := range len(n.Layers) + 1 {
 		bytes += 4 * 4 * int64(batch) * int64(n.width(i))
 	}
+	if m := n.Layers[0].machine; m != nil {
+		bytes += 4 * 3 * int64(batch) * int64(len(m.Fields)*m.width)
+	}
 	return bytes
 }
 
 // NewStage prepares one of the stages that Cut made, for batches of up to batch rows.
-func (n *Net) NewStage(l loss.Loss, batch int, cuts []int, index int, chain Chain, workers *parallel.Pool) *Stage {
-	rows, width := n.Table()
-	s := &Stage{Gradient: n.NewGradient(), chain: chain, index: index, workers: workers}
+func (n *Net) NewStage(o Objective, batch int, cuts []int, index int, chain Chain, workers *parallel.Pool) *Stage {
+	s := &Stage{Gradient: n.newGradient(cuts[index], cuts[index+1]), chain: chain, index: index, workers: workers}
 	s.first, s.last = index == 0, index == len(cuts)-2
 	parts := Parts(batch, len(cuts)-1)
 	partRows := (batch + parts - 1) / parts
 	for range parts {
-		message := make([]float32, partRows*(2+max(n.width(cuts[index]), n.width(cuts[index+1]))))
+		message := make([]float32, partRows*(2+n.skips()+max(n.width(cuts[index]), n.width(cuts[index+1]))))
 		s.parts = append(s.parts, part{n.NewPass(partRows, cuts[index], cuts[index+1], true), message})
 	}
 	threads, _, _ := n.Plan(batch, min(parts, workers.Size()))
-	for range threads {
-		gradient := kernel.Floats(n.Size - rows*width)
-		s.threads = append(s.threads, thread{criterion: NewCriterion(l, partRows), gradient: gradient})
+	for i := range threads {
+		h := thread{criterion: NewCriterion(o.Loss, partRows), gradient: s.Gradient.Dense}
+		if i > 0 {
+			h.gradient = kernel.Floats(len(s.Gradient.Dense))
+		}
+		s.threads = append(s.threads, h)
 	}
-	start, end := n.Span(cuts[index], cuts[index+1])
-	s.from, s.to = max(start-rows*width, 0), end-rows*width
-	s.Gradient.Dense = s.threads[0].gradient[s.from:s.to]
 	if s.first {
-		s.embedded = make([]float32, batch*width)
+		s.spreader = n.newSpreader(s.Gradient, batch, 1, o.Penalty)
 	}
 	return s
 }
 
-// Gradients is like Replica.Gradients, but only the first stage needs the batch. All stages call it
-// at once, and the last returns the loss.
+// Gradients is like Replica.Gradients, but takes the stage's own parameters, and only the first stage needs
+// the batch. All stages call it at once, and the last returns the loss.
 func (s *Stage) Gradients(ctx context.Context, parameters []float32, b *Batch, rows int, seed uint64) (float64, error) {
 	parts := min(len(s.parts), rows)
 	threads := min(len(s.threads), parts)
+	if s.first {
+		s.spreader.begin(b)
+	}
 	forward := func(_, i int) error {
 		from, to := partRange(rows, i, parts)
 		s.parts[i].pass.Begin(b, from, to-from, seed)
@@ -166,12 +169,13 @@ func (s *Stage) Gradients(ctx context.Context, parameters []float32, b *Batch, r
 	for i, h := range s.threads[:threads] {
 		total += h.loss
 		if i > 0 {
-			kernel.AddScaled(s.Gradient.Dense, h.gradient[s.from:s.to], 1)
+			kernel.AddScaled(s.Gradient.Dense, h.gradient, 1)
 		}
 	}
 	if s.first {
-		s.Gradient.Touch(b)
-		s.Gradient.Spread(b, s.embedded, 0, 1)
+		s.Gradient.touch(b)
+		s.spreader.spread(parameters, 0, 1)
+		s.spreader.penaliseShared(parameters)
 	}
 	return total, nil
 }
@@ -182,29 +186,43 @@ func (s *Stage) forward(ctx context.Context, parameters []float32, i int) error 
 		copy(message, p.batch.Labels[p.first:][:p.rows])
 		copy(message[p.rows:], p.batch.Weights[p.first:][:p.rows])
 	} else {
-		if err := s.chain.ReceiveFloats(ctx, s.index-1, i, message[:2*p.rows+len(p.Values(p.From))]); err != nil {
+		message = message[:2*p.rows+len(p.Values(p.From))+len(p.Skipped())]
+		if err := s.chain.ReceiveFloats(ctx, s.index-1, i, message); err != nil {
 			return err
 		}
-		copy(p.Values(p.From), message[2*p.rows:])
+		p.unpack(p.Values(p.From), message[2*p.rows:])
 	}
 	p.Forward(parameters)
 	if s.last {
 		return nil
 	}
-	return s.chain.SendFloats(ctx, s.index+1, i, append(message[:2*p.rows], p.Values(p.To)...))
+	return s.chain.SendFloats(ctx, s.index+1, i, p.pack(message[:2*p.rows], p.Values(p.To)))
 }
 
 func (s *Stage) backward(ctx context.Context, parameters []float32, h *thread, i int, add bool) error {
 	p, message := s.parts[i].pass, s.parts[i].message
 	if s.last {
 		h.loss += h.criterion.Gradients(p.Deltas(p.To), p.Values(p.To), message[:p.rows], message[p.rows:2*p.rows])
-	} else if err := s.chain.ReceiveFloats(ctx, s.index+1, i, p.Deltas(p.To)); err != nil {
-		return err
+	} else {
+		message = message[:len(p.Deltas(p.To))+len(p.Skipped())]
+		if err := s.chain.ReceiveFloats(ctx, s.index+1, i, message); err != nil {
+			return err
+		}
+		p.unpack(p.Deltas(p.To), message)
 	}
 	p.Backward(parameters, h.gradient, add)
 	if !s.first {
-		return s.chain.SendFloats(ctx, s.index-1, i, p.Deltas(p.From))
+		return s.chain.SendFloats(ctx, s.index-1, i, p.pack(message[:0], p.Deltas(p.From)))
 	}
-	copy(s.embedded[p.first*s.Gradient.width:][:p.rows*s.Gradient.width], p.Deltas(1))
+	s.spreader.take(p)
 	return nil
+}
+
+// pack appends to a message what crosses a cut: a layer's values or deltas, and Skipped.
+func (p *Pass) pack(message, numbers []float32) []float32 {
+	return append(append(message, numbers...), p.Skipped()...)
+}
+
+func (p *Pass) unpack(numbers, message []float32) {
+	copy(p.Skipped(), message[copy(numbers, message):])
 }

@@ -8,6 +8,7 @@
 package container
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -78,20 +79,47 @@ func (f *Writer) write(data []byte) {
 }
 
 // Section appends a section.
-func (f *Writer) Section(payload []byte) Ref {
-	ref := Ref{f.offset, int64(len(payload))}
-	f.write(payload)
-	f.write(binary.LittleEndian.AppendUint32(nil, crc32.Checksum(payload, castagnoli)))
+func (f *Writer) Section(payload []byte) Ref { return f.StreamSection(writing(payload)) }
+
+func writing(payload []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
+		_, err := w.Write(payload)
+		return err
+	}
+}
+
+// StreamSection appends a section of all that a function writes.
+func (f *Writer) StreamSection(write func(io.Writer) error) Ref {
+	start, section := f.offset, sectionWriter{file: f}
+	if err := write(&section); f.err == nil {
+		f.err = err
+	}
+	ref := Ref{start, f.offset - start}
+	f.write(binary.LittleEndian.AppendUint32(nil, section.sum))
 	return ref
+}
+
+type sectionWriter struct {
+	file *Writer
+	sum  uint32
+}
+
+func (s *sectionWriter) Write(data []byte) (int, error) {
+	s.sum = crc32.Update(s.sum, castagnoli, data)
+	s.file.write(data)
+	return len(data), s.file.err
 }
 
 // Err returns the first error so far.
 func (f *Writer) Err() error { return f.err }
 
 // Close ends the file with its index and returns the file's size.
-func (f *Writer) Close(index []byte) (int64, error) {
-	f.Section(index)
-	f.write(binary.LittleEndian.AppendUint64(nil, uint64(len(index))))
+func (f *Writer) Close(index []byte) (int64, error) { return f.StreamClose(writing(index)) }
+
+// StreamClose is Close with an index of all that a function writes.
+func (f *Writer) StreamClose(write func(io.Writer) error) (int64, error) {
+	index := f.StreamSection(write)
+	f.write(binary.LittleEndian.AppendUint64(nil, uint64(index.Size)))
 	return f.offset, f.err
 }
 
@@ -153,9 +181,45 @@ func (f *Reader) read(into []byte, offset int64) error {
 	return err
 }
 
+func (f *Reader) holds(ref Ref) bool {
+	return ref.Offset >= headerSize && ref.Size >= 0 && ref.Offset <= f.size && ref.Size <= f.size-ref.Offset-sumSize
+}
+
+// StreamSection returns a reader of a payload. If that is damaged, the read that reaches its end fails.
+func (f *Reader) StreamSection(ref Ref) io.Reader { return &sectionReader{file: f, rest: ref} }
+
+type sectionReader struct {
+	file *Reader
+	rest Ref
+	sum  uint32
+}
+
+func (s *sectionReader) Read(into []byte) (int, error) {
+	switch {
+	case !s.file.holds(s.rest):
+		return 0, ErrDamaged
+	case s.rest.Size == 0:
+		return 0, io.EOF
+	}
+	into = into[:min(int64(len(into)), s.rest.Size)]
+	if err := s.file.read(into, s.rest.Offset); err != nil {
+		return 0, err
+	}
+	s.sum = crc32.Update(s.sum, castagnoli, into)
+	s.rest = Ref{s.rest.Offset + int64(len(into)), s.rest.Size - int64(len(into))}
+	if s.rest.Size > 0 {
+		return len(into), nil
+	}
+	var sum [sumSize]byte
+	if err := s.file.read(sum[:], s.rest.Offset); err != nil || binary.LittleEndian.Uint32(sum[:]) != s.sum {
+		return 0, cmp.Or(err, ErrDamaged)
+	}
+	return len(into), nil
+}
+
 // Section returns a checked payload, in buffer if that is large enough.
 func (f *Reader) Section(ref Ref, buffer []byte) ([]byte, error) {
-	if ref.Offset < headerSize || ref.Size < 0 || ref.Offset > f.size || ref.Size > f.size-ref.Offset-sumSize {
+	if !f.holds(ref) {
 		return nil, ErrDamaged
 	}
 	buffer = slices.Grow(buffer[:0], int(ref.Size+sumSize))[:ref.Size+sumSize]

@@ -2,7 +2,6 @@
 package relay
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -19,7 +18,7 @@ import (
 )
 
 // A worker sends its launcher a request and gets a reply, except to progress. A file's content
-// follows either as a message of its own.
+// follows either as a message of its own. Large files go a block at a time.
 const channel = launcher.FreeChannel
 
 type operation int
@@ -33,20 +32,31 @@ const (
 	opNames
 	opKind
 	opRead
+	opOpen
+	opReadAt
+	opClose
+	opCreate
 	opWrite
+	opCommit
+	opAbandon
 	opRemove
 )
+
+// reads reports whether content follows the reply.
+func (o operation) reads() bool { return o == opRead || o == opReadAt }
 
 type request struct {
 	Op          operation
 	Text        string // a message or a path
 	Stage       run.Stage
 	Done, Total int64
+	Block       container.Ref // to read
 }
 
 type reply struct {
 	Names   []string
 	Kind    container.Kind
+	Size    int64
 	Failure string
 	Missing bool
 }
@@ -57,6 +67,8 @@ func (r reply) Is(target error) bool { return r.Missing && target == fs.ErrNotEx
 // Serve is the launcher's side. It returns what the worker printed.
 func Serve(ctx context.Context, l *link.Link, log *terminal.Log) (printed []byte) {
 	var files run.DirectFiles
+	var open openFiles
+	defer open.close()
 	for {
 		var q request
 		var r reply
@@ -86,15 +98,29 @@ func Serve(ctx context.Context, l *link.Link, log *terminal.Log) (printed []byte
 			r.Kind = files.Kind(ctx, q.Text)
 		case opRead:
 			content, err = files.Read(ctx, q.Text)
+		case opOpen:
+			r.Size, err = open.open(ctx, q.Text)
+		case opReadAt:
+			content, err = open.read(q.Block)
+		case opClose:
+			open.closeReader()
+		case opCreate:
+			open.create(ctx, q.Text)
 		case opWrite:
-			err = files.Write(ctx, q.Text, Writing(content))
+			err = open.write(content)
+		case opCommit:
+			err = open.endWriter(nil)
+		case opAbandon:
+			if err = open.endWriter(errAbandoned); errors.Is(err, errAbandoned) {
+				err = nil
+			}
 		case opRemove:
 			err = files.Remove(ctx, q.Text)
 		}
 		if err != nil {
 			r.Failure, r.Missing = err.Error(), errors.Is(err, fs.ErrNotExist)
 		}
-		if l.SendValue(ctx, channel, r) != nil || q.Op == opRead && l.Send(ctx, channel, content) != nil {
+		if l.SendValue(ctx, channel, r) != nil || q.Op.reads() && l.Send(ctx, channel, content) != nil {
 			return printed
 		}
 	}
@@ -114,6 +140,7 @@ type Client struct {
 
 	mu       sync.Mutex
 	reported time.Time
+	writing  sync.Mutex
 }
 
 // call goes through with a request that it has begun, so that replies stay in step. The link's
@@ -132,7 +159,7 @@ func (r *Client) call(ctx context.Context, q request, content []byte) (answer re
 	if err == nil {
 		err = r.Link.ReceiveValue(ctx, channel, &answer)
 	}
-	if err == nil && q.Op == opRead {
+	if err == nil && q.Op.reads() {
 		read, err = r.Link.Receive(ctx, channel)
 	}
 	switch {
@@ -189,16 +216,6 @@ func (r *Client) Kind(ctx context.Context, path string) container.Kind {
 func (r *Client) Read(ctx context.Context, path string) ([]byte, error) {
 	_, content, err := r.call(ctx, request{Op: opRead, Text: path}, nil)
 	return content, err
-}
-
-// Write implements run.Files.
-func (r *Client) Write(ctx context.Context, path string, write func(io.Writer) error) error {
-	var content bytes.Buffer
-	if err := write(&content); err != nil {
-		return err
-	}
-	_, _, err := r.call(ctx, request{Op: opWrite, Text: path}, content.Bytes())
-	return err
 }
 
 // Remove implements run.Files.

@@ -27,7 +27,8 @@ func newAllReduce(ranks comm.Group, shape Shape, parameters []float32, c Config)
 }
 
 func (*allReduce) Lockstep() bool                     { return true }
-func (*allReduce) Lag() int                           { return 0 }
+func (*allReduce) SetPace(Pace)                       {}
+func (a *allReduce) Parameters() []float32            { return a.parameters }
 func (*allReduce) CollectState(context.Context) error { return nil }
 func (*allReduce) Staleness() Staleness               { return Staleness{} }
 

@@ -17,12 +17,14 @@ import (
 // with has left the servers less than 2·FetchEvery of its own steps ago, and one fetch is in flight.
 type downpour struct {
 	Config
-	ranks               comm.Group
-	shape               Shape
-	parameters, squares []float32
-	server              *server
-	schedule            *schedule // nil except in tests
-	messages            []words   // by shard
+	ranks        comm.Group
+	shape        Shape
+	own, squares []float32 // as New got them
+	parameters   []float32 // the replica's: own, or if that is Sharded those of working
+	working      workingCopy
+	server       *server
+	schedule     *schedule // nil except in tests
+	messages     []words   // by shard
 
 	// What has accrued since the last push.
 	rows  *RowSet
@@ -56,8 +58,9 @@ func (s *Staleness) Merge(other Staleness) {
 func newDownpour(ranks comm.Group, shape Shape, parameters, squares []float32, c Config) *downpour {
 	shards := ranks.Size()
 	return &downpour{
-		Config: c, ranks: ranks, shape: shape, parameters: parameters, squares: squares,
-		server: newServer(ranks, shape, parameters, squares), schedule: scheduleOf(ranks),
+		Config: c, ranks: ranks, shape: shape, own: parameters, squares: squares,
+		parameters: parameters, working: workingCopy{dense: shape.Dense},
+		server: newServer(ranks, shape, parameters, squares, c), schedule: scheduleOf(ranks),
 		messages: make([]words, shards),
 		rows:     shape.NewRowSet(), dense: make([]float32, shape.Dense), basis: make([]uint32, shards),
 		wanted: shape.NewRowSet(), denseBefore: make([]float32, shape.Dense),
@@ -65,9 +68,10 @@ func newDownpour(ranks comm.Group, shape Shape, parameters, squares []float32, c
 	}
 }
 
-func (*downpour) Lockstep() bool         { return false }
-func (d *downpour) Lag() int             { return d.FetchEvery + d.PushEvery }
-func (d *downpour) Staleness() Staleness { return d.server.staleness }
+func (*downpour) Lockstep() bool          { return false }
+func (d *downpour) SetPace(p Pace)        { d.Pace = p }
+func (d *downpour) Parameters() []float32 { return d.parameters }
+func (d *downpour) Staleness() Staleness  { return d.server.staleness }
 
 func (d *downpour) CollectState(ctx context.Context) error {
 	return d.gather(ctx, d.squares, d.server.squares)
@@ -83,6 +87,14 @@ func (d *downpour) Run(ctx context.Context, steps int, w Worker) error {
 	d.answered = d.ranks.Size()
 	clear(d.latest)
 	clear(d.seen)
+	fetches := (steps + d.FetchEvery - 1) / d.FetchEvery
+	if d.fetchesFirst() {
+		fetches++
+	}
+	if d.cachesRows() {
+		d.parameters = d.working.withRows(nil)
+		copy(d.parameters, d.shape.dense(d.own))
+	}
 
 	running, stop := context.WithCancelCause(ctx)
 	defer stop(nil)
@@ -93,42 +105,84 @@ func (d *downpour) Run(ctx context.Context, steps int, w Worker) error {
 	}
 	var background sync.WaitGroup
 	if d.schedule != nil {
-		background.Go(func() { check(d.schedule.serve(running, s)) })
+		background.Go(func() { check(d.schedule.serve(running, s, d.active(d.ranks.Size()))) })
 	} else {
 		for replica := range d.ranks.Size() {
 			background.Go(func() { check(s.serve(running, replica)) })
 		}
 	}
-	background.Go(func() { check(d.receiveReplies(running, (steps+d.FetchEvery-1)/d.FetchEvery)) })
-	check(d.train(running, steps, w))
+	background.Go(func() { check(d.receiveReplies(running, fetches)) })
+	check(d.takeTurn(running, steps, w))
 	background.Wait()
 	if running.Err() != nil {
 		return context.Cause(running)
 	}
 	if s.averaged > 0 {
-		copy(s.shape.dense(s.parameters), s.mean)
+		copy(s.parameters.dense, s.mean)
 	}
-	return d.gather(ctx, d.parameters, s.parameters)
+	return d.gather(ctx, d.own, s.parameters)
 }
 
-// gather fills whole with every server's shard.
-func (d *downpour) gather(ctx context.Context, whole, mine []float32) error {
-	shards := d.ranks.Size()
-	return allGather(ctx, d.ranks, kernel.View[byte](mine), func(from int, message []byte) error {
-		if len(message) != 4*d.shape.shard(from, shards).Size() {
+// cachesRows reports whether the replica has only the rows that it fetched.
+func (d *downpour) cachesRows() bool { return d.Sharded && d.shape.Rows > 0 }
+
+// fetchesFirst reports whether the replica may lack the parameters for its first steps.
+func (d *downpour) fetchesFirst() bool {
+	return d.Sharded || d.ranks.Rank() >= d.active(d.ranks.Size())
+}
+
+// gather fills whole with every server's shard, but for the rows of a Sharded table.
+func (d *downpour) gather(ctx context.Context, whole []float32, mine shardOf) error {
+	shards, shape := d.ranks.Size(), d.shape
+	message := words{}
+	if d.Sharded {
+		shape.Rows = 0
+	} else {
+		message = message.plus(mine.table)
+	}
+	return allGather(ctx, d.ranks, message.plus(mine.dense).bytes(), func(from int, message []byte) error {
+		theirs, numbers := shape.shard(from, shards), kernel.View[float32](message)
+		if len(message) != 4*theirs.Size() {
 			return comm.Damaged(from)
 		}
-		shard := kernel.View[float32](message)
-		d.shape.pair(shard, whole, from, shards, func(part, whole []float32) { copy(whole, part) })
+		shape.pairRows(numbers, whole, from, shards, func(part, whole []float32) { copy(whole, part) })
+		copy(densePart(shape.dense(whole), from, shards), theirs.dense(numbers))
 		return nil
 	})
 }
 
-func (d *downpour) train(ctx context.Context, steps int, w Worker) error {
+// takeTurn trains once the replica before this one is done, and then tells the one after it.
+func (d *downpour) takeTurn(ctx context.Context, steps int, w Worker) error {
+	me, replicas := d.ranks.Rank(), d.ranks.Size()
+	turn, turns, active := d.Turn(me, replicas)
+	if turn > 0 {
+		if _, err := d.ranks.Receive(ctx, me-active, turnChannel); err != nil {
+			return err
+		}
+	}
+	tail := 0.0 // steps
+	if turn == turns-1 {
+		tail = d.Tail * float64(turns*steps)
+	}
+	if err := d.train(ctx, steps, tail, w); err != nil || me+active >= replicas {
+		return err
+	}
+	return d.ranks.Send(ctx, me+active, turnChannel, nil)
+}
+
+func (d *downpour) train(ctx context.Context, steps int, tail float64, w Worker) error {
+	if d.fetchesFirst() {
+		if err := d.fetch(ctx, w, 0, min(d.FetchEvery, steps)); err != nil {
+			return err
+		}
+	}
 	for step := range steps {
 		due := step%d.FetchEvery == 0
 		err := d.absorb(ctx, due)
 		if err == nil && due {
+			if d.cachesRows() {
+				d.parameters = d.working.withRows(d.wanted.Values)
+			}
 			err = d.fetch(ctx, w, step+d.FetchEvery, min(step+2*d.FetchEvery, steps))
 		}
 		if err != nil {
@@ -145,7 +199,7 @@ func (d *downpour) train(ctx context.Context, steps int, w Worker) error {
 		}
 		d.accrue(g)
 		if d.steps == d.PushEvery || step == steps-1 {
-			if err := d.push(ctx, float64(steps-step) <= d.Tail*float64(steps)); err != nil {
+			if err := d.push(ctx, float64(steps-step) <= tail); err != nil {
 				return err
 			}
 		}
@@ -193,13 +247,14 @@ func (d *downpour) fetch(ctx context.Context, w Worker, from, to int) error {
 			return err
 		}
 	}
-	d.wanted.Copy(d.parameters)
+	if d.Sharded {
+		d.wanted.makeRoom()
+	} else {
+		d.wanted.Copy(d.parameters)
+	}
 	copy(d.denseBefore, d.shape.dense(d.parameters))
 	d.startMessages(fetching)
-	for _, row := range d.wanted.Rows {
-		m := &d.messages[row%uint32(len(d.messages))]
-		*m = append(*m, row)
-	}
+	d.wanted.ask(d.messages)
 	d.answered = 0
 	return d.send(ctx)
 }
@@ -273,7 +328,9 @@ func (d *downpour) takeReply(shard int, reply words) bool {
 	shards, asked := d.ranks.Size(), true
 	dense, fits := d.shape.unpack(reply[1:], shard, shards, func(row uint32, values []float32) {
 		asked = asked && d.wanted.positions[row] > 0
-		if asked {
+		if asked && d.Sharded {
+			copy(d.wanted.at(row), values)
+		} else if asked {
 			correct(d.shape.row(d.parameters, row), values, d.wanted.at(row))
 		}
 	})

@@ -54,7 +54,7 @@ func runFacing(ctx context.Context, request, reply, shard []byte) error {
 		replyChannel:   {reply, words{0, 0, 0}.bytes()},
 		sumChannel:     {shard},
 	})
-	size, c := fuzzedShape.Size(), Config{Downpour: true, FetchEvery: 1, PushEvery: 1}
+	size, c := fuzzedShape.Size(), Config{Downpour: true, Pace: Pace{FetchEvery: 1, PushEvery: 1}}
 	return New(ranks, fuzzedShape, make([]float32, size), make([]float32, size), c).Run(ctx, 2, firstRow{})
 }
 

@@ -19,6 +19,9 @@ const (
 	haltChannel
 	causeChannel
 	allToAllChannel
+	turnChannel
+	lookupChannel
+	piecesChannel
 	firstChainChannel // and one more for each part of a batch
 )
 
@@ -180,6 +183,12 @@ type Chain struct{ comm.Group }
 // SendFloats sends numbers to a rank.
 func (c Chain) SendFloats(ctx context.Context, to, part int, numbers []float32) error {
 	return c.Send(ctx, to, firstChainChannel+comm.Channel(part), kernel.View[byte](numbers))
+}
+
+// ReceiveAny returns the numbers that a rank sent, however many.
+func (c Chain) ReceiveAny(ctx context.Context, from, part int) ([]float32, error) {
+	message, err := c.Receive(ctx, from, firstChainChannel+comm.Channel(part))
+	return kernel.View[float32](message), err
 }
 
 // ReceiveFloats fills numbers with those that a rank sent.

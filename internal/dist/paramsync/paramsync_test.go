@@ -103,7 +103,7 @@ func (w netWorker) Apply(_ context.Context, _ int, g paramsync.Gradient) (float3
 func trainNet(ctx context.Context, g comm.Group, n *nn.Net, steps int, c paramsync.Config) ([]float32, error) {
 	one := parallel.NewPool(1)
 	defer one.Close()
-	w := netWorker{g, n.Start(1, 0.1), n.NewReplica(threeClasses, netRows, one), n.NewOptimizer(nn.SGD, 0.1, one)}
+	w := netWorker{g, n.Start(1, 0.1), n.NewReplica(nn.Objective{Loss: threeClasses}, netRows, one), nn.NewOptimizer(n.Size, nn.SGD, 0.1, one)}
 	w.optimizer.Momentum = 0.9 // which shows whether the same rows count as touched
 	table, width := n.Table()
 	shape := paramsync.Shape{Rows: table, Width: width, Dense: len(w.replica.Gradient.Dense)}
@@ -112,7 +112,7 @@ func trainNet(ctx context.Context, g comm.Group, n *nn.Net, steps int, c paramsy
 
 func TestTheSeedOfAScheduleDecidesDownpoursResult(t *testing.T) {
 	n := newNet(t, "embed:5,tanh,3", nn.Shape{Channels: netInputs})
-	c := paramsync.Config{Downpour: true, FetchEvery: 3, PushEvery: 2}
+	c := paramsync.Config{Downpour: true, Pace: paramsync.Pace{FetchEvery: 3, PushEvery: 2}}
 	train := func(seed uint64) []float32 {
 		got := make([][]float32, 4)
 		onEachRank(t, paramsync.Scheduled(comm.InMemory(4), seed), func(ctx context.Context, g comm.Group) (err error) {
@@ -175,8 +175,8 @@ func TestSplitGradientsJoinUpToTheWholeOne(t *testing.T) {
 				chain := paramsync.Subgroup(g, members, 1)
 				workers := parallel.NewPool(1 + g.Rank()%3)
 				defer workers.Close()
-				stage := n.NewStage(threeClasses, maxRows, cuts, chain.Rank(), paramsync.Chain{Group: chain}, workers)
-				whole := n.NewReplica(threeClasses, maxRows, workers)
+				stage := n.NewStage(nn.Objective{Loss: threeClasses}, maxRows, cuts, chain.Rank(), paramsync.Chain{Group: chain}, workers)
+				whole := n.NewReplica(nn.Objective{Loss: threeClasses}, maxRows, workers)
 				start, end := n.Span(cuts[chain.Rank()], cuts[chain.Rank()+1])
 				for step, rows := range []int{maxRows, 1, 0, 33} {
 					b := someRows(step+10*(g.Rank()%2), rows, input.Size(), 0, 1)
@@ -184,7 +184,7 @@ func TestSplitGradientsJoinUpToTheWholeOne(t *testing.T) {
 					if chain.Rank() > 0 {
 						b = nil
 					}
-					gotLoss, err := stage.Gradients(ctx, parameters, b, rows, 7)
+					gotLoss, err := stage.Gradients(ctx, parameters[start:end], b, rows, 7)
 					if err != nil {
 						return err
 					} else if chain.Rank() == stages-1 && math.Abs(gotLoss-wantLoss) > 1e-5 {
@@ -232,7 +232,7 @@ func (marker) Apply(context.Context, int, paramsync.Gradient) (float32, error) {
 // newCounter returns servers that count what markers push: with such sums Adagrad's steps are 1.
 func newCounter(g comm.Group, fetchEvery, pushEvery int) (paramsync.Synchronizer, []float32) {
 	parameters := make([]float32, markerShape.Size())
-	c := paramsync.Config{Downpour: true, FetchEvery: fetchEvery, PushEvery: pushEvery}
+	c := paramsync.Config{Downpour: true, Pace: paramsync.Pace{FetchEvery: fetchEvery, PushEvery: pushEvery}}
 	return paramsync.New(g, markerShape, parameters, slices.Repeat([]float32{1e12}, len(parameters)), c), parameters
 }
 
@@ -279,7 +279,7 @@ func TestServersApplyAdagradAndAverageTheTail(t *testing.T) {
 	}
 	onEachRank(t, comm.InMemory(3), func(ctx context.Context, g comm.Group) error {
 		parameters, squares := make([]float32, markerShape.Size()), slices.Repeat([]float32{3}, markerShape.Size())
-		c := paramsync.Config{Downpour: true, FetchEvery: 1, PushEvery: 1, Tail: 0.5}
+		c := paramsync.Config{Downpour: true, Pace: paramsync.Pace{FetchEvery: 1, PushEvery: 1}, Tail: 0.5}
 		d := paramsync.New(g, markerShape, parameters, squares, c)
 		if err := errors.Join(d.Run(ctx, steps*(g.Rank()%2), marker{first: 1}), d.CollectState(ctx)); err != nil {
 			return err

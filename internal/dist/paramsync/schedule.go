@@ -42,10 +42,13 @@ func scheduleOf(ranks comm.Group) *schedule {
 
 // serve takes each request from the replica whose simulated clock is furthest behind. This cannot
 // deadlock: all servers follow one order, and a replica waits only for replies to earlier requests.
-func (sc *schedule) serve(ctx context.Context, s *server) error {
+// Only so many replicas are active at once.
+func (sc *schedule) serve(ctx context.Context, s *server, atOnce int) error {
 	clocks := make([]float64, s.ranks.Size()) // in steps
 	for replica := range clocks {
-		clocks[replica] = sc.order.Float64()
+		if clocks[replica] = sc.order.Float64(); replica >= atOnce {
+			clocks[replica] = math.Inf(1)
+		}
 	}
 	for active := len(clocks); active > 0; {
 		replica := slices.Index(clocks, slices.Min(clocks))
@@ -57,6 +60,9 @@ func (sc *schedule) serve(ctx context.Context, s *server) error {
 		// A push takes about as long as its steps, and any request takes a moment.
 		steps := float64(s.pushed[replica] - before)
 		clocks[replica] += float64((steps + 0.25) * (0.5 + sc.order.Float64()))
+		if left && replica+atOnce < len(clocks) {
+			clocks[replica+atOnce] = clocks[replica]
+		}
 		if left {
 			clocks[replica] = math.Inf(1)
 			active--

@@ -19,7 +19,7 @@ func (s Shape) row(parameters []float32, row uint32) []float32 {
 	return parameters[int(row)*s.Width:][:s.Width]
 }
 
-func (s Shape) dense(parameters []float32) []float32 { return parameters[s.Rows*s.Width:] }
+func (s Shape) dense(parameters []float32) []float32 { return parameters[len(parameters)-s.Dense:] }
 
 // densePart returns a shard's part of some dense numbers.
 func densePart(dense []float32, shard, shards int) []float32 {
@@ -31,13 +31,11 @@ func (s Shape) shard(shard, shards int) Shape {
 	return Shape{(s.Rows + shards - 1 - shard) / shards, s.Width, s.Dense*(shard+1)/shards - s.Dense*shard/shards}
 }
 
-// pair calls visit with each row and the dense part of a shard, and with the same numbers in whole.
-func (s Shape) pair(part, whole []float32, shard, shards int, visit func(part, whole []float32)) {
-	own := s.shard(shard, shards)
-	for row := range own.Rows {
-		visit(own.row(part, uint32(row)), s.row(whole, uint32(row*shards+shard)))
+// pairRows calls visit with each row of a shard, and with the same row in whole.
+func (s Shape) pairRows(part, whole []float32, shard, shards int, visit func(part, whole []float32)) {
+	for row := range s.shard(shard, shards).Rows {
+		visit(s.row(part, uint32(row)), s.row(whole, uint32(row*shards+shard)))
 	}
-	visit(own.dense(part), densePart(s.dense(whole), shard, shards))
 }
 
 // Gradient has numbers for some rows of a table, each named once, and for all dense parameters.
@@ -74,6 +72,29 @@ func (r *RowSet) Mark(row uint32) {
 		r.Rows = append(r.Rows, row)
 		r.positions[row] = int32(len(r.Rows))
 	}
+}
+
+// MarkAll marks some rows, and returns in dst's place the position of each in Rows.
+func (r *RowSet) MarkAll(dst, rows []uint32) []uint32 {
+	dst = dst[:0]
+	for _, row := range rows {
+		r.Mark(row)
+		dst = append(dst, uint32(r.positions[row]-1))
+	}
+	return dst
+}
+
+// ask appends each row to the message for its shard.
+func (r *RowSet) ask(messages []words) {
+	for _, row := range r.Rows {
+		m := &messages[row%uint32(len(messages))]
+		*m = append(*m, row)
+	}
+}
+
+// makeRoom gives the rows numbers of no particular value.
+func (r *RowSet) makeRoom() {
+	r.Values = slices.Grow(r.Values[:0], len(r.Rows)*r.width)[:len(r.Rows)*r.width]
 }
 
 // Copy sets the numbers of the set's rows to those in a table.
@@ -132,6 +153,11 @@ func (s Shape) unpack(body words, shard, shards int, visit func(row uint32, valu
 		visit(record[0], record[1:].floats())
 	}
 	return body[:dense].floats(), true
+}
+
+func (s Shape) allInShard(rows []uint32, shard, shards int) bool {
+	foreign := func(row uint32) bool { return !s.inShard(row, shard, shards) }
+	return len(rows) <= s.shard(shard, shards).Rows && !slices.ContainsFunc(rows, foreign)
 }
 
 func (s Shape) inShard(row uint32, shard, shards int) bool {

@@ -114,7 +114,11 @@ type Iterator struct {
 	places  []place // of the rows in the window that are still to come
 }
 
-type place struct{ run, word uint32 }
+// place is where a row lies in the window. Its size is that of the part worth prefetching.
+type place struct {
+	run, size uint16
+	word      uint32
+}
 
 // NewIterator returns an iterator that has not been started.
 func (d *Rows) NewIterator() *Iterator { return &Iterator{source: d} }
@@ -141,7 +145,12 @@ func (d *Iterator) Next(b *nn.Batch, rows int) error {
 				return err
 			}
 		}
+		const ahead = 4 // rows
 		last := len(d.places) - 1
+		if last >= ahead {
+			coming := d.places[last-ahead]
+			kernel.Fetch(kernel.View[float32](d.window[coming.run][coming.word:][:coming.size]))
+		}
 		unpackRow(b, d.window[d.places[last].run][d.places[last].word:])
 		d.places = d.places[:last]
 	}
@@ -158,8 +167,11 @@ func (d *Iterator) openWindow() error {
 			return err
 		}
 		d.window[i] = kernel.View[uint32](data)
-		for word := 0; word < len(d.window[i]); word += head + 2*int(d.window[i][word]) {
-			d.places = append(d.places, place{uint32(i), uint32(word)})
+		const prefetched = 256 // words
+		for word := 0; word < len(d.window[i]); {
+			size := head + 2*int(d.window[i][word])
+			d.places = append(d.places, place{uint16(i), uint16(min(size, prefetched)), uint32(word)})
+			word += size
 		}
 	}
 	if d.order = d.order[count:]; d.random != nil {

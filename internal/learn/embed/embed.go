@@ -67,8 +67,8 @@ func Train(ctx context.Context, r run.Runtime, in ingest.Input, o *config.Values
 		Sample: config.Sample.Get(o), Rate: config.EmbedRate.Get(o), Seed: config.Seed.Get(o),
 	}
 	t.sync = paramsync.Config{
-		Downpour:   config.EmbedSync.Get(o) == config.Downpour,
-		FetchEvery: config.EmbedFetchEvery.Get(o), PushEvery: config.EmbedPushEvery.Get(o),
+		Downpour: config.EmbedSync.Get(o) == config.Downpour,
+		Pace:     paramsync.Pace{FetchEvery: config.EmbedFetchEvery.Get(o), PushEvery: config.EmbedPushEvery.Get(o)},
 	}
 	text := newTextReader(env, in, config.EmbedText.Get(o))
 	t.corpus, err = text.read(ctx, config.EmbedMinCount.Get(o))

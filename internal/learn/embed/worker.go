@@ -103,7 +103,7 @@ func (t *training) newWorker(plan stepPlan) *worker {
 	}
 	concurrent := plan.busy // steps that know nothing of one another
 	if !w.sync.Lockstep() {
-		concurrent = plan.busy*w.sync.Lag() - 1
+		concurrent = plan.busy*t.sync.Lag() - 1
 	}
 	w.damper = t.model.NewDamper(&t.corpus.Vocabulary, concurrent, 1/float64(plan.busy*plan.steps))
 	return w

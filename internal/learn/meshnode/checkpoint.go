@@ -101,7 +101,7 @@ func (n *node) restoreState(ctx context.Context) (state savedState, err error) {
 			state = savedState{}
 			return n.training.RefuseFewerEpochs(saved)
 		}
-		return n.training.DecodeVectors(file, index)
+		return n.training.DecodeVectors(ctx, file, index)
 	})
 	return state, err
 }

@@ -168,7 +168,10 @@ func (n *node) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	t := &neural.Training{Env: n.env, Job: n.job}
+	t, err := neural.NewTraining(n.env, n.job)
+	if err != nil {
+		return err
+	}
 	n.training = t
 	if n.job.Prior == nil {
 		t.Net, err = n.agreeOnNet(ctx, group, set)
@@ -224,8 +227,11 @@ func (n *node) rejoin(ctx context.Context, bootstrap []byte) (err error) {
 	if err := ingest.LoadLocal(ctx, n.env, set); err != nil {
 		return err
 	}
-	t := &neural.Training{Env: n.env, Job: &job, Net: neural.NetOf(job.Prior)}
-	n.training = t
+	t, err := neural.NewTraining(n.env, &job)
+	if err != nil {
+		return err
+	}
+	n.training, t.Net = t, neural.NetOf(job.Prior)
 	t.Net.Pixels = state.Pixels
 	t.Data, err = neural.NewData(ctx, n.env, &job, t.Net, set)
 	if err != nil {

@@ -36,7 +36,7 @@ func (n *node) train(ctx context.Context) (*learn.Result, error) {
 	g := &gossiper{
 		node: n, t: t, rows: t.Data.Train.NewIterator(),
 		mixer:   gossip.NewMixer(n.links, n.place.Rank, n.schedule, t.Parameters),
-		replica: t.Net.Layers().NewReplica(t.Net.Loss(), n.largestBatch(), n.env.Workers),
+		replica: t.Net.Layers().NewReplica(t.Objective(), n.largestBatch(), n.env.Workers),
 	}
 	g.mixer.Round = n.roundsDone()
 	err := g.runRounds(ctx)
@@ -242,6 +242,7 @@ func (n *node) finish(ctx context.Context) (*learn.Result, error) {
 	if err != nil {
 		return nil, err
 	}
+	r.Model = r.Model.WithParameters(t.Best)
 	r.Model.Importance, err = t.Importance(ctx)
 	if err != nil {
 		return nil, err

@@ -22,7 +22,7 @@ func (n *node) prepareRounds(ctx context.Context, rejoins bool) error {
 	if err := n.env.Budget.Reserve(4*int64(copies)*int64(n.schedule.Size), "the neighbours' models"); err != nil {
 		return err
 	}
-	if err := t.Reserve(n.largestBatch(), 0); err != nil {
+	if err := t.Reserve(n.largestBatch()); err != nil {
 		return err
 	}
 	t.Start()

@@ -1,10 +1,9 @@
 package neural
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
-	"hash/crc32"
+	"io"
 	"math"
 
 	"github.com/covey-ml/covey/internal/base/container"
@@ -12,7 +11,9 @@ import (
 	"github.com/covey-ml/covey/internal/base/plural"
 	"github.com/covey-ml/covey/internal/checkpoint"
 	"github.com/covey-ml/covey/internal/config"
+	"github.com/covey-ml/covey/internal/dist/paramsync"
 	"github.com/covey-ml/covey/internal/learn"
+	"github.com/covey-ml/covey/internal/model"
 )
 
 // A net's checkpoint has a model for each epoch, and the state after the latest:
@@ -62,7 +63,7 @@ func openCheckpoints(ctx context.Context, t *Training) (*checkpoint.Dir, error) 
 		return nil, err
 	}
 	f := t.Fingerprint("net", func(f checkpoint.Fingerprint) {
-		f.Add("start", crc32.ChecksumIEEE(kernel.View[byte](t.Parameters)))
+		f.Add("start", t.firstChecksum)
 		f.Add("rows", []int64{t.Data.Total.Rows, int64(uint32(checksums[0]))})
 		f.Add("held", []int64{t.Data.Total.Held, int64(uint32(checksums[1]))})
 	})
@@ -76,7 +77,7 @@ func openCheckpoints(ctx context.Context, t *Training) (*checkpoint.Dir, error) 
 	if err := dir.Open(ctx, f); err != nil {
 		return nil, err
 	}
-	return dir, dir.Restore(ctx, stage, func(file *container.Reader, index *container.Decoder) error {
+	return dir, dir.RestoreIndex(ctx, stage, func(file *container.Reader, index *container.Decoder) error {
 		var s savedState
 		if json.Unmarshal(index.Bytes(), &s) != nil || !s.valid(t.Settings.Patience > 0) {
 			return container.ErrDamaged
@@ -84,7 +85,7 @@ func openCheckpoints(ctx context.Context, t *Training) (*checkpoint.Dir, error) 
 		if len(s.Epochs) > t.Settings.Epochs { // a run with this limit would never have got there
 			return t.RefuseFewerEpochs(len(s.Epochs))
 		}
-		if err := t.DecodeVectors(file, index); err != nil {
+		if err := t.DecodeVectors(ctx, file, index); err != nil {
 			return err
 		}
 		t.History = History{StartLoss: s.StartLoss, Epochs: s.Epochs, Best: s.Best}
@@ -106,29 +107,46 @@ func (t *Training) stateVectors() [][]float32 {
 // Save writes the latest epoch's model, and a state. All ranks first collect the optimiser's moments.
 func (t *Training) Save(ctx context.Context, dir *checkpoint.Dir, stage string, state any, collect func(context.Context) error) error {
 	epoch := len(t.History.Epochs)
-	if err := dir.SaveModel(ctx, checkpoint.ModelName(epoch), t.Model(t.Parameters, epoch).Write); err != nil {
+	err := t.withModel(ctx, t.Model(epoch), t.Parameters, func(m *model.Model) error {
+		return dir.SaveModel(ctx, checkpoint.ModelName(epoch), m.Write)
+	})
+	if err != nil {
 		return err
 	}
 	encoded, err := json.Marshal(state)
 	if err != nil {
 		return err
 	}
-	return dir.CollectAndSave(ctx, stage, collect, func(file *container.Writer, index *container.Encoder) {
-		index.Bytes(encoded)
-		for _, vector := range t.stateVectors() {
-			index.Ref(file.Section(kernel.View[byte](vector)))
-		}
+	due, err := dir.Collect(ctx, collect)
+	if err != nil || !due {
+		return err
+	}
+	vectors := t.stateVectors()
+	return t.group.partition.Gather(ctx, vectors, func(stream paramsync.Stream) error {
+		return dir.Save(ctx, stage, func(file *container.Writer, index *container.Encoder) {
+			index.Bytes(encoded)
+			for i := range vectors {
+				index.Ref(file.StreamSection(func(w io.Writer) error { return stream(w, i) }))
+			}
+		})
 	})
 }
 
-// DecodeVectors restores the sections that Save wrote.
-func (t *Training) DecodeVectors(file *container.Reader, index *container.Decoder) error {
+// DecodeVectors restores the sections that Save wrote. Only rank 0 needs the file.
+func (t *Training) DecodeVectors(ctx context.Context, file *container.Reader, index *container.Decoder) error {
+	p := t.group.partition
 	for _, vector := range t.stateVectors() {
-		section, err := file.Section(index.Ref(), nil)
-		if err != nil || !index.Require(len(section) == 4*len(vector)) {
-			return cmp.Or(err, container.ErrDamaged)
+		ref := index.Ref()
+		if !index.Require(ref.Size == 4*int64(p.Size)) {
+			return container.ErrDamaged
 		}
-		copy(kernel.View[byte](vector), section)
+		var section io.Reader
+		if p.Ranks.Rank() == 0 {
+			section = file.StreamSection(ref)
+		}
+		if err := p.Scatter(ctx, vector, section); err != nil {
+			return err
+		}
 	}
 	return nil
 }

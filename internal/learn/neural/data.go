@@ -39,6 +39,7 @@ type Data struct {
 	all          *dataloader.Rows // Train and Held, if the net is to be refitted on them
 	allMass      float64
 	largest      []float32 // by feature, the largest size of a value beyond ±1
+	counts       []int64   // by feature, the training rows that have it; only for a factorisation machine
 }
 
 // RowCounts counts training rows, held-out rows, and the cells and weight of the former.
@@ -58,6 +59,9 @@ func newData(ctx context.Context, env *run.Env, job *learn.Job, net *Net, set *c
 	d := &Data{
 		Train: dataloader.New(env.Budget.Derived), Held: dataloader.New(env.Budget.Derived),
 		env: env, job: job, net: net, largest: make([]float32, net.Model.Pipeline.Features()),
+	}
+	if net.Network.Machine != nil {
+		d.counts = make([]int64, len(d.largest))
 	}
 	d.classWeights, err = featurize.ClassWeights(net.Model.Label, net.Model.Training.ClassWeight)
 	if err != nil {
@@ -82,7 +86,10 @@ func newData(ctx context.Context, env *run.Env, job *learn.Job, net *Net, set *c
 			return nil, err
 		}
 	}
-	return d, errors.Join(d.Train.Seal(), d.Held.Seal())
+	if err := errors.Join(d.Train.Seal(), d.Held.Seal()); err != nil || group == nil || group.stages == 1 {
+		return d, err
+	}
+	return d, d.moveHeld(ctx, group)
 }
 
 // named is a dataset's rows whose columns, loaded or not, keep the names that the schema has.
@@ -200,6 +207,9 @@ func (d *Data) addRow(b *nn.Batch, row int) error {
 			d.largest[features[i]] = max(d.largest[features[i]], x, -x)
 		}
 	}
+	for i := 0; i < len(features) && d.counts != nil; i++ {
+		d.counts[features[i]]++
+	}
 	d.Mass += float64(b.Weights[row]) * d.classWeight(b.Labels[row])
 	return d.Train.Add(b, row)
 }
@@ -231,6 +241,11 @@ func (t *Training) AgreeOnData(ctx context.Context, ranks comm.Group) error {
 	}
 	if d.Total.Rows == 0 {
 		return t.Job.Input.ErrNoRows()
+	}
+	if d.counts != nil { // the nodes of a mesh keep theirs to themselves
+		if err := t.Env.Ranks.AllReduce(ctx, d.counts); err != nil {
+			return err
+		}
 	}
 	largest := d.largest
 	d.largest = nil

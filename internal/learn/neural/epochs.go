@@ -7,6 +7,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/covey-ml/covey/internal/checkpoint"
 	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/dist/paramsync"
 	"github.com/covey-ml/covey/internal/feature/dataloader"
@@ -15,11 +16,8 @@ import (
 
 // runEpochs trains until the epochs or the patience run out. An epoch depends only on the ones
 // before it, not on how many are to come, so a run can be resumed with more of them.
-func runEpochs(ctx context.Context, t *Training, group *replicaGroup) (*learn.SyncResult, error) {
-	dir, err := openCheckpoints(ctx, t)
-	if err != nil {
-		return nil, err
-	}
+// dir may be nil.
+func runEpochs(ctx context.Context, t *Training, dir *checkpoint.Dir) (_ *learn.SyncResult, err error) {
 	rows := t.Data.Held
 	if t.Data.Total.Held == 0 {
 		rows = t.Data.Train
@@ -29,8 +27,7 @@ func runEpochs(ctx context.Context, t *Training, group *replicaGroup) (*learn.Sy
 			return nil, err
 		}
 	}
-	group.cutLayers(t)
-	w := newWorker(t, group)
+	w := newWorker(t)
 	for !t.Done() {
 		e := learn.Epoch{Epoch: len(t.History.Epochs) + 1, Rate: t.Optimizer.Rate}
 		start := time.Now()
@@ -45,7 +42,7 @@ func runEpochs(ctx context.Context, t *Training, group *replicaGroup) (*learn.Sy
 			return nil, paramsync.OneError(ctx, t.Env.Ranks, t.KeepLastGood(ctx, t.History.Best, err))
 		}
 		if err == nil && dir != nil {
-			err = saveEpoch(ctx, t, dir, w.collectMoments)
+			err = saveEpoch(ctx, t, dir, w.sync.CollectState)
 		}
 		if err != nil {
 			return nil, err
@@ -53,14 +50,14 @@ func runEpochs(ctx context.Context, t *Training, group *replicaGroup) (*learn.Sy
 	}
 	result, err := w.meter.Result(ctx, len(t.History.Epochs), w.sync.Staleness())
 	if result != nil {
-		result.Stages = group.stageLayers()
+		result.Stages = t.group.stageLayers()
 	}
 	return result, err
 }
 
 // validateEpoch adds an epoch to the history, and keeps its parameters if they are the best.
 func validateEpoch(ctx context.Context, t *Training, e learn.Epoch, rows *dataloader.Rows) error {
-	if err := t.CheckParameters(); err != nil {
+	if err := t.checkAllParameters(ctx); err != nil {
 		return err
 	}
 	step := 1

@@ -36,7 +36,7 @@ func (t *Training) AddEpoch(e learn.Epoch) (best, lowerRate bool) {
 
 // Improves reports whether an epoch with some validation loss replaces the one that is kept.
 func (t *Training) Improves(loss, kept *float64) bool {
-	return t.Settings.Patience == 0 || loss == nil || kept == nil || *loss < *kept
+	return t.Settings.Patience == 0 || loss == nil || kept == nil || *loss < *kept*(1-t.Settings.MinGain)
 }
 
 // stoppedEarly reports whether validation has gone without gain for as long as the patience lasts.
@@ -87,22 +87,19 @@ func (t *Training) CheckLoss(sum, mass float64) error {
 	return nil
 }
 
+// checkAllParameters is CheckParameters for those of all ranks.
+func (t *Training) checkAllParameters(ctx context.Context) error {
+	ruined, err := t.Env.Count(ctx, t.CheckParameters() != nil)
+	if err == nil && ruined > 0 {
+		return ErrDiverged
+	}
+	return err
+}
+
 // CheckParameters returns ErrDiverged unless they are finite.
 func (t *Training) CheckParameters() error {
 	if !(kernel.MaxAbs(t.Parameters) <= math.MaxFloat32) {
 		return ErrDiverged
 	}
 	return nil
-}
-
-// KeepLastGood saves the best parameters, if an epoch has given some, and adds that to the error of a divergence.
-func (t *Training) KeepLastGood(ctx context.Context, epoch int, err error) error {
-	path := t.Job.LastGood
-	if epoch == 0 || path == "" || t.Env.Ranks.Rank() > 0 {
-		return err
-	}
-	if failure := t.Env.Files.Write(ctx, path, t.Model(t.Best, epoch).Write); failure != nil {
-		return fmt.Errorf("%w (the last good model could not be saved: %w)", err, failure)
-	}
-	return fmt.Errorf("%w (the last good model, of epoch %d, is in %s)", err, epoch, path)
 }

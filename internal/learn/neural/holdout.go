@@ -28,6 +28,7 @@ type rowUse struct {
 // planRows chooses the rows that validate the epochs, unless there is validation data, and weighs the others.
 func (d *Data) planRows(ctx context.Context, set *colstore.Dataset, canRefit bool) (*rowUse, error) {
 	const folds, enoughHeld = 10, 20_000
+	const negligible = 40 // parts, of which one is held out
 	o, use := d.job.Options, new(rowUse)
 	holds := !d.HasValidation && config.Patience.Or(o, 1) > 0 && d.job.Origin == nil
 	if !holds && !d.job.WeighsByAge() {
@@ -38,14 +39,17 @@ func (d *Data) planRows(ctx context.Context, set *colstore.Dataset, canRefit boo
 		return nil, err
 	}
 	if holds && rows.Rows >= 5*learn.MinValidated {
-		plan, err := d.job.PlanHoldout(ctx, d.env, rows, int(max(folds, rows.Rows/enoughHeld)), false)
+		parts := int(max(folds, rows.Rows/enoughHeld))
+		plan, err := d.job.PlanHoldout(ctx, d.env, rows, parts, false)
 		if err != nil {
 			return nil, err
 		}
 		if len(plan.Splits) > 0 {
 			d.Holdout, use.split = plan, plan.Splits[0]
-			// A net would never learn from the latest rows, or of some groups.
-			use.refit = canRefit && (plan.Method == holdout.Last || config.GroupColumn.Given(o))
+			// A net would never learn from the latest rows, or of some groups. A factorisation machine has few
+			// rows for most values, and so misses any that are held out.
+			missed := d.net.Network.Machine != nil && parts < negligible
+			use.refit = canRefit && (plan.Method == holdout.Last || config.GroupColumn.Given(o) || missed)
 		}
 	}
 	if use.refit {

@@ -3,6 +3,7 @@ package neural
 import (
 	"context"
 	"errors"
+	"fmt"
 	"math"
 	"slices"
 
@@ -91,6 +92,9 @@ func givenLayers(o *config.Values) (nn.Spec, error) {
 	if err != nil {
 		return nil, usage.Errorf("--layers: %w", err)
 	}
+	if slices.ContainsFunc(spec, func(item nn.Item) bool { return item.Kind == nn.Factors }) {
+		return nil, usage.Errorf("--layers cannot list fm; use --model fm with --factors")
+	}
 	return spec, nil
 }
 
@@ -121,9 +125,12 @@ func NewNet(ctx context.Context, env *run.Env, job *learn.Job, set *colstore.Dat
 		front = front[:i]
 	}
 	n.Pixels = schema.Image() != nil || front.Spatial()
-	if n.Pixels {
+	switch {
+	case n.Pixels && config.ModelName(job.Options) == config.FM:
+		err = usage.Errorf("--model fm does not take images; use --model cnn")
+	case n.Pixels:
 		err = b.takePixels(ctx)
-	} else {
+	default:
 		err = b.takeFeatures(ctx)
 	}
 	if err != nil {
@@ -152,16 +159,23 @@ func NewNet(ctx context.Context, env *run.Env, job *learn.Job, set *colstore.Dat
 // layOut adds the output layer, and finds the shapes of all.
 func (b *builder) layOut(target *featurize.Target, features int) error {
 	network := b.net.Network
-	network.Layers = append(b.layers, nn.Item{Kind: nn.Dense, Size: []int{target.Loss.Outputs}}).String()
+	layers := append(b.layers, nn.Item{Kind: nn.Dense, Size: []int{target.Loss.Outputs}})
+	if config.ModelName(b.options) == config.FM {
+		layers = b.addMachine(layers)
+	}
+	network.Layers = layers.String()
 	network.Center, network.Spread = target.Center, target.Spread
-	if err := network.LayOut(features); err != nil {
+	if err := network.LayOut(features, target.Loss.Outputs); err != nil {
 		if config.Layers.Given(b.options) {
 			return usage.Errorf("--layers: %w", err)
 		}
 		return usage.Errorf("--model %s: %w", config.ModelName(b.options), err)
 	}
-	b.env.Notef("layers (--layers) %s, and an output layer: %s from %s",
-		b.layers, plural.Count(network.Net.Size, "parameter"), plural.Count(features, "feature"))
+	shape := fmt.Sprintf("layers (--layers) %s, and an output layer", b.layers)
+	if network.Machine != nil {
+		shape = describeMachine(network.Net)
+	}
+	b.env.Notef("%s: %s from %s", shape, plural.Count(network.Net.Size, "parameter"), plural.Count(features, "feature"))
 	return nil
 }
 
@@ -266,6 +280,7 @@ func (b *builder) chooseLayers(pipeline *feature.Pipeline) (err error) {
 	switch {
 	case features == 0 && !vectors:
 		err = errors.New("the columns give no feature; lower --min-count, or check them with covey inspect")
+	case config.ModelName(b.options) == config.FM:
 	case b.layers == nil && vectors:
 		b.layers, err = nn.ParseSpec(layersForVectors)
 	case b.layers == nil && sparse:
@@ -289,9 +304,11 @@ func (n *Net) ReleaseDesign(env *run.Env) {
 	}
 }
 
-func (n *Net) firstParameters(seed uint64) []float32 {
+// starter returns a function that fills each block of the first parameters in turn. Within the table, a block
+// is whole rows.
+func (n *Net) starter(seed uint64) func(block []float32, from int) {
 	if n.prior != nil {
-		return n.prior
+		return func(block []float32, from int) { copy(block, n.prior[from:]) }
 	}
 	present := 0.0
 	for _, term := range n.Model.Pipeline.Terms {
@@ -301,13 +318,19 @@ func (n *Net) firstParameters(seed uint64) []float32 {
 			present += term.Density
 		}
 	}
-	parameters := n.Layers().Start(seed, present)
-	for k, bias := range n.biases {
-		parameters[len(parameters)-len(n.biases)+k] = float32(bias)
-	}
+	random := n.Layers().NewStarter(seed, present)
+	words := func([]float32, int) {}
 	if n.pretrained != nil {
-		n.pretrained.fill(parameters, n.Model.Pipeline)
+		words = n.pretrained.filler(n.Model.Pipeline)
 		n.pretrained = nil
 	}
-	return parameters
+	return func(block []float32, from int) {
+		random.Next(block)
+		words(block, from)
+		for k, bias := range n.biases {
+			if at := n.Layers().Size - len(n.biases) + k - from; at >= 0 && at < len(block) {
+				block[at] = float32(bias)
+			}
+		}
+	}
 }

@@ -5,8 +5,10 @@ package neural
 import (
 	"cmp"
 	"context"
+	"hash/crc32"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/covey-ml/covey/internal/algo/nn"
@@ -16,7 +18,6 @@ import (
 	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/data/ingest"
-	"github.com/covey-ml/covey/internal/dist/comm"
 	"github.com/covey-ml/covey/internal/feature/dataloader"
 	"github.com/covey-ml/covey/internal/learn"
 	"github.com/covey-ml/covey/internal/model"
@@ -38,7 +39,7 @@ func (Learner) Check(job *learn.Job) error {
 	}
 	if spec != nil && !config.Init.Given(o) {
 		weighted := spec.Weighted() + 1
-		if config.Vectors.Given(o) && spec[0].Kind != nn.Embed {
+		if config.Vectors.Given(o) && spec[0].Kind != nn.Embed || config.ModelName(o) == config.FM {
 			weighted++
 		}
 		if err := checkSplit(o, weighted); err != nil {
@@ -60,14 +61,31 @@ type Training struct {
 	Settings Settings
 	History  History
 
+	// Each rank has its part of these.
 	Parameters []float32
 	Best       []float32 // the parameters of the epoch that is kept
 	Optimizer  *nn.Optimizer
+
+	group         *replicaGroup
+	penalty       *nn.Penalty
+	first         []float32 // the first parameters, if there is to be a refit
+	firstChecksum uint32    // of all of them
+}
+
+// Objective returns what the steps minimise.
+func (t *Training) Objective() nn.Objective {
+	return nn.Objective{Loss: t.Net.Loss(), Penalty: t.penalty}
+}
+
+// NewTraining starts on a job, whose net and data are yet to be set.
+func NewTraining(env *run.Env, job *learn.Job) (*Training, error) {
+	group, err := newReplicaGroup(env, job.Options)
+	return &Training{Env: env, Job: job, group: group}, err
 }
 
 // Fit implements learn.Learner.
 func (Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Result, error) {
-	group, err := newReplicaGroup(env, job.Options)
+	t, err := NewTraining(env, job)
 	if err != nil {
 		return nil, err
 	}
@@ -75,16 +93,19 @@ func (Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Re
 	if err != nil {
 		return nil, err
 	}
-	t, err := prepare(ctx, env, job.From(origin), group)
+	t.Job = job.From(origin)
+	if err := t.prepare(ctx); err != nil {
+		return nil, err
+	}
+	dir, err := openCheckpoints(ctx, t)
 	if err != nil {
 		return nil, err
 	}
-	var first []float32
-	if t.Data.all != nil {
-		first = slices.Clone(t.Parameters)
-	}
-	sync, err := runEpochs(ctx, t, group)
+	sync, err := runEpochs(ctx, t, dir)
 	if err != nil {
+		return nil, err
+	}
+	if t, err = tryWithoutPairs(ctx, t); err != nil {
 		return nil, err
 	}
 	result, err := finish(ctx, t)
@@ -92,15 +113,14 @@ func (Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Re
 		return nil, err
 	}
 	result.Sync = sync
-	if first == nil {
-		return result, nil
+	m, parameters := result.Model, t.Best
+	if t.Data.all != nil {
+		if m, parameters, err = refit(ctx, t); err != nil {
+			return nil, err
+		}
+		m.Importance = result.Model.Importance
 	}
-	importance := result.Model.Importance
-	if result.Model, err = refit(ctx, t, first, group); err != nil {
-		return nil, err
-	}
-	result.Model.Importance = importance
-	return result, nil
+	return result, t.setModel(ctx, result, m, parameters)
 }
 
 // Read reads this rank's rows: the columns that a new net wants, or all for a prior.
@@ -113,37 +133,40 @@ func Read(ctx context.Context, env *run.Env, job *learn.Job) (*colstore.Dataset,
 }
 
 // prepare reads the data, decides the net, and gives it its rows and first parameters.
-func prepare(ctx context.Context, env *run.Env, job *learn.Job, group *replicaGroup) (*Training, error) {
+func (t *Training) prepare(ctx context.Context) error {
+	env, job := t.Env, t.Job
 	set, err := Read(ctx, env, job)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	t := &Training{Env: env, Job: job}
 	if job.Prior != nil {
 		t.Net, err = ContinueNet(ctx, env, job, set)
 	} else {
 		t.Net, err = NewNet(ctx, env, job, set, config.Spec(job.Options))
 	}
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := checkSplit(job.Options, t.Net.Layers().Spec().Weighted()); err != nil {
-		return nil, err
+		return err
 	}
-	t.Data, err = newData(ctx, env, job, t.Net, set, group)
+	t.Data, err = newData(ctx, env, job, t.Net, set, t.group)
 	if err != nil {
-		return nil, err
+		return err
 	}
 	t.Net.ReleaseDesign(env)
 	if err := t.AgreeOnData(ctx, env.Ranks); err != nil {
-		return nil, err
+		return err
 	}
 	t.chooseSettings()
-	if err := t.Reserve(t.Settings.Batch, group.extraBytes(t)); err != nil {
-		return nil, err
+	if err := t.Reserve(t.Settings.Batch); err != nil {
+		return err
+	}
+	if layers := t.group.stageLayers(); layers != nil {
+		env.Notef("each replica's %d workers (--split) take the layers %s", len(layers), strings.Join(layers, " | "))
 	}
 	t.Start()
-	return t, nil
+	return nil
 }
 
 // batchBytes returns those of a batch's features and their gradients.
@@ -152,41 +175,62 @@ func (t *Training) batchBytes(batch int) int64 {
 	return t.Data.Total.Cells / t.Data.Total.Rows * int64(batch) * int64(16+4*width)
 }
 
-// Reserve takes the memory of the net for batches of up to some size, and extra bytes, and gives
+// Reserve takes the memory of this rank's part of the net, for batches of up to some size, and gives
 // what is left to the rows.
-func (t *Training) Reserve(batch int, extra int64) error {
-	const copies = 3 // the parameters, the best ones, and those of a file being written
-	budget, layers := t.Env.Budget, t.Net.Layers()
-	_, _, passes := layers.Plan(batch, t.Env.Threads)
-	bytes := 4*int64(layers.Size)*int64(copies+t.Settings.Optimizer.Moments()) + passes + t.batchBytes(batch)
-	bytes += min(budget.Spilled(), dataloader.WindowBytes) + extra
-	if t.Data.all != nil { // the first parameters, and the refit's optimiser
-		bytes += 4 * int64(layers.Size) * int64(1+t.Settings.Optimizer.Moments())
+func (t *Training) Reserve(batch int) error {
+	const large = 64 << 20
+	budget := t.Env.Budget
+	t.group.cutLayers(t)
+	copies := 2 + t.Settings.Optimizer.Moments() // with the parameters and the best ones
+	if t.Data.all != nil {
+		copies++ // the first ones
 	}
-	const remedy = "make it smaller with --layers, --min-count or --ignore"
-	if err := budget.Reserve(bytes, "the net", remedy); err != nil || budget.Spilled() == 0 {
+	if t.triesWithoutPairs() {
+		copies *= 2
+	}
+	bytes := 4*int64(t.group.partition.Own().Size())*int64(copies) + t.group.stepBytes(t, batch)
+	bytes += min(budget.Spilled(), dataloader.WindowBytes) + 16*int64(len(t.Data.counts))
+	remedies := []string{"make it smaller with --layers, --min-count or --ignore"}
+	if t.Net.Network.Machine != nil {
+		remedies[0] = "make it smaller with --factors, --min-count or --ignore"
+	}
+	if err := budget.Reserve(bytes, "the net", remedies...); err != nil {
 		return err
 	}
-	debug.FreeOSMemory() // or the dataset would be resident beside what replaces it
+	if bytes > large || budget.Spilled() > 0 {
+		debug.FreeOSMemory() // or the dataset would be resident beside what replaces it
+	}
+	if budget.Spilled() == 0 {
+		return nil
+	}
 	run.Allow(budget.Derived, budget.Free())
 	return t.Data.Train.Reload()
 }
 
 // Start makes the first parameters and the optimiser.
 func (t *Training) Start() {
-	t.startFrom(t.Net.firstParameters(t.Settings.Seed))
-	t.Best = kernel.Floats(len(t.Parameters))
+	fill, checksum := t.Net.starter(t.Settings.Seed), crc32.NewIEEE()
+	if t.Net.prior != nil && t.group.partition.Whole() {
+		t.Parameters = t.Net.prior
+		checksum.Write(kernel.View[byte](t.Parameters))
+	} else {
+		t.Parameters = t.group.partition.Make(func(block []float32, from int) {
+			fill(block, from)
+			checksum.Write(kernel.View[byte](block))
+		})
+	}
+	t.firstChecksum, t.Best = checksum.Sum32(), kernel.Floats(len(t.Parameters))
+	if t.Data.all != nil {
+		t.first = slices.Clone(t.Parameters)
+	}
+	t.Optimizer = nn.NewOptimizer(len(t.Parameters), t.Settings.Optimizer, t.Settings.Rate, t.Env.Workers)
+	t.Optimizer.Momentum, t.Optimizer.Epsilon = t.Settings.Momentum, t.epsilon()
+	t.penalty = t.choosePenalty()
 }
 
-func (t *Training) startFrom(parameters []float32) {
-	t.Parameters = parameters
-	t.Optimizer = t.Net.Layers().NewOptimizer(t.Settings.Optimizer, t.Settings.Rate, t.Env.Workers)
-	t.Optimizer.Momentum = t.Settings.Momentum
-}
-
-// Model returns the model of some parameters, which it does not copy, after an epoch.
-func (t *Training) Model(parameters []float32, epoch int) *model.Model {
-	m := t.Net.Model.WithParameters(parameters)
+// Model returns the model after an epoch, without parameters.
+func (t *Training) Model(epoch int) *model.Model {
+	m := t.Net.Model.WithParameters(nil)
 	m.Training = t.Job.WithRecency(model.Training{
 		Rows: t.Data.Total.Rows, Style: m.Training.Style, MinCount: m.Training.MinCount, ClassWeight: m.Training.ClassWeight,
 		Cost: m.Training.Cost, Solver: string(t.Settings.Optimizer), Rate: t.Settings.Rate, Batch: t.Settings.Batch,
@@ -195,11 +239,11 @@ func (t *Training) Model(parameters []float32, epoch int) *model.Model {
 	return m
 }
 
-// Result returns the outcome, without importances, rows and validation, if some epoch is kept.
+// Result returns the outcome, without parameters, importances, rows and validation, if some epoch is kept.
 func (t *Training) Result(kept int) (*learn.Result, error) {
 	const sampled = 200
 	r := &learn.Result{
-		Model: t.Model(t.Best, kept), Skipped: t.Data.Skipped, Crosses: t.Net.crosses,
+		Model: t.Model(kept), Skipped: t.Data.Skipped, Crosses: t.Net.crosses,
 		Features: t.Net.Model.Pipeline.Features(), Cells: float64(t.Data.Total.Cells),
 		Epochs: t.History.Epochs, Passes: len(t.History.Epochs), Solving: t.History.spent,
 	}
@@ -224,18 +268,10 @@ func finish(ctx context.Context, t *Training) (*learn.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	first := t.Env.Ranks.Rank() == 0
-	if first { // its rows are a fair sample of all
-		r.Model.Importance, err = t.Importance(ctx)
-		if err != nil {
-			return nil, err
-		}
-	}
-	importances, err := comm.AllGatherValue(ctx, t.Env.Ranks, r.Model.Importance)
+	r.Model.Importance, err = t.Importance(ctx)
 	if err != nil {
 		return nil, err
 	}
-	r.Model.Importance = importances[0]
 	r.Rows = t.Data.Total.Rows
 	if !t.Data.HasValidation {
 		r.Rows += t.Data.Total.Held
@@ -251,7 +287,7 @@ func finish(ctx context.Context, t *Training) (*learn.Result, error) {
 		}
 	}
 	kept := t.History.Epochs[t.History.Best-1]
-	if first && t.LearntNothing(*cmp.Or(kept.ValidationLoss, &kept.Loss), r.Validation) {
+	if t.Env.Ranks.Rank() == 0 && t.LearntNothing(*cmp.Or(kept.ValidationLoss, &kept.Loss), r.Validation) {
 		t.Env.Warnf("the net does no better than a guess that uses no feature; "+
 			"try another --rate than %g, more --epochs, or a linear model", t.Settings.Rate)
 	}

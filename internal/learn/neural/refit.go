@@ -1,7 +1,6 @@
 package neural
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -14,38 +13,43 @@ import (
 )
 
 // refit trains anew from the first parameters, on every row, with the epochs and rates that led to the best.
-func refit(ctx context.Context, validated *Training, first []float32, group *replicaGroup) (*model.Model, error) {
+// It returns the model without its parameters, and this rank's part of those.
+func refit(ctx context.Context, validated *Training) (*model.Model, []float32, error) {
 	data, epochs := *validated.Data, validated.History.Epochs[:validated.History.Best]
 	data.Train, data.Mass, data.Held = data.all, data.allMass, dataloader.New(nil)
 	t := *validated
 	t.Data, t.History = &data, History{StartLoss: validated.History.StartLoss}
 	if err := data.Train.Seal(); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if err := data.count(ctx, t.Env.Ranks); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	t.Env.Notef("training anew on every row, for %s", plural.Count(len(epochs), "epoch"))
 	if int64(t.Settings.Batch) == validated.Data.Total.Rows { // a batch was all the rows
 		t.Settings.Batch = int(min(int64(config.Batch.Get(t.Job.Options)), data.Total.Rows))
 	}
 	t.Settings.RowWeight = float64(data.Total.Rows) / data.Total.Mass / float64(t.Settings.Batch)
-	t.startFrom(first)
-	w := newWorker(&t, group)
+	copy(t.Parameters, t.first)
+	t.Optimizer.Restart()
+	w := newWorker(&t)
 	for _, e := range epochs {
 		var err error
 		t.Optimizer.Rate = e.Rate
 		e.Loss, err = w.runEpoch(ctx, e.Epoch)
-		if err = cmp.Or(err, t.CheckParameters()); errors.Is(err, ErrDiverged) {
+		if err == nil {
+			err = t.checkAllParameters(ctx)
+		}
+		if errors.Is(err, ErrDiverged) {
 			err = fmt.Errorf("%w on all rows, in epoch %d at rate %g; lower --rate", ErrDiverged, e.Epoch, e.Rate)
-			return nil, paramsync.OneError(ctx, t.Env.Ranks, validated.KeepLastGood(ctx, len(epochs), err))
+			return nil, nil, paramsync.OneError(ctx, t.Env.Ranks, validated.KeepLastGood(ctx, len(epochs), err))
 		}
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		t.History.Epochs = append(t.History.Epochs, e)
 	}
-	m := t.Model(t.Parameters, len(epochs))
+	m := t.Model(len(epochs))
 	m.Training.Converged = validated.stoppedEarly()
-	return m, nil
+	return m, t.Parameters, nil
 }

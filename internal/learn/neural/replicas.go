@@ -1,11 +1,7 @@
 package neural
 
 import (
-	"context"
-	"strings"
-
 	"github.com/covey-ml/covey/internal/algo/nn"
-	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/base/plural"
 	"github.com/covey-ml/covey/internal/base/usage"
 	"github.com/covey-ml/covey/internal/config"
@@ -19,12 +15,13 @@ import (
 type replicaGroup struct {
 	replica, replicas int
 	stage, stages     int
-	peers             comm.Group // this stage of every replica
-	chain             comm.Group // every stage of this replica
+	peers             comm.Group      // this stage of every replica
+	chain             paramsync.Chain // every stage of this replica
 	sync              paramsync.Config
 
-	layers *nn.Net
-	cuts   []int // the first layer of each stage, and the end
+	layers    *nn.Net
+	cuts      []int // the first layer of each stage, and the end
+	partition *paramsync.Partition
 }
 
 func checkRanks(o *config.Values, ranks int) error {
@@ -66,39 +63,43 @@ func newReplicaGroup(env *run.Env, o *config.Values) (*replicaGroup, error) {
 	}
 	return &replicaGroup{
 		replica: rank / stages, replicas: size / stages, stage: rank % stages, stages: stages,
-		peers: paramsync.Subgroup(env.Ranks, peers, 1), chain: paramsync.Subgroup(env.Ranks, chain, 2),
+		peers: paramsync.Subgroup(env.Ranks, peers, 1), chain: paramsync.Chain{Group: paramsync.Subgroup(env.Ranks, chain, 2)},
 		sync: paramsync.Config{
-			Downpour: config.Sync.Get(o) == config.Downpour, FetchEvery: config.FetchEvery.Get(o), PushEvery: config.PushEvery.Get(o),
+			Downpour: config.Sync.Get(o) == config.Downpour, Sharded: true,
+			Pace:     paramsync.Pace{FetchEvery: config.FetchEvery.Get(o), PushEvery: config.PushEvery.Get(o)},
 			Tail:     0.06, // a longer one loses more progress than jitter
 			Equalize: true,
 		},
 	}, nil
 }
 
-// extraBytes returns the memory that working with the others takes.
-func (g *replicaGroup) extraBytes(t *Training) (bytes int64) {
-	layers, batch := t.Net.Layers(), t.Settings.Batch
-	if config.Split.Get(t.Job.Options) > 1 {
-		bytes += layers.StageBytes(batch)
+// stepBytes returns the memory that steps take, beside the parameters and the optimiser's state.
+func (g *replicaGroup) stepBytes(t *Training, batch int) int64 {
+	shape := g.shape()
+	dense := 4 * int64(shape.Dense)
+	_, _, bytes := g.layers.Plan(batch, t.Env.Threads)
+	if g.stages > 1 {
+		bytes = g.layers.StageBytes(batch) + int64(t.Env.Threads)*dense + 4*int64(shape.Rows)
 	}
+	bytes += t.batchBytes(batch)
 	if !g.sync.Downpour {
 		return bytes
 	}
-	const transfers = 4 // what is accrued, asked for, sent and received
-	rows, width := layers.Table()
-	size, dense := 4*int64(layers.Size), 4*int64(layers.Size-rows*width)
+	const transfers = 5 // what is in use, accrued, asked for, sent and received
+	const rowSets = 3
 	fetch, push := int64(g.sync.FetchEvery), int64(g.sync.PushEvery)
 	cells := t.Data.Total.Cells / t.Data.Total.Rows * int64(batch)
-	bytes += 2 * size / int64(g.replicas) // a shard with its squares
-	return bytes + transfers*min(size, dense+(fetch+push)*t.batchBytes(batch)) + 2*fetch*8*cells
+	bytes += 3*dense/int64(g.replicas) + rowSets*4*int64(shape.Rows) // a shard with its squares and its mean
+	return bytes + transfers*min(4*int64(shape.Size()), dense+(fetch+push)*t.batchBytes(batch)) + 2*fetch*12*cells
 }
 
-// cutLayers gives each stage its layers.
+// cutLayers gives each stage its layers, and each rank its parameters.
 func (g *replicaGroup) cutLayers(t *Training) {
 	g.layers = t.Net.Layers()
 	g.cuts = g.layers.Cut(g.stages, float64(t.Data.Total.Cells)/float64(t.Data.Total.Rows))
-	if g.stages > 1 {
-		t.Env.Notef("each replica's %d workers (--split) take the layers %s", g.stages, strings.Join(g.stageLayers(), " | "))
+	g.partition = &paramsync.Partition{Ranks: t.Env.Ranks, Size: g.layers.Size}
+	for rank := range t.Env.Ranks.Size() {
+		g.partition.Holdings = append(g.partition.Holdings, g.holding(rank))
 	}
 }
 
@@ -109,19 +110,23 @@ func (g *replicaGroup) stageLayers() (layers []string) {
 	return layers
 }
 
-// span returns a stage's part of a vector that has a number for each parameter.
-func (g *replicaGroup) span(vector []float32, stage int) []float32 {
-	start, end := g.layers.Span(g.cuts[stage], g.cuts[stage+1])
-	return vector[start:end]
+// holding returns a rank's part of the parameters. Under Downpour the replicas share the table.
+func (g *replicaGroup) holding(rank int) paramsync.Holding {
+	replica, stage := rank/g.stages, rank%g.stages
+	h := paramsync.Holding{Shards: 1, Copy: replica > 0}
+	h.From, h.To = g.layers.Span(g.cuts[stage], g.cuts[stage+1])
+	if stage == 0 {
+		h.Rows, h.Width = g.layers.Table()
+		h.From = h.Rows * h.Width
+	}
+	if g.sync.Downpour && h.Rows > 0 {
+		h.Shard, h.Shards = replica, g.replicas
+	}
+	return h
 }
 
-// joinStages gives every stage the others' parts of such a vector.
-func (g *replicaGroup) joinStages(ctx context.Context, vector []float32) error {
-	parts, err := g.chain.AllGather(ctx, kernel.View[byte](g.span(vector, g.stage)))
-	for stage, part := range parts {
-		if stage != g.stage {
-			copy(kernel.View[byte](g.span(vector, stage)), part)
-		}
-	}
-	return err
+// shape returns that of this stage's parameters.
+func (g *replicaGroup) shape() paramsync.Shape {
+	h := g.partition.Own()
+	return paramsync.Shape{Rows: h.Rows, Width: h.Width, Dense: h.To - h.From}
 }

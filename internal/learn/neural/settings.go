@@ -12,7 +12,8 @@ type Settings struct {
 	Rate, Momentum float64
 	Batch          int
 	Epochs         int
-	Patience       int // 0 trains for all epochs, and keeps the last
+	Patience       int     // 0 trains for all epochs, and keeps the last
+	MinGain        float64 // the share by which an epoch must lower the validation loss
 	Seed           uint64
 	// RowWeight is what a row of weight 1 weighs in a batch.
 	RowWeight float64
@@ -24,12 +25,18 @@ func (t *Training) SetSettings(batch int, defaultRate float64, steps int64) {
 	const minEpochs, maxEpochs, validatedSteps, unvalidatedSteps = 20, 500, 20_000, 1000
 	const minPatience, patientSteps = 3, 300
 	o, total := t.Job.Options, t.Data.Total
+	if t.Net.Network.Machine != nil && config.OptimizerOf(o) == nn.Adagrad {
+		defaultRate = t.Net.machineRate()
+	}
 	s := Settings{
 		Optimizer: config.OptimizerOf(o), Rate: config.Rate.Or(o, defaultRate), Momentum: config.Momentum.Get(o),
 		Batch: batch, Seed: config.Seed.Get(o), RowWeight: float64(total.Rows) / total.Mass / float64(batch),
 	}
 	if total.Held > 0 {
 		s.Patience = config.Patience.Or(o, max(minPatience, int(patientSteps/steps)))
+	}
+	if t.Net.Network.Machine != nil { // its penalty makes it converge, by ever smaller gains
+		s.MinGain = 2e-4
 	}
 	enough := int64(validatedSteps)
 	if s.Patience == 0 {

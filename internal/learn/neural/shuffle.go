@@ -1,6 +1,7 @@
 package neural
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -32,11 +33,26 @@ func (d *Data) distribute(ctx context.Context, train, all *dataloader.Rows, set 
 
 // shuffleAmongRanks sends this rank's rows to the replicas. Shards of sorted data would each lack some classes.
 func (d *Data) shuffleAmongRanks(ctx context.Context, read *dataloader.Rows, group *replicaGroup, receive rowSink) error {
-	const roundBytes = 4 << 20
 	next, total, err := learn.Number(ctx, d.env.Ranks, read.Count)
 	if err != nil {
 		return err
 	}
+	return d.send(ctx, read, receive, func() int {
+		next++
+		return learn.ReplicaOf(next-1, total, group.replicas) * group.stages
+	})
+}
+
+// moveHeld sends the held-out rows to each replica's first stage.
+func (d *Data) moveHeld(ctx context.Context, group *replicaGroup) error {
+	read := d.Held
+	d.Held = dataloader.New(d.env.Budget.Derived)
+	return cmp.Or(d.send(ctx, read, d.Held.Add, func() int { return group.replica * group.stages }), d.Held.Seal())
+}
+
+// send sends each of this rank's rows in turn to the rank that nextRank returns.
+func (d *Data) send(ctx context.Context, read *dataloader.Rows, receive rowSink, nextRank func() int) error {
+	const roundBytes = 4 << 20
 	var b nn.Batch
 	var buffer []byte
 	done := 0 // runs
@@ -47,9 +63,8 @@ func (d *Data) shuffleAmongRanks(ctx context.Context, read *dataloader.Rows, gro
 				return false, err
 			}
 			for row := range b.Rows() {
-				to := learn.ReplicaOf(next, total, group.replicas) * group.stages
+				to := nextRank()
 				sent[to] = dataloader.Pack(sent[to], &b, row)
-				next++
 			}
 			bytes += 8*len(b.Features) + 12*b.Rows()
 		}

@@ -98,9 +98,9 @@ func (p *pretrained) extend(pipeline *feature.Pipeline) (known, words int) {
 	return known, words
 }
 
-// fill copies the vectors into the embedding table. They are centred and brought to one size, so
-// that the same rate suits those of any tool.
-func (p *pretrained) fill(table []float32, pipeline *feature.Pipeline) {
+// filler returns a function that copies the vectors into a block of the parameters. They are centred and
+// brought to one size, so that the same rate suits those of any tool.
+func (p *pretrained) filler(pipeline *feature.Pipeline) func(block []float32, from int) {
 	const size, sample = 0.25, 10_000 // the root mean square of the frequent words' numbers
 	frequent := p.rows[:min(sample, len(p.rows))]
 	mean, square := make([]float64, p.Dim), 0.0
@@ -114,14 +114,17 @@ func (p *pretrained) fill(table []float32, pipeline *feature.Pipeline) {
 		square -= x * x
 	}
 	scale := size / math.Sqrt(max(square/float64(p.Dim), 1e-30))
-	for _, term := range pipeline.Terms {
-		for j := 0; term.IsText() && j < term.Keys.Len(); j++ {
-			found := p.tokens.Find(term.Keys.At(j))
-			if found < 0 {
-				continue
-			}
-			for k, x := range p.Row(p.rows[found]) {
-				table[(term.First+j)*p.Dim+k] = float32((float64(x) - mean[k]) * scale)
+	return func(block []float32, from int) {
+		first, end := from/p.Dim, (from+len(block))/p.Dim
+		for _, term := range pipeline.Terms {
+			for j := max(first-term.First, 0); term.IsText() && j < min(term.Keys.Len(), end-term.First); j++ {
+				found := p.tokens.Find(term.Keys.At(j))
+				if found < 0 {
+					continue
+				}
+				for k, x := range p.Row(p.rows[found]) {
+					block[(term.First+j-first)*p.Dim+k] = float32((float64(x) - mean[k]) * scale)
+				}
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/covey-ml/covey/internal/algo/nn"
+	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/dist/comm"
 	"github.com/covey-ml/covey/internal/dist/paramsync"
 	"github.com/covey-ml/covey/internal/feature/dataloader"
@@ -21,6 +22,7 @@ type worker struct {
 	t     *Training
 	group *replicaGroup
 	sync  paramsync.Synchronizer
+	pace  paramsync.Pace // of Downpour, in the present epoch
 	meter learn.SyncMeter
 	whole *nn.Replica // or else
 	part  *nn.Stage
@@ -36,29 +38,21 @@ type worker struct {
 	done, reported int64 // rows
 }
 
-func newWorker(t *Training, g *replicaGroup) *worker {
-	w := &worker{t: t, group: g, rows: t.Data.Train.NewIterator()}
+func newWorker(t *Training) *worker {
+	g := t.group
+	w := &worker{t: t, group: g, pace: g.sync.Pace, rows: t.Data.Train.NewIterator()}
 	w.meter = learn.SyncMeter{Env: t.Env, Config: g.sync, Replicas: g.replicas}
-	var shape paramsync.Shape
-	if g.stage == 0 {
-		shape.Rows, shape.Width = g.layers.Table()
-	}
-	own := g.span(t.Parameters, g.stage)
-	shape.Dense = len(own) - shape.Size()
-	var squares []float32
-	if g.sync.Downpour {
-		squares = g.span(t.Optimizer.Moments[0], g.stage)
-		t.Optimizer.Others = g.replicas - 1
-	}
-	w.sync = paramsync.New(g.peers, shape, own, squares, g.sync)
+	c := g.sync
+	c.Epsilon = float32(t.Optimizer.Epsilon)
+	w.sync = paramsync.New(g.peers, g.shape(), t.Parameters, t.Optimizer.Moments[0], c)
 	batch := t.Settings.Batch
 	if w.sync.Lockstep() {
 		batch = int(learn.ShardSize(int64(batch), 0, g.replicas))
 	}
 	if g.stages == 1 {
-		w.whole = g.layers.NewReplica(t.Net.Loss(), batch, t.Env.Workers)
+		w.whole = g.layers.NewReplica(t.Objective(), batch, t.Env.Workers)
 	} else {
-		w.part = g.layers.NewStage(t.Net.Loss(), batch, g.cuts, g.stage, paramsync.Chain{Group: g.chain}, t.Env.Workers)
+		w.part = g.layers.NewStage(t.Objective(), batch, g.cuts, g.stage, g.chain, t.Env.Workers)
 	}
 	return w
 }
@@ -90,7 +84,22 @@ func (w *worker) rowsIn(step int) int {
 // batches returns those of all replicas in an epoch.
 func (w *worker) batches() float64 { return float64(w.t.Data.Total.Rows) / float64(w.t.Settings.Batch) }
 
-// runEpoch uses every row once, leaves all ranks with the same parameters, and returns the mean loss.
+// setPace keeps Downpour's staleness within what the steps so far allow, unless the user has set an interval.
+func (w *worker) setPace(epoch int) {
+	g, o := w.group, w.t.Job.Options
+	if !config.FetchEvery.Given(o) && !config.PushEvery.Given(o) {
+		w.pace = g.sync.Within(float64(epoch)*w.batches(), g.replicas)
+	}
+	w.sync.SetPace(w.pace)
+	w.meter.Config.Pace = w.pace
+	_, turns, active := w.pace.Turn(g.replica, g.replicas)
+	w.t.Optimizer.Others = active - 1
+	if turns > 1 && epoch == 1 {
+		w.t.Env.Notef("an epoch has few steps, so at first the replicas train %d at a time (--fetch-every overrides)", active)
+	}
+}
+
+// runEpoch uses every row once, leaves all ranks with their parts of the same parameters, and returns the mean loss.
 func (w *worker) runEpoch(ctx context.Context, epoch int) (float64, error) {
 	t, rows := w.t, w.t.Data.Total.Rows
 	w.rows.Shuffle(t.Settings.Seed+uint64(w.group.replica)<<32, uint64(epoch))
@@ -98,12 +107,10 @@ func (w *worker) runEpoch(ctx context.Context, epoch int) (float64, error) {
 	w.rate = t.Optimizer.Rate
 	w.lossSum, w.next, w.done, w.reported = 0, 0, 0, 0
 	t.Env.Progress(w.stage, 0, rows)
-	err := w.meter.Epoch(ctx, ErrDiverged, func(ctx context.Context) error {
-		if err := w.sync.Run(ctx, w.steps(), w); err != nil {
-			return err
-		}
-		return w.group.joinStages(ctx, t.Parameters)
-	})
+	if !w.sync.Lockstep() {
+		w.setPace(epoch)
+	}
+	err := w.meter.Epoch(ctx, ErrDiverged, func(ctx context.Context) error { return w.sync.Run(ctx, w.steps(), w) })
 	t.Optimizer.Rate = w.rate
 	if err != nil {
 		return 0, err
@@ -139,9 +146,7 @@ func (w *worker) Prefetch(step int, rows *paramsync.RowSet) error {
 	if err != nil {
 		return err
 	}
-	for _, feature := range b.Features {
-		rows.Mark(feature)
-	}
+	b.TableRows = rows.MarkAll(b.TableRows, b.Features)
 	return nil
 }
 
@@ -155,10 +160,10 @@ func (w *worker) Gradient(ctx context.Context, step int) (paramsync.Gradient, er
 	seed := t.Settings.Seed<<40 + uint64(t.Optimizer.Steps)*uint64(w.group.replicas) + uint64(w.group.replica)
 	var loss float64
 	if w.whole != nil {
-		loss = w.whole.Gradients(t.Parameters, b, seed)
+		loss = w.whole.Gradients(w.sync.Parameters(), b, seed)
 		w.gradient = *w.whole.Gradient
 	} else {
-		loss, err = w.part.Gradients(ctx, t.Parameters, b, w.rowsIn(step), seed)
+		loss, err = w.part.Gradients(ctx, w.sync.Parameters(), b, w.rowsIn(step), seed)
 		w.gradient = *w.part.Gradient
 	}
 	w.coming = slices.Delete(w.coming, 0, 1)
@@ -175,10 +180,10 @@ func (w *worker) Apply(ctx context.Context, step int, g paramsync.Gradient) (rat
 	t := w.t
 	if !w.sync.Lockstep() {
 		t.Optimizer.Rate = w.rate * w.warmup(step)
+		g.Rows, g.Values = nil, nil // only the servers change the table
 	}
 	w.gradient.Rows, w.gradient.Values, w.gradient.Dense = g.Rows, g.Values, g.Dense
-	_, end := w.group.layers.Span(0, w.group.cuts[w.group.stage+1])
-	t.Optimizer.Update(t.Parameters[:end], &w.gradient)
+	t.Optimizer.Update(w.sync.Parameters(), &w.gradient)
 	w.done += int64(w.rowsIn(step))
 	if w.done >= w.reported+reportEvery {
 		w.reported = w.done
@@ -194,21 +199,9 @@ func (w *worker) Apply(ctx context.Context, step int, g paramsync.Gradient) (rat
 func (w *worker) warmup(step int) float64 {
 	const minHeadStart, fewStale = 1000, 32 // steps
 	// The stale steps then go no further together, however many they are.
-	stale := max(1, float64(w.group.replicas*w.sync.Lag())/fewStale)
+	turn, _, active := w.pace.Turn(w.group.replica, w.group.replicas)
+	stale := max(1, float64(active*w.pace.Lag())/fewStale)
 	headStart := minHeadStart * stale * stale
-	taken := float64(len(w.t.History.Epochs))*w.batches() + float64((step+1)*w.group.replicas)
+	taken := float64(len(w.t.History.Epochs))*w.batches() + float64((turn*w.steps()+step+1)*active)
 	return math.Sqrt(taken / (taken + headStart))
-}
-
-// collectMoments gives every rank the whole of the optimiser's state.
-func (w *worker) collectMoments(ctx context.Context) error {
-	if err := w.sync.CollectState(ctx); err != nil {
-		return err
-	}
-	for _, moment := range w.t.Optimizer.Moments {
-		if err := w.group.joinStages(ctx, moment); err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -62,6 +62,15 @@ func (f *flakyFolder) Read(_ context.Context, name string) ([]byte, error) {
 	return nil, fs.ErrNotExist
 }
 
+type fileInMemory struct{ *bytes.Reader }
+
+func (fileInMemory) Close() error { return nil }
+
+func (f *flakyFolder) Open(ctx context.Context, name string) (run.File, error) {
+	content, err := f.Read(ctx, name)
+	return fileInMemory{bytes.NewReader(content)}, err
+}
+
 func (f *flakyFolder) Write(_ context.Context, name string, write func(io.Writer) error) error {
 	var content bytes.Buffer
 	if err := write(&content); err != nil {

@@ -39,7 +39,7 @@ func variations(t *testing.T, in ingest.Input) map[string]variation {
 		"bins":     {keeps: true}, "ngrams": {value: "1", keeps: true}, "min-count": {value: "30", keeps: true},
 		"l1": {value: "0.5", keeps: true}, "l2": {value: "7", keeps: true}, "no-intercept": {keeps: true},
 		"solver": {needs: "l1=1 l2="}, "model": {value: "mlp", needs: "l2=", keeps: true},
-		"leaves": {value: "3", keeps: true},
+		"leaves": {value: "3", keeps: true}, "factors": {value: "3", needs: "model=fm", keeps: true},
 		"layers": {value: "3,tanh", keeps: true}, "optimizer": {value: "adagrad", keeps: true},
 		"rate": {value: "0.03", keeps: true}, "batch": {keeps: true}, "momentum": {value: "0.5", needs: "optimizer=sgd"},
 		"vectors": {value: writeFile(t, "words.txt", "good 1 0\nbad 0 1\n"), keeps: true},

@@ -34,6 +34,7 @@ var learners = map[string]learn.Learner{
 	}},
 	config.MLP: neural.Learner{},
 	config.CNN: neural.Learner{},
+	config.FM:  neural.Learner{},
 }
 
 // learnerFor returns nil while the kind of model depends on --init.

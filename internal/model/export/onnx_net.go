@@ -13,15 +13,17 @@ import (
 // pixels, and is turned from and to Covey's where it meets a plain vector.
 func (e *exporter) runNet(n *model.Network, terms []*feature.Term, all []features) onnx.Value {
 	layers, shape := n.Net.Layers, nn.Shape{}
-	var x onnx.Value
-	if first := &layers[0]; first.Kind == nn.Embed {
-		table := slices.Clone(n.Parameters[:first.Weights])
-		for i := 0; len(n.Scales) > 0 && i < len(table); i++ {
-			table[i] *= n.Scales[i/first.Out.Channels]
+	var x, machine onnx.Value
+	switch first := &layers[0]; first.Kind {
+	case nn.Embed:
+		x, layers = weigh(e, terms, all, scaledTable(n), n.Parameters[first.Weights:first.End()], onnx.Float), layers[1:]
+	case nn.Factors:
+		x, machine = e.runMachine(n, terms, all)
+		layers = layers[1:]
+	default:
+		if x = e.spellOut(terms, all); len(n.Scales) > 0 {
+			x = e.Op("Mul", x, e.Constant(onnx.NewTensor(n.Scales)))
 		}
-		x, layers = weigh(e, terms, all, table, n.Parameters[first.Weights:first.End()], onnx.Float), layers[1:]
-	} else if x = e.spellOut(terms, all); len(n.Scales) > 0 {
-		x = e.Op("Mul", x, e.Constant(onnx.NewTensor(n.Scales)))
 	}
 	for _, l := range layers {
 		if want := l.In; l.Kind == nn.Dense || l.Kind == nn.Image {
@@ -31,7 +33,24 @@ func (e *exporter) runNet(n *model.Network, terms []*feature.Term, all []feature
 		}
 		x = e.layer(n, &l, x)
 	}
+	switch {
+	case machine == "":
+	case len(layers) == 0:
+		x = machine
+	default:
+		x = e.Op("Add", x, machine)
+	}
 	return e.Op("Add", e.Op("Mul", e.cast(x, onnx.Double), e.doubles(n.Spread)), e.doubles(n.Center))
+}
+
+// scaledTable returns the embedding table for features that are not yet scaled.
+func scaledTable(n *model.Network) []float32 {
+	rows, width := n.Net.Table()
+	table := slices.Clone(n.Parameters[:rows*width])
+	for i := 0; len(n.Scales) > 0 && i < len(table); i++ {
+		table[i] *= n.Scales[i/width]
+	}
+	return table
 }
 
 // spellOut returns every feature's amount.

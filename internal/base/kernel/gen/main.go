@@ -13,9 +13,9 @@ import (
 )
 
 func main() {
-	set := flag.String("set", "", "the routines to write: exact, net, embed or tree")
+	set := flag.String("set", "", "the routines to write: exact, net, embed, tree or rows")
 	flag.Parse()
-	write := map[string]func(){"exact": exactSet, "net": netSet, "embed": embedSet, "tree": treeSet}[*set]
+	write := map[string]func(){"exact": exactSet, "net": netSet, "embed": embedSet, "tree": treeSet, "rows": rowsSet}[*set]
 	if write == nil {
 		log.Fatalf("there is no set %q", *set)
 	}
