@@ -67,10 +67,22 @@ func appendTSV(b []byte, r *row) []byte {
 }
 
 // VW is for Vowpal Wabbit. A count is given as its bit length.
-func VW() Format { return Format{appendRow: appendVW} }
+func VW() Format {
+	return Format{appendRow: func(b []byte, r *row) []byte {
+		return appendVW(append(appendLabel(b, r, "-1"), " |"...), r, appendName)
+	}}
+}
 
-func appendVW(b []byte, r *row) []byte {
-	b = append(appendLabel(b, r, "-1"), " |"...)
+// VWNamespaces is VW with a namespace for each column.
+func VWNamespaces() Format {
+	return Format{appendRow: func(b []byte, r *row) []byte { return appendVW(appendLabel(b, r, "-1"), r, appendNamespace) }}
+}
+
+func appendNamespace(b []byte, kind byte, column int) []byte {
+	return append(strconv.AppendInt(append(b, ' ', '|', kind), int64(column+1), 10), ' ')
+}
+
+func appendVW(b []byte, r *row, appendName func(b []byte, kind byte, column int) []byte) []byte {
 	for c, n := range r.count {
 		if n >= 0 {
 			b = strconv.AppendInt(appendName(b, 'I', c), int64(bucket(n)), 10)

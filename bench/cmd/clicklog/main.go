@@ -16,11 +16,13 @@ func main() {
 	log.SetFlags(0)
 	rows := flag.Int("rows", 1_000_000, "rows to write")
 	seed := flag.Uint64("seed", 1, "which sample to draw")
-	name := flag.String("format", "tsv", "tsv, vw or libsvm (whose ids differ between samples)")
+	name := flag.String("format", "tsv", "tsv, vw, vw-namespaces or libsvm (whose ids differ between samples)")
 	flag.Parse()
 
 	libsvm, _ := clicklog.LIBSVM()
-	format, ok := map[string]clicklog.Format{"tsv": clicklog.TSV(), "vw": clicklog.VW(), "libsvm": libsvm}[*name]
+	format, ok := map[string]clicklog.Format{
+		"tsv": clicklog.TSV(), "vw": clicklog.VW(), "vw-namespaces": clicklog.VWNamespaces(), "libsvm": libsvm,
+	}[*name]
 	if !ok || *rows < 1 || flag.NArg() > 0 {
 		flag.Usage()
 		os.Exit(2)

@@ -8,6 +8,9 @@ package kernel
 func findAVX2(dst *uint32, text *byte, n int, base int, x uint32, y uint32) int
 
 //go:noescape
+func findBreaksAVX2(dst *uint32, text *byte, n int, base int, x uint32, y uint32) int
+
+//go:noescape
 func hashCellsAVX2(keys *uint64, homes *uint64, text *byte, cells *uint32, table *byte, salt uint64, shift uint64, n int)
 
 //go:noescape

@@ -70,6 +70,94 @@ burst:
 	VZEROUPPER
 	RET
 
+// func findBreaksAVX2(dst *uint32, text *byte, n int, base int, x uint32, y uint32) int
+// Requires: AVX, AVX2, BMI, POPCNT
+TEXT ·findBreaksAVX2(SB), NOSPLIT, $0-48
+	MOVQ         dst+0(FP), AX
+	MOVQ         text+8(FP), CX
+	MOVQ         base+24(FP), DX
+	MOVL         x+32(FP), BX
+	VMOVD        BX, X0
+	MOVL         y+36(FP), BX
+	VMOVD        BX, X1
+	VPBROADCASTB X0, Y0
+	VPBROADCASTB X1, Y1
+	XORQ         BX, BX
+	MOVQ         n+16(FP), SI
+	XORQ         DI, DI
+
+loop:
+	VPCMPEQB  (CX)(DI*1), Y0, Y2
+	VPCMPEQB  (CX)(DI*1), Y1, Y3
+	VPOR      Y2, Y3, Y2
+	VMOVDQU   (CX)(DI*1), Y3
+	VPMINUB   lanes20202020<>+0(SB), Y3, Y4
+	VPCMPEQB  Y4, Y3, Y3
+	VPOR      Y2, Y3, Y2
+	VPMOVMSKB Y2, R8
+	VPCMPEQB  32(CX)(DI*1), Y0, Y2
+	VPCMPEQB  32(CX)(DI*1), Y1, Y3
+	VPOR      Y2, Y3, Y2
+	VMOVDQU   32(CX)(DI*1), Y3
+	VPMINUB   lanes20202020<>+0(SB), Y3, Y4
+	VPCMPEQB  Y4, Y3, Y3
+	VPOR      Y2, Y3, Y2
+	VPMOVMSKB Y2, R9
+	SHLQ      $0x20, R9
+	ORQ       R9, R8
+	LEAQ      (AX)(BX*4), R10
+	POPCNTQ   R8, R9
+	ADDQ      R9, BX
+
+burst:
+	TZCNTQ R8, R9
+	ADDL   DX, R9
+	MOVL   R9, (R10)
+	BLSRQ  R8, R8
+	TZCNTQ R8, R9
+	ADDL   DX, R9
+	MOVL   R9, 4(R10)
+	BLSRQ  R8, R8
+	TZCNTQ R8, R9
+	ADDL   DX, R9
+	MOVL   R9, 8(R10)
+	BLSRQ  R8, R8
+	TZCNTQ R8, R9
+	ADDL   DX, R9
+	MOVL   R9, 12(R10)
+	BLSRQ  R8, R8
+	TZCNTQ R8, R9
+	ADDL   DX, R9
+	MOVL   R9, 16(R10)
+	BLSRQ  R8, R8
+	TZCNTQ R8, R9
+	ADDL   DX, R9
+	MOVL   R9, 20(R10)
+	BLSRQ  R8, R8
+	TZCNTQ R8, R9
+	ADDL   DX, R9
+	MOVL   R9, 24(R10)
+	BLSRQ  R8, R8
+	TZCNTQ R8, R9
+	ADDL   DX, R9
+	MOVL   R9, 28(R10)
+	BLSRQ  R8, R8
+	LEAQ   32(R10), R10
+	JNZ    burst
+	ADDQ   $0x40, DX
+	ADDQ   $0x00000040, DI
+	CMPQ   DI, SI
+	JLT    loop
+	MOVQ   BX, ret+40(FP)
+	VZEROUPPER
+	RET
+
+DATA lanes20202020<>+0(SB)/8, $0x2020202020202020
+DATA lanes20202020<>+8(SB)/8, $0x2020202020202020
+DATA lanes20202020<>+16(SB)/8, $0x2020202020202020
+DATA lanes20202020<>+24(SB)/8, $0x2020202020202020
+GLOBL lanes20202020<>(SB), RODATA|NOPTR, $32
+
 // func hashCellsAVX2(keys *uint64, homes *uint64, text *byte, cells *uint32, table *byte, salt uint64, shift uint64, n int)
 // Requires: BMI2, MMX+
 TEXT ·hashCellsAVX2(SB), NOSPLIT, $0-64

@@ -7,6 +7,7 @@ const hasAVX2 = false
 // These stand in for the assembly and are never reached.
 
 func findAVX2(*uint32, *byte, int, int, uint32, uint32) int                           { return 0 }
+func findBreaksAVX2(*uint32, *byte, int, int, uint32, uint32) int                     { return 0 }
 func gather16AVX2(_, _ *float32, _ *byte, _ int)                                      {}
 func gather32AVX2(_, _ *float32, _ *byte, _ int)                                      {}
 func sweep16x16AVX2(_, _, _ *float32, _, _ *byte, _ *int64, _ *float64, _ int)        {}

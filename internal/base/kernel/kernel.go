@@ -10,23 +10,32 @@ package kernel
 import "slices"
 
 // Find appends to dst the offset of every byte of text that is x or y.
-func Find(dst []uint32, text []byte, x, y byte) []uint32 {
+func Find(dst []uint32, text []byte, x, y byte) []uint32 { return find(dst, text, x, y, false) }
+
+// FindBreaks is Find for spaces and control characters too.
+func FindBreaks(dst []uint32, text []byte, x, y byte) []uint32 { return find(dst, text, x, y, true) }
+
+func find(dst []uint32, text []byte, x, y byte, blanks bool) []uint32 {
 	const block, overrun = 4096, 8
+	vector := findAVX2
+	if blanks {
+		vector = findBreaksAVX2
+	}
 	done := 0
 	for {
 		n := vectorPart(min(len(text)-done, block), 64)
 		if n == 0 {
-			return findGo(dst, text, done, x, y)
+			return findGo(dst, text, done, x, y, blanks)
 		}
 		dst = slices.Grow(dst, n+overrun)
-		dst = dst[:len(dst)+findAVX2(&dst[:len(dst)+1][len(dst)], &text[done], n, done, uint32(x), uint32(y))]
+		dst = dst[:len(dst)+vector(&dst[:len(dst)+1][len(dst)], &text[done], n, done, uint32(x), uint32(y))]
 		done += n
 	}
 }
 
-func findGo(dst []uint32, text []byte, from int, x, y byte) []uint32 {
+func findGo(dst []uint32, text []byte, from int, x, y byte, blanks bool) []uint32 {
 	for i, c := range text[from:] {
-		if c == x || c == y {
+		if c == x || c == y || blanks && c <= ' ' {
 			dst = append(dst, uint32(from+i))
 		}
 	}

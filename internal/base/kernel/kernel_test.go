@@ -52,7 +52,11 @@ func TestFindMatchesGo(t *testing.T) {
 		for i := range text {
 			text[i] = byte(254 + rng.IntN(2+offset*offset))
 		}
-		got, want := Find([]uint32{7}, text, 254, 255), findGo([]uint32{7}, text, 0, 254, 255)
+		got, want := Find([]uint32{7}, text, 254, 255), findGo([]uint32{7}, text, 0, 254, 255, false)
+		if !slices.Equal(got, want) {
+			t.Fatalf("got %v, want %v", got, want)
+		}
+		got, want = FindBreaks([]uint32{7}, text, 254, 255), findGo([]uint32{7}, text, 0, 254, 255, true)
 		if !slices.Equal(got, want) {
 			t.Fatalf("got %v, want %v", got, want)
 		}

@@ -83,6 +83,7 @@ type importer struct {
 	byName  map[string]int
 	size    int64 // of the columns
 	ids     []uint32
+	latest  []uint32 // by the low bits of an id, the last cell that had them
 	buffer  []byte
 	typer   typer
 }
@@ -95,6 +96,28 @@ type columnBuilder struct {
 // size counts the values' text twice, as sealing copies it.
 func (g *columnBuilder) size() int64 {
 	return g.index.Size() + int64(g.index.TextSize()) + 4*int64(cap(g.latest))
+}
+
+// mayRepeat reports whether a row may have one of m.ids twice. It is seldom wrong about short rows.
+func (m *importer) mayRepeat(rows []uint32) bool {
+	const places, longRow = 1 << 13, 128
+	if m.latest == nil {
+		m.latest = make([]uint32, places)
+	}
+	latest, ids := (*[places]uint32)(m.latest), m.ids[:len(rows)]
+	for i, id := range ids {
+		before := int(latest[id%places])
+		latest[id%places] = uint32(i)
+		if before >= i || rows[before] != rows[i] {
+			continue
+		}
+		for j := before; j >= 0 && rows[j] == rows[i]; j-- {
+			if ids[j] == id || i-j > longRow {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // mergeRepeats leaves one cell for each id in a row, and returns the ids. Values add up.
@@ -199,7 +222,9 @@ func (m *importer) encode(g *columnBuilder, c *table.Column, text []byte, o *Imp
 		g.index.Count(m.ids, text, c.Cells)
 	}
 	if len(c.Rows) > 0 && (c.Form == table.Sparse || c.Form == table.List && o.Derived && !o.Untyped) {
-		m.ids = g.mergeRepeats(m.ids, c)
+		if m.mayRepeat(c.Rows) {
+			m.ids = g.mergeRepeats(m.ids, c)
+		}
 	}
 	m.size += g.size()
 

@@ -104,17 +104,31 @@ func (d *Dataset) Mapped(column int, to []uint32) Reader {
 // Read fills c with the column's cells in a group.
 func (r Reader) Read(group int, c *Chunk) error {
 	c.IDs, c.Rows, c.Values = c.IDs[:0], c.Rows[:0], c.Values[:0]
-	chunks := r.set.Groups[group].chunks
-	first := sort.Search(len(chunks), func(i int) bool { return chunks[i].column >= r.column })
-	for _, p := range chunks[first:] {
-		if p.column != r.column {
-			break
-		}
+	for _, p := range r.set.Groups[group].chunksOf(r.column) {
 		if err := p.cells.appendTo(c, r.renumber[p.source], int(p.firstRow), int(p.rows)); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// MayHaveValues reports whether some cell of a column may have a value other than 1. It reads none.
+func (d *Dataset) MayHaveValues(column int) bool {
+	return slices.ContainsFunc(d.Groups, func(g Group) bool {
+		return slices.ContainsFunc(g.chunksOf(column), func(p placedChunk) bool {
+			plain, is := p.cells.(*plainCells)
+			return !is || plain.withValues
+		})
+	})
+}
+
+func (g *Group) chunksOf(column int) []placedChunk {
+	first := sort.Search(len(g.chunks), func(i int) bool { return g.chunks[i].column >= column })
+	end := first
+	for end < len(g.chunks) && g.chunks[end].column == column {
+		end++
+	}
+	return g.chunks[first:end]
 }
 
 // Verify loads and reads every column, so that damage anywhere in a store file is an error.

@@ -2,6 +2,7 @@ package dict
 
 import (
 	"bytes"
+	"encoding/binary"
 	"math/bits"
 	"math/rand/v2"
 	"slices"
@@ -145,23 +146,50 @@ func (x *Index) Count(ids []uint32, text []byte, cells []table.Span) {
 
 // countBlock takes homes only as a guess: they are stale if the table has grown since.
 func (x *Index) countBlock(ids []uint32, text []byte, cells []table.Span, keys, homes []uint64) {
+	missed, long := x.countAtHome(ids, cells, keys, homes)
+	for wrong := x.differing(ids, text, cells, long); wrong != 0; wrong &= wrong - 1 {
+		x.slots[homes[bits.TrailingZeros64(wrong)]].mark -= oneCount
+		missed |= wrong & -wrong
+	}
+	for ; missed != 0; missed &= missed - 1 {
+		i := bits.TrailingZeros64(missed)
+		x.reserve()
+		s := x.add(text[cells[i].Start:cells[i].End], keys[i])
+		ids[i] = s.id
+		s.mark += oneCount
+	}
+}
+
+// countAtHome counts the cells whose home has their key and class. It returns a bit for each other cell, and
+// for each counted one whose key is only a hash. Which of these a cell is is too random to branch on.
+func (x *Index) countAtHome(ids []uint32, cells []table.Span, keys, homes []uint64) (missed, long uint64) {
+	slots := x.slots
 	ids, keys, homes = ids[:len(cells)], keys[:len(cells)], homes[:len(cells)]
-	for i := 0; i < len(cells); i++ {
-		for slots := x.slots; i < len(cells); i++ { // no call here, so that all stays in registers
-			s, size := &slots[homes[i]], cells[i].End-cells[i].Start
-			if s.key != keys[i] || s.mark%oneCount != size+1 || size > wordSize {
-				break
-			}
-			ids[i] = s.id
-			s.mark += oneCount
+	for i := len(cells) - 1; i >= 0; i-- {
+		s, class := &slots[homes[i]], min(cells[i].End-cells[i].Start+1, longClass)
+		_, hit := bits.Sub64((s.key^keys[i])|uint64(s.mark%oneCount^class), 1, 0)
+		ids[i] = s.id
+		s.mark += uint32(hit) * oneCount
+		missed, long = 2*missed+1-hit, 2*long+uint64(class+oneCount-longClass)/oneCount
+	}
+	return missed, long &^ missed
+}
+
+// differing returns those of some long cells, a bit for each, that are not the strings of their ids.
+func (x *Index) differing(ids []uint32, text []byte, cells []table.Span, some uint64) (wrong uint64) {
+	word := binary.LittleEndian.Uint64
+	for known, ends := x.text, x.ends; some != 0; some &= some - 1 {
+		i := bits.TrailingZeros64(some)
+		own, cell := known[:ends[ids[i]]], text[cells[i].Start:cells[i].End]
+		if ids[i] > 0 {
+			own = own[ends[ids[i]-1]:]
 		}
-		if i < len(cells) {
-			x.reserve()
-			s := x.add(text[cells[i].Start:cells[i].End], keys[i])
-			ids[i] = s.id
-			s.mark += oneCount
+		// Two strings of up to two words that agree in their length, first word and hash are equal.
+		if len(own) != len(cell) || word(own) != word(cell) || len(cell) > 2*wordSize && !bytes.Equal(own, cell) {
+			wrong |= some & -some
 		}
 	}
+	return wrong
 }
 
 // CountIDs counts ids that Add has given.

@@ -17,6 +17,8 @@ type bagSource struct {
 	reader chunkReader
 	mapping
 	weighted bool
+	isOne    []bool   // by feature, if weighted: its value is 1 wherever it occurs
+	bundled  *bundled // nil if no feature is in a one-hot group
 }
 
 const minBlocks, maxBlocks = 4, 64
@@ -37,7 +39,7 @@ func (d *Design) assignBlocks(terms []*termData) ([]*matrix.SparseBlock, [][]pos
 	for i, t := range terms {
 		positions[i] = make([]position, 1+len(t.weights))
 		for j, weight := range t.weights {
-			if t.slots[j] == 0 { // else it is in a dense block
+			if t.slots[j] == 0 { // else it is in a dense block or a bundle
 				features, total = append(features, ranked{weight, int32(i), int32(j)}), total+weight
 			}
 		}
@@ -64,7 +66,7 @@ func (d *Design) assignBlocks(terms []*termData) ([]*matrix.SparseBlock, [][]pos
 func (d *Design) addBlocks(ctx context.Context, terms []*termData) error {
 	terms = slices.DeleteFunc(slices.Clone(terms), func(t *termData) bool { return t.bag == nil })
 	blocks, positions := d.assignBlocks(terms)
-	if len(blocks) == 0 {
+	if len(blocks) == 0 && !slices.ContainsFunc(terms, func(t *termData) bool { return t.bag.bundled != nil }) {
 		return nil
 	}
 	d.Matrix.Sparse = append(d.Matrix.Sparse, blocks...)
@@ -84,6 +86,11 @@ func (d *Design) addBlocks(ctx context.Context, terms []*termData) error {
 		for i, t := range terms {
 			if err := t.bag.reader.Read(group, &w.chunk); err != nil {
 				return err
+			}
+			if b := t.bag.bundled; b != nil {
+				if err := b.write(&w.scratch, d.env.Pool, group, d.Set.Groups[group].Rows, weights); err != nil {
+					return err
+				}
 			}
 			if len(w.chunk.IDs) > 0 {
 				t.distribute(&w.chunk, weights, positions[i], blocks, w.entries)

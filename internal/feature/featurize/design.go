@@ -54,6 +54,7 @@ type Design struct {
 // termData is what is known of a term beyond the pipeline.
 type termData struct {
 	*feature.Term
+	ones      bool      // it is sparse, and all its values are 1
 	occurring int       // features before screening
 	total     float64   // the weight of all its keys, kept or not
 	weights   []float64 // of each feature's rows
@@ -154,6 +155,9 @@ func (d *Design) Add(ctx context.Context, terms []*feature.Term) error {
 	if err := d.countRows(ctx, columns); err != nil {
 		return err
 	}
+	if err := d.findIndicators(ctx, columns); err != nil {
+		return err
+	}
 	largestFirst := slices.SortedStableFunc(slices.Values(columns), func(a, b *codedColumn) int { return b.summary.Len() - a.summary.Len() })
 	d.env.Workers.For(len(columns), func(_, i int) { d.code(largestFirst[i]) })
 	size, largest := int64(0), ""
@@ -191,6 +195,9 @@ func (d *Design) Add(ctx context.Context, terms []*feature.Term) error {
 	if err := d.addDense(ctx, data); err != nil {
 		return err
 	}
+	if err := d.addBundles(ctx, data); err != nil {
+		return err
+	}
 	err = d.addBlocks(ctx, data)
 	for _, t := range data {
 		t.bag = nil
@@ -206,6 +213,7 @@ type codedColumn struct {
 	summary *feature.Summary
 	levels  *levels // if set, they take the place of the summary's ids
 	rows    []int64 // by level or id, how many rows have it; nil if each row weighs 1
+	single  bool    // it is sparse, and a row has at most one cell, of value 1
 	terms   []*termData
 	oneHot  []*columnGroup
 }
@@ -227,19 +235,22 @@ func (c *codedColumn) mapped(to []uint32) chunkReader {
 	if c.levels != nil {
 		return c.levels.reader(c.set, c.index, to, nil)
 	}
+	if c.single {
+		return singleReader{c.set.Mapped(c.index, to)}
+	}
 	return c.set.Mapped(c.index, to)
 }
 
 // bag returns the source of a term that goes into blocks.
 func (c *codedColumn) bag(t *termData, m mapping, weighted bool) *bagSource {
 	if c.levels == nil {
-		return &bagSource{c.set.Reader(c.index), m, weighted}
+		return &bagSource{reader: c.set.Reader(c.index), mapping: m, weighted: weighted}
 	}
 	var line *feature.Part
 	if t.Parts[0].Op == feature.Linear && m.amountOf == nil {
 		line = &t.Parts[0]
 	}
-	return &bagSource{c.levels.reader(c.set, c.index, c.identity(), line), m, weighted}
+	return &bagSource{reader: c.levels.reader(c.set, c.index, c.identity(), line), mapping: m, weighted: weighted}
 }
 
 // identity maps each level or id to itself.

@@ -15,9 +15,10 @@ import (
 // columnGroup is a one-hot group of one column, before it is joined with others.
 type columnGroup struct {
 	terms   []*termData
-	layers  []matrix.Layer // by term; First is not yet known
-	weights []float64      // of each code's rows, but for code 0
-	reader  chunkReader    // yields codes
+	layers  []matrix.Layer // by term; addOneHot sets First
+	codes   int
+	weights []float64   // of each code's rows, but for code 0
+	reader  chunkReader // yields codes
 }
 
 // maxCodes is as many codes as keep a one-hot group's sums in the processor's nearest caches.
@@ -36,12 +37,12 @@ func (d *Design) arrange(c *codedColumn, maps []mapping) {
 	for i, t := range c.terms {
 		switch {
 		case t.Keys.Len() == 0:
-		case c.set.Fields[c.index].Form.Many() || filled < d.mass/rare ||
-			d.Pipeline.Weighted(t.Term) && (len(c.terms) == 1 || maps[i].amountOf == nil || len(c.counts()) > maxCodes):
-			t.bag = c.bag(t, maps[i], d.Pipeline.Weighted(t.Term))
+		case c.set.Fields[c.index].Form.Many() && !c.single || filled < d.mass/rare ||
+			d.weighted(t) && (len(c.terms) == 1 || maps[i].amountOf == nil || len(c.counts()) > maxCodes):
+			t.bag = c.bag(t, maps[i], d.weighted(t))
 		case maps[i].amountOf == nil && (len(c.terms) == 1 || t.Keys.Len() > maxCodes):
 			c.oneHot = append(c.oneHot, &columnGroup{
-				terms: c.terms[i : i+1], layers: []matrix.Layer{{Count: t.Keys.Len()}},
+				terms: c.terms[i : i+1], layers: []matrix.Layer{{Count: t.Keys.Len()}}, codes: 1 + t.Keys.Len(),
 				weights: append([]float64{0}, t.weights...), reader: c.mapped(maps[i].featureOf),
 			})
 		default:
@@ -73,7 +74,7 @@ func (c *codedColumn) layered(terms []int, maps []mapping) *columnGroup {
 	}
 	ones := slices.Repeat([]int64{1}, combinations.Len())
 	sorted, renumber := dict.Merge([]*dict.Counted{{List: combinations.List, Counts: ones}})
-	f := &columnGroup{weights: make([]float64, sorted.Len())}
+	f := &columnGroup{codes: sorted.Len(), weights: make([]float64, sorted.Len())}
 	for id, code := range codeOf {
 		codeOf[id] = renumber[0][code]
 		f.weights[codeOf[id]] += float64(float64(c.counts()[id]) * c.summary.Unit)
@@ -103,13 +104,13 @@ func (c *codedColumn) layered(terms []int, maps []mapping) *columnGroup {
 // small enough that stepping its layers, code by code, costs little beside the pass.
 func (d *Design) join(own []*columnGroup) (sets [][]*columnGroup) {
 	own = slices.Clone(own)
-	slices.SortStableFunc(own, func(a, b *columnGroup) int { return len(b.weights) - len(a.weights) })
+	slices.SortStableFunc(own, func(a, b *columnGroup) int { return b.codes - a.codes })
 	type room struct{ codes, layers int }
 	var rooms []room
 	const window = 64 // sets still tried, which keeps very wide tables from taking quadratic time
 	for _, f := range own {
 		fits := func(r room) bool {
-			codes := r.codes * len(f.weights)
+			codes := r.codes * f.codes
 			return codes <= maxCodes && int64(codes*(r.layers+len(f.layers))) <= d.Live/32
 		}
 		first := max(0, len(rooms)-window)
@@ -117,25 +118,24 @@ func (d *Design) join(own []*columnGroup) (sets [][]*columnGroup) {
 		if i < first {
 			i, rooms, sets = len(rooms), append(rooms, room{1, 0}), append(sets, nil)
 		}
-		rooms[i], sets[i] = room{rooms[i].codes * len(f.weights), rooms[i].layers + len(f.layers)}, append(sets[i], f)
+		rooms[i], sets[i] = room{rooms[i].codes * f.codes, rooms[i].layers + len(f.layers)}, append(sets[i], f)
 	}
 	return sets
 }
 
 // joined returns the one-hot group whose code is those of a set as digits, the last one lowest.
-func joined(set []*columnGroup) *matrix.OneHotGroup {
-	f := &matrix.OneHotGroup{Codes: 1}
+func joined(set []*columnGroup, rowGroups int) *matrix.OneHotGroup {
+	f := &matrix.OneHotGroup{Codes: 1, Groups: make([]spill.Blob, rowGroups)}
 	for _, own := range set {
-		f.Codes *= len(own.weights)
+		f.Codes *= own.codes
 	}
 	place := f.Codes
 	for _, own := range set {
-		place /= len(own.weights)
-		for i, layer := range own.layers {
+		place /= own.codes
+		for _, layer := range own.layers {
 			if len(set) > 1 {
-				layer = spread(&layer, f.Codes, func(code int) int { return code / place % len(own.weights) })
+				layer = spread(&layer, f.Codes, func(code int) int { return code / place % own.codes })
 			}
-			layer.First = int(own.terms[i].slots[0])
 			f.Layers = append(f.Layers, layer)
 		}
 	}
@@ -143,7 +143,7 @@ func joined(set []*columnGroup) *matrix.OneHotGroup {
 }
 
 func spread(own *matrix.Layer, codes int, digit func(code int) int) matrix.Layer {
-	layer := matrix.Layer{Count: own.Count, Index: make([]int32, codes)}
+	layer := matrix.Layer{First: own.First, Count: own.Count, Index: make([]int32, codes)}
 	for code := range codes {
 		j, amount := own.At(digit(code))
 		if layer.Index[code] = int32(j); own.Values != nil {
@@ -158,11 +158,15 @@ func (d *Design) addOneHot(ctx context.Context, columns []*codedColumn) error {
 	for _, c := range columns {
 		own = append(own, c.oneHot...)
 	}
+	for _, f := range own {
+		for i, t := range f.terms {
+			f.layers[i].First = int(t.slots[0])
+		}
+	}
 	sets, groups := d.join(own), len(d.Set.Groups)
 	oneHot := make([]*matrix.OneHotGroup, len(sets))
 	for i, set := range sets {
-		oneHot[i] = joined(set)
-		oneHot[i].Groups = make([]spill.Blob, groups)
+		oneHot[i] = joined(set, groups)
 	}
 	d.Matrix.OneHot = append(d.Matrix.OneHot, oneHot...)
 	// Taking the sets in turn keeps one column's table from ids to codes in cache.
@@ -185,7 +189,7 @@ func (d *Design) writeCodes(w *scratch, set []*columnGroup, f *matrix.OneHotGrou
 		if codes, err = d.idsOf(w, own.reader, group); err != nil {
 			return err
 		}
-		if base := uint32(len(own.weights)); i > 0 {
+		if base := uint32(own.codes); i > 0 {
 			for row, digit := range codes[:len(w.codes)] {
 				w.codes[row] = w.codes[row]*base + digit
 			}

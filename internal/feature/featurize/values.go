@@ -92,6 +92,7 @@ func (d *Design) measureAmounts(ctx context.Context, terms []*termData) error {
 
 // describeAmounts takes a term's next feature, given its amounts in the rows that have it.
 func (d *Design) describeAmounts(t *termData, j int, lowest, highest, mean, deviation float64) {
+	t.bag.isOne = append(t.bag.isOne, lowest == 1 && highest == 1)
 	share, center := min(1, t.weights[j]/d.mass), 0.0
 	if lowest < highest {
 		binned := t.Parts[0].Op == feature.Linear && d.options.Style.Bins != feature.BinsNone

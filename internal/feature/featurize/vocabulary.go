@@ -133,7 +133,7 @@ func (d *Design) choose(t *termData, keys *dict.Counted, rows []int64, unit floa
 		minRows = 2
 	}
 	inert := 0.0 // the weight up to which L1 keeps a feature at zero
-	if !d.Pipeline.Weighted(t.Term) && len(d.classWeight) > 0 {
+	if !d.weighted(t) && len(d.classWeight) > 0 {
 		inert = d.options.MinL1 / slices.Max(d.classWeight)
 	}
 	var kept []uint32

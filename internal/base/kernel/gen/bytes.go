@@ -7,10 +7,9 @@ import (
 )
 
 // find turns each 64 bytes into a bit mask and writes its positions a burst at a time, without
-// a branch for each; it may write a burst past the last one found.
-func find() {
-	const burst = 6
-	declare("findAVX2", "func(dst *uint32, text *byte, n, base int, x, y uint32) int")
+// a branch for each; it may write a burst past the last one found. With blanks it finds the bytes up to a space too.
+func find(name string, burst int, blanks bool) {
+	declare(name, "func(dst *uint32, text *byte, n, base int, x, y uint32) int")
 	dst, text, base := argument("dst"), argument("text"), b.GP64()
 	b.Load(b.Param("base"), base)
 	x, y := b.YMM(), b.YMM()
@@ -27,6 +26,13 @@ func find() {
 			b.VPCMPEQB(at(text, i, 1).Offset(32*half), x, isX)
 			b.VPCMPEQB(at(text, i, 1).Offset(32*half), y, isY)
 			b.VPOR(isX, isY, isX)
+			if blanks {
+				b.VMOVDQU(at(text, i, 1).Offset(32*half), isY)
+				lowered := b.YMM()
+				b.VPMINUB(lanes(0x20202020), isY, lowered)
+				b.VPCMPEQB(lowered, isY, isY)
+				b.VPOR(isX, isY, isX)
+			}
 			b.VPMOVMSKB(isX, bits.As32())
 		}
 		b.SHLQ(op.U8(32), upper)

@@ -27,7 +27,8 @@ func main() {
 // exactSet writes the routines that do the same IEEE operations in the same order as their Go
 // versions, so none of them may use fused multiply-add.
 func exactSet() {
-	find()
+	find("findAVX2", 6, false)
+	find("findBreaksAVX2", 8, true)
 	hashCells()
 	for _, width := range codeWidths {
 		gather(width)

@@ -10,6 +10,7 @@ import (
 // ffmFields is a goroutine's buffers for libffm.
 type ffmFields struct {
 	columns map[string]int // of the current chunk, by field
+	small   [1000]int32    // the same for fields of up to three digits; 0 if not yet known
 	triples []triple       // of the current line
 }
 
@@ -26,6 +27,7 @@ type triple struct {
 func ParseLIBFFM(p *chunk.Piece) error {
 	w := chunk.Work[ffmFields](p)
 	w.columns = map[string]int{}
+	clear(w.small[:])
 	p.Naming = table.ByKey
 	p.AddColumn(LabelField)
 	return p.EachLine(func(start, end int) (bool, string) {
@@ -40,15 +42,19 @@ func ParseLIBFFM(p *chunk.Piece) error {
 				return false, fault
 			}
 			label = chunk.Span(at, stop)
-			at, stop = token(text, stop, end)
+			at, _ = token(text, stop, end)
 		}
-		for w.triples = w.triples[:0]; at < stop && text[at] != '#'; at, stop = token(text, stop, end) {
-			t, ok := scanTriple(text, at, stop)
+		for w.triples = w.triples[:0]; at < end && text[at] != '#'; {
+			w.triples = append(w.triples, triple{})
+			next, ok := w.triples[len(w.triples)-1].scan(text, at)
 			if !ok {
+				_, stop = token(text, at, end)
 				return false, table.Quote(text[at:stop]) +
 					" is not a field, an index and a finite number, with colons between; correct or remove it"
 			}
-			w.triples = append(w.triples, t)
+			for at = next; isSpace(text[at]); {
+				at++
+			}
 		}
 		p.Columns[0].Cells = append(p.Columns[0].Cells, label)
 		for _, t := range w.triples {
@@ -61,29 +67,36 @@ func ParseLIBFFM(p *chunk.Piece) error {
 }
 
 func (w *ffmFields) column(p *chunk.Piece, field []byte) *table.Column {
+	number := 0
+	for _, digit := range field[:min(len(field), 4)] {
+		number = 10*number + int(digit-'0')
+	}
+	if number < len(w.small) && w.small[number] != 0 {
+		return &p.Columns[w.small[number]]
+	}
 	j, known := w.columns[string(field)]
 	if !known {
 		j = p.AddColumn(table.Field{Name: "f" + string(field), Form: table.Sparse})
 		w.columns[string(field)] = j
 	}
+	if number < len(w.small) {
+		w.small[number] = int32(j)
+	}
 	return &p.Columns[j]
 }
 
-// scanTriple reads the word text[at:stop], which a space or a line feed follows.
-func scanTriple(text []byte, at, stop int) (t triple, ok bool) {
-	for _, number := range []*table.Span{&t.field, &t.index} {
-		end := at
-		for text[end]-'0' <= 9 {
-			end++
-		}
-		if end == at || text[end] != ':' {
-			return t, false
-		}
-		for text[at] == '0' && at+1 < end {
-			at++
-		}
-		*number, at = chunk.Span(at, end), end+1
+// scan reads the word at text[at], and returns its end.
+func (t *triple) scan(text []byte, at int) (end int, ok bool) {
+	if t.field, ok = scanIndex(text, at); !ok {
+		return 0, false
 	}
-	t.value, at, ok = scanValue(text, at)
-	return t, ok && at == stop
+	if t.index, ok = scanIndex(text, int(t.field.End)+1); !ok {
+		return 0, false
+	}
+	if at = int(t.index.End) + 1; text[at] == '1' && text[at+1] == ' ' {
+		t.value = 1
+		return at + 1, true
+	}
+	t.value, end, ok = scanValue(text, at)
+	return end, ok && (isSpace(text[end]) || text[end] == '\n')
 }

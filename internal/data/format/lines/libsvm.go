@@ -2,6 +2,7 @@ package lines
 
 import (
 	"bytes"
+	"encoding/binary"
 
 	"github.com/covey-ml/covey/internal/data/format/chunk"
 	"github.com/covey-ml/covey/internal/data/table"
@@ -61,31 +62,41 @@ func checkLabel(word []byte, format string) (fault string) {
 		" is not a finite number; correct it, or give --input-format if the file is not " + format
 }
 
+// addOnes adds the pairs such as "17:1 " from text[i] on, the commonest by far, and returns where they end.
+func addOnes(c *table.Column, text []byte, i, end, row int) int {
+	const suffix = ':' | '1'<<8 | ' '<<16
+	cells, rows := c.Cells, c.Rows
+	for end = min(end, len(text)-12); i < end; {
+		digits := leadingDigits(binary.LittleEndian.Uint64(text[i:]))
+		if digits == 0 || text[i] == '0' || binary.LittleEndian.Uint32(text[i+digits:])<<8 != suffix<<8 {
+			break
+		}
+		cells, rows = append(cells, chunk.Span(i, i+digits)), append(rows, uint32(row))
+		i += digits + 3
+	}
+	c.Cells, c.Rows = cells, rows
+	return i
+}
+
 // addPairs adds the index:value pairs in text[i:end], and returns where a bad one starts, or -1.
 // text[end] is a line feed or starts a comment.
 func addPairs(c *table.Column, text []byte, i, end, row int) (bad int) {
 	for i < end {
+		if len(c.Values) == 0 {
+			if i = addOnes(c, text, i, end, row); i >= end {
+				break
+			}
+		}
 		if isSpace(text[i]) {
 			i++
 			continue
 		}
 		start := i
-		for text[i]-'0' <= 9 {
-			i++
-		}
-		if text[i] != ':' || i == start {
+		name, ok := scanIndex(text, i)
+		if !ok {
 			return start
 		}
-		name := chunk.Span(start, i)
-		for text[name.Start] == '0' && name.Start+1 < name.End {
-			name.Start++
-		}
-		if text[i+1] == '1' && text[i+2] == ' ' && len(c.Values) == 0 { // the commonest case by far
-			c.Cells, c.Rows = append(c.Cells, name), append(c.Rows, uint32(row))
-			i += 3
-			continue
-		}
-		value, next, ok := scanValue(text, i+1)
+		value, next, ok := scanValue(text, int(name.End)+1)
 		i = next
 		if !ok || text[i] == '|' {
 			return start

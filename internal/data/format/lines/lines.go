@@ -4,6 +4,8 @@ package lines
 
 import (
 	"bytes"
+	"encoding/binary"
+	"math/bits"
 	"slices"
 
 	"github.com/covey-ml/covey/internal/data/format/chunk"
@@ -80,6 +82,28 @@ func dropFeatures(c *table.Column, row int) {
 		n--
 	}
 	c.Cells, c.Rows, c.Values = c.Cells[:n], c.Rows[:n], c.Values[:min(n, len(c.Values))]
+}
+
+// leadingDigits returns how many of a word's bytes, from the lowest, are digits.
+func leadingDigits(word uint64) int {
+	const ones = 0x0101010101010101
+	word ^= '0' * ones
+	return bits.TrailingZeros64((word|(word+0x76*ones))&(0x80*ones)) / 8
+}
+
+// scanIndex returns the digits from text[start] to a colon, without leading zeros.
+func scanIndex(text []byte, start int) (index table.Span, ok bool) {
+	end := start
+	if start+8 <= len(text) {
+		end += leadingDigits(binary.LittleEndian.Uint64(text[start:]))
+	}
+	for text[end]-'0' <= 9 {
+		end++
+	}
+	for text[start] == '0' && start+1 < end {
+		start++
+	}
+	return chunk.Span(start, end), start < end && text[end] == ':'
 }
 
 var powersOfTen = [...]float64{

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/covey-ml/covey/internal/data/dict"
 	"github.com/covey-ml/covey/internal/data/format/chunk"
 	"github.com/covey-ml/covey/internal/data/table"
 )
@@ -19,7 +20,9 @@ type vw struct {
 	*chunk.Piece
 	namespaces *Namespaces
 	columns    map[string]int // of the namespaces in this chunk
-	touched    []int          // the columns that this line has added to
+	recent     [recentNamespaces]recentNamespace
+	touched    []int    // the columns that this line has added to
+	breaks     []uint32 // the offsets of the line's spaces, controls, colons and bars
 }
 
 // ParseVW is the chunk.Parser of lines of the form
@@ -32,6 +35,7 @@ func (n *Namespaces) ParseVW(p *chunk.Piece) error {
 		v.columns = map[string]int{}
 	}
 	clear(v.columns)
+	clear(v.recent[:])
 	p.Naming = table.ByKey
 	p.AddColumn(LabelField)
 	p.AddColumn(table.Field{Name: "weight", Role: table.Weight})
@@ -56,16 +60,17 @@ func (v *vw) line(start, end int) (added bool, fault string) {
 	}
 	fixed, fault := v.head(start, start+bar)
 	columns := len(v.Columns)
-	v.touched = v.touched[:0]
-	for at := start + bar; at < end && fault == ""; {
-		at, fault = v.namespace(at + 1)
+	if fault == "" && !v.addPlain(start+bar, end) {
+		v.dropLine()
+		for at := start + bar; at < end && fault == ""; {
+			at, fault = v.namespace(at + 1)
+		}
 	}
 	if fault != "" {
-		for _, column := range v.touched {
-			dropFeatures(&v.Columns[column], v.Rows)
-		}
+		v.dropLine()
 		if len(v.Columns) > columns {
 			v.Columns = v.Columns[:columns]
+			clear(v.recent[:])
 			maps.DeleteFunc(v.columns, func(_ string, column int) bool { return column >= columns })
 		}
 		return false, fault
@@ -73,7 +78,16 @@ func (v *vw) line(start, end int) (added bool, fault string) {
 	for j, s := range fixed {
 		v.Columns[j].Cells = append(v.Columns[j].Cells, s)
 	}
+	v.touched = v.touched[:0]
 	return true, ""
+}
+
+// dropLine takes back the features that the current line has added.
+func (v *vw) dropLine() {
+	for _, column := range v.touched {
+		dropFeatures(&v.Columns[column], v.Rows)
+	}
+	v.touched = v.touched[:0]
 }
 
 // endsName marks the bytes that can follow the name of a feature or namespace.
@@ -148,16 +162,21 @@ func (v *vw) namespace(i int) (end int, fault string) {
 				return 0, fault
 			}
 		}
-		// Numbers are their own hashes in Vowpal Wabbit, so 007 is 7.
-		for text[start] == '0' && name.Start+1 < name.End && text[name.Start] == '0' && isDigits(v.Cell(name)) {
-			name.Start++
-		}
-		name = chunk.Trim(v.Text, name)
-		if name.Start < name.End {
+		if name = v.bare(name); name.Start < name.End {
 			addFeature(c, name, v.Rows, value)
 		}
 	}
 	return i, ""
+}
+
+// bare returns a name without padding. Numbers are their own hashes in Vowpal Wabbit, so 007 is 7.
+func (v *vw) bare(name table.Span) table.Span {
+	if v.Text[name.Start] == '0' && isDigits(v.Cell(name)) {
+		for name.Start+1 < name.End && v.Text[name.Start] == '0' {
+			name.Start++
+		}
+	}
+	return chunk.Trim(v.Text, name)
 }
 
 func isDigits(word []byte) bool {
@@ -174,6 +193,9 @@ func (v *vw) column(namespace []byte) (c *table.Column, fault string) {
 		}
 		j = v.AddColumn(table.Field{Name: name, Form: table.Sparse})
 		v.columns[string(namespace)] = j
+	}
+	if word := dict.AsWord(namespace); word != 0 {
+		v.recent[placeOf(word)] = recentNamespace{word, j}
 	}
 	v.touched = append(v.touched, j)
 	return &v.Columns[j], ""
