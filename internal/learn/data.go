@@ -24,6 +24,7 @@ func FeaturizeEnv(env *run.Env) featurize.Env {
 	return featurize.Env{
 		Workers: env.Workers, Ranks: env.Ranks, Note: env.Notef, Warn: env.Warnf,
 		Pool: env.Budget.Derived, Cells: env.Budget.Cells, Reserve: env.Budget.Reserve,
+		Pager: env.Budget.Pager, Pages: env.Budget.Pages,
 		DictionaryMemory: func() int64 { return env.Budget.Free() / 2 },
 	}
 }

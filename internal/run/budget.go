@@ -10,11 +10,12 @@ import (
 	"github.com/covey-ml/covey/internal/base/spill"
 )
 
-// Budget divides a rank's memory. Dictionaries, weights and per-row state must be resident, and are
-// reserved. Rows get part of what is left, and spill to disk beyond it.
+// Budget divides a rank's memory. Dictionaries, weights and per-row state are reserved; where that would
+// take much of it, those that can be are paged. Rows get part of what is left, and spill to disk beyond it.
 type Budget struct {
 	Cells   *spill.Pool // the cells of datasets
 	Derived *spill.Pool // what is made from them
+	Pager   *spill.Pager
 
 	total, reserved int64
 	threads         int
@@ -29,7 +30,7 @@ func newBudget(total int64, threads int) (*Budget, int, error) {
 	if total == 0 {
 		total = memory.Available()
 	}
-	b := &Budget{Cells: spill.NewPool(0), Derived: spill.NewPool(0), total: total}
+	b := &Budget{Cells: spill.NewPool(0), Derived: spill.NewPool(0), Pager: new(spill.Pager), total: total}
 	if threads == 0 { // the default leaves half of a small budget to the data
 		threads = int(max(1, min(int64(runtime.GOMAXPROCS(0)), (b.Free()/2-program)/thread)))
 	}
@@ -88,7 +89,7 @@ func (b *Budget) RequireForPart(bytes int64) error {
 // Require returns a *BudgetError unless bytes are free. Remedies are what a user can do beside raising the budget.
 func (b *Budget) Require(bytes int64, purpose string, remedies ...string) error {
 	if bytes <= b.Free() {
-		return nil
+		return b.Pager.Err()
 	}
 	return &BudgetError{Wanted: bytes, purpose: purpose, remedies: remedies, total: b.total, reserved: b.reserved}
 }
@@ -99,9 +100,19 @@ func (b *Budget) Reserve(bytes int64, purpose string, remedies ...string) error 
 		return err
 	}
 	b.reserved += bytes
-	Allow(b.Cells, b.Free()/8)
-	Allow(b.Derived, b.Free()/4)
+	spare := b.Free()
+	if b.Pager.Started() { // what cannot be paged is still to come
+		spare /= 16
+	}
+	Allow(b.Cells, spare/8)
+	Allow(b.Derived, spare/4)
 	return nil
+}
+
+// Pages reports whether something is to be paged, given what it takes without and with that. The pager starts
+// once that saves a third of what is free.
+func (b *Budget) Pages(resident, paged int64) bool {
+	return b.Pager.Started() || resident-paged > b.Free()/3 && b.Pager.Start()
 }
 
 // Release gives reserved bytes back.

@@ -93,7 +93,8 @@ func Start(r Runtime) (*Env, error) {
 		r.Progress = func(Stage, int64, int64) {}
 	}
 	workers := parallel.NewPool(threads)
-	return &Env{r, workers, budget, new([]int), &[]func(){workers.Close, budget.Cells.Close, budget.Derived.Close}}, nil
+	closers := []func(){workers.Close, budget.Cells.Close, budget.Derived.Close, budget.Pager.Close}
+	return &Env{r, workers, budget, new([]int), &closers}, nil
 }
 
 // WithRanks returns the same threads and budget in another group of ranks.

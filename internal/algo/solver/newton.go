@@ -46,17 +46,7 @@ func (n *newton) maxLanes() int {
 	if !n.Spilled && n.Ranks.Size() == 1 {
 		lanes = int(int64(cachedRows*n.Workers.Size()) / n.Matrix.Total)
 	}
-	largest := 1
-	for _, f := range n.Matrix.OneHot {
-		largest = max(largest, 2*f.Codes)
-	}
-	for _, b := range n.Matrix.Sparse {
-		largest = max(largest, 3*b.Count)
-	}
-	for _, s := range n.Matrix.Dense {
-		largest = max(largest, (s.Count+1)*(s.Count+2))
-	}
-	return min(lanes, maxSums/largest)
+	return min(lanes, maxSums/n.largestSums())
 }
 
 func (n *newton) propose(ctx context.Context, runs []*run) error {
@@ -146,7 +136,7 @@ func readCodes(f *matrix.OneHotGroup, group int, buffer *[]byte) (kernel.Codes, 
 // codes of the next.
 func (n *newton) sumByCode(ctx context.Context, lanes []*lane, last, next *matrix.OneHotGroup) ([]int64, error) {
 	size := 2 * next.Codes
-	err := n.eachGroup(ctx, len(lanes), func(w *worker, group, from, to int) error {
+	err := n.sumOverGroups(ctx, len(lanes), size, func(w *worker, group, from, to int) error {
 		lastCodes, err := readCodes(last, group, &w.buffers[0])
 		if err != nil {
 			return err

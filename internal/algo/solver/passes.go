@@ -1,6 +1,7 @@
 package solver
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -56,7 +57,10 @@ func newPasses(s *Solver) passes {
 }
 
 func resize[T any](s *[]T, n int) []T {
-	*s = slices.Grow((*s)[:0], n)[:n]
+	if n > cap(*s) {
+		*s = kernel.MakeLarge[T](n)
+	}
+	*s = (*s)[:n]
 	return *s
 }
 
@@ -77,6 +81,22 @@ func (p *passes) eachGroup(ctx context.Context, n int, body func(w *worker, grou
 	return p.Workers.ForErr(ctx, groups*shares, func(worker, i int) error {
 		return body(p.workers[worker], i/shares, i%shares*n/shares, (i%shares+1)*n/shares)
 	})
+}
+
+// sharedSums is the number of sums from which a copy for each thread is too much where memory is short.
+const sharedSums = 1 << 20
+
+// sumOverGroups is eachGroup for a body that adds to so many sums of its worker for each model.
+func (p *passes) sumOverGroups(ctx context.Context, n, sums int, body func(w *worker, group, from, to int) error) error {
+	if sums < sharedSums || !p.Pager.Started() {
+		return p.eachGroup(ctx, n, body)
+	}
+	for group := range p.Matrix.Rows {
+		if err := cmp.Or(ctx.Err(), body(p.workers[0], group, 0, n)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // derivatives is where a method wants a lane's grad and hess for a group, and what it does with them.
@@ -110,7 +130,7 @@ func (p *passes) measure(ctx context.Context, runs []*run, d derivatives) ([]int
 		clear(resize(&w.totals, len(runs)))
 	}
 	p.workers[0].accumulator(size)
-	err := p.eachGroup(ctx, len(runs), func(w *worker, group, from, to int) error {
+	err := p.sumOverGroups(ctx, len(runs), d.sums/max(1, len(runs)), func(w *worker, group, from, to int) error {
 		if err := w.gradients(m, runs[from:to], w.totals[from:to], group, d); err != nil || d.use == nil {
 			return err
 		}

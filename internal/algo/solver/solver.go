@@ -18,6 +18,7 @@ import (
 
 	"github.com/covey-ml/covey/internal/algo/loss"
 	"github.com/covey-ml/covey/internal/base/parallel"
+	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/dist/comm"
 	"github.com/covey-ml/covey/internal/feature/matrix"
 )
@@ -88,6 +89,8 @@ type Solver struct {
 	Iterations int     // the most that a member may have had, those before a resume included
 	// Spilled says that reading the rows is slow, so that members should share every pass.
 	Spilled bool
+	// Pager holds the weights and their copies. Once it has started, the threads also share their largest sums.
+	Pager *spill.Pager
 	// Observe, if set, is called after each iteration with the number of members that took it.
 	// All states are then whole.
 	Observe func(members int) error
@@ -121,9 +124,25 @@ type run struct {
 var ErrNotFinite = errors.New("the loss is too large to compute; rescale the label, the weights or the features")
 
 // Cost estimates the memory that solving a member takes on this rank, beyond its weights.
-func (s *Solver) Cost(m *Problem) int64 {
-	const feature, row = 48, 8 // three more copies of the weights, tables and sums; two derivatives
-	cost := feature * int64(s.Matrix.Features())
+func (s *Solver) Cost(m *Problem) int64 { return s.cost(m, s.Pager.Started()) }
+
+// PagedCost is Cost once the pager has started.
+func (s *Solver) PagedCost(m *Problem) int64 { return s.cost(m, true) }
+
+func (s *Solver) cost(m *Problem, paged bool) int64 {
+	const copies, table, row = 3 * 8, 4, 2 * 4
+	features := int64(s.Matrix.Features())
+	sums := 8 * int64(s.largestSums())
+	if s.Method != Newton {
+		sums = 16 * features
+	}
+	cost := table*features + sums/4 + sums // with a step
+	if !paged || 8*features < spill.MinPaged {
+		cost += copies * features
+	}
+	if !paged || sums < 8*sharedSums {
+		cost += sums * int64(min(s.Workers.Size(), max(1, len(s.Matrix.Rows)))-1)
+	}
 	for _, rows := range s.Matrix.Rows {
 		if s.Method == Newton || s.Matrix.HasAmounts() {
 			cost += row * int64(rows)
@@ -136,6 +155,21 @@ func (s *Solver) Cost(m *Problem) int64 {
 	return cost
 }
 
+// largestSums returns how many sums the largest part of the matrix has.
+func (s *Solver) largestSums() int {
+	largest := 1
+	for _, f := range s.Matrix.OneHot {
+		largest = max(largest, 2*f.Codes)
+	}
+	for _, b := range s.Matrix.Sparse {
+		largest = max(largest, 3*b.Count)
+	}
+	for _, d := range s.Matrix.Dense {
+		largest = max(largest, (d.Count+1)*(d.Count+2))
+	}
+	return largest
+}
+
 // Solve advances the members until each has an outcome or is out of iterations. If it fails,
 // their states are those of a finished iteration or, for some members, the one after.
 func (s *Solver) Solve(ctx context.Context, members []*Problem) error {
@@ -145,6 +179,12 @@ func (s *Solver) Solve(ctx context.Context, members []*Problem) error {
 			runs = append(runs, s.newRun(m))
 		}
 	}
+	defer func(all []*run) {
+		for _, r := range all {
+			spill.Free(s.Pager, r.trial)
+			spill.Free(s.Pager, r.end)
+		}
+	}(slices.Clone(runs))
 	var method stepper = &newton{passes: newPasses(s)}
 	if s.Method != Newton {
 		method = &boost{passes: newPasses(s)}
@@ -177,7 +217,7 @@ func (s *Solver) Solve(ctx context.Context, members []*Problem) error {
 }
 
 func (s *Solver) newRun(m *Problem) *run {
-	r := &run{Problem: m, trial: slices.Clone(m.Weights), end: make([]float64, len(m.Weights))}
+	r := &run{Problem: m, trial: spill.Clone(s.Pager, m.Weights), end: spill.Make[float64](s.Pager, len(m.Weights))}
 	for output := range m.Loss.Outputs {
 		r.lanes = append(r.lanes, &lane{run: r, first: output * s.Matrix.Features(), scales: s.Matrix.Scales})
 	}
@@ -287,7 +327,7 @@ func (s *Solver) accept(r *run) {
 	}
 	if s.Method != Boost {
 		if r.Stepped == nil {
-			r.Stepped = make([]float64, len(r.end))
+			r.Stepped = spill.Make[float64](s.Pager, len(r.end))
 		}
 		r.Stepped, r.end = r.end, r.Stepped
 	}

@@ -65,7 +65,7 @@ func stride(b *matrix.SparseBlock) int {
 // sumByFeature lets grad follow the last block's step, if any, and sums by the next block's features.
 func (n *newton) sumByFeature(ctx context.Context, lanes []*lane, last, next *matrix.SparseBlock) ([]int64, error) {
 	size := stride(next) * next.Count
-	err := n.eachGroup(ctx, len(lanes), func(w *worker, group, from, to int) (err error) {
+	err := n.sumOverGroups(ctx, len(lanes), size, func(w *worker, group, from, to int) (err error) {
 		var moved matrix.Entries
 		if last != nil {
 			moved, err = last.Read(group, &w.buffers[0])

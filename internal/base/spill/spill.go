@@ -1,4 +1,4 @@
-// Package spill keeps blobs in memory up to a limit and the rest in temporary files.
+// Package spill keeps in temporary files what memory has no room for: blobs in a Pool, and arrays in a Pager.
 package spill
 
 import (
@@ -60,9 +60,13 @@ func (p *Pool) Put(data []byte) (Blob, error) {
 		file.busy.Store(false)
 	}
 	if err != nil {
-		return Blob{}, fmt.Errorf("cannot spill to disk (set TMPDIR to a folder with room, or raise --memory): %w", err)
+		return Blob{}, errCannotSpill(err)
 	}
 	return b, nil
+}
+
+func errCannotSpill(err error) error {
+	return fmt.Errorf("cannot spill to disk (set TMPDIR to a folder with room, or raise --memory): %w", err)
 }
 
 // place returns room in memory, or else in a file that it marks as busy.
@@ -90,14 +94,21 @@ func (p *Pool) idleFile() (*spillFile, error) {
 	if p.files == nil {
 		removeLeftovers()
 	}
-	file, err := os.CreateTemp("", filePrefix)
+	file, err := createFile()
 	if err != nil {
 		return nil, err
 	}
-	// Without a name the file cannot outlive the process. Windows refuses, so Close tries again.
-	_ = os.Remove(file.Name())
 	p.files = append(p.files, &spillFile{File: file})
 	return p.files[len(p.files)-1], nil
+}
+
+func createFile() (*os.File, error) {
+	file, err := os.CreateTemp("", filePrefix)
+	if err == nil {
+		// Without a name the file cannot outlive the process. Windows refuses, so Close tries again.
+		_ = os.Remove(file.Name())
+	}
+	return file, err
 }
 
 const filePrefix = "covey-spill-"

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/covey-ml/covey/internal/base/parallel"
+	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/data/dict"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/dist/comm"
@@ -13,10 +14,11 @@ import (
 
 // dictionary is one part's values of a column.
 type dictionary struct {
-	load    func() (*dict.Counted, error)
-	ordered bool  // already as dict.Merge would leave it
-	values  int   // how many
-	size    int64 // in memory, once loaded
+	load    func(*spill.Pager) (*dict.Counted, error)
+	forget  func() // if not nil, frees what load returns
+	ordered bool   // already as dict.Merge would leave it
+	values  int    // how many
+	size    int64  // in memory, once loaded
 }
 
 type column struct {
@@ -32,6 +34,15 @@ func (d *Dataset) Values(column int) *dict.Counted { return d.columns[column].va
 
 // LoadCost estimates the peak memory of loading columns on the given number of goroutines.
 func (d *Dataset) LoadCost(columns []int, workers int) int64 {
+	return d.loadCost(columns, workers, false)
+}
+
+// PagedLoadCost is LoadCost with a Pager that has started.
+func (d *Dataset) PagedLoadCost(columns []int, workers int) int64 {
+	return d.loadCost(columns, workers, true)
+}
+
+func (d *Dataset) loadCost(columns []int, workers int, paged bool) int64 {
 	const renumbering, sorting = 4, 48 // bytes a value
 	const bookkeeping = 2 << 10        // bytes a column, here and in training
 	var kept int64
@@ -42,6 +53,11 @@ func (d *Dataset) LoadCost(columns []int, workers int) int64 {
 			size += s.size
 			values += int64(s.values)
 		}
+		if paged && d.columns[i].isLarge(true) {
+			kept += bookkeeping
+			transient = append(transient, d.columns[i].largestSources(workers)...)
+			continue
+		}
 		kept += bookkeeping + size + renumbering*values
 		transient = append(transient, size+sorting*values)
 	}
@@ -50,6 +66,18 @@ func (d *Dataset) LoadCost(columns []int, workers int) int64 {
 		kept += size
 	}
 	return kept
+}
+
+// largestSources returns the memory that reading each of a column's n largest dictionaries takes under a pager.
+func (c *column) largestSources(n int) (sizes []int64) {
+	for _, s := range c.sources {
+		sizes = append(sizes, s.size)
+	}
+	if c.isMerged() { // its ends and counts go straight to the pager
+		sizes[0] -= 12 * int64(c.distinct())
+	}
+	slices.Sort(sizes)
+	return sizes[max(0, len(sizes)-n):]
 }
 
 // Costliest returns the one of some columns whose dictionaries are largest.
@@ -82,6 +110,11 @@ func (d *Dataset) Load(ctx context.Context, workers *parallel.Pool, ranks comm.G
 	slices.SortStableFunc(order, func(a, b int) int { return d.columns[b].distinct() - d.columns[a].distinct() })
 	whole := ranks.Size() == 1 || d.common
 	_, private := ranks.(PrivateGroup)
+	for ; len(order) > 0 && d.columns[order[0]].isLarge(d.Pager.Started()); order = order[1:] {
+		if err := d.columns[order[0]].loadLarge(ctx, workers, d.Pager); err != nil {
+			return err
+		}
+	}
 	err := workers.ForErr(ctx, len(order), func(_, i int) error { return d.columns[order[i]].load(whole || private) })
 	if err != nil || whole || len(columns) == 0 {
 		return err
@@ -90,7 +123,7 @@ func (d *Dataset) Load(ctx context.Context, workers *parallel.Pool, ranks comm.G
 	for k, i := range columns {
 		loaded[k] = &d.columns[i]
 	}
-	return mergeOverRanks(ctx, workers, ranks, loaded)
+	return mergeOverRanks(ctx, workers, ranks, d.Pager, loaded)
 }
 
 func (c *column) distinct() (n int) {
@@ -100,12 +133,44 @@ func (c *column) distinct() (n int) {
 	return n
 }
 
+// isLarge reports whether a column is merged by all goroutines together, with its arrays in the pager.
+func (c *column) isLarge(paged bool) bool {
+	const large = 1 << 19
+	return c.distinct() >= large || paged && 4*c.distinct() >= spill.MinPaged
+}
+
+func (c *column) isMerged() bool { return len(c.sources) == 1 && c.sources[0].ordered }
+
+func (c *column) loadLarge(ctx context.Context, workers *parallel.Pool, pager *spill.Pager) (err error) {
+	defer c.forgetSources()
+	if c.isMerged() {
+		c.values, err = c.sources[0].load(pager)
+		c.renumber = make([][]uint32, 1)
+		return err
+	}
+	var sources []dict.Source
+	for _, s := range c.sources {
+		sources = append(sources, dict.Source{Values: s.values, Load: func() (*dict.Counted, error) { return s.load(nil) }})
+	}
+	c.values, c.renumber, err = dict.MergeLarge(ctx, workers, pager, sources)
+	return err
+}
+
+func (c *column) forgetSources() {
+	for _, s := range c.sources {
+		if s.forget != nil {
+			s.forget()
+		}
+	}
+}
+
 // load merges this rank's dictionaries. Their order is left open unless it is to be sorted.
 func (c *column) load(sorted bool) error {
+	defer c.forgetSources()
 	parts := make([]*dict.Counted, len(c.sources))
 	for i, s := range c.sources {
 		var err error
-		parts[i], err = s.load()
+		parts[i], err = s.load(nil)
 		if err != nil {
 			return err
 		}
@@ -119,12 +184,12 @@ func (c *column) load(sorted bool) error {
 }
 
 // through composes each source's renumbering with a table over the loaded ids.
-func (c *column) through(to []uint32) [][]uint32 {
+func (c *column) through(to []uint32, pager *spill.Pager) [][]uint32 {
 	composed := make([][]uint32, len(c.renumber))
 	for s, renumber := range c.renumber {
 		composed[s] = to
 		if renumber != nil {
-			composed[s] = make([]uint32, len(renumber))
+			composed[s] = spill.Make[uint32](pager, len(renumber))
 			for id, merged := range renumber {
 				composed[s][id] = to[merged]
 			}

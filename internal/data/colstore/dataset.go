@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/data/table"
 )
 
@@ -21,6 +22,8 @@ type Dataset struct {
 	Skipped table.Skipped
 	// Reading says how the rows were read. A store keeps it for the models trained from it.
 	Reading json.RawMessage
+	// Pager, if set before Load, makes the dictionaries and other arrays with an element for each value.
+	Pager *spill.Pager
 
 	columns []column
 	byKey   map[string]int

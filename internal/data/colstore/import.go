@@ -41,10 +41,18 @@ func Import(ctx context.Context, src table.Source, o ImportOptions) (*Dataset, e
 		return nil, err
 	}
 	var sealing sync.WaitGroup
+	var pool *spill.Pool
+	if slices.ContainsFunc(importers, func(m importer) bool { return m.spilled }) {
+		pool = o.Pool // memory is short
+	}
+	faults := make([]error, len(importers))
 	for i := range importers {
-		sealing.Go(func() { _ = importers[i].seal(nil) }) // only a pool can fail
+		sealing.Go(func() { faults[i] = importers[i].seal(pool) })
 	}
 	sealing.Wait()
+	if err := cmp.Or(faults...); err != nil {
+		return nil, err
+	}
 	var batches []imported
 	for i := range importers {
 		batches = append(batches, importers[i].batches...)
@@ -82,7 +90,9 @@ type importer struct {
 	columns []*columnBuilder // of the part; nil where not wanted
 	byName  map[string]int
 	size    int64 // of the columns
+	spilled bool  // an earlier part is in the pool
 	ids     []uint32
+	ends    []uint32
 	latest  []uint32 // by the low bits of an id, the last cell that had them
 	buffer  []byte
 	typer   typer
@@ -186,6 +196,7 @@ func (m *importer) add(b *table.Batch, o *ImportOptions) error {
 	}
 	m.batches[len(m.batches)-1].piece = p
 	if m.size > o.DictionaryMemory/int64(o.Workers) {
+		m.spilled = true
 		return m.seal(o.Pool)
 	}
 	return nil
@@ -228,9 +239,13 @@ func (m *importer) encode(g *columnBuilder, c *table.Column, text []byte, o *Imp
 	}
 	m.size += g.size()
 
-	p := plainCells{cells: len(m.ids), withRows: !c.Dense(), withValues: len(c.Values) > 0}
+	p := plainCells{cells: len(m.ids), withRows: len(c.Rows) > 0, withValues: len(c.Values) > 0}
 	m.buffer = append(m.buffer, kernel.View[byte](c.Values)...)
-	if p.withRows {
+	if p.withRows && len(c.Rows) > longRows*int(c.Rows[len(c.Rows)-1]+1) {
+		m.ends = rowEnds(m.ends[:0], c.Rows)
+		p.rowEnds = uint16(len(m.ends))
+		m.buffer = appendNarrow[uint32](m.buffer, m.ends)
+	} else if p.withRows {
 		m.buffer = appendNarrow[uint16](m.buffer, c.Rows)
 	}
 	switch n := g.index.Len(); {
@@ -261,10 +276,8 @@ func (m *importer) seal(pool *spill.Pool) error {
 		d := &m.part.dictionaries[i]
 		d.values, d.size = values.Len(), values.Size()
 		if pool == nil {
-			d.load = func() (*dict.Counted, error) {
-				defer func() { values = nil }() // a dictionary is loaded once
-				return values, nil
-			}
+			d.load = func(*spill.Pager) (*dict.Counted, error) { return values, nil }
+			d.forget = func() { values = nil }
 			continue
 		}
 		var e container.Encoder
@@ -273,12 +286,12 @@ func (m *importer) seal(pool *spill.Pool) error {
 		if err != nil {
 			return err
 		}
-		d.load = func() (*dict.Counted, error) {
+		d.load = func(pager *spill.Pager) (*dict.Counted, error) {
 			payload, err := blob.Bytes(new([]byte))
 			if err != nil {
 				return nil, err
 			}
-			return dict.DecodeCounted(payload)
+			return dict.DecodeCounted(payload, pager)
 		}
 	}
 	m.part, m.columns = nil, nil

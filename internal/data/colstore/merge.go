@@ -9,6 +9,7 @@ import (
 	"github.com/covey-ml/covey/internal/base/container"
 	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/base/parallel"
+	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/data/dict"
 	"github.com/covey-ml/covey/internal/dist/comm"
 )
@@ -34,14 +35,15 @@ type valueRange struct {
 type dictMerge struct {
 	workers *parallel.Pool
 	ranks   comm.Group
+	pager   *spill.Pager
 	columns []*column
 	ranges  []*valueRange   // by column, then rising
 	owned   [][]*valueRange // by rank
 }
 
 // mergeOverRanks replaces the loaded dictionaries of columns by those of all ranks.
-func mergeOverRanks(ctx context.Context, workers *parallel.Pool, ranks comm.Group, columns []*column) error {
-	x := &dictMerge{workers: workers, ranks: ranks, columns: columns, owned: make([][]*valueRange, ranks.Size())}
+func mergeOverRanks(ctx context.Context, workers *parallel.Pool, ranks comm.Group, pager *spill.Pager, columns []*column) error {
+	x := &dictMerge{workers: workers, ranks: ranks, pager: pager, columns: columns, owned: make([][]*valueRange, ranks.Size())}
 	if err := x.assignRanges(ctx); err != nil {
 		return err
 	}
@@ -253,19 +255,19 @@ func (x *dictMerge) join() {
 	x.workers.For(len(x.columns), func(_, i int) {
 		c, ranges := x.columns[i], byColumn[i]
 		if r := ranges[0]; r.mine == nil {
-			c.values, c.renumber = r.merged, c.through(r.renumber)
+			c.values, c.renumber = r.merged, c.through(r.renumber, x.pager)
 			return
 		}
 		parts, to := make([]*dict.Counted, len(ranges)), make([]uint32, c.values.Len())
 		for k, r := range ranges {
 			parts[k] = r.merged
 		}
-		joined, renumber := dict.Join(parts)
+		joined, renumber := dict.Join(parts, x.pager)
 		for k, r := range ranges {
 			for place, id := range r.mine {
 				to[id] = renumber[k][r.renumber[1+place]]
 			}
 		}
-		c.values, c.renumber = joined, c.through(to)
+		c.values, c.renumber = joined, c.through(to, x.pager)
 	})
 }

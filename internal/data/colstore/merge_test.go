@@ -46,7 +46,7 @@ func TestRanksMergeAsOneWouldAndMoveLess(t *testing.T) {
 			ranks.Go(func() {
 				workers := parallel.NewPool(1 + rank%2)
 				defer workers.Close()
-				if err := mergeOverRanks(t.Context(), workers, group, columns[rank]); err != nil {
+				if err := mergeOverRanks(t.Context(), workers, group, nil, columns[rank]); err != nil {
 					t.Error(err)
 				}
 			})

@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/covey-ml/covey/internal/base/container"
+	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/data/dict"
 	"github.com/covey-ml/covey/internal/data/table"
 )
@@ -67,12 +68,12 @@ func Open(path string, r io.ReaderAt, size int64, want func(table.Field) bool) (
 
 func (f *file) dictionary(index *container.Decoder) dictionary {
 	values, size, ref := index.Int(math.MaxInt32), index.Int(1<<50), index.Ref()
-	return dictionary{ordered: true, values: values, size: int64(size), load: func() (*dict.Counted, error) {
+	return dictionary{ordered: true, values: values, size: int64(size), load: func(pager *spill.Pager) (*dict.Counted, error) {
 		payload, err := f.section(ref, nil)
 		if err != nil {
 			return nil, err
 		}
-		c, err := dict.DecodeCounted(payload)
+		c, err := dict.DecodeCounted(payload, pager)
 		if err == nil && c.Len() != values {
 			err = container.ErrDamaged
 		}

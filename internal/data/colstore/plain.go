@@ -9,12 +9,28 @@ import (
 )
 
 // plainCells is a chunk as an import leaves it, cheap to write and read: values, 16-bit rows and
-// ids of width bytes, each array padded to 8 bytes.
+// ids of width bytes, each array padded to 8 bytes. For long rows, where each ends replaces the cells' rows.
 type plainCells struct {
 	blob                 spill.Blob
 	cells                int
+	rowEnds              uint16 // how many
 	width                uint8
 	withRows, withValues bool
+}
+
+// longRows is the cells a row from which their ends are kept.
+const longRows = 8
+
+// rowEnds appends, for each row up to the last cell's, the number of cells up to its end.
+func rowEnds(ends, rows []uint32) []uint32 {
+	ends = append(ends, make([]uint32, rows[len(rows)-1]+1)...)
+	for cell, row := range rows {
+		ends[row] = uint32(cell + 1)
+	}
+	for row := 1; row < len(ends); row++ {
+		ends[row] = max(ends[row], ends[row-1])
+	}
+	return ends
 }
 
 func padded(size int) int { return (size + 7) &^ 7 }
@@ -36,10 +52,7 @@ func (p *plainCells) appendTo(c *Chunk, renumber []uint32, firstRow, _ int) erro
 	}
 	ids, rows, values := c.grow(p.cells, firstRow, p.withRows, p.withValues)
 	data = data[copy(kernel.View[byte](values), data):]
-	for i, row := range kernel.View[uint16](data)[:len(rows)] {
-		rows[i] = uint32(firstRow) + uint32(row)
-	}
-	data = data[padded(2*len(rows)):]
+	data = p.readRows(rows, data, uint32(firstRow))
 	switch p.width {
 	case 1:
 		lookUp(ids, data, renumber)
@@ -49,6 +62,29 @@ func (p *plainCells) appendTo(c *Chunk, renumber []uint32, firstRow, _ int) erro
 		lookUp(ids, kernel.View[uint32](data), renumber)
 	}
 	return nil
+}
+
+// readRows returns what follows the rows in data.
+func (p *plainCells) readRows(rows []uint32, data []byte, first uint32) []byte {
+	if p.rowEnds == 0 {
+		for i, row := range kernel.View[uint16](data)[:len(rows)] {
+			rows[i] = first + uint32(row)
+		}
+		return data[padded(2*len(rows)):]
+	}
+	start := 0
+	for i, end := range kernel.View[uint32](data)[:p.rowEnds] {
+		row := first + uint32(i)
+		// Blocks may run into the next row, which is written later.
+		for block := [8]uint32{row, row, row, row, row, row, row, row}; start < int(end) && start+8 <= len(rows); start += 8 {
+			*(*[8]uint32)(rows[start:]) = block
+		}
+		for ; start < int(end); start++ {
+			rows[start] = row
+		}
+		start = int(end)
+	}
+	return data[padded(4*int(p.rowEnds)):]
 }
 
 // lookUp reports whether the table had every id, as it does unless they come from a damaged file.

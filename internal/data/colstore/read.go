@@ -98,7 +98,7 @@ func (d *Dataset) Mapped(column int, to []uint32) Reader {
 	if text := d.columns[column].text; text != nil {
 		return text.Mapped(0, to)
 	}
-	return Reader{d, column, d.columns[column].through(to)}
+	return Reader{d, column, d.columns[column].through(to, d.Pager)}
 }
 
 // Read fills c with the column's cells in a group.

@@ -3,6 +3,7 @@ package colstore
 import (
 	"math"
 
+	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/data/dict"
 )
 
@@ -41,8 +42,8 @@ func (p *part) dictionary(column int) dictionary {
 	}
 	load := s.load
 	s.ordered = false
-	s.load = func() (*dict.Counted, error) {
-		c, err := load()
+	s.load = func(pager *spill.Pager) (*dict.Counted, error) {
+		c, err := load(pager)
 		if err == nil {
 			clear(c.Counts)
 		}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/covey-ml/covey/internal/base/container"
 	"github.com/covey-ml/covey/internal/base/kernel"
+	"github.com/covey-ml/covey/internal/base/spill"
 )
 
 // Counted is a column's distinct values and how often each occurs: the summary of a shard.
@@ -139,10 +140,10 @@ func (c *Counted) Encode(e *container.Encoder) {
 }
 
 // DecodeCounted reads what Encode wrote.
-func DecodeCounted(payload []byte) (*Counted, error) {
+func DecodeCounted(payload []byte, pager *spill.Pager) (*Counted, error) {
 	d := container.NewDecoder(payload)
-	c := &Counted{List: DecodeList(d)}
-	c.Counts = make([]int64, 0, c.Len())
+	c := &Counted{List: decodeList(d, pager)}
+	c.Counts = spill.Make[int64](pager, c.Len())[:0]
 	runs := container.NewDecoder(d.Packed())
 	for len(c.Counts) < c.Len() && runs.Err() == nil {
 		n, count := runs.Int(c.Len()-len(c.Counts)), runs.Int(1<<50)

@@ -150,12 +150,12 @@ func TestEncodingRoundTrip(t *testing.T) {
 		for _, want := range []*dict.Counted{counted(values), sorted} {
 			var e container.Encoder
 			want.Encode(&e)
-			got, err := dict.DecodeCounted(e.Data)
+			got, err := dict.DecodeCounted(e.Data, nil)
 			if err != nil || !slices.Equal(stringsOf(&got.List), stringsOf(&want.List)) ||
 				!slices.Equal(got.Counts, want.Counts) {
 				t.Errorf("%s comes back changed: %v", name, err)
 			}
-			if _, err := dict.DecodeCounted(e.Data[:len(e.Data)-1]); err == nil {
+			if _, err := dict.DecodeCounted(e.Data[:len(e.Data)-1], nil); err == nil {
 				t.Errorf("%s decodes without its last byte", name)
 			}
 		}
@@ -167,7 +167,7 @@ func FuzzDecodeCounted(f *testing.F) {
 	counted([]string{"abc", "abd", "abd", "a long value", "a long way"}).Encode(&e)
 	f.Add(e.Data)
 	f.Fuzz(func(t *testing.T, payload []byte) {
-		if c, err := dict.DecodeCounted(payload); err == nil && len(stringsOf(&c.List)) != len(c.Counts) {
+		if c, err := dict.DecodeCounted(payload, nil); err == nil && len(stringsOf(&c.List)) != len(c.Counts) {
 			t.Errorf("%d values and %d counts", c.Len(), len(c.Counts))
 		}
 	})

@@ -177,15 +177,28 @@ func (x *Index) countAtHome(ids []uint32, cells []table.Span, keys, homes []uint
 
 // differing returns those of some long cells, a bit for each, that are not the strings of their ids.
 func (x *Index) differing(ids []uint32, text []byte, cells []table.Span, some uint64) (wrong uint64) {
-	word := binary.LittleEndian.Uint64
-	for known, ends := x.text, x.ends; some != 0; some &= some - 1 {
-		i := bits.TrailingZeros64(some)
-		own, cell := known[:ends[ids[i]]], text[cells[i].Start:cells[i].End]
-		if ids[i] > 0 {
-			own = own[ends[ids[i]-1]:]
+	if some == 0 {
+		return 0
+	}
+	// Short loops keep many loads under way at once.
+	var starts, ends [64]int
+	var words [64]uint64
+	for rest, all := some, x.ends; rest != 0; rest &= rest - 1 {
+		i := bits.TrailingZeros64(rest) % 64
+		if ends[i] = all[ids[i]]; ids[i] > 0 {
+			starts[i] = all[ids[i]-1]
 		}
+	}
+	for rest, known := some, x.text; rest != 0; rest &= rest - 1 {
+		i := bits.TrailingZeros64(rest) % 64
+		words[i] = binary.LittleEndian.Uint64(known[starts[i]:])
+	}
+	for ; some != 0; some &= some - 1 {
+		i := bits.TrailingZeros64(some) % 64
+		cell := text[cells[i].Start:cells[i].End]
 		// Two strings of up to two words that agree in their length, first word and hash are equal.
-		if len(own) != len(cell) || word(own) != word(cell) || len(cell) > 2*wordSize && !bytes.Equal(own, cell) {
+		if ends[i]-starts[i] != len(cell) || words[i] != binary.LittleEndian.Uint64(cell) ||
+			len(cell) > 2*wordSize && !bytes.Equal(x.text[starts[i]:ends[i]], cell) {
 			wrong |= some & -some
 		}
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/covey-ml/covey/internal/base/container"
 	"github.com/covey-ml/covey/internal/base/kernel"
+	"github.com/covey-ml/covey/internal/base/spill"
 )
 
 // List is a sequence of byte strings in two flat arrays, which the collector need not scan.
@@ -39,12 +40,12 @@ func (l *List) Append(value []byte) {
 func (l *List) TextSize() int { return len(l.text) }
 
 // Select returns a list of some of the strings, in the given order, with little spare memory.
-func (l *List) Select(ids []uint32) List {
+func (l *List) Select(ids []uint32, pager *spill.Pager) List {
 	size := wordSize
 	for _, id := range ids {
 		size += len(l.At(int(id)))
 	}
-	selected := List{make([]byte, 0, size), make([]int, len(ids))}
+	selected := List{spill.Make[byte](pager, size)[:0], spill.Make[int](pager, len(ids))}
 	for i, id := range ids {
 		selected.text = append(selected.text, l.At(int(id))...)
 		selected.ends[i] = len(selected.text)
@@ -58,7 +59,7 @@ func double[T any](s []T, n int) []T {
 	if len(s)+n+wordSize <= cap(s) {
 		return s
 	}
-	return append(make([]T, 0, 2*len(s)+n+wordSize), s...)
+	return append(kernel.MakeLarge[T](2*len(s) + n + wordSize)[:0], s...)
 }
 
 // Plain reports whether every byte of the strings is ASCII above the space.
@@ -108,7 +109,9 @@ func (l *List) Encode(e *container.Encoder) {
 }
 
 // DecodeList reads what Encode wrote.
-func DecodeList(d *container.Decoder) List {
+func DecodeList(d *container.Decoder) List { return decodeList(d, nil) }
+
+func decodeList(d *container.Decoder, pager *spill.Pager) List {
 	shared, lengths, rests := d.Packed(), d.Packed(), d.Packed()
 	size := len(rests)
 	for _, n := range shared {
@@ -117,7 +120,7 @@ func DecodeList(d *container.Decoder) List {
 	if !d.Require(len(shared) < math.MaxInt32) {
 		return List{}
 	}
-	text, ends := make([]byte, size+2*wordSize), make([]int, len(shared))
+	text, ends := spill.Make[byte](pager, size+2*wordSize), spill.Make[int](pager, len(shared))
 	last, start := 0, 0
 	for id, n := range shared {
 		length, used := binary.Uvarint(lengths)

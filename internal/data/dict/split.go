@@ -4,10 +4,12 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math"
+	"math/bits"
 	"sort"
 
 	"github.com/covey-ml/covey/internal/base/container"
 	"github.com/covey-ml/covey/internal/base/kernel"
+	"github.com/covey-ml/covey/internal/base/spill"
 )
 
 // Several machines merge summaries by splitting them at the same values, each merging one range
@@ -19,24 +21,54 @@ func (c *Counted) Split(bounds [][]byte) [][]uint32 {
 	for i := range ranges {
 		ranges[i] = make([]uint32, 0, c.Len()/len(ranges)*5/4)
 	}
-	for id := 1; id < c.Len(); id++ {
-		value := c.At(id)
-		i := sort.Search(len(bounds), func(i int) bool { return bytes.Compare(value, bounds[i]) < 0 })
+	for id, cuts := 1, newCuts(bounds); id < c.Len(); id++ {
+		i := cuts.find(c.At(id))
 		ranges[i] = append(ranges[i], uint32(id))
 	}
 	return ranges
 }
 
+// cuts is the bounds of ranges, with the first bytes of each as a number that sorts alike.
+type cuts struct {
+	bounds [][]byte
+	words  []uint64 // by range; that of the first is 0
+}
+
+func newCuts(bounds [][]byte) *cuts {
+	s := &cuts{bounds, []uint64{0}}
+	for _, bound := range bounds {
+		s.words = append(s.words, bits.ReverseBytes64(kernel.Word(bound)))
+	}
+	return s
+}
+
+// find returns the range of a value.
+func (s *cuts) find(value []byte) (i int) {
+	word := bits.ReverseBytes64(kernel.Word(value))
+	for n := len(s.words); n > 1; n -= n >> 1 {
+		_, below := bits.Sub64(word, s.words[i+n>>1], 0) // no branch to mispredict
+		i += n >> 1 & int(below-1)
+	}
+	if s.words[i] == word {
+		return sort.Search(i, func(i int) bool { return bytes.Compare(value, s.bounds[i]) < 0 })
+	}
+	return i
+}
+
 // Join returns what Merge would of merged summaries of rising ranges, without comparing values.
-func Join(ranges []*Counted) (joined *Counted, renumber [][]uint32) {
+func Join(ranges []*Counted, pager *spill.Pager) (joined *Counted, renumber [][]uint32) {
 	total, textSize := 1, 0
 	renumber = make([][]uint32, len(ranges))
-	for i, r := range ranges {
+	for _, r := range ranges {
 		total += r.Len() - 1
 		textSize += len(r.text)
-		renumber[i] = make([]uint32, 1, r.Len())
 	}
-	text, ends, counts := make([]byte, 0, textSize+wordSize), make([]int, 1, total), make([]int64, 1, total)
+	ids := spill.Make[uint32](pager, total+len(ranges))
+	for i, r := range ranges {
+		renumber[i], ids = ids[:1:r.Len()], ids[r.Len():]
+	}
+	room := makeCounted(pager, total, textSize)
+	text, ends, counts := room.text[:0], room.ends[:1], room.Counts[:1]
 	for len(ends) < total {
 		highest := int64(math.MinInt64)
 		for i, r := range ranges {

@@ -14,6 +14,7 @@ import (
 
 // bagSource is where a term that goes into sparse or dense blocks gets its entries.
 type bagSource struct {
+	column *codedColumn
 	reader chunkReader
 	mapping
 	weighted bool
@@ -37,7 +38,7 @@ func (d *Design) assignBlocks(terms []*termData) ([]*matrix.SparseBlock, [][]pos
 	var features []ranked
 	positions, total := make([][]position, len(terms)), 0.0
 	for i, t := range terms {
-		positions[i] = make([]position, 1+len(t.weights))
+		positions[i] = spill.Make[position](d.options.Pager, 1+len(t.weights))
 		for j, weight := range t.weights {
 			if t.slots[j] == 0 { // else it is in a dense block or a bundle
 				features, total = append(features, ranked{weight, int32(i), int32(j)}), total+weight
@@ -49,7 +50,6 @@ func (d *Design) assignBlocks(terms []*termData) ([]*matrix.SparseBlock, [][]pos
 		slices.SortFunc(features, func(a, b ranked) int { return cmp.Or(byWeight(a, b), int(a.term-b.term), int(a.index-b.index)) })
 	}
 	blocks := make([]*matrix.SparseBlock, min(max(minBlocks, int(math.Ceil(total/d.mass))), maxBlocks, len(features)))
-	d.Matrix.Scales = slices.Grow(d.Matrix.Scales, len(features))
 	for i := range blocks {
 		b := &matrix.SparseBlock{First: d.Matrix.Features(), Groups: make([]spill.Blob, len(d.Set.Groups))}
 		for rank := i; rank < len(features); rank += len(blocks) {
@@ -84,13 +84,13 @@ func (d *Design) addBlocks(ctx context.Context, terms []*termData) error {
 			return err
 		}
 		for i, t := range terms {
-			if err := t.bag.reader.Read(group, &w.chunk); err != nil {
-				return err
-			}
 			if b := t.bag.bundled; b != nil {
-				if err := b.write(&w.scratch, d.env.Pool, group, d.Set.Groups[group].Rows, weights); err != nil {
-					return err
-				}
+				err = b.write(&w.scratch, d.env.Pool, group, d.Set.Groups[group].Rows, weights)
+			} else {
+				err = t.bag.reader.Read(group, &w.chunk)
+			}
+			if err != nil {
+				return err
 			}
 			if len(w.chunk.IDs) > 0 {
 				t.distribute(&w.chunk, weights, positions[i], blocks, w.entries)
@@ -114,8 +114,11 @@ func (t *termData) distribute(c *colstore.Chunk, weights []float32, positions []
 	for i := range entries {
 		had[i] = len(entries[i].IDs)
 	}
-	for cell, id := range c.IDs {
-		j, row := t.bag.featureOf[id], c.Row(cell)
+	for cell, j := range c.IDs {
+		if t.bag.bundled == nil {
+			j = t.bag.featureOf[j]
+		}
+		row := c.Row(cell)
 		if positions[j] == 0 || weights != nil && weights[row] == 0 {
 			continue
 		}

@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
+	"github.com/covey-ml/covey/internal/base/spill"
 )
 
 // Where one sparse column holds many categories, those are found again: a bundle is features of value 1 that
@@ -145,24 +146,26 @@ func bundleGreedily(rowsOf [][]uint32, rows int) (bundles [][]int32) {
 
 // findClashes marks, of a term's first features, those that share a row with a more frequent one of their bundle.
 func (d *Design) findClashes(ctx context.Context, t *termData, bundles [][]int32, count int) ([]int64, error) {
-	members := slices.Repeat([]uint32{maxBundles}, 1+len(t.weights)) // by feature from 1: itself, above its bundle
+	const isMember = 1 << 7
+	members := make([]uint32, 1+len(t.weights)) // by feature from 1: itself, above isMember and its bundle
 	for i, bundle := range bundles {
 		for _, j := range bundle {
-			members[1+j] = uint32(j)<<8 | uint32(i)
+			members[1+j] = uint32(j)<<8 | isMember | uint32(i)
 		}
 	}
-	members = compose(slices.Clone(t.bag.featureOf), members)
+	reader := t.bag.column.mapped(compose(spill.Clone(d.options.Pager, t.bag.featureOf), members))
 	clashes := make([]int64, count)
 	err := d.eachGroup(ctx, func(w *scratch, group, _ int) error {
 		weights, err := d.weightsOf(w, group)
-		if err := cmp.Or(err, t.bag.reader.Read(group, &w.chunk)); err != nil {
+		if err := cmp.Or(err, reader.Read(group, &w.chunk)); err != nil {
 			return err
 		}
 		var latest [256]struct{ row, member uint32 } // by bundle; rows count from 1
+		ids := w.chunk.IDs[:len(w.chunk.Rows)]
 		for i, row := range w.chunk.Rows {
-			member := members[w.chunk.IDs[i]]
+			member := ids[i]
 			l := &latest[byte(member)]
-			if (l.row^(row+1))|member&maxBundles == 0 && weights[row] > 0 {
+			if (l.row^(row+1))|^member&isMember == 0 && weights[row] > 0 {
 				atomic.StoreInt64(&clashes[max(member, l.member)>>8], 1)
 				member = min(member, l.member)
 			}

@@ -6,17 +6,19 @@ import (
 
 	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/base/spill"
+	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/feature/matrix"
 )
 
 // bundled is where a term's bundles are in the matrix.
 type bundled struct {
 	groups []*matrix.OneHotGroup
-	// places has, by id, a one-hot group from 1 above what the id adds to its code; or unbundled; or 0 for no feature.
-	places []uint32
+	// reader yields a one-hot group from 1 above what the cell adds to its code, or unbundled plus
+	// a feature from 1, or 0 for no feature.
+	reader chunkReader
 }
 
-const unbundled = 1
+const unbundled = 1 << 31
 
 // addBundles gives the matrix one-hot groups for the sparse columns' bundles. addBlocks writes their codes.
 func (d *Design) addBundles(ctx context.Context, terms []*termData) error {
@@ -48,8 +50,10 @@ func (d *Design) placeBundles(t *termData, bundles [][]int32) *bundled {
 		}
 		own, features[f] = append(own, f), bundle
 	}
-	b, places := new(bundled), slices.Repeat([]uint32{unbundled}, 1+len(t.weights))
-	places[0] = 0
+	b, places := new(bundled), make([]uint32, 1+len(t.weights))
+	for j := 1; j < len(places); j++ {
+		places[j] = unbundled + uint32(j)
+	}
 	for i, set := range d.join(own) {
 		group := joined(set, len(d.Set.Groups))
 		b.groups = append(b.groups, group)
@@ -61,32 +65,48 @@ func (d *Design) placeBundles(t *termData, bundles [][]int32) *bundled {
 			}
 		}
 	}
-	b.places = compose(slices.Clone(t.bag.featureOf), places)
+	b.reader = t.bag.column.mapped(compose(spill.Clone(d.options.Pager, t.bag.featureOf), places))
 	return b
 }
 
-// write stores a group's codes, and leaves in w.chunk the cells of the other features.
+// addCodes adds the cells to their groups' codes, and the other cells to those before the first group's.
+func addCodes(codes []uint16, stride int, places, rows []uint32) {
+	for i, row := range rows[:len(places)] {
+		group := places[i] >> 16 &^ uint32(int32(places[i])>>31)
+		codes[int(group)*stride+int(row)] += uint16(places[i])
+	}
+}
+
+func keepUnbundled(c *colstore.Chunk) {
+	kept := 0
+	for i, value := range c.Values {
+		c.Values[kept] = value
+		kept += int(c.IDs[i] / unbundled)
+	}
+	c.Values, kept = c.Values[:kept], 0
+	ids, rows := c.IDs, c.Rows[:len(c.IDs)]
+	for i, place := range ids {
+		ids[kept], rows[kept] = place-unbundled, rows[i]
+		kept += int(place / unbundled)
+	}
+	c.IDs, c.Rows = ids[:kept], rows[:kept]
+}
+
+// write stores a group's codes, and leaves in w.chunk the cells of the other features, with those from 1 as ids.
 func (b *bundled) write(w *scratch, pool *spill.Pool, group, rows int, weights []float32) (err error) {
 	c := &w.chunk
+	if err := b.reader.Read(group, c); err != nil {
+		return err
+	}
 	for row := len(c.Rows); row < len(c.IDs); row++ {
 		c.Rows = append(c.Rows, uint32(row))
 	}
-	w.narrow = append(w.narrow[:0], make([]uint16, (1+len(b.groups))*rows)...)
-	codes, ids, cellRows, places, kept := w.narrow, c.IDs, c.Rows[:len(c.IDs)], b.places, 0
-	for i, id := range ids {
-		place, row := places[id], cellRows[i]
-		codes[int(place>>16)*rows+int(row)] += uint16(place)
-		ids[kept], cellRows[kept] = id, row
-		if len(c.Values) > 0 {
-			c.Values[kept] = c.Values[i]
-		}
-		if place == unbundled {
-			kept++
-		}
-	}
-	c.IDs, c.Rows, c.Values = ids[:kept], cellRows[:kept], c.Values[:min(kept, len(c.Values))]
+	stride := rows&^63 + 96 // an odd number of cache lines, so that the groups fall into different sets
+	w.narrow = append(w.narrow[:0], make([]uint16, (1+len(b.groups))*stride)...)
+	addCodes(w.narrow, stride, c.IDs, c.Rows)
+	keepUnbundled(c)
 	for i, f := range b.groups {
-		own := codes[(1+i)*rows:][:rows]
+		own := w.narrow[(1+i)*stride:][:rows]
 		for row, weight := range weights {
 			if weight == 0 { // its features may clash
 				own[row] = 0

@@ -26,6 +26,8 @@ type Options struct {
 	Dense, Centered bool
 	// Kept is an earlier pipeline whose columns keep their terms, bin edges included.
 	Kept *feature.Pipeline
+	// Pager may be Env's, if no model will hold the design's own pipeline. It then has the features' names and counts.
+	Pager *spill.Pager
 
 	pipelineOnly bool // no matrix is made
 }
@@ -54,15 +56,16 @@ type Design struct {
 // termData is what is known of a term beyond the pipeline.
 type termData struct {
 	*feature.Term
-	ones      bool      // it is sparse, and all its values are 1
-	occurring int       // features before screening
-	total     float64   // the weight of all its keys, kept or not
-	weights   []float64 // of each feature's rows
-	variances []float64 // of each feature's scaled amounts over all rows; nil if they are 0 or 1
-	dense     []denseFeature
-	scales    []float64 // nil means 1
-	bag       *bagSource
-	slots     []int32 // each feature's number in the matrix
+	ones        bool      // it is sparse, and all its values are 1
+	occurring   int       // features before screening
+	total       float64   // the weight of all its keys, kept or not
+	weights     []float64 // of each feature's rows
+	codeWeights []float64 // the same, after a 0
+	variances   []float64 // of each feature's scaled amounts over all rows; nil if they are 0 or 1
+	dense       []denseFeature
+	scales      []float64 // nil means 1
+	bag         *bagSource
+	slots       []int32 // each feature's number in the matrix
 }
 
 // Slots returns the matrix's number for each feature of the pipeline's i-th term.
@@ -158,12 +161,17 @@ func (d *Design) Add(ctx context.Context, terms []*feature.Term) error {
 	if err := d.findIndicators(ctx, columns); err != nil {
 		return err
 	}
+	d.pageFeatures(columns)
 	largestFirst := slices.SortedStableFunc(slices.Values(columns), func(a, b *codedColumn) int { return b.summary.Len() - a.summary.Len() })
 	d.env.Workers.For(len(columns), func(_, i int) { d.code(largestFirst[i]) })
 	size, largest := int64(0), ""
 	for _, t := range data {
-		const perFeature = 36 // its weight twice, scale, slot and position
-		size += t.Keys.Size() + perFeature*int64(t.Keys.Len())
+		if !d.options.Pager.Started() || t.bag != nil || 4*t.Keys.Len() < spill.MinPaged {
+			size += perFeature * int64(t.Keys.Len())
+		}
+		if !d.options.Pager.Started() || t.Keys.TextSize() < spill.MinPaged {
+			size += t.Keys.Size()
+		}
 	}
 	if len(data) > 0 {
 		t := slices.MaxFunc(data, func(a, b *termData) int { return a.Keys.Len() - b.Keys.Len() })
@@ -175,10 +183,15 @@ func (d *Design) Add(ctx context.Context, terms []*feature.Term) error {
 	if err := d.measureAmounts(ctx, data); err != nil {
 		return err
 	}
+	added := 0
+	for _, t := range data {
+		added += t.Keys.Len()
+	}
+	d.Matrix.Scales = spill.Grow(d.options.Pager, d.Matrix.Scales, added)
 	for _, t := range data {
 		d.Pipeline.Append(t.Term)
 		d.Features += t.occurring
-		t.slots, d.Matrix.Scales = make([]int32, len(t.weights)), slices.Grow(d.Matrix.Scales, len(t.weights))
+		t.slots = spill.Make[int32](d.options.Pager, len(t.weights))
 		for j, weight := range t.weights {
 			if d.Cells += weight; t.bag == nil {
 				d.number(t, j)
@@ -203,6 +216,25 @@ func (d *Design) Add(ctx context.Context, terms []*feature.Term) error {
 		t.bag = nil
 	}
 	return err
+}
+
+// perFeature is the bytes of a feature's weight, scale, slot and position.
+const perFeature = 36
+
+// pageFeatures starts the pager if the features of some columns may be too many to hold.
+func (d *Design) pageFeatures(columns []*codedColumn) {
+	const perName = 16
+	recurring := 0
+	for _, c := range columns {
+		for _, count := range c.counts() {
+			if float64(count)*c.summary.Unit > d.unit {
+				recurring++
+			}
+		}
+	}
+	if d.options.Pager != nil {
+		d.env.Pages((perFeature+perName)*int64(recurring), 0)
+	}
 }
 
 // codedColumn is a column of a dataset with the terms that follow from its values.
@@ -244,7 +276,7 @@ func (c *codedColumn) mapped(to []uint32) chunkReader {
 // bag returns the source of a term that goes into blocks.
 func (c *codedColumn) bag(t *termData, m mapping, weighted bool) *bagSource {
 	if c.levels == nil {
-		return &bagSource{reader: c.set.Reader(c.index), mapping: m, weighted: weighted}
+		return &bagSource{column: c, reader: c.set.Reader(c.index), mapping: m, weighted: weighted}
 	}
 	var line *feature.Part
 	if t.Parts[0].Op == feature.Linear && m.amountOf == nil {
@@ -255,7 +287,7 @@ func (c *codedColumn) bag(t *termData, m mapping, weighted bool) *bagSource {
 
 // identity maps each level or id to itself.
 func (c *codedColumn) identity() []uint32 {
-	same := make([]uint32, len(c.counts()))
+	same := spill.Make[uint32](c.set.Pager, len(c.counts()))
 	for level := range same {
 		same[level] = uint32(level)
 	}

@@ -4,7 +4,7 @@ import (
 	"math"
 	"slices"
 
-	"github.com/covey-ml/covey/internal/data/dict"
+	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/feature"
 )
 
@@ -29,6 +29,9 @@ func (d *Design) Extract(t *Target, weights []float64, uses func(*feature.Term) 
 	kept, values := make([]*feature.Term, len(terms)), make([][]float64, len(terms))
 	d.env.Workers.For(len(terms), func(_, i int) { kept[i], values[i] = d.prune(terms[i], t, weights) })
 	f.Weights = slices.Concat(values...)
+	for _, own := range values {
+		spill.Free(d.options.Pager, own)
+	}
 	importance := d.importance(outputs, weights)
 	moved := map[int]int{}
 	for i, term := range kept {
@@ -67,34 +70,43 @@ func (f *Fitted) ExtendLines(t *Target, unexplained float64) {
 
 // prune returns a term with only the keys that have a weight, and those weights.
 func (d *Design) prune(term *termData, t *Target, weights []float64) (*feature.Term, []float64) {
-	var keys dict.List
-	var values, kept []float64
+	pager := d.options.Pager
+	ids := spill.Make[uint32](pager, len(term.weights))[:0]
+	defer spill.Free(pager, ids)
+	var values []float64
+	covered := 0.0
 	row := make([]float64, t.Loss.Outputs)
 	for j, weight := range term.weights {
 		for k := range row {
 			row[k] = weights[k*d.Matrix.Features()+int(term.slots[j])] * d.Matrix.Scales[term.slots[j]] * t.Spread
 		}
 		if slices.ContainsFunc(row, func(w float64) bool { return w != 0 }) {
-			keys.Append(term.Keys.At(j))
-			values, kept = append(values, row...), append(kept, weight)
+			if len(values) == cap(values) {
+				defer spill.Free(pager, values)
+				values = spill.Grow(pager, values, len(row)*min(len(ids)+64, len(term.weights)-j))
+			}
+			ids, values = append(ids, uint32(j)), append(values, row...)
+			covered += d.covered(weight)
 		}
 	}
 	return &feature.Term{
-		Parts: slices.Clone(term.Parts), Keys: keys,
-		Coverage: d.coverage(term, kept), Density: term.total / d.mass,
+		Parts: slices.Clone(term.Parts), Keys: term.Keys.Select(ids, nil),
+		Coverage: term.coverage(covered), Density: term.total / d.mass,
 	}, values
 }
 
-// coverage is feature.Term.Coverage for keys whose rows have the given weights.
-func (d *Design) coverage(term *termData, weights []float64) float64 {
-	covered := 0.0
-	for _, weight := range weights {
-		// A key seen once would have been unseen without its row, as new rows' rare keys will be.
-		if weight > 1.5*d.mass/float64(d.Live) {
-			covered += weight
-		}
+// covered returns what a key whose rows have some weight adds to its term's coverage. A key seen once would
+// have been unseen without its row, as new rows' rare keys will be.
+func (d *Design) covered(weight float64) float64 {
+	if weight > 1.5*d.mass/float64(d.Live) {
+		return weight
 	}
-	return covered / max(term.total, math.SmallestNonzeroFloat64)
+	return 0
+}
+
+// coverage is feature.Term.Coverage, given what the keys add to it.
+func (t *termData) coverage(covered float64) float64 {
+	return covered / max(t.total, math.SmallestNonzeroFloat64)
 }
 
 // importance is exact for a one-hot group, and takes overlapping features as independent.

@@ -23,7 +23,11 @@ func Inputs(ctx context.Context, s *Schema, style feature.Style, minCount float6
 // WholePipeline returns the pipeline with what training suggests of each term's coverage and density.
 func (d *Design) WholePipeline() *feature.Pipeline {
 	for _, t := range d.terms {
-		t.Coverage, t.Density = d.coverage(t, t.weights), t.total/d.mass
+		covered := 0.0
+		for _, weight := range t.weights {
+			covered += d.covered(weight)
+		}
+		t.Coverage, t.Density = t.coverage(covered), t.total/d.mass
 	}
 	return d.Pipeline
 }

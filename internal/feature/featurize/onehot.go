@@ -43,7 +43,7 @@ func (d *Design) arrange(c *codedColumn, maps []mapping) {
 		case maps[i].amountOf == nil && (len(c.terms) == 1 || t.Keys.Len() > maxCodes):
 			c.oneHot = append(c.oneHot, &columnGroup{
 				terms: c.terms[i : i+1], layers: []matrix.Layer{{Count: t.Keys.Len()}}, codes: 1 + t.Keys.Len(),
-				weights: append([]float64{0}, t.weights...), reader: c.mapped(maps[i].featureOf),
+				weights: t.codeWeights, reader: c.mapped(maps[i].featureOf),
 			})
 		default:
 			if amounts := maps[i].amountOf; amounts != nil {

@@ -150,9 +150,11 @@ func start(ctx context.Context, env Env, set *colstore.Dataset, spec Spec) (*Sch
 }
 
 func (s *Schema) load(ctx context.Context, set *colstore.Dataset, columns []int, purpose string, remedies ...string) error {
-	cost := set.LoadCost(columns, s.env.Workers.Size())
+	whole, paged := set.LoadCost(columns, s.env.Workers.Size()), set.PagedLoadCost(columns, s.env.Workers.Size())
+	cost := s.env.cost(whole, paged)
+	set.Pager = s.env.Pager
 	if s.env.Ranks.Size() > 1 { // the values are also on their way to and from other ranks
-		cost *= 2
+		cost += whole
 	}
 	if err := s.env.Reserve(cost, purpose, remedies...); err != nil {
 		return err

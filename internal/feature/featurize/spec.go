@@ -54,9 +54,20 @@ type Env struct {
 	Pool, Cells *spill.Pool
 	// Reserve claims memory for the named purpose, or says that the budget lacks it and what else would help.
 	Reserve func(bytes int64, purpose string, remedies ...string) error
+	// Pager holds large dictionaries, once Pages, which is run.Budget's, says so. Both may be nil.
+	Pager *spill.Pager
+	Pages func(resident, paged int64) bool
 	// DictionaryMemory is store.ImportOptions's, for derived columns.
 	DictionaryMemory func() int64
 	Note, Warn       func(format string, args ...any)
+}
+
+// cost returns the memory that something takes, which is less if it is to be paged.
+func (e Env) cost(resident, paged int64) int64 {
+	if e.Pager != nil && e.Pages(resident, paged) {
+		return paged
+	}
+	return resident
 }
 
 func named(names []string, name string) bool {

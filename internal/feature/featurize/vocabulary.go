@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/data/dict"
 	"github.com/covey-ml/covey/internal/feature"
@@ -28,7 +29,7 @@ func (d *Design) countRows(ctx context.Context, columns []*codedColumn) error {
 	}
 	err := d.env.Workers.ForErr(ctx, len(columns), func(_, i int) error {
 		c := columns[i]
-		c.rows = make([]int64, len(c.counts()))
+		c.rows = spill.Make[int64](c.set.Pager, len(c.counts()))
 		return d.eachChunk(ctx, c.mapped(c.identity()), func(chunk *colstore.Chunk, weights []float32) {
 			for cell, id := range chunk.IDs {
 				if weights[chunk.Row(cell)] > 0 {
@@ -136,7 +137,9 @@ func (d *Design) choose(t *termData, keys *dict.Counted, rows []int64, unit floa
 	if !d.weighted(t) && len(d.classWeight) > 0 {
 		inert = d.options.MinL1 / slices.Max(d.classWeight)
 	}
-	var kept []uint32
+	pager := d.options.Pager
+	kept := spill.Make[uint32](pager, keys.Len())[:0]
+	defer spill.Free(pager, kept)
 	total, occurring := 0.0, 0
 	for id, count := range keys.Counts {
 		weight := float64(count) * unit
@@ -156,12 +159,13 @@ func (d *Design) choose(t *termData, keys *dict.Counted, rows []int64, unit floa
 	}
 	t.total, t.occurring = t.total+total, t.occurring+occurring
 	sortByCount(kept, keys)
-	featureOf := make([]uint32, keys.Len())
-	t.weights = make([]float64, len(kept))
+	featureOf := spill.Make[uint32](pager, keys.Len())
+	t.codeWeights = spill.Make[float64](pager, 1+len(kept))
+	t.weights = t.codeWeights[1:]
 	for j, id := range kept {
 		featureOf[id], t.weights[j] = uint32(j+1), float64(keys.Counts[id])*unit
 	}
-	t.Keys = keys.Select(kept)
+	t.Keys = keys.Select(kept, pager)
 	return featureOf
 }
 

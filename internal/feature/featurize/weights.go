@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
+	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/dist/comm"
@@ -144,7 +145,7 @@ func (s *Schema) summarise(ctx context.Context, set *colstore.Dataset, columns [
 		return summaries, nil
 	}
 	err := s.env.Workers.ForErr(ctx, len(columns), func(worker, i int) error {
-		summary, counts := summaries[i], make([]int64, summaries[i].Len())
+		summary, counts := summaries[i], spill.Make[int64](set.Pager, summaries[i].Len())
 		summary.Counts, summary.Unit = counts, kernel.NewScale(s.maxWeight, summary.Cells+1).Unit()
 		add := func(c *colstore.Chunk, weights []int64) {
 			for cell, id := range c.IDs {

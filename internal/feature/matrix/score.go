@@ -38,7 +38,10 @@ func (m *Matrix) Tabulate(t *Table, weights []float64, part int) {
 		return
 	}
 	f := m.OneHot[part]
-	scores := slices.Grow(t.parts[part][:0], f.Codes)[:f.Codes]
+	scores := t.parts[part]
+	if len(scores) != f.Codes {
+		scores = kernel.MakeLarge[float32](f.Codes)
+	}
 	if t.parts[part], scores[0] = scores, 0; f.Plain() {
 		for j, w := range weights[f.Layers[0].First:][:f.Codes-1] {
 			scores[j+1] = float32(w)

@@ -10,6 +10,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
+	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature"
@@ -111,7 +112,7 @@ func keyOfTime(seconds float64) (uint64, float64) {
 
 func (c *Column) parseDictionary() {
 	values := c.set.Values(c.index)
-	c.keys = make([]uint64, values.Len())
+	c.keys = spill.Make[uint64](c.set.Pager, values.Len())
 	if c.Kind == feature.Numeric || c.Kind == feature.Date {
 		c.numbers = make([]float64, values.Len())
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/covey-ml/covey/internal/algo/loss"
 	"github.com/covey-ml/covey/internal/algo/metric"
 	"github.com/covey-ml/covey/internal/algo/solver"
+	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/feature/featurize"
@@ -91,8 +92,9 @@ func (c *candidate) ranked(d *featurize.Design) learn.Ranked {
 }
 
 // release lets go of the weights of a candidate that nothing will start from.
-func (c *candidate) release() {
+func (c *candidate) release(pager *spill.Pager) {
 	for _, fit := range c.fits {
+		spill.Free(pager, fit.Weights)
 		fit.Weights = nil
 	}
 }

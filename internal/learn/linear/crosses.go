@@ -62,7 +62,7 @@ func (t *training) findCrosses(ctx context.Context, base *candidate) (*candidate
 		t.env.Notef("keeping the cross %s (--cross), which takes the validation loss from %.5g to %.5g",
 			title, best.score, next.score)
 		if best != base {
-			best.release()
+			best.release(t.env.Budget.Pager)
 		}
 		best, failures = next, 0
 		kept++

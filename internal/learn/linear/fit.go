@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/covey-ml/covey/internal/algo/solver"
+	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/dist/comm"
 	"github.com/covey-ml/covey/internal/feature/featurize"
@@ -70,6 +71,7 @@ func (t *training) fit(ctx context.Context, s stage) (err error) {
 	t.result.Solving += time.Since(start)
 	for _, c := range s.candidates {
 		for _, fit := range c.fits {
+			spill.Free(sv.Pager, fit.Stepped)
 			fit.Stepped = nil
 			c.err = cmp.Or(c.err, fit.Err)
 		}
@@ -82,6 +84,7 @@ func (t *training) solver(tolerance float64) *solver.Solver {
 	o := t.options
 	return &solver.Solver{
 		Matrix: t.design.Matrix, Workers: t.env.Workers, Ranks: t.env.Ranks, Spilled: t.env.Budget.Spilled() > 0,
+		Pager:  t.env.Budget.Pager,
 		Method: config.Solver.Get(o), Seed: config.Seed.Get(o), Tolerance: tolerance, Iterations: config.Iterations.Get(o),
 	}
 }
@@ -142,7 +145,7 @@ func (t *training) weightsFor(ctx context.Context, split holdout.Split) (_ matri
 // widened returns a fit's weights with room for the crosses that were found after it.
 func (t *training) widened(fit *solver.Problem) []float64 {
 	features, outputs := t.design.Matrix.Features(), fit.Loss.Outputs
-	weights, had := make([]float64, features*outputs), len(fit.Weights)/outputs
+	weights, had := spill.Make[float64](t.env.Budget.Pager, features*outputs), len(fit.Weights)/outputs
 	for k := range outputs {
 		copy(weights[k*features:][:features], fit.Weights[k*had:][:had])
 	}
@@ -165,7 +168,7 @@ func (t *training) problem(ctx context.Context, c *candidate, i int, split holdo
 	if from := c.from; from != nil && from.fits != nil && from.fits[0].Weights != nil {
 		p.Weights = t.widened(from.fits[min(i, len(from.fits)-1)])
 	} else {
-		p.Weights = make([]float64, features*outputs)
+		p.Weights = spill.Make[float64](t.env.Budget.Pager, features*outputs)
 		for k, intercept := range target.Intercepts {
 			p.Weights[k*features] = intercept
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/covey-ml/covey/internal/algo/loss"
 	"github.com/covey-ml/covey/internal/algo/solver"
 	"github.com/covey-ml/covey/internal/base/plural"
+	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/base/usage"
 	"github.com/covey-ml/covey/internal/checkpoint"
 	"github.com/covey-ml/covey/internal/config"
@@ -124,7 +125,7 @@ func (t *training) buildFeatures(ctx context.Context) error {
 	}
 	t.design, err = featurize.Build(ctx, schema, featurize.Options{
 		Style: t.style, MinCount: float64(minCount), MinL1: minL1(t.members, schema.Loss), Kept: t.keptTerms(),
-		Dense: config.Solver.Get(o) == solver.Newton, Centered: !config.NoIntercept.Get(o),
+		Dense: config.Solver.Get(o) == solver.Newton, Centered: !config.NoIntercept.Get(o), Pager: t.env.Budget.Pager,
 	})
 	if err != nil {
 		return err
@@ -151,7 +152,7 @@ func (t *training) reserveMemory(ctx context.Context, all []*candidate, keepData
 			runtime.GC() // so that the solver takes the dataset's memory, and no more
 		}
 	}
-	vectors, solving := 0, int64(0)
+	vectors, solving, paged := 0, int64(0), int64(0)
 	for _, c := range all {
 		if c.err != nil {
 			continue
@@ -160,9 +161,15 @@ func (t *training) reserveMemory(ctx context.Context, all []*candidate, keepData
 		if c.auto {
 			vectors += (searched - 1) * c.target.Loss.Outputs
 		}
-		solving = max(solving, t.solver(0).Cost(&solver.Problem{Loss: c.target.Loss}))
+		problem := &solver.Problem{Loss: c.target.Loss}
+		solving, paged = max(solving, t.solver(0).Cost(problem)), max(paged, t.solver(0).PagedCost(problem))
 	}
-	err := budget.Reserve(8*int64(vectors*max(1, len(t.splits)))*int64(m.Features()), "the weights", featurize.FewerFeatures)
+	weights := 8 * int64(vectors*max(1, len(t.splits))) * int64(m.Features())
+	if 8*m.Features() >= spill.MinPaged && (budget.Pager.Started() || weights+solving > budget.Free()) &&
+		budget.Pager.Start() {
+		weights, solving = 0, paged
+	}
+	err := budget.Reserve(weights, "the weights", featurize.FewerFeatures)
 	if err != nil || budget.Spilled() == 0 || keepDataset {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/covey-ml/covey/internal/algo/solver"
 	"github.com/covey-ml/covey/internal/base/kernel"
+	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/config"
 )
 
@@ -31,11 +32,11 @@ func (p penaltyPath) best() int {
 }
 
 // releaseLosers keeps only the weights that the search can still start from.
-func (p penaltyPath) releaseLosers() {
+func (p penaltyPath) releaseLosers(pager *spill.Pager) {
 	best := p.best()
 	for i, c := range p {
 		if i != best {
-			c.release()
+			c.release(pager)
 		}
 	}
 }
@@ -136,7 +137,7 @@ func (t *training) follow(ctx context.Context, paths []penaltyPath, next []*cand
 		tried = append(tried, next...)
 		next = nil
 		for i := range paths {
-			paths[i].releaseLosers()
+			paths[i].releaseLosers(t.env.Budget.Pager)
 			if c := paths[i].extend(); c != nil {
 				next = append(next, c)
 			}

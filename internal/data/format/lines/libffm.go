@@ -78,6 +78,7 @@ func (w *ffmFields) column(p *chunk.Piece, field []byte) *table.Column {
 	if !known {
 		j = p.AddColumn(table.Field{Name: "f" + string(field), Form: table.Sparse})
 		w.columns[string(field)] = j
+		stagger(&p.Columns[j], j, p.Lines)
 	}
 	if number < len(w.small) {
 		w.small[number] = int32(j)

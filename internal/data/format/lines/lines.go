@@ -64,6 +64,17 @@ func dropIfEmpty(p *chunk.Piece, column int) {
 	p.Columns = p.Columns[:last]
 }
 
+// stagger makes room for a cell a line in one of the first columns, each at another offset in its page. Columns that
+// grow in step would otherwise compete for the same sets of the cache.
+func stagger(c *table.Column, column, lines int) {
+	const staggered, cacheLine = 128, 64
+	if column < staggered && cap(c.Cells) < lines {
+		cells, rows := 2*column*cacheLine/8%512, (2*column+1)*cacheLine/4%1024
+		c.Cells = make([]table.Span, cells, cells+2*lines)[cells:]
+		c.Rows = make([]uint32, rows, rows+2*lines)[rows:]
+	}
+}
+
 // addFeature appends a cell to a Sparse column, whose Values stay empty while all are 1.
 func addFeature(c *table.Column, name table.Span, row int, value float64) {
 	if value != 1 || len(c.Values) > 0 {

@@ -22,7 +22,7 @@ type vw struct {
 	columns    map[string]int // of the namespaces in this chunk
 	recent     [recentNamespaces]recentNamespace
 	touched    []int    // the columns that this line has added to
-	breaks     []uint32 // the offsets of the line's spaces, controls, colons and bars
+	breaks     []uint32 // the offsets of the line's spaces, controls and colons
 }
 
 // ParseVW is the chunk.Parser of lines of the form
@@ -61,18 +61,13 @@ func (v *vw) line(start, end int) (added bool, fault string) {
 	fixed, fault := v.head(start, start+bar)
 	columns := len(v.Columns)
 	if fault == "" && !v.addPlain(start+bar, end) {
-		v.dropLine()
+		v.dropLine(columns)
 		for at := start + bar; at < end && fault == ""; {
 			at, fault = v.namespace(at + 1)
 		}
 	}
 	if fault != "" {
-		v.dropLine()
-		if len(v.Columns) > columns {
-			v.Columns = v.Columns[:columns]
-			clear(v.recent[:])
-			maps.DeleteFunc(v.columns, func(_ string, column int) bool { return column >= columns })
-		}
+		v.dropLine(columns)
 		return false, fault
 	}
 	for j, s := range fixed {
@@ -82,10 +77,15 @@ func (v *vw) line(start, end int) (added bool, fault string) {
 	return true, ""
 }
 
-// dropLine takes back the features that the current line has added.
-func (v *vw) dropLine() {
+// dropLine takes back the features and columns that the current line has added to so many columns.
+func (v *vw) dropLine(columns int) {
 	for _, column := range v.touched {
 		dropFeatures(&v.Columns[column], v.Rows)
+	}
+	if len(v.Columns) > columns {
+		v.Columns = v.Columns[:columns]
+		clear(v.recent[:])
+		maps.DeleteFunc(v.columns, func(_ string, column int) bool { return column >= columns })
 	}
 	v.touched = v.touched[:0]
 }
@@ -162,21 +162,21 @@ func (v *vw) namespace(i int) (end int, fault string) {
 				return 0, fault
 			}
 		}
-		if name = v.bare(name); name.Start < name.End {
-			addFeature(c, name, v.Rows, value)
-		}
+		v.addNamed(c, name, value)
 	}
 	return i, ""
 }
 
-// bare returns a name without padding. Numbers are their own hashes in Vowpal Wabbit, so 007 is 7.
-func (v *vw) bare(name table.Span) table.Span {
+// addNamed adds a feature without the padding of its name. Numbers are their own hashes in Vowpal Wabbit, so 007 is 7.
+func (v *vw) addNamed(c *table.Column, name table.Span, value float64) {
 	if v.Text[name.Start] == '0' && isDigits(v.Cell(name)) {
 		for name.Start+1 < name.End && v.Text[name.Start] == '0' {
 			name.Start++
 		}
 	}
-	return chunk.Trim(v.Text, name)
+	if name = chunk.Trim(v.Text, name); name.Start < name.End {
+		addFeature(c, name, v.Rows, value)
+	}
 }
 
 func isDigits(word []byte) bool {
@@ -193,6 +193,7 @@ func (v *vw) column(namespace []byte) (c *table.Column, fault string) {
 		}
 		j = v.AddColumn(table.Field{Name: name, Form: table.Sparse})
 		v.columns[string(namespace)] = j
+		stagger(&v.Columns[j], j, v.Lines)
 	}
 	if word := dict.AsWord(namespace); word != 0 {
 		v.recent[placeOf(word)] = recentNamespace{word, j}

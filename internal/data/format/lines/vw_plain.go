@@ -1,6 +1,8 @@
 package lines
 
 import (
+	"bytes"
+
 	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/data/table"
 )
@@ -16,49 +18,48 @@ const recentNamespaces = 1 << 10
 func placeOf(word uint64) uint64 { return word * 0x9e3779b97f4a7c15 >> 54 }
 
 // addPlain adds the features from a line's first bar on, as vw.namespace would but several times as fast.
-// It gives up at a tab, a namespace's scale, a value that is no number, a feature without a name, or a fault.
+// It gives up at a tab, a namespace's scale, a value that is no number, a feature without a name, a bar
+// within a word, or a fault.
 func (v *vw) addPlain(bar, end int) bool {
 	line, row := v.Text[bar:end+1], uint32(v.Rows)
 	// The vectors take whole blocks, which may reach into the next line.
-	v.breaks = kernel.FindBreaks(v.breaks[:0], v.Text[bar:min(bar+(len(line)+63)&^63, len(v.Text))], ':', '|')
-	breaks, at, ascii := v.breaks[1:], uint32(0), v.ASCII
-	for line[at] == '|' {
-		var c *table.Column
-		namespace := line[at+1 : breaks[0]]
-		at, breaks = breaks[0], breaks[1:]
-		for line[at] == ' ' {
-			start, stop, value := at+1, breaks[0], 1.0
-			at, breaks = stop, breaks[1:]
-			if line[at] == ':' {
-				x, next, ok := scanValue(line, int(at)+1)
-				if at, breaks = breaks[0], breaks[1:]; !ok || next != int(at) || start == stop {
-					return false
-				}
-				value = x
+	v.breaks = kernel.FindBreaks(v.breaks[:0], v.Text[bar:min(bar+(len(line)+63)&^63, len(v.Text))], ':', ':')
+	var c *table.Column
+	var namespace []byte
+	breaks, ascii, bars := v.breaks, v.ASCII, 0
+	for start, k := uint32(0), 0; ; k++ {
+		stop, value := breaks[k], 1.0
+		next := stop
+		if line[stop] == ':' {
+			x, end, ok := scanValue(line, int(stop)+1)
+			if k++; !ok || end != int(breaks[k]) || start == stop || line[start] == '|' {
+				return false
 			}
-			if start == stop || value == 0 {
-				continue
-			}
+			value, next = x, breaks[k]
+		}
+		switch first := line[start]; {
+		case first == '|':
+			namespace, c = line[start+1:stop], nil
+			bars++
+		case start < stop && value != 0:
 			if c == nil {
 				if c = v.plainColumn(namespace); c == nil {
 					return false
 				}
 			}
 			name := table.Span{Start: uint32(bar) + start, End: uint32(bar) + stop}
-			if !ascii || line[start] == '0' {
-				if name = v.bare(name); name.Start == name.End {
-					continue
-				}
-			}
-			if value != 1 || len(c.Values) > 0 {
-				addFeature(c, name, v.Rows, value)
-				continue
+			if first == '0' || !ascii || value != 1 || len(c.Values) > 0 {
+				v.addNamed(c, name, value)
+				break
 			}
 			c.Cells = append(c.Cells, name)
 			c.Rows = append(c.Rows, row)
 		}
+		if line[next] != ' ' {
+			return line[next] == '\n' && bars == bytes.Count(line, []byte{'|'})
+		}
+		start = next + 1
 	}
-	return line[at] == '\n'
 }
 
 // plainColumn is vw.column, with nil for a fault.
@@ -67,6 +68,9 @@ func (v *vw) plainColumn(namespace []byte) *table.Column {
 	if r := &v.recent[placeOf(word)]; r.word == word && word != 0 && len(namespace) <= kernel.WordSize {
 		v.touched = append(v.touched, r.column)
 		return &v.Columns[r.column]
+	}
+	if bytes.IndexByte(namespace, '|') >= 0 {
+		return nil
 	}
 	c, _ := v.column(namespace)
 	return c
