@@ -17,7 +17,7 @@ import (
 // The names that jobs write. Every other file in a folder is the user's.
 var (
 	stateName = regexp.MustCompile(`^[0-9a-f]{16}-[0-9a-z]+\.state$`)
-	modelName = regexp.MustCompile(`^((search-|member-\d+-)?iteration-\d{4,}\.covey|latest\.vectors)$`)
+	modelName = regexp.MustCompile(`^((search-|member-\d+-)?iteration-\d{4,}\.covey|latest\.(vectors|covey))$`)
 )
 
 // finishedName is the file in which a job that has ended well lists its files, a name a line, as the

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"regexp"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/covey-ml/covey/internal/base/container"
+	"github.com/covey-ml/covey/internal/base/plural"
 	"github.com/covey-ml/covey/internal/base/usage"
 	"github.com/covey-ml/covey/internal/cli/help"
 	"github.com/covey-ml/covey/internal/cli/outputs"
@@ -132,6 +134,9 @@ func (t *trainCall) checkOutputs(ctx context.Context, inputs []string) error {
 func (a *app) trainRank(ctx context.Context, r run.Runtime, t *trainCall) error {
 	t.job.Input.Shared, t.job.Streams = r.Ranks.Size() > 1, true
 	trained, err := trainer.Train(ctx, r, t.job)
+	if partial, is := errors.AsType[*learn.InterruptedError](err); is {
+		a.savePartial(context.WithoutCancel(ctx), r, t, partial.Result)
+	}
 	if err != nil {
 		return err
 	}
@@ -148,6 +153,20 @@ func (a *app) trainRank(ctx context.Context, r run.Runtime, t *trainCall) error 
 		return err
 	}
 	return a.presentTrained(ctx, r, trained, t)
+}
+
+// savePartial saves what an interrupted job has learned. The model of --init is never replaced by that, or
+// running the job again would learn those rows twice.
+func (a *app) savePartial(ctx context.Context, r run.Runtime, t *trainCall, partial *learn.Result) {
+	path := t.output
+	if start := config.Init.Get(a.options); start != "" && outputs.SamePlace(start, path) {
+		path = t.job.LastGood
+	}
+	if err := r.Files.Write(ctx, path, partial.Model.Write); err != nil {
+		a.afterInterrupt = fmt.Sprintf("; what was learned cannot be saved: %v%s", err, a.afterInterrupt)
+		return
+	}
+	a.afterInterrupt = fmt.Sprintf("; the model of the first %s is in %s%s", plural.Count(partial.Rows, "row"), path, a.afterInterrupt)
 }
 
 var unsafeInName = regexp.MustCompile(`[^\pL\pN._=+-]+`)

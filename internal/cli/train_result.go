@@ -41,7 +41,7 @@ func (a *app) printTrained(trained *learn.Result, t *trainCall) error {
 		Loss: string(m.Loss.Kind.Flag()), L1: m.Training.L1, L2: m.Training.L2, Crosses: append([]string{}, trained.Crosses...),
 		Objective: m.Training.Objective, Iterations: m.Training.Iterations, Converged: m.Training.Converged, Passes: trained.Passes,
 		Seconds: time.Since(t.start).Seconds(), SolveSeconds: trained.Solving.Seconds(), Validation: trained.Validation, Models: trained.Members, Cluster: t.traffic,
-		Sync: trained.Sync, Mesh: trained.Mesh, Holdout: trained.Holdout, Unseen: trained.Unseen,
+		Sync: trained.Sync, Mesh: trained.Mesh, Holdout: trained.Holdout, Unseen: trained.Unseen, Online: trained.Online,
 	}
 	if network, ok := m.Predictor.(*model.Network); ok {
 		result.netResult = &netResult{network.Layers, m.Parameters(), trained.Epochs}
@@ -54,29 +54,30 @@ func (a *app) printTrained(trained *learn.Result, t *trainCall) error {
 }
 
 type trainResult struct {
-	Rows         int64             `json:"rows"`
-	Skipped      int64             `json:"skipped_rows"`
-	Features     int               `json:"features"`
-	Cells        int64             `json:"cells"`
-	Nonzero      int               `json:"nonzero_weights"`
-	Loss         string            `json:"loss"`
-	L1           float64           `json:"l1"`
-	L2           float64           `json:"l2"`
-	Crosses      []string          `json:"crosses"`
-	Objective    float64           `json:"objective"`
-	Iterations   int               `json:"iterations"`
-	Converged    bool              `json:"converged"`
-	Passes       int               `json:"total_iterations"`
-	Seconds      float64           `json:"seconds"`
-	SolveSeconds float64           `json:"solve_seconds"`
-	Validation   *metric.Report    `json:"validation"`
-	Holdout      *holdout.Choice   `json:"holdout,omitempty"`
-	Unseen       *learn.Unseen     `json:"new_entities,omitempty"`
-	Models       []learn.Ranked    `json:"models"`
-	Cluster      *clusterResult    `json:"cluster,omitempty"`
-	Sync         *learn.SyncResult `json:"sync,omitempty"`
-	Mesh         *learn.MeshResult `json:"mesh,omitempty"`
-	Type         string            `json:"-"`
+	Rows         int64               `json:"rows"`
+	Skipped      int64               `json:"skipped_rows"`
+	Features     int                 `json:"features"`
+	Cells        int64               `json:"cells"`
+	Nonzero      int                 `json:"nonzero_weights"`
+	Loss         string              `json:"loss"`
+	L1           float64             `json:"l1"`
+	L2           float64             `json:"l2"`
+	Crosses      []string            `json:"crosses"`
+	Objective    float64             `json:"objective"`
+	Iterations   int                 `json:"iterations"`
+	Converged    bool                `json:"converged"`
+	Passes       int                 `json:"total_iterations"`
+	Seconds      float64             `json:"seconds"`
+	SolveSeconds float64             `json:"solve_seconds"`
+	Validation   *metric.Report      `json:"validation"`
+	Holdout      *holdout.Choice     `json:"holdout,omitempty"`
+	Unseen       *learn.Unseen       `json:"new_entities,omitempty"`
+	Models       []learn.Ranked      `json:"models"`
+	Cluster      *clusterResult      `json:"cluster,omitempty"`
+	Sync         *learn.SyncResult   `json:"sync,omitempty"`
+	Mesh         *learn.MeshResult   `json:"mesh,omitempty"`
+	Online       *learn.OnlineResult `json:"online,omitempty"`
+	Type         string              `json:"-"`
 	*netResult
 	treeFacts
 }
@@ -99,6 +100,9 @@ func (r *trainResult) describe(p *page, t *trainCall) {
 			row{"epochs", len(net.Epochs)}, row{"epoch kept", r.Iterations}, row{"training loss", r.Objective})
 	} else if r.Type == "trees" || r.Type == "blend" {
 		rows = append(append(rows, row{"loss", r.Loss}), r.treeRows()...)
+	} else if online := r.Online; online != nil {
+		rows = append(rows, row{"rows of all runs", online.TotalRows}, row{"loss", r.Loss},
+			row{"penalty", fmt.Sprintf("l2=%.2g", r.L2)}, row{"progressive loss", online.Loss})
 	} else {
 		rows = append(rows, row{"non-zero weights", r.Nonzero}, row{"loss", r.Loss}, row{"penalty", fmt.Sprintf("l1=%g l2=%g", r.L1, r.L2)},
 			row{"objective", r.Objective}, row{"iterations", r.Iterations}, row{"converged", r.Converged})

@@ -124,7 +124,7 @@ var (
 	})
 	Init = declare(RunGroup, "", Option{
 		Name:       "init",
-		Help:       "start from `MODEL`'s weights and settings; for a linear model this only speeds convergence: it learns the rows passed now and no others",
+		Help:       "start from `MODEL`'s weights and settings; --solver online remembers its rows, and other linear models learn only those passed now",
 		Checkpoint: ByEffect, Agreement: SameContent,
 		Rule: func(o *Values, value any) string {
 			folder := ingest.Identity(filepath.Dir(value.(string)))
@@ -135,6 +135,13 @@ var (
 	Checkpoint = declare(RunGroup, "", Option{
 		Name: "checkpoint", Help: "keep usable results and the state of training in `FOLDER`, after each iteration or epoch",
 		Checkpoint: MayChange, Agreement: PerNode,
+	})
+	CheckpointRows = declare(RunGroup, 0, Option{
+		Name: "checkpoint-rows", Help: "under --solver online, save a checkpoint every `N` rows",
+		Auto: "1,000,000, and more for many features", For: linear, Range: count, Checkpoint: MayChange, Agreement: PerNode,
+		Rule: func(o *Values, _ any) string {
+			return when(!Checkpoint.Given(o) || !IsOnline(o) && !o.awaitsPrior(), "--checkpoint-rows needs --checkpoint and --solver online")
+		},
 	})
 	Resume = declare(RunGroup, false, Option{
 		Name: "resume", Help: "continue from --checkpoint", Checkpoint: MayChange, Agreement: PerNode,
@@ -157,6 +164,12 @@ func names[T ~string](values ...T) (list []string) {
 	return list
 }
 
+// Online is the value of --solver for one pass in row order.
+const Online solver.Method = "online"
+
+// IsOnline reports whether a linear model is to be fitted that way.
+func IsOnline(o *Values) bool { return Lookup("solver").Value(o) == Online }
+
 // DefaultTolerance is that of --tolerance.
 const DefaultTolerance = 5e-3
 
@@ -175,7 +188,8 @@ var (
 		Inherit: func(m *model.Model, _ *Values) any { return m.Training.NoIntercept },
 	})
 	Solver = declare(LinearGroup, solver.Newton, Option{
-		Name: "solver", Help: "the `SOLVER`", Choices: names(solver.Newton, solver.Boost, solver.Boom), For: linear,
+		Name: "solver", Help: "the `SOLVER`", Choices: names(solver.Newton, solver.Boost, solver.Boom, Online), For: linear,
+		Inherit: func(m *model.Model, _ *Values) any { return only(m.Training.Solver == string(Online), Online) },
 	})
 	Iterations = declare(LinearGroup, 1000, Option{
 		Name: "iterations", Help: "stop after `N` iterations at most", For: linear, Range: count, Checkpoint: MayChange,

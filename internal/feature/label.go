@@ -177,6 +177,11 @@ func (v *LabelSummary) classes() (names []string) {
 	return names
 }
 
+// OneClassError says that all rows have the same class.
+type OneClassError struct{ why string }
+
+func (e *OneClassError) Error() string { return e.why + ", so there is nothing to learn" }
+
 // AsNumber returns the label read as a number.
 func (v *LabelSummary) AsNumber() *Label { return &Label{Name: v.label.Name} }
 
@@ -194,7 +199,7 @@ func (v *LabelSummary) AsClasses(positive []string) (*Label, error) {
 	case n == 0:
 		return nil, fmt.Errorf("the label column %s is empty", table.Quote(l.Name))
 	case n == 1:
-		return nil, fmt.Errorf("the label column %s has the one value %s, so there is nothing to learn", table.Quote(l.Name), table.Quote(l.Classes[0]))
+		return nil, &OneClassError{fmt.Sprintf("the label column %s has the one value %s", table.Quote(l.Name), table.Quote(l.Classes[0]))}
 	case n > MaxClasses:
 		return nil, fmt.Errorf("the label column %s has over %d different values; name the right column with --label", table.Quote(l.Name), MaxClasses)
 	}
@@ -217,7 +222,7 @@ func (l *Label) split(positive []string) error {
 	}
 	rest = slices.DeleteFunc(rest, func(name string) bool { return slices.Contains(named, name) })
 	if len(rest) == 0 {
-		return fmt.Errorf("--positive names every label (%s), so there is nothing to learn", QuoteList(l.Classes))
+		return &OneClassError{fmt.Sprintf("--positive names every label (%s)", QuoteList(l.Classes))}
 	}
 	if l.Task() == task.Multiclass {
 		l.Positive = named

@@ -93,6 +93,25 @@ func (r *Pipeline) Append(t *Term) {
 	r.Terms = append(r.Terms, t)
 }
 
+// Adopt appends copies of some terms of another pipeline, and of the columns that they read. It returns
+// the new index of each such column, by its old one.
+func (r *Pipeline) Adopt(other *Pipeline, terms []*Term) map[int]int {
+	moved := map[int]int{}
+	for _, term := range terms {
+		own := new(*term)
+		own.Parts = slices.Clone(term.Parts)
+		for i, p := range own.Parts {
+			if _, seen := moved[p.Column]; !seen {
+				moved[p.Column] = len(r.Columns)
+				r.Columns = append(r.Columns, new(*other.Columns[p.Column]))
+			}
+			own.Parts[i].Column = moved[p.Column]
+		}
+		r.Append(own)
+	}
+	return moved
+}
+
 // Column returns the index of a column, or -1.
 func (r *Pipeline) Column(name string) int {
 	key := table.Key(name)

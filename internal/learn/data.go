@@ -12,6 +12,7 @@ import (
 	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/data/ingest"
 	"github.com/covey-ml/covey/internal/data/table"
+	"github.com/covey-ml/covey/internal/dist/comm"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/feature/featurize"
 	"github.com/covey-ml/covey/internal/model"
@@ -108,4 +109,24 @@ func Layout(d *featurize.Design, uses []bool) model.Layout {
 		}
 	}
 	return layout
+}
+
+// MeasureValidation scores the validation data just as eval would. With warn it also reports odd data.
+func (j *Job) MeasureValidation(ctx context.Context, env *run.Env, m *model.Model, set *colstore.Dataset, warn bool) (metric.Report, error) {
+	pass := score.NewPass(env, m, j.Input.SkipBadRows)
+	mine, err := pass.Measure(ctx, []table.Source{set.Source(set.Columns())}, score.MetricSpec(m))
+	if err != nil {
+		return metric.Report{}, fmt.Errorf("validation data: %w", err)
+	}
+	if warn {
+		if err := pass.Finish(ctx); err != nil {
+			return metric.Report{}, err
+		}
+	}
+	all, err := comm.AllGatherValue(ctx, env.Ranks, mine)
+	total := metric.New(score.MetricSpec(m))
+	for _, theirs := range all {
+		total.Merge(theirs)
+	}
+	return total.Report(), err
 }

@@ -23,12 +23,13 @@ type Result struct {
 	Features   int
 	Cells      float64 // occurrences of features in one pass
 	Crosses    []string
-	Validation *metric.Report   // nil when no rows were held out or given
-	Holdout    *holdout.Choice  // nil when no rows were held out
-	Unseen     *Unseen          // nil unless the gain rests on known entities
-	Members    []Ranked         // the best first
-	Epochs     []Epoch          // of a net
-	Parts      []Part           // under --model auto
+	Validation *metric.Report  // nil when no rows were held out or given
+	Holdout    *holdout.Choice // nil when no rows were held out
+	Unseen     *Unseen         // nil unless the gain rests on known entities
+	Members    []Ranked        // the best first
+	Epochs     []Epoch         // of a net
+	Parts      []Part          // under --model auto
+	Online     *OnlineResult
 	Held       []featurize.Held // by split; needed only of a part of a blend
 	Sync       *SyncResult
 	Mesh       *MeshResult
@@ -58,6 +59,24 @@ type Part struct {
 	Weight     float64        `json:"weight"`
 	Validation *metric.Report `json:"validation,omitempty"`
 }
+
+// OnlineResult is what the online solver adds to a result. Its Validation is the latest rows' progressive one.
+type OnlineResult struct {
+	// Loss is the mean loss of this run's rows, each scored before it was learned.
+	Loss      float64 `json:"progressive_loss"`
+	TotalRows int64   `json:"total_rows"` // with those of the models before
+	Evicted   int64   `json:"evicted_features"`
+}
+
+// InterruptedError is the failure of a learner that was interrupted, and has a model of the rows so far.
+type InterruptedError struct {
+	Result *Result
+	Cause  error
+}
+
+func (e *InterruptedError) Error() string { return e.Cause.Error() }
+
+func (e *InterruptedError) Unwrap() error { return e.Cause }
 
 // Ranked is a line of the leaderboard.
 type Ranked struct {

@@ -13,14 +13,15 @@ import (
 	"github.com/covey-ml/covey/internal/algo/loss"
 	"github.com/covey-ml/covey/internal/algo/task"
 	"github.com/covey-ml/covey/internal/base/container"
+	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/data/dict"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature"
 )
 
-// A model file is a container that has only an index:
+// A model file is a container whose sections are the blocks of its State, if it has one. Its index is:
 //
-//	header as JSON, compressed | each term's keys | what Predictor.Encode writes
+//	header as JSON, compressed | each term's keys | what Predictor.Encode writes | where the blocks are
 //
 // It holds no time or path, so equal training gives equal bytes.
 //
@@ -42,6 +43,7 @@ type header struct {
 	Intercepts []float64         `json:"intercepts"` // of a Linear
 	Importance []float64         `json:"importance"`
 	Network    *Network          `json:"network,omitempty"`
+	State      json.RawMessage   `json:"state,omitempty"`
 }
 
 // headerUser is a Predictor that keeps a part of itself in the header.
@@ -73,6 +75,9 @@ func (m *Model) Write(w io.Writer) error {
 	if p, ok := m.Predictor.(headerUser); ok {
 		p.writeHeader(&h)
 	}
+	if m.State != nil {
+		h.State = m.State.Header
+	}
 	text, err := json.Marshal(h)
 	if err != nil {
 		return err
@@ -83,7 +88,13 @@ func (m *Model) Write(w io.Writer) error {
 		t.Keys.Encode(&e)
 	}
 	m.Predictor.Encode(&e)
-	_, err = container.NewWriter(w, container.Model, version).StreamClose(func(w io.Writer) error {
+	file := container.NewWriter(w, container.Model, version)
+	if m.State != nil {
+		if err := m.State.write(file, &e); err != nil {
+			return err
+		}
+	}
+	_, err = file.StreamClose(func(w io.Writer) error {
 		_, err := w.Write(e.Data)
 		if p, ok := m.Predictor.(restWriter); ok && err == nil {
 			return p.writeRest(w)
@@ -95,7 +106,12 @@ func (m *Model) Write(w io.Writer) error {
 
 // Read reads a model file.
 func Read(r io.ReaderAt, size int64) (*Model, error) {
-	_, payload, err := container.Open(r, size, container.Model, version)
+	return ReadInto(r, size, spill.NewPool(math.MaxInt64))
+}
+
+// ReadInto is Read with a pool for the model's State. If that is nil, the model gets none and is only for scoring.
+func ReadInto(r io.ReaderAt, size int64, pool *spill.Pool) (*Model, error) {
+	file, payload, err := container.Open(r, size, container.Model, version)
 	if err != nil {
 		return nil, err
 	}
@@ -110,8 +126,16 @@ func Read(r io.ReaderAt, size int64) (*Model, error) {
 		t.Keys = dict.DecodeList(d)
 		m.Pipeline.Append(t)
 	}
-	if !d.Require(m.Predictor.Decode(d, m) && d.Len() == 0 && m.consistent()) {
+	if d.Require(m.Predictor.Decode(d, m)) && m.State != nil {
+		if err := m.State.read(file, d, pool); err != nil {
+			return nil, err
+		}
+	}
+	if !d.Require(d.Err() == nil && d.Len() == 0 && m.consistent()) {
 		return nil, container.ErrDamaged
+	}
+	if pool == nil {
+		m.State = nil
 	}
 	m.Label.Prepare()
 	return m, nil
@@ -141,6 +165,9 @@ func decodeHeader(text []byte) (*Model, error) {
 	m := &Model{
 		Predictor: Predictors[h.Type](), Label: h.Label, Loss: h.Loss, Threshold: h.Threshold, Layout: h.Layout,
 		Pipeline: h.Pipeline, Training: h.Training, Importance: h.Importance,
+	}
+	if h.State != nil {
+		m.State = &State{Header: h.State}
 	}
 	if p, ok := m.Predictor.(headerUser); ok {
 		if err := p.readHeader(&h); err != nil {

@@ -22,6 +22,7 @@ type Model struct {
 	Training   Training
 	Importance []float64 // by term
 	Predictor  Predictor
+	State      *State // nil unless the online solver made the model
 
 	namesOnce sync.Once
 	names     map[string]int

@@ -7,6 +7,7 @@ import (
 	"io"
 
 	"github.com/covey-ml/covey/internal/base/container"
+	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/data/format/chunk"
 	"github.com/covey-ml/covey/internal/data/ingest"
 	"github.com/covey-ml/covey/internal/data/vfs"
@@ -14,8 +15,13 @@ import (
 	"github.com/covey-ml/covey/internal/model/vectors"
 )
 
-// LoadModel reads a model file.
+// LoadModel reads a model file for scoring.
 func LoadModel(ctx context.Context, path string) (*model.Model, error) {
+	return LoadModelInto(ctx, path, nil)
+}
+
+// LoadModelInto is LoadModel with a pool for the model's State, so that training can go on from it.
+func LoadModelInto(ctx context.Context, path string, pool *spill.Pool) (*model.Model, error) {
 	file, err := vfs.Open(ctx, path)
 	if err != nil {
 		return nil, err
@@ -25,7 +31,7 @@ func LoadModel(ctx context.Context, path string) (*model.Model, error) {
 	if file.Size() < 0 {
 		m, err = model.ReadStream(file)
 	} else {
-		m, err = model.Read(file, file.Size())
+		m, err = model.ReadInto(file, file.Size(), pool)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)

@@ -8,10 +8,10 @@ import (
 	"slices"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
+	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/data/format"
 	"github.com/covey-ml/covey/internal/data/ingest"
 	"github.com/covey-ml/covey/internal/data/table"
-	"github.com/covey-ml/covey/internal/dist/comm"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/model"
 	"github.com/covey-ml/covey/internal/run"
@@ -56,33 +56,13 @@ func Hints(m *model.Model) format.Options {
 
 // open opens an input for streaming. Besides the model's columns it keeps those named.
 func (p *Pass) open(ctx context.Context, in ingest.Input, names []string) ([]table.Source, error) {
-	groups, err := ingest.List(ctx, p.env, in)
-	if err != nil {
-		return nil, err
-	}
-	o := in.Options(p.env, Hints(p.model))
+	o := Hints(p.model)
 	o.KeepEmptyRows = p.everyRow
 	o.Want = func(name string) bool { return p.model.Wants(name) || ingest.HasName(names, name) }
-	sources := make([]table.Source, len(groups))
-	for i, group := range groups {
-		if group.Store == nil {
-			sources[i] = ingest.Source(ctx, p.env, format.NewReader(ctx, group.Files, o))
-			continue
-		}
-		set, err := group.OpenStore(nil)
-		if err != nil {
-			return nil, err
-		}
-		columns := slices.DeleteFunc(set.Columns(), func(i int) bool {
-			f := set.Fields[i]
-			return set.Naming != table.ByPosition && f.Role == table.Plain && f.Form != table.Prose && !o.Want(f.Name)
-		})
-		if err := set.Load(ctx, p.env.Workers, comm.Alone(), columns); err != nil {
-			return nil, err
-		}
-		sources[i] = ingest.WithProgress(p.env, run.Stage{Name: "scoring"}, set.Source(columns))
-	}
-	return sources, nil
+	sources, _, err := ingest.Sources(ctx, p.env, in, o, "scoring", func(set *colstore.Dataset, f table.Field) bool {
+		return set.Naming == table.ByPosition || f.Role != table.Plain || f.Form == table.Prose || o.Want(f.Name)
+	})
+	return sources, err
 }
 
 // rowHandler takes a row's scores. It may refuse the row with a *table.RowError.

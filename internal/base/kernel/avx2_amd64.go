@@ -14,6 +14,9 @@ func findBreaksAVX2(dst *uint32, text *byte, n int, base int, x uint32, y uint32
 func hashCellsAVX2(keys *uint64, homes *uint64, text *byte, cells *uint32, table *byte, salt uint64, shift uint64, n int)
 
 //go:noescape
+func prefetchHomesAVX2(table *uint64, keys *uint64, slots uint64, n int)
+
+//go:noescape
 func gather16AVX2(dst *float32, table *float32, codes *byte, n int)
 
 //go:noescape

@@ -218,6 +218,24 @@ word:
 	XORQ  R10, R12
 	JMP   keyed
 
+// func prefetchHomesAVX2(table *uint64, keys *uint64, slots uint64, n int)
+// Requires: BMI2, MMX+
+TEXT ·prefetchHomesAVX2(SB), NOSPLIT, $0-32
+	MOVQ table+0(FP), AX
+	MOVQ keys+8(FP), CX
+	MOVQ slots+16(FP), DX
+	MOVQ n+24(FP), BX
+	XORQ SI, SI
+
+loop:
+	MULXQ      (CX)(SI*8), DI, R8
+	ADDQ       R8, R8
+	PREFETCHT0 (AX)(R8*8)
+	ADDQ       $0x00000001, SI
+	CMPQ       SI, BX
+	JLT        loop
+	RET
+
 // func gather16AVX2(dst *float32, table *float32, codes *byte, n int)
 // Requires: AVX, MMX+
 TEXT ·gather16AVX2(SB), NOSPLIT, $0-32

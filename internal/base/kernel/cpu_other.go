@@ -28,3 +28,4 @@ func squaresAVX2(_ *[4]int64, _, _ *float32, _ *float64, _ int)                 
 func joinBitsAVX2(*uint32, *byte, *byte, *[256][2]uint32, int) uint64                 { return 0 }
 func narrow8AVX2(*byte, *uint32, int)                                                 {}
 func narrow16AVX2(*byte, *uint32, int)                                                {}
+func prefetchHomesAVX2(_, _ *uint64, _ uint64, _ int)                                 {}

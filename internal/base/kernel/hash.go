@@ -1,6 +1,10 @@
 package kernel
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math/bits"
+	"unsafe"
+)
 
 // Hash places byte strings in a table of 2^(64−Shift) slots of 16 bytes.
 type Hash struct{ Salt, Shift uint64 }
@@ -63,4 +67,16 @@ func Scramble(x uint64) uint64 {
 	x = (x ^ x>>32) * odd
 	x = (x ^ x>>29) * 0xbf58476d1ce4e5b9
 	return x ^ x>>32
+}
+
+// PrefetchHomes starts to fetch the slot of each key, whose place in the table is the key's share of 2^64.
+func PrefetchHomes(table [][2]uint64, keys []uint64) {
+	if n := vectorPart(len(keys), 1); n > 0 {
+		prefetchHomesAVX2(&table[0][0], &keys[0], uint64(len(table)), n)
+		return
+	}
+	for _, key := range keys {
+		home, _ := bits.Mul64(key, uint64(len(table)))
+		Prefetch(unsafe.Pointer(&table[home]))
+	}
 }

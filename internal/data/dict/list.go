@@ -36,6 +36,11 @@ func (l *List) Append(value []byte) {
 	l.ends = append(double(l.ends, 1), len(l.text))
 }
 
+// Grow makes room for exactly so many more strings, and bytes of them.
+func (l *List) Grow(strings, bytes int) {
+	l.text, l.ends = slices.Grow(l.text, bytes+wordSize), slices.Grow(l.ends, strings+wordSize)
+}
+
 // TextSize returns the bytes of the strings.
 func (l *List) TextSize() int { return len(l.text) }
 

@@ -3,6 +3,7 @@
 package table
 
 import (
+	"encoding/binary"
 	"slices"
 	"strings"
 
@@ -158,4 +159,34 @@ func (b *Batch) Cell(s Span) []byte { return b.Text[s.Start:s.End] }
 // of accents make no difference.
 func Key(name string) string {
 	return norm.NFC.String(strings.ToLower(strings.TrimSpace(name)))
+}
+
+// Head returns a copy of the batch's first rows.
+func (b *Batch) Head(rows int) *Batch {
+	head := &Batch{Index: b.Index, Rows: rows, Text: slices.Clone(b.Text), Naming: b.Naming, Origin: b.Origin, Skipped: b.Skipped}
+	for _, c := range b.Columns {
+		cells := rows
+		if !c.Dense() {
+			cells, _ = slices.BinarySearch(c.Rows, uint32(rows))
+		}
+		head.Columns = append(head.Columns, Column{
+			Field: c.Field, Cells: slices.Clone(c.Cells[:cells]),
+			Rows: slices.Clone(c.Rows[:min(cells, len(c.Rows))]), Values: slices.Clone(c.Values[:min(cells, len(c.Values))]),
+		})
+	}
+	head.Pad()
+	return head
+}
+
+// IsASCII reports whether all of the batch's text is.
+func (b *Batch) IsASCII() bool {
+	var all uint64
+	text := b.Text
+	for word := binary.LittleEndian; len(text) >= 32; text = text[32:] {
+		all |= word.Uint64(text) | word.Uint64(text[8:]) | word.Uint64(text[16:]) | word.Uint64(text[24:])
+	}
+	for _, c := range text {
+		all |= uint64(c)
+	}
+	return all&0x8080808080808080 == 0
 }

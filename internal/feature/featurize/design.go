@@ -30,6 +30,7 @@ type Options struct {
 	Pager *spill.Pager
 
 	pipelineOnly bool // no matrix is made
+	noSpikes     bool // only integers that recur have exact values
 }
 
 // Design is a pipeline with its matrix. Slots relates their features.

@@ -33,18 +33,9 @@ func (d *Design) Extract(t *Target, weights []float64, uses func(*feature.Term) 
 		spill.Free(d.options.Pager, own)
 	}
 	importance := d.importance(outputs, weights)
-	moved := map[int]int{}
-	for i, term := range kept {
-		for p := range term.Parts {
-			column := term.Parts[p].Column
-			if _, seen := moved[column]; !seen {
-				moved[column] = len(f.Pipeline.Columns)
-				f.Pipeline.Columns = append(f.Pipeline.Columns, new(*d.Pipeline.Columns[column]))
-			}
-			term.Parts[p].Column = moved[column]
-		}
-		f.Pipeline.Append(term)
-		f.Importance = append(f.Importance, importance[terms[i]]*t.Spread)
+	f.Pipeline.Adopt(d.Pipeline, kept)
+	for _, term := range terms {
+		f.Importance = append(f.Importance, importance[term]*t.Spread)
 	}
 	return f
 }
@@ -90,7 +81,7 @@ func (d *Design) prune(term *termData, t *Target, weights []float64) (*feature.T
 		}
 	}
 	return &feature.Term{
-		Parts: slices.Clone(term.Parts), Keys: term.Keys.Select(ids, nil),
+		Parts: term.Parts, Keys: term.Keys.Select(ids, nil),
 		Coverage: term.coverage(covered), Density: term.total / d.mass,
 	}, values
 }

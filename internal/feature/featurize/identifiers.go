@@ -14,7 +14,7 @@ const manyRows = 100
 
 // dropIdentifiers leaves out the counters and unique ids, unless the user named them or nothing else is left.
 func (s *Schema) dropIdentifiers(ctx context.Context) error {
-	if s.labels.Cells < manyRows {
+	if s.labels.Cells < manyRows || s.spec.FirstRows {
 		return nil
 	}
 	suspect := make([]bool, len(s.Columns))

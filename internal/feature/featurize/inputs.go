@@ -20,6 +20,13 @@ func Inputs(ctx context.Context, s *Schema, style feature.Style, minCount float6
 	return Build(ctx, s, Options{Style: style, MinCount: minCount, pipelineOnly: true})
 }
 
+// Plan is Build for the first rows of a stream. Any later value of a term gets a feature too, so only columns
+// of integers that recur keep their exact values.
+func Plan(ctx context.Context, s *Schema, o Options) (*Design, error) {
+	o.pipelineOnly, o.noSpikes = true, true
+	return Build(ctx, s, o)
+}
+
 // WholePipeline returns the pipeline with what training suggests of each term's coverage and density.
 func (d *Design) WholePipeline() *feature.Pipeline {
 	for _, t := range d.terms {

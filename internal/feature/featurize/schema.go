@@ -142,7 +142,7 @@ func start(ctx context.Context, env Env, set *colstore.Dataset, spec Spec) (*Sch
 		}
 	}
 	for _, i := range wanted {
-		if i != s.LabelColumn && i != s.WeightColumn && spec.isFeature(set.Fields[i]) {
+		if i != s.LabelColumn && i != s.WeightColumn && spec.IsFeature(set.Fields[i]) {
 			s.Columns = append(s.Columns, Column{Index: i})
 		}
 	}

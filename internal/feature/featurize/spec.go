@@ -33,6 +33,8 @@ type Spec struct {
 	SkipBadRows bool
 	// SplitText says that text columns are lists whose cells are the words and runs of words already.
 	SplitText bool
+	// FirstRows says that more rows are to come, among which values that all differ here may recur.
+	FirstRows bool
 	// Prior is an earlier model's pipeline, whose columns keep their kinds.
 	Prior *feature.Pipeline
 	// PreferredPositive is its positive class, which stays so if it is one of two.
@@ -87,18 +89,19 @@ func (s *Spec) Names() []string {
 // Wants reports whether a column may be needed: as a feature, or as the label or weight.
 func (s *Spec) Wants(f table.Field) bool {
 	mayLabel := s.Label == "" && (f.Role == table.Label || named([]string{"label", "c1"}, f.Name))
-	return mayLabel || f.Role == table.Weight || named([]string{s.Label, s.Weight, s.Time, s.Group}, f.Name) || s.isFeature(f)
+	return mayLabel || f.Role == table.Weight || named([]string{s.Label, s.Weight, s.Time, s.Group}, f.Name) || s.IsFeature(f)
 }
 
 // IsGuessedFeature reports whether a column is a feature although the user has not named it as one.
 func (s *Spec) IsGuessedFeature(f table.Field) bool {
-	return s.isFeature(f) && s.Declared(f.Name).Kind == "" && !named(s.Columns, f.Name) && !named(s.Mentioned, f.Name)
+	return s.IsFeature(f) && s.Declared(f.Name).Kind == "" && !named(s.Columns, f.Name) && !named(s.Mentioned, f.Name)
 }
 
 // Spares reports whether a column is of no use.
 func (s *Spec) Spares(name string) bool { return !s.Wants(table.Field{Name: name}) }
 
-func (s *Spec) isFeature(f table.Field) bool {
+// IsFeature reports whether a column is a feature, unless it is the label or the weight.
+func (s *Spec) IsFeature(f table.Field) bool {
 	if len(s.Columns) > 0 {
 		return named(s.Columns, f.Name) && !named(s.Ignore, f.Name)
 	}

@@ -3,13 +3,10 @@ package linear
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"math"
 
 	"github.com/covey-ml/covey/internal/algo/metric"
 	"github.com/covey-ml/covey/internal/config"
-	"github.com/covey-ml/covey/internal/data/table"
-	"github.com/covey-ml/covey/internal/dist/comm"
 	"github.com/covey-ml/covey/internal/feature/holdout"
 	"github.com/covey-ml/covey/internal/learn"
 	"github.com/covey-ml/covey/internal/model"
@@ -20,7 +17,7 @@ import (
 func (t *training) validate(ctx context.Context, c *candidate, warn bool) (err error) {
 	var report metric.Report
 	if t.validation != nil {
-		report, err = t.measureValidation(ctx, c, warn)
+		report, err = t.job.MeasureValidation(ctx, t.env, t.model(c, &c.fits[0].State), t.validation, warn)
 	} else {
 		report, err = t.measureHeldOut(ctx, c, t.splits)
 	}
@@ -58,25 +55,4 @@ func (t *training) measureHeldOut(ctx context.Context, c *candidate, splits []ho
 		metrics.EndFold()
 	}
 	return metrics.Report(), nil
-}
-
-// measureValidation scores the validation data just as eval would.
-func (t *training) measureValidation(ctx context.Context, c *candidate, warn bool) (metric.Report, error) {
-	m := t.model(c, &c.fits[0].State)
-	pass := score.NewPass(t.env, m, t.job.Input.SkipBadRows)
-	mine, err := pass.Measure(ctx, []table.Source{t.validation.Source(t.validation.Columns())}, score.MetricSpec(m))
-	if err != nil {
-		return metric.Report{}, fmt.Errorf("validation data: %w", err)
-	}
-	if warn {
-		if err := pass.Finish(ctx); err != nil {
-			return metric.Report{}, err
-		}
-	}
-	all, err := comm.AllGatherValue(ctx, t.env.Ranks, mine)
-	total := metric.New(score.MetricSpec(m))
-	for _, theirs := range all {
-		total.Merge(theirs)
-	}
-	return total.Report(), err
 }

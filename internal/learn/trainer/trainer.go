@@ -19,6 +19,7 @@ import (
 	"github.com/covey-ml/covey/internal/learn/linear"
 	"github.com/covey-ml/covey/internal/learn/meshnode"
 	"github.com/covey-ml/covey/internal/learn/neural"
+	"github.com/covey-ml/covey/internal/learn/stream"
 	"github.com/covey-ml/covey/internal/learn/trees"
 	"github.com/covey-ml/covey/internal/run"
 	"github.com/covey-ml/covey/internal/score"
@@ -41,6 +42,9 @@ var learners = map[string]learn.Learner{
 func learnerFor(o *config.Values) learn.Learner {
 	if config.Sync.Get(o) == config.Gossip {
 		return meshnode.Learner{}
+	}
+	if config.IsOnline(o) && config.ModelName(o) == config.LinearModel {
+		return stream.Learner{}
 	}
 	return learners[config.ModelName(o)]
 }
@@ -70,7 +74,7 @@ func Train(ctx context.Context, r run.Runtime, job learn.Job) (*learn.Result, er
 	if err := agreeOnFiles(ctx, env.Ranks, job.Options); err != nil {
 		return nil, err
 	}
-	if err := resolve(ctx, &job); err != nil {
+	if err := resolve(ctx, env, &job); err != nil {
 		return nil, err
 	}
 	learner := learnerFor(job.Options)
@@ -90,12 +94,12 @@ func Train(ctx context.Context, r run.Runtime, job learn.Job) (*learn.Result, er
 }
 
 // resolve loads the model of --init, and completes the job's options, input and hints.
-func resolve(ctx context.Context, job *learn.Job) (err error) {
+func resolve(ctx context.Context, env *run.Env, job *learn.Job) (err error) {
 	if err := keepValidationApart(ctx, job); err != nil {
 		return err
 	}
 	if path := config.Init.Get(job.Options); path != "" {
-		job.Prior, err = score.LoadModel(ctx, path)
+		job.Prior, err = score.LoadModelInto(ctx, path, env.Budget.Cells)
 		if err != nil {
 			return err
 		}

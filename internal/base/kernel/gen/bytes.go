@@ -128,3 +128,16 @@ func joinBits() {
 	b.Store(used, b.ReturnIndex(0))
 	b.RET()
 }
+
+func prefetchHomes() {
+	declare("prefetchHomesAVX2", "func(table, keys *uint64, slots uint64, n int)")
+	table, keys := argument("table"), argument("keys")
+	b.Load(b.Param("slots"), reg.RDX)
+	loop(1, func(i reg.Register) {
+		low, home := b.GP64(), b.GP64()
+		b.MULXQ(at(keys, i, 8), low, home)
+		b.ADDQ(home, home)
+		b.PREFETCHT0(at(table, home, 8))
+	})
+	b.RET()
+}

@@ -30,6 +30,7 @@ func exactSet() {
 	find("findAVX2", 6, false)
 	find("findBreaksAVX2", 8, true)
 	hashCells()
+	prefetchHomes()
 	for _, width := range codeWidths {
 		gather(width)
 		for _, next := range codeWidths {

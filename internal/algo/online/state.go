@@ -1,0 +1,76 @@
+package online
+
+import (
+	"iter"
+	"math"
+
+	"github.com/covey-ml/covey/internal/base/kernel"
+)
+
+// Features returns how many features have state.
+func (l *Learner) Features() int { return l.table.count }
+
+// IsFull reports whether so many more features would take the table beyond its memory.
+func (l *Learner) IsFull(more int) bool { return l.table.count+more > capacityOf(l.table.maxHomes) }
+
+// usefulness is the square of a weight in its own deviations, as bits that sort alike. It is about what
+// the loss so far would be higher without the feature.
+func usefulness(s slot) uint32 { return math.Float32bits(s.weight*(s.weight/s.variance)) &^ (1 << 31) }
+
+// Evict removes about the least useful eighth of the features, and returns how many.
+func (l *Learner) Evict() int {
+	const dropped = 15 // bits
+	counts := make([]int, 1<<(31-dropped))
+	for _, s := range l.table.slots {
+		if s.key != 0 {
+			counts[usefulness(s)>>dropped]++
+		}
+	}
+	before, wanted, edge := l.table.count, (l.table.count+7)/8, uint32(0)
+	for ; wanted > counts[edge]; edge++ {
+		wanted -= counts[edge]
+	}
+	share := uint64(wanted<<16/max(1, counts[edge])) + 1 // of those at the edge, chosen by their prints
+	l.table.keep(func(s slot) bool {
+		level := usefulness(s) >> dropped
+		return level > edge || level == edge && s.key>>8&0xffff >= share
+	})
+	return before - l.table.count
+}
+
+// Blocks yields the features' state, in an order that does not depend on the size of the table. A block is valid
+// until the next.
+func (l *Learner) Blocks() iter.Seq[[]byte] {
+	const slotsInBlock = 1 << 16
+	return func(yield func([]byte) bool) {
+		for block := range l.table.sorted(slotsInBlock) {
+			if !yield(kernel.View[byte](block)) {
+				return
+			}
+		}
+	}
+}
+
+// Clear frees the table, and makes a new one with room for so many features.
+func (l *Learner) Clear(features int) {
+	l.table = table{maxHomes: l.table.maxHomes}
+	l.table.reserve(features + 1)
+}
+
+// Restore adds what Blocks yielded, for which Clear has made room. It reports whether the block is valid.
+func (l *Learner) Restore(block []byte) bool {
+	slots := kernel.View[slot](block)
+	if len(block)%SlotSize != 0 || l.table.count+len(slots) > capacityOf(l.table.homes) {
+		return false
+	}
+	for _, s := range slots {
+		i := l.table.find(Print(s.key | named))
+		finite := s.variance > 0 && s.variance <= math.MaxFloat32 && math.Abs(float64(s.weight)) <= math.MaxFloat32
+		if !finite || s.key&named == 0 || l.table.slots[i].key != 0 {
+			return false
+		}
+		l.table.put(i, s)
+		l.table.count++
+	}
+	return true
+}
