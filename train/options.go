@@ -85,11 +85,13 @@ type Options struct {
 	Holdout, Time, Group string
 	// HalfLife, such as "30d", is the age at which a row weighs half as much as the latest.
 	HalfLife string
-	// Init is a model file to start from. For a linear model it only speeds convergence: the new
-	// one learns the rows passed now and no others. A net is trained further, and trees get more.
+	// Init is a model file to start from. For an exact solver it only speeds convergence: the new
+	// one learns the rows passed now and no others. The online solver and a net go on, and trees get more.
 	Init string
 	// Checkpoint is a folder that gets a model for each iteration or epoch.
 	Checkpoint string
+	// CheckpointRows is how many rows the online solver learns between checkpoints.
+	CheckpointRows int
 	// Resume continues from Checkpoint, to the same result.
 	Resume bool
 

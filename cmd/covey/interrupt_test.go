@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/covey-ml/covey/internal/testenv"
@@ -39,4 +40,24 @@ func TestInterruptLeavesACheckpoint(t *testing.T) {
 	longer := fmt.Sprint(train, len(done)+5)
 	j = startLine(t, folder, "covey train %s -o m --checkpoint saved --resume", longer)
 	j.want(0, fmt.Sprintf("after %d iterations", len(done))).wantModelOf(longer)
+}
+
+func TestInterruptSavesWhatWasLearnedFromAPipe(t *testing.T) {
+	t.Parallel()
+	folder := jobFolder(t)
+	testenv.Must(t, syscall.Mkfifo(filepath.Join(folder, "pipe"), 0o600))
+	for _, saved := range []string{"m.covey", "m.last-good.covey"} { // the first is then a model to keep
+		j := startLine(t, folder, "covey train pipe --solver online --checkpoint at-%s --checkpoint-rows 20000 -o m.covey", saved)
+		pipe, err := os.OpenFile(filepath.Join(folder, "pipe"), os.O_WRONLY, 0)
+		testenv.Must(t, err)
+		for _, v := range visits(100_000, rand.New(rand.NewPCG(1, 0))) {
+			_, err := pipe.WriteString(visitRow("vw", v) + "\n")
+			testenv.Must(t, err)
+		}
+		j.untilFile("at-" + saved + "/latest.covey")
+		testenv.Must(t, j.cmd.Process.Signal(os.Interrupt))
+		j.want(1, "rows is in "+saved)
+		testenv.Must(t, pipe.Close())
+		startLine(t, folder, "covey inspect %s", saved).want(0, "")
+	}
 }

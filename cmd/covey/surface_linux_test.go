@@ -30,6 +30,7 @@ predict huber.covey clicks.csv
 train clicks.csv --label clicked --l2 1,2 --cost fn=5 --class-weight 0=2 -o costs.covey
 train clicks.csv --label clicked --group site -o groups.covey
 train users.csv --label y -o users.covey
+train clicks.csv --label clicked --solver online -o online.covey
 eval costs.covey clicks.csv --by device
 eval two.covey clicks.csv --group site
 eval huber.covey clicks.csv

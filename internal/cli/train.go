@@ -42,7 +42,8 @@ func (a *app) trainCommand() *cobra.Command {
 		Long: `Train a sparse linear model, or with --model or --layers a neural net.
 
 A linear model minimises Σ weight·loss + l1·‖w‖₁ + ½·l2·‖w‖². Without --l1 or --l2 the penalty is
-chosen by validation. Every guess is printed with the flag that overrides it.`,
+chosen by validation. --solver online learns in one pass, and remembers under --init.
+Every guess is printed with the flag that overrides it.`,
 		Example: `  covey train clicks.csv --label clicked -o clicks.covey
   covey train day*.tsv.gz --l1 2,5,10 --cross auto --validate today.tsv -o clicks.covey
   covey train train-images-idx3-ubyte.gz --model cnn --epochs 5 -o images.covey
@@ -155,11 +156,10 @@ func (a *app) trainRank(ctx context.Context, r run.Runtime, t *trainCall) error 
 	return a.presentTrained(ctx, r, trained, t)
 }
 
-// savePartial saves what an interrupted job has learned. The model of --init is never replaced by that, or
-// running the job again would learn those rows twice.
+// savePartial saves what an interrupted job has learned. That never replaces a model, which may be of all rows.
 func (a *app) savePartial(ctx context.Context, r run.Runtime, t *trainCall, partial *learn.Result) {
 	path := t.output
-	if start := config.Init.Get(a.options); start != "" && outputs.SamePlace(start, path) {
+	if r.Files.Kind(ctx, path) == container.Model {
 		path = t.job.LastGood
 	}
 	if err := r.Files.Write(ctx, path, partial.Model.Write); err != nil {

@@ -190,6 +190,10 @@ var (
 	Solver = declare(LinearGroup, solver.Newton, Option{
 		Name: "solver", Help: "the `SOLVER`", Choices: names(solver.Newton, solver.Boost, solver.Boom, Online), For: linear,
 		Inherit: func(m *model.Model, _ *Values) any { return only(m.Training.Solver == string(Online), Online) },
+		Rule: func(o *Values, value any) string {
+			name := ModelName(o)
+			return when(value == Online && name != "" && name != LinearModel, "--solver online is for --model linear; drop one of them")
+		},
 	})
 	Iterations = declare(LinearGroup, 1000, Option{
 		Name: "iterations", Help: "stop after `N` iterations at most", For: linear, Range: count, Checkpoint: MayChange,

@@ -12,23 +12,32 @@ import (
 func (r *Pipeline) CategoryKeys(column int, b *table.Batch, cells []table.Span, values kernel.Values[float64]) {
 	r.index() // which matches spellings
 	c := r.Columns[column]
-	l := lane{loose: true, cased: c.Boolean || c.spellings != nil && c.spellings().keys.Len() > 0}
+	l, respelled := lane{loose: true, cased: c.Boolean}, c.Boolean
+	if c.spellings != nil {
+		keys := &c.spellings().keys
+		l.cased, respelled = c.Boolean || keys.HasCapitals(), c.Boolean || keys.Len() > 0
+	}
+	var recent [64]struct{ cell, key table.Span }
 	buffer := make([]byte, 0, 64)
 	for i, cell := range cells {
 		word, ok := wordAt(b.Text, cell)
 		size := int(cell.End - cell.Start)
-		if ok && (size == 0 || isOwnKey(word) && (!l.mayRespell(word) || !l.cased && isOwnNumeral(word, size))) {
+		if ok && (size == 0 || isOwnKey(word) && (!l.mayRespell(word) || !respelled && isOwnNumeral(word, size))) {
 			continue
 		}
-		v := Value{Number: values.At(i)}
-		var key []byte
-		if present, _ := c.Parse(b.Cell(cell), &v); present { // categories have no faults
-			key = c.categoryKey(v.Text, buffer)
+		text, known := b.Cell(cell), &recent[kernel.Scramble(word+uint64(size))%uint64(len(recent))]
+		if table.IsTyped(text) || !bytes.Equal(b.Cell(known.cell), text) {
+			v := Value{Number: values.At(i)}
+			var key []byte
+			if present, _ := c.Parse(text, &v); present { // categories have no faults
+				key = c.categoryKey(v.Text, buffer)
+			}
+			if known.cell, known.key = cell, cell; !bytes.Equal(key, text) {
+				known.key = b.AddText(key)
+				b.Pad()
+			}
 		}
-		if !bytes.Equal(key, b.Cell(cell)) {
-			cells[i] = b.AddText(key)
-			b.Pad()
-		}
+		cells[i] = known.key
 	}
 }
 

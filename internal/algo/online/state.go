@@ -1,7 +1,6 @@
 package online
 
 import (
-	"iter"
 	"math"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
@@ -38,26 +37,16 @@ func (l *Learner) Evict() int {
 	return before - l.table.count
 }
 
-// Blocks yields the features' state, in an order that does not depend on the size of the table. A block is valid
-// until the next.
-func (l *Learner) Blocks() iter.Seq[[]byte] {
-	const slotsInBlock = 1 << 16
-	return func(yield func([]byte) bool) {
-		for block := range l.table.sorted(slotsInBlock) {
-			if !yield(kernel.View[byte](block)) {
-				return
-			}
-		}
-	}
-}
+// Size returns the bytes of the table.
+func (l *Learner) Size() int64 { return SlotSize * int64(len(l.table.slots)) }
 
-// Clear frees the table, and makes a new one with room for so many features.
-func (l *Learner) Clear(features int) {
-	l.table = table{maxHomes: l.table.maxHomes}
-	l.table.reserve(features + 1)
-}
+// Drain takes the features' state out of the learner, in an order that does not depend on the size of the table.
+func (l *Learner) Drain() []byte { return kernel.View[byte](l.table.drain()) }
 
-// Restore adds what Blocks yielded, for which Clear has made room. It reports whether the block is valid.
+// Reserve makes room for so many more features.
+func (l *Learner) Reserve(features int) { l.table.reserve(features + 1) }
+
+// Restore adds a part of what Drain returned, for which Reserve has made room. It reports whether the block is valid.
 func (l *Learner) Restore(block []byte) bool {
 	slots := kernel.View[slot](block)
 	if len(block)%SlotSize != 0 || l.table.count+len(slots) > capacityOf(l.table.homes) {

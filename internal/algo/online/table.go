@@ -1,7 +1,6 @@
 package online
 
 import (
-	"iter"
 	"math/bits"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
@@ -52,19 +51,20 @@ func (t *table) put(i int, s slot) {
 
 func (t *table) insert(s slot) { t.put(t.find(Print(s.key|named)), s) }
 
-// reserve makes room for n more features. The sizes halve down from maxHomes, so that the last growth
-// takes no more than half as much again.
+// reserve makes room for n more features. The last growth is from half of maxHomes or less.
 func (t *table) reserve(n int) {
-	if t.count+n <= capacityOf(t.homes) {
-		return
+	if t.count+n > capacityOf(t.homes) {
+		t.grow(t.count + n)
 	}
+}
+
+func (t *table) grow(features int) {
 	const smallest, overrun = 1 << 12, 1 << 10
-	homes := max(t.maxHomes, smallest)
-	for capacityOf(homes) < t.count+n {
-		homes += homes / 8
-	}
-	for homes/2 >= smallest && capacityOf(homes/2) >= t.count+n {
-		homes /= 2
+	homes := uint64(smallest)
+	for capacityOf(homes) < features {
+		if homes *= 2; homes > t.maxHomes/2 && capacityOf(t.maxHomes) >= features {
+			homes = t.maxHomes
+		}
 	}
 	old := t.slots
 	t.slots, t.homes = kernel.MakeTable[slot](int(homes) + overrun)[:homes+1], homes
@@ -90,28 +90,19 @@ func (t *table) keep(test func(s slot) bool) {
 	}
 }
 
-// sorted yields the slots in the order of their prints, in blocks of a size that are valid until the next.
-func (t *table) sorted(size int) iter.Seq[[]slot] {
-	return func(yield func([]slot) bool) {
-		block := make([]slot, 0, min(size, t.count)+1)
-		for _, s := range t.slots {
-			if s.key != 0 {
-				i := len(block)
-				for block = append(block, s); i > 0 && block[i-1].key > s.key; i-- {
-					block[i] = block[i-1]
-				}
-				block[i] = s
-				continue
-			}
-			for len(block) >= size { // no slot after a free one sorts before it
-				if !yield(block[:size]) {
-					return
-				}
-				block = block[:copy(block, block[size:])]
-			}
-		}
-		if len(block) > 0 {
-			yield(block)
-		}
+// drain returns the slots in the order of their prints, in the table's own memory, and leaves it without any.
+func (t *table) drain() []slot {
+	slots, n := t.slots, 0
+	for _, s := range slots {
+		slots[n] = s
+		n += int((s.key | -s.key) >> 63)
 	}
+	for i, s := range slots[:n] {
+		for ; i > 0 && slots[i-1].key > s.key; i-- {
+			slots[i] = slots[i-1]
+		}
+		slots[i] = s
+	}
+	*t = table{maxHomes: t.maxHomes}
+	return slots[:n]
 }

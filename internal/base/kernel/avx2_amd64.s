@@ -236,6 +236,68 @@ loop:
 	JLT        loop
 	RET
 
+// func fingerprintAVX2(dst *uint64, text *byte, cells *uint32, seed uint64, low uint64, n int)
+// Requires: BMI2, CMOV
+TEXT ·fingerprintAVX2(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ text+8(FP), CX
+	MOVQ cells+16(FP), DX
+	MOVQ seed+24(FP), BX
+	MOVQ low+32(FP), SI
+	MOVQ $0x9e3779b97f4a7c15, DI
+	MOVQ n+40(FP), R13
+	XORQ R14, R14
+
+loop:
+	MOVL    (DX)(R14*8), R8
+	MOVL    4(DX)(R14*8), R9
+	LEAQ    -8(R9), R10
+	SUBQ    R8, R9
+	MOVQ    R9, R11
+	IMULQ   DI, R11
+	ADDQ    BX, R11
+	MOVL    $0x00000008, R12
+	CMPQ    R9, R12
+	CMOVQLT R8, R10
+	CMOVQGT R12, R9
+	SHLQ    $0x03, R9
+	BZHIQ   R9, (CX)(R8*1), R12
+	XORQ    R12, R11
+	IMULQ   DI, R11
+	MOVQ    R11, R12
+	SHRQ    $0x20, R12
+	XORQ    R12, R11
+
+next:
+	ADDQ  $0x08, R8
+	CMPQ  R8, R10
+	JLT   middle
+	BZHIQ R9, (CX)(R10*1), R12
+	XORQ  R12, R11
+	IMULQ DI, R11
+	MOVQ  R11, R8
+	SHRQ  $0x20, R8
+	XORQ  R8, R11
+	IMULQ DI, R11
+	MOVQ  R11, R8
+	SHRQ  $0x20, R8
+	XORQ  R8, R11
+	ANDQ  $-256, R11
+	ORQ   SI, R11
+	MOVQ  R11, (AX)(R14*8)
+	ADDQ  $0x00000001, R14
+	CMPQ  R14, R13
+	JLT   loop
+	RET
+
+middle:
+	XORQ  (CX)(R8*1), R11
+	IMULQ DI, R11
+	MOVQ  R11, R12
+	SHRQ  $0x20, R12
+	XORQ  R12, R11
+	JMP   next
+
 // func gather16AVX2(dst *float32, table *float32, codes *byte, n int)
 // Requires: AVX, MMX+
 TEXT ·gather16AVX2(SB), NOSPLIT, $0-32

@@ -29,3 +29,4 @@ func joinBitsAVX2(*uint32, *byte, *byte, *[256][2]uint32, int) uint64           
 func narrow8AVX2(*byte, *uint32, int)                                                 {}
 func narrow16AVX2(*byte, *uint32, int)                                                {}
 func prefetchHomesAVX2(_, _ *uint64, _ uint64, _ int)                                 {}
+func fingerprintAVX2(_ *uint64, _ *byte, _ *uint32, _, _ uint64, _ int)               {}

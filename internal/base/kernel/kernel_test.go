@@ -269,3 +269,20 @@ func TestNarrowKeepsEveryNumber(t *testing.T) {
 		}
 	})
 }
+
+func TestFingerprintCellsMatchesGo(t *testing.T) {
+	eachShape(func(rng *rand.Rand, n, _ int) {
+		f, text := Fingerprinter{rng.Uint64(), 0x7f}, View[byte](floats(rng, 40, 0, 1))[:100]
+		cells, got := make([][2]uint32, n), make([]uint64, n)
+		for i := range cells {
+			end := rng.IntN(len(text) + 1)
+			cells[i] = [2]uint32{uint32(max(0, end-rng.IntN(1+rng.IntN(40)))), uint32(end)}
+		}
+		f.Cells(got, text, cells)
+		for i, c := range cells {
+			if want := f.Of(text[c[0]:c[1]:c[1]]); got[i] != want {
+				t.Fatalf("cell %v: got %x, want %x", c, got[i], want)
+			}
+		}
+	})
+}

@@ -177,6 +177,9 @@ func (p *Pool) Close() {
 	p.files = nil
 }
 
+// Hold returns a blob of data itself, which belongs to no pool.
+func Hold(data []byte) Blob { return Blob{data: data, size: len(data)} }
+
 // Len returns the blob's size.
 func (b Blob) Len() int { return b.size }
 

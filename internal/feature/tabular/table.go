@@ -243,7 +243,7 @@ func (t *Table) findKeys(term *Term, l *featurize.Levels) []uint32 {
 			return bytes.Compare(index.At(int(a)), index.At(int(b)))
 		})
 	}
-	term.Keys = index.Select(kept)
+	term.Keys = index.Select(kept, nil)
 	renumber := t.keep(term, kept, rows)
 	for level, id := range codeOf {
 		codeOf[level] = renumber[id]

@@ -18,7 +18,10 @@ import (
 )
 
 // A checkpoint is the model of the rows so far, with the run's progress in its state. Resuming reads those rows
-// again, to see that they are the same, and learns from the next. The folder's state file only names the job.
+// again, to see that they are the same, and learns from the next. The folder's state file has the latest
+// rows, for the metrics:
+//
+//	rows of the run | rows learned | their scores, labels and weights
 
 const checkpointName, checkpointStage = "latest.covey", "online"
 
@@ -46,13 +49,16 @@ func (t *training) openCheckpoints(ctx context.Context) (*model.Model, error) {
 	if err := dir.Open(ctx, job.Options(config.Bins, config.Ngrams, config.MinCount, config.Cross)); err != nil {
 		return nil, err
 	}
-	started := false
-	err := dir.Restore(ctx, checkpointStage, func(*container.Reader, *container.Decoder) error {
-		started = true
-		return nil
+	rows := 0
+	err := dir.Restore(ctx, checkpointStage, func(_ *container.Reader, d *container.Decoder) error {
+		rows, t.latest.added = d.Int(math.MaxInt), d.Int(math.MaxInt)
+		t.latest.rows = kernel.View[scored](d.Floats())
+		d.Require(len(t.latest.rows) == min(t.latest.added, maxLatest))
+		return d.Err()
 	})
 	path := vfs.Join(config.Checkpoint.Get(o), checkpointName)
-	if err != nil || !started || t.env.Files.Kind(ctx, path) != container.Model {
+	if err != nil || rows == 0 || t.env.Files.Kind(ctx, path) != container.Model {
+		t.latest = latest{}
 		return nil, err
 	}
 	m, err := score.LoadModelInto(ctx, path, t.env.Budget.Cells)
@@ -62,6 +68,9 @@ func (t *training) openCheckpoints(ctx context.Context) (*model.Model, error) {
 	var saved setup
 	if m.State == nil || json.Unmarshal(m.State.Header, &saved) != nil || saved.Run == nil || saved.Run.Rows <= 0 {
 		return nil, fmt.Errorf("%s: %w", path, container.ErrDamaged)
+	}
+	if saved.Run.Rows != int64(rows) { // the job ended between the two files
+		t.latest = latest{}
 	}
 	t.checkpoints.target = saved.Run
 	t.env.Notef("resuming after %s", plural.Count(saved.Run.Rows, "row"))
@@ -115,17 +124,15 @@ func (t *training) rowsToCheckpoint() int64 {
 
 func (t *training) checkpoint(ctx context.Context) error {
 	features := t.learner.Features()
-	m, err := t.snapshot(false)
+	m, err := t.snapshot()
 	if err != nil {
 		return err
 	}
 	defer t.statePool.Close()
 	t.checkpoints.saved, t.checkpoints.features = t.Rows, features
 	blocks := m.State.Blocks
-	if err = t.saveCheckpoint(ctx, m); t.learner.Features() < features {
-		err = cmp.Or(t.refill(blocks, features), err)
-	}
-	return err
+	err = t.saveCheckpoint(ctx, m)
+	return cmp.Or(t.refill(blocks, features), err)
 }
 
 // saveCheckpoint saves a snapshot, if there is a folder for it.
@@ -141,7 +148,12 @@ func (t *training) saveCheckpoint(ctx context.Context, m *model.Model) error {
 	if m.State.Header, err = json.Marshal(marked); err != nil {
 		return err
 	}
-	if err := dir.Save(ctx, checkpointStage, func(*container.Writer, *container.Encoder) {}); err != nil {
+	err = dir.Save(ctx, checkpointStage, func(_ *container.Writer, e *container.Encoder) {
+		e.Int(int(t.Rows))
+		e.Int(t.latest.added)
+		e.Floats(kernel.View[float64](t.latest.rows))
+	})
+	if err != nil {
 		return err
 	}
 	return dir.SaveModel(ctx, checkpointName, m.Write)

@@ -33,6 +33,7 @@ type encoder struct {
 	isASCII     func() bool
 	memo        keyMemo
 	prints      []online.Print
+	values      []float32
 	next        []uint32
 }
 
@@ -226,7 +227,7 @@ func (e *encoder) dropFaults() error {
 
 // arrange lays the runs' keys out by row.
 func (e *encoder) arrange() {
-	slices.SortFunc(e.runs, func(a, b *keyRun) int { return cmp.Compare(a.term.Seed(), b.term.Seed()) })
+	slices.SortFunc(e.runs, func(a, b *keyRun) int { return cmp.Compare(a.term.Seed, b.term.Seed) })
 	e.batch.Pad()
 	e.Starts = append(e.Starts[:0], make([]uint32, e.batch.Rows+1)...)
 	total, valued := 0, false
@@ -251,24 +252,35 @@ func (e *encoder) arrange() {
 		return
 	}
 	e.origins, e.next = slices.Grow(e.origins, total)[:total], append(e.next[:0], e.Starts...)
-	if valued {
-		e.Values = slices.Grow(e.Values, total)[:total]
-	}
 	for _, r := range e.runs {
 		e.scatter(r)
+	}
+	if valued {
+		e.gatherValues()
+	}
+}
+
+func (e *encoder) gatherValues() {
+	e.values = e.values[:0]
+	for _, r := range e.runs {
+		for i := range r.keys {
+			e.values = append(e.values, float32(r.values.At(i)))
+		}
+	}
+	for _, place := range e.origins {
+		e.Values = append(e.Values, e.values[place])
 	}
 }
 
 func (e *encoder) scatter(r *keyRun) {
 	e.prints = slices.Grow(e.prints[:0], len(r.keys))[:len(r.keys)]
 	r.print(e.prints, e.batch)
-	next, prints, origins, values, own := e.next, e.Prints, e.origins, e.Values, e.prints[:len(r.rows)]
+	next, prints, origins, own, first := e.next, e.Prints, e.origins[:len(e.Prints)], e.prints[:len(r.rows)], r.first
 	for i, row := range r.rows {
 		at := next[row]
-		next[row], prints[at], origins[at] = at+1, own[i], r.first+uint32(i)
-		if len(values) > 0 {
-			values[at] = float32(r.values.At(i))
-		}
+		next[row] = at + 1
+		prints[at] = own[i]
+		origins[at] = first + uint32(i)
 	}
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"slices"
 	"sync"
 
 	"github.com/covey-ml/covey/internal/data/colstore"
@@ -55,10 +56,14 @@ func (in *input) readAhead(ctx context.Context, rows int) error {
 func (in *input) first(rows int) table.Source {
 	s := new(batches)
 	for _, b := range in.head {
-		if rows > 0 {
-			s.rest = append(s.rest, b.Head(min(rows, b.Rows)))
+		if rows <= 0 {
+			break
 		}
-		rows -= b.Rows
+		own := b.Head(min(rows, b.Rows))
+		if own.Naming == table.ByKey { // a key of later rows is no column yet
+			own.Columns = slices.DeleteFunc(own.Columns, func(c table.Column) bool { return len(c.Cells) == 0 })
+		}
+		s.rest, rows = append(s.rest, own), rows-b.Rows
 	}
 	return s
 }

@@ -71,7 +71,7 @@ func (r *keyRun) between(fromRow, toRow int) (from, to int) {
 }
 
 func (r *keyRun) print(dst []online.Print, b *table.Batch) {
-	r.term.PrintAll(dst, b.Text, kernel.View[[2]uint32](r.keys))
+	r.term.Cells(kernel.View[uint64](dst), b.Text, kernel.View[[2]uint32](r.keys))
 }
 
 // addColumn makes the keys of a column's terms that are not row-wise.

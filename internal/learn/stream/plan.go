@@ -45,6 +45,7 @@ type plan struct {
 	mu      sync.Mutex
 	columns map[string]*column // by table.Key
 	termsOf map[*feature.Pipeline][]*term
+	met     []string // the names that column was asked about
 }
 
 func newPlan(pipeline *feature.Pipeline, spec featurize.Spec, style feature.Style) *plan {
@@ -96,11 +97,11 @@ func (p *plan) admit(pipeline *feature.Pipeline) {
 
 // column returns the feature column of a field, or nil if it is none. It is safe for concurrent use.
 func (p *plan) column(f table.Field) (*column, error) {
-	if !p.spec.IsFeature(f) {
-		return nil, nil
-	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	if p.met = append(p.met, f.Name); !p.spec.IsFeature(f) {
+		return nil, nil
+	}
 	if p.columns[table.Key(f.Name)] == nil {
 		pipeline := p.planLate(f)
 		if err := pipeline.Columns[0].Prepare(); err != nil {

@@ -14,8 +14,8 @@ import (
 	"github.com/covey-ml/covey/internal/model"
 )
 
-// snapshot returns the model of the rows so far. After the last one the learner has no features.
-func (t *training) snapshot(last bool) (*model.Model, error) {
+// snapshot returns the model of the rows so far. The learner then has no features, until it is refilled.
+func (t *training) snapshot() (*model.Model, error) {
 	s, base := &t.setup, t.base
 	m := &model.Model{
 		Label: base.Label, Loss: base.Loss, Threshold: base.Threshold, Training: base.Training,
@@ -44,22 +44,28 @@ func (t *training) snapshot(last bool) (*model.Model, error) {
 	if m.State.Header, err = json.Marshal(s); err != nil {
 		return nil, errors.New("the loss is too large to compute; rescale the label or the weights")
 	}
-	t.statePool = spill.NewPool(t.env.Memory / 16)
-	for block := range t.learner.Blocks() {
-		blob, err := t.statePool.Put(block)
-		if err != nil {
-			return nil, err
-		}
-		m.State.Blocks = append(m.State.Blocks, blob)
-	}
-	if last || t.isTight() {
-		t.learner.Clear(0)
+	if m.State.Blocks, err = t.drain(); err != nil {
+		return nil, err
 	}
 	return m, t.addKeys(m.Pipeline)
 }
 
-// isTight reports whether the table must make room while a model is written.
-func (t *training) isTight() bool { return t.names.modelSize() > t.tableMemory()/2 }
+// drain takes the features' state out of the learner. Where memory is short it goes to disk.
+func (t *training) drain() (blocks []spill.Blob, err error) {
+	const blockSize = online.SlotSize << 16
+	short := t.learner.Size()+t.names.modelSize() > t.tableMemory()/2
+	t.statePool = spill.NewPool(0)
+	for data := range slices.Chunk(t.learner.Drain(), blockSize) {
+		block := spill.Hold(data)
+		if short {
+			if block, err = t.statePool.Put(data); err != nil {
+				return nil, err
+			}
+		}
+		blocks = append(blocks, block)
+	}
+	return blocks, nil
+}
 
 // weights returns those of the named features, numbered as in a pipeline.
 func (t *training) weights(p *feature.Pipeline, features int) ([]float64, error) {
@@ -89,7 +95,7 @@ func (t *training) addKeys(p *feature.Pipeline) error {
 
 // refill gives the learner the features of a state.
 func (t *training) refill(blocks []spill.Blob, features int) error {
-	t.learner.Clear(features)
+	t.learner.Reserve(features)
 	var buffer []byte
 	for _, block := range blocks {
 		data, err := block.Bytes(&buffer)

@@ -12,6 +12,7 @@ import (
 	"github.com/covey-ml/covey/internal/algo/task"
 	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/config"
+	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/data/ingest"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature"
@@ -106,7 +107,7 @@ func (t *training) planFrom(ctx context.Context, env featurize.Env, spec featuri
 	if set.Reading, err = t.input.reading(); err != nil {
 		return 0, err
 	}
-	schema, err := featurize.InferSchema(ctx, env, set, spec)
+	schema, err := featurize.InferSchema(ctx, env, set, withoutLate(spec, set))
 	if err != nil {
 		return 0, err
 	}
@@ -135,6 +136,17 @@ func (t *training) planFrom(ctx context.Context, env featurize.Env, spec featuri
 		return math.Inf(1), err
 	}
 	return target.Variance * float64(d.Live), err
+}
+
+// withoutLate returns a spec that says nothing of the keys that some first rows lack.
+func withoutLate(spec featurize.Spec, first *colstore.Dataset) featurize.Spec {
+	isLate := func(name string) bool { return first.Naming == table.ByKey && first.Column(name) < 0 }
+	spec.Ignore = slices.DeleteFunc(slices.Clone(spec.Ignore), isLate)
+	spec.Kinds = slices.DeleteFunc(slices.Clone(spec.Kinds), func(d featurize.Declared) bool { return isLate(d.Name) })
+	if early := slices.DeleteFunc(slices.Clone(spec.Columns), isLate); len(early) > 0 {
+		spec.Columns = early
+	}
+	return spec
 }
 
 func (t *training) minCount() int { return cmp.Or(config.MinCount.Get(t.options), 2) }

@@ -110,6 +110,12 @@ func (Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Re
 		return nil, err
 	}
 	solving := time.Since(start)
+	known := append(t.plan.met, t.base.Label.Name, t.base.Layout.Weight)
+	for _, name := range new(config.Spec(t.options)).Names() {
+		if !ingest.HasName(known, name) {
+			env.Warnf("a flag names the column %s, which no row has", table.Quote(name))
+		}
+	}
 	result, err := t.finish(ctx)
 	if err != nil {
 		return nil, err
@@ -172,7 +178,7 @@ func (t *training) finish(ctx context.Context) (*learn.Result, error) {
 		t.env.Warnf("evicted the %s that were least useful, to stay within %s; raise --memory to keep them",
 			plural.Count(t.Evicted, "feature"), memory.Format(t.env.Memory))
 	}
-	m, err := t.snapshot(true)
+	m, err := t.snapshot()
 	if err != nil {
 		return nil, err
 	}

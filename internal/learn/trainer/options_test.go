@@ -22,6 +22,7 @@ type variation struct {
 	value   string
 	needs   flags
 	keeps   bool // a model passes it on through --init
+	drops   bool // it passes on another value, and not this one
 	perNode bool // the nodes of a mesh may differ in it
 	resumes bool // a job may resume with another value, to another result
 }
@@ -38,7 +39,7 @@ func variations(t *testing.T, in ingest.Input) map[string]variation {
 		"timezone": {value: "Asia/Tokyo", needs: "date=day=unix", keeps: true},
 		"bins":     {keeps: true}, "ngrams": {value: "1", keeps: true}, "min-count": {value: "30", keeps: true},
 		"l1": {value: "0.5", keeps: true}, "l2": {value: "7", keeps: true}, "no-intercept": {keeps: true},
-		"solver": {needs: "l1=1 l2="}, "model": {value: "mlp", needs: "l2=", keeps: true},
+		"solver": {needs: "l1=1 l2=", drops: true}, "model": {value: "mlp", needs: "l2=", keeps: true},
 		"leaves": {value: "3", keeps: true}, "factors": {value: "3", needs: "model=fm", keeps: true},
 		"layers": {value: "3,tanh", keeps: true}, "optimizer": {value: "adagrad", keeps: true},
 		"rate": {value: "0.03", keeps: true}, "batch": {keeps: true}, "momentum": {value: "0.5", needs: "optimizer=sgd"},
@@ -55,8 +56,9 @@ func variations(t *testing.T, in ingest.Input) map[string]variation {
 		"target-accuracy": {value: "0.9", needs: gossip}, "check-every": {needs: gossip + " target-accuracy=0.9"},
 
 		"checkpoint": {value: t.TempDir(), perNode: true}, "keep-models": {value: "kept"},
-		"resume":       {needs: flags("checkpoint=" + t.TempDir()), perNode: true},
-		"input-format": {value: "csv", perNode: true}, "header": {perNode: true}, "no-header": {value: "false", perNode: true},
+		"checkpoint-rows": {value: "50", needs: flags("solver=online checkpoint=" + t.TempDir()), perNode: true},
+		"resume":          {needs: flags("checkpoint=" + t.TempDir()), perNode: true},
+		"input-format":    {value: "csv", perNode: true}, "header": {perNode: true}, "no-header": {value: "false", perNode: true},
 		"delimiter": {value: ",", perNode: true}, "decimal": {value: "point", perNode: true},
 		"encoding": {value: "latin1", perNode: true}, "sheet": {value: "2", perNode: true}, "skip-bad-rows": {perNode: true},
 		"image-size": {value: "8"},
@@ -130,7 +132,7 @@ func TestEveryOptionReachesCheckpointsInitAndMeshes(t *testing.T) {
 				if option != config.Checkpoint.Option && !v.resumes {
 					checkResume(t, fit, base, change, want)
 				}
-				if v.keeps || option.Inherit != nil {
+				if v.keeps || option.Inherit != nil && !v.drops {
 					checkInherited(t, fit, base, change, want)
 				}
 			}

@@ -62,15 +62,7 @@ func hashCells() {
 	declare("hashCellsAVX2", "func(keys, homes *uint64, text *byte, cells *uint32, table *byte, salt, shift uint64, n int)")
 	keys, homes, text, cells := argument("keys"), argument("homes"), argument("text"), argument("cells")
 	table, salt, shift := argument("table"), argument("salt"), argument("shift")
-	odd := b.GP64()
-	b.MOVQ(op.U64(0x9e3779b97f4a7c15), odd)
-	mix := func(x reg.GPVirtual) {
-		high := b.GP64()
-		b.IMULQ(odd, x)
-		b.MOVQ(x, high)
-		b.SHRQ(op.U8(32), high)
-		b.XORQ(high, x)
-	}
+	odd, mix := mixer()
 	start, size, key := b.GP64(), b.GP64(), b.GP64()
 	loop(1, func(i reg.Register) {
 		b.MOVL(at(cells, i, 8), start.As32())
@@ -140,4 +132,59 @@ func prefetchHomes() {
 		b.PREFETCHT0(at(table, home, 8))
 	})
 	b.RET()
+}
+
+// fingerprint is scalar; it is in assembly to treat all strings of up to two words without a branch.
+func fingerprint() {
+	declare("fingerprintAVX2", "func(dst *uint64, text *byte, cells *uint32, seed, low uint64, n int)")
+	dst, text, cells, seed, low := argument("dst"), argument("text"), argument("cells"), argument("seed"), argument("low")
+	odd, mix := mixer()
+	start, size, last, state, word := b.GP64(), b.GP64(), b.GP64(), b.GP64(), b.GP64()
+	loop(1, func(i reg.Register) {
+		b.MOVL(at(cells, i, 8), start.As32())
+		b.MOVL(at(cells, i, 8).Offset(4), size.As32())
+		b.LEAQ(op.Mem{Base: size, Disp: -8}, last)
+		b.SUBQ(start, size)
+		b.MOVQ(size, state)
+		b.IMULQ(odd, state)
+		b.ADDQ(seed, state)
+		b.MOVL(op.U32(8), word.As32())
+		b.CMPQ(size, word)
+		b.CMOVQLT(start, last)
+		b.CMOVQGT(word, size)
+		b.SHLQ(op.U8(3), size) // the bits of a word that belong to the string
+		b.BZHIQ(size, at(text, start, 1), word)
+		b.XORQ(word, state)
+		mix(state)
+		b.Label("next")
+		b.ADDQ(op.U8(8), start)
+		b.CMPQ(start, last)
+		b.JLT(op.LabelRef("middle"))
+		b.BZHIQ(size, at(text, last, 1), word)
+		b.XORQ(word, state)
+		mix(state)
+		mix(state)
+		b.ANDQ(op.I32(-256), state)
+		b.ORQ(low, state)
+		b.MOVQ(state, at(dst, i, 8))
+	})
+	b.RET()
+
+	b.Label("middle")
+	b.XORQ(at(text, start, 1), state)
+	mix(state)
+	b.JMP(op.LabelRef("next"))
+}
+
+// mixer returns the multiplier of package kernel's mix, and what writes that function.
+func mixer() (odd reg.GPVirtual, mix func(x reg.GPVirtual)) {
+	odd = b.GP64()
+	b.MOVQ(op.U64(0x9e3779b97f4a7c15), odd)
+	return odd, func(x reg.GPVirtual) {
+		high := b.GP64()
+		b.IMULQ(odd, x)
+		b.MOVQ(x, high)
+		b.SHRQ(op.U8(32), high)
+		b.XORQ(high, x)
+	}
 }

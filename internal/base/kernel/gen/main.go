@@ -31,6 +31,7 @@ func exactSet() {
 	find("findBreaksAVX2", 8, true)
 	hashCells()
 	prefetchHomes()
+	fingerprint()
 	for _, width := range codeWidths {
 		gather(width)
 		for _, next := range codeWidths {

@@ -2,6 +2,7 @@ package lines
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/data/table"
@@ -54,6 +55,10 @@ func (v *vw) addPlain(bar, end int) bool {
 			}
 			c.Cells = append(c.Cells, name)
 			c.Rows = append(c.Rows, row)
+			if line[next] == ' ' && line[next+1] != '|' {
+				k += addWords(c, line, breaks[k:], uint32(bar), row)
+				next = breaks[k]
+			}
 		}
 		if line[next] != ' ' {
 			return line[next] == '\n' && bars == bytes.Count(line, []byte{'|'})
@@ -61,6 +66,30 @@ func (v *vw) addPlain(bar, end int) bool {
 		start = next + 1
 	}
 }
+
+// addWords adds the features that follow the space at the first break, for as long as they are bare names with one space
+// after each. It returns how many.
+func addWords(c *table.Column, line []byte, breaks []uint32, offset, row uint32) int {
+	breaks = breaks[:min(len(breaks), 256)]
+	had, n, start := len(c.Cells), 0, breaks[0]+1
+	c.Cells, c.Rows = slices.Grow(c.Cells, len(breaks)), slices.Grow(c.Rows, len(breaks))
+	stops := breaks[1:]
+	cells, rows := c.Cells[had:][:len(stops)], c.Rows[had:][:len(stops)]
+	for ; n < len(stops) && line[stops[n]] == ' ' && startsBareName[line[start]]; n++ {
+		cells[n], rows[n] = table.Span{Start: offset + start, End: offset + stops[n]}, row
+		start = stops[n] + 1
+	}
+	c.Cells, c.Rows = c.Cells[:had+n], c.Rows[:had+n]
+	return n
+}
+
+// startsBareName marks the bytes that can start a feature's name which has no padding.
+var startsBareName = func() (starts [256]bool) {
+	for c := byte('!'); c <= '~'; c++ {
+		starts[c] = c != '0' && c != '|'
+	}
+	return starts
+}()
 
 // plainColumn is vw.column, with nil for a fault.
 func (v *vw) plainColumn(namespace []byte) *table.Column {
