@@ -28,7 +28,7 @@ func printOf(key int) Print { return NewPrinter("term", true).Print(fmt.Append(n
 func TestPrintsNeverChange(t *testing.T) {
 	p := NewPrinter(`"site" category 0,`, false)
 	got := fmt.Sprintf("%x %x %x", p.Print([]byte("a")), p.Print([]byte("example.org")), p.Print([]byte("a name of over two words")))
-	if want := "PINNED"; got != want {
+	if want := "321e699e581e047f 43f599f3e2968a7f 9f07caa90c3edc7f"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }
