@@ -8,7 +8,6 @@ import (
 	"io"
 	"path/filepath"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"sync"
 
@@ -192,7 +191,7 @@ func (a *app) share(r run.Runtime, member *cluster.Membership) run.Runtime {
 			r.Memory = max(granted, 1)
 			r.Note("each worker has " + memory.Format(granted) + " of memory (spark.executor.memoryOverhead)")
 		}
-		debug.SetMemoryLimit(memory.HeapLimit(r.Memory))
+		r.LimitHeap(r.Memory)
 	}
 	return r
 }

@@ -19,6 +19,7 @@ type Budget struct {
 
 	total, reserved int64
 	threads         int
+	limitHeap       func(budget int64)
 }
 
 // usable is the part of a budget that is planned for. The rest is slack for the garbage collector.
@@ -112,7 +113,26 @@ func (b *Budget) Reserve(bytes int64, purpose string, remedies ...string) error 
 // Pages reports whether something is to be paged, given what it takes without and with that. The pager starts
 // once that saves a third of what is free.
 func (b *Budget) Pages(resident, paged int64) bool {
-	return b.Pager.Started() || resident-paged > b.Free()/3 && b.Pager.Start()
+	return b.Pager.Started() || resident-paged > max(b.Free()/3, b.pagesInUse()) && b.StartPaging()
+}
+
+// pagesInUse is what a pager's arrays may have resident.
+func (b *Budget) pagesInUse() int64 { return max(40<<20, b.total/8) }
+
+// StartPaging starts the pager, unless the system cannot or even its pages in use do not fit.
+func (b *Budget) StartPaging() bool {
+	if b.Pager.Started() {
+		return true
+	}
+	slack := b.total - int64(usable*float64(b.total))
+	if b.pagesInUse()-slack/2 > b.Free() || !b.Pager.Start() {
+		return false
+	}
+	b.reserved += max(0, b.pagesInUse()-slack/2)
+	if b.limitHeap != nil {
+		b.limitHeap(b.total - b.pagesInUse())
+	}
+	return true
 }
 
 // Release gives reserved bytes back.

@@ -24,6 +24,9 @@ type Runtime struct {
 	Note, Warn func(message string)
 	Progress   func(stage Stage, done, total int64)
 
+	// LimitHeap, if set, is told the part of the budget that is left for the heap, once that is not all of it.
+	LimitHeap func(budget int64)
+
 	// Files is where checkpoints and outputs go; nil is DirectFiles.
 	Files Files
 	// AutoCheckpoints is a folder for checkpoints that the user did not ask for. It is used when the
@@ -73,7 +76,7 @@ func Start(r Runtime) (*Env, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.Memory, r.Threads = budget.total, threads
+	r.Memory, r.Threads, budget.limitHeap = budget.total, threads, r.LimitHeap
 	if r.Ranks == nil {
 		r.Ranks = comm.Alone()
 	}

@@ -55,7 +55,7 @@ func (p *Pager) Started() bool {
 // evictUntil hands the pages back to the system's cache of files again and again, so that no pass
 // over an array leaves it resident.
 func (p *Pager) evictUntil(stop <-chan struct{}) {
-	ticker := time.NewTicker(20 * time.Millisecond)
+	ticker := time.NewTicker(10 * time.Millisecond)
 	defer ticker.Stop()
 	for {
 		select {

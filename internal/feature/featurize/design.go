@@ -294,3 +294,6 @@ func (c *codedColumn) identity() []uint32 {
 	}
 	return same
 }
+
+// Mass returns the weight of all rows, without class weights.
+func (d *Design) Mass() float64 { return d.mass }

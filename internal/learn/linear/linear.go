@@ -64,6 +64,7 @@ type training struct {
 	rowWeights map[holdout.Split]matrix.Floats
 	entity     entity
 	sampling   int  // the search for a penalty takes one row in so many, if that is over 1
+	rough      bool // this is the search on a part of the rows, whose winner is fitted again
 	mixed      bool // members differ in loss
 
 	checkpoints *checkpoint.Dir // nil if none are kept
@@ -165,8 +166,7 @@ func (t *training) reserveMemory(ctx context.Context, all []*candidate, keepData
 		solving, paged = max(solving, t.solver(0).Cost(problem)), max(paged, t.solver(0).PagedCost(problem))
 	}
 	weights := 8 * int64(vectors*max(1, len(t.splits))) * int64(m.Features())
-	if 8*m.Features() >= spill.MinPaged && (budget.Pager.Started() || weights+solving > budget.Free()) &&
-		budget.Pager.Start() {
+	if 8*m.Features() >= spill.MinPaged && (budget.Pager.Started() || weights+solving > budget.Free()) && budget.StartPaging() {
 		weights, solving = 0, paged
 	}
 	err := budget.Reserve(weights, "the weights", featurize.FewerFeatures)

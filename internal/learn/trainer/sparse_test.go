@@ -3,6 +3,7 @@ package trainer_test
 import (
 	"fmt"
 	"math/rand/v2"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -68,7 +69,12 @@ func TestPagingChangesNoModel(t *testing.T) {
 	}
 	path := writeFile(t, "rows.csv", text.String())
 	want := train(t, 2, fromFiles(path), "l2=1,3")
-	got, err := tryTrain(t.Context(), run.Runtime{Threads: 2, Memory: 90 << 20}, fromFiles(path), "l2=1,3")
+	paged := false
+	r := run.Runtime{Threads: 2, Memory: 120 << 20, LimitHeap: func(int64) { paged = true }}
+	got, err := tryTrain(t.Context(), r, fromFiles(path), "l2=1,3")
 	testenv.Must(t, err)
-	wantSameModel(t, "in 90 MiB", got, want)
+	if !paged && runtime.GOOS != "windows" {
+		t.Error("nothing was paged")
+	}
+	wantSameModel(t, "in 120 MiB", got, want)
 }
