@@ -30,8 +30,11 @@ type Row map[string]any
 
 // Prediction is a model's answer for one row.
 type Prediction struct {
-	// Class is the predicted class, or "" if the model predicts a number.
+	// Class is the predicted class, or "" if the model predicts a number. If a row may have several,
+	// it is the most probable one.
 	Class string
+	// Labels has the predicted classes if a row may have several, and is otherwise nil.
+	Labels []string
 	// Probability is that of the positive class if there are two, and else that of Class.
 	Probability float64
 	// Probabilities has each class's probability, in the order of [Model.Classes].
@@ -117,7 +120,14 @@ func (m *Model) prediction(scores, room []float64) Prediction {
 	if copy(room, p.Probabilities) == 0 {
 		room[0], room[1] = 1-p.Value, p.Value
 	}
-	return Prediction{Class: m.model.Label.Classes[p.Class], Probability: p.Value, Probabilities: room}
+	classes := m.model.Label.Classes
+	result := Prediction{Class: classes[p.Class], Probability: p.Value, Probabilities: room}
+	if m.model.Label.Several {
+		for class := range m.model.Labels(p, m.model.Threshold) {
+			result.Labels = append(result.Labels, classes[class])
+		}
+	}
+	return result
 }
 
 // PredictCandidates scores rows that have the values of one context, such as a user's, beside their own, such as

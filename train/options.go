@@ -34,6 +34,10 @@ type Options struct {
 	Bins string
 	// Ngrams is the longest run of words taken from text.
 	Ngrams int
+	// Chars is the lengths of the runs of characters taken from text, such as "2-5", or "none".
+	Chars string
+	// MultiLabel says that a cell of the label holds any number of classes, such as "3,17".
+	MultiLabel bool
 	// Cross lists combinations of columns as "A:B", or holds "auto" to find them.
 	Cross []string
 	// MinCount drops categories, words and combinations that occur in fewer rows.

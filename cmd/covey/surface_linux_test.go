@@ -33,6 +33,8 @@ train users.csv --label y -o users.covey
 train clicks.csv --label clicked --solver online -o online.covey
 eval costs.covey clicks.csv --by device
 eval two.covey clicks.csv --group site
+train clicks.csv --label site --multi-label -o labels.covey
+eval labels.covey clicks.csv
 eval huber.covey clicks.csv
 eval counts.covey clicks.csv
 import clicks.csv -o clicks.store

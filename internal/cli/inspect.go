@@ -141,7 +141,7 @@ func (a *app) inspectModel(ctx context.Context, path string, top int) error {
 		Columns: columns[:len(m.Pipeline.Columns)], Crosses: columns[len(m.Pipeline.Columns):], Weights: m.Strongest(top),
 		Type: m.Predictor.Type(), Parameters: m.Parameters(), treeFacts: factsOfTrees(m, nil),
 	}
-	if m.Task() == task.Binary {
+	if m.Task() == task.Binary || m.Label.Several {
 		result.Threshold = &m.Threshold
 	}
 	how := append([]row{{"type", result.Type}, {"parameters", result.Parameters}}, result.treeRows()...)
@@ -149,6 +149,9 @@ func (a *app) inspectModel(ctx context.Context, path string, top int) error {
 	case *model.Linear:
 		result.Intercepts = p.Intercepts
 		how = []row{{"penalty", fmt.Sprintf("l1=%g l2=%g", t.L1, t.L2)}, {"converged", t.Converged}, {"non-zero weights", result.Nonzero}}
+		if t.Solver == model.StackSolver {
+			how[0] = row{"solver", t.Solver}
+		}
 	case *model.Network:
 		result.Layers = p.Layers
 		how = []row{{"layers", result.Layers}, {"parameters", result.Parameters}, {"epoch kept", t.Iterations}}
@@ -157,6 +160,8 @@ func (a *app) inspectModel(ctx context.Context, path string, top int) error {
 		rows := []row{{"rows", t.Rows}, {"label", m.Label.Name}}
 		if classes := m.Label.Classes; m.Task() == task.Binary {
 			rows = append(rows, row{"positive class", classes[1]}, row{"negative class", classes[0]}, row{"threshold", m.Threshold})
+		} else if m.Label.Several {
+			rows = append(rows, row{"classes, any number a row", feature.QuoteList(classes)}, row{"threshold", m.Threshold})
 		} else if m.Task() == task.Multiclass {
 			rows = append(rows, row{"classes", feature.QuoteList(classes)})
 		}

@@ -38,7 +38,7 @@ func (a *app) printTrained(trained *learn.Result, t *trainCall) error {
 	m := trained.Model
 	result := trainResult{
 		Rows: trained.Rows, Skipped: trained.Skipped, Features: trained.Features, Cells: int64(trained.Cells + 0.5), Nonzero: m.Nonzero(),
-		Loss: string(m.Loss.Kind.Flag()), L1: m.Training.L1, L2: m.Training.L2, Crosses: append([]string{}, trained.Crosses...),
+		Loss: string(m.Loss.Kind.Flag()), Solver: m.Training.Solver, L1: m.Training.L1, L2: m.Training.L2, Crosses: append([]string{}, trained.Crosses...),
 		Objective: m.Training.Objective, Iterations: m.Training.Iterations, Converged: m.Training.Converged, Passes: trained.Passes,
 		Seconds: time.Since(t.start).Seconds(), SolveSeconds: trained.Solving.Seconds(), Validation: trained.Validation, Models: trained.Members, Cluster: t.traffic,
 		Sync: trained.Sync, Mesh: trained.Mesh, Holdout: trained.Holdout, Unseen: trained.Unseen, Online: trained.Online,
@@ -60,6 +60,7 @@ type trainResult struct {
 	Cells        int64               `json:"cells"`
 	Nonzero      int                 `json:"nonzero_weights"`
 	Loss         string              `json:"loss"`
+	Solver       string              `json:"solver"`
 	L1           float64             `json:"l1"`
 	L2           float64             `json:"l2"`
 	Crosses      []string            `json:"crosses"`
@@ -98,6 +99,8 @@ func (r *trainResult) describe(p *page, t *trainCall) {
 	if net := r.netResult; net != nil {
 		rows = append(rows, row{"layers", net.Layers}, row{"parameters", net.Parameters}, row{"loss", r.Loss},
 			row{"epochs", len(net.Epochs)}, row{"epoch kept", r.Iterations}, row{"training loss", r.Objective})
+	} else if r.Type == "linear" && r.Solver == model.StackSolver {
+		rows = append(rows, row{"non-zero weights", r.Nonzero}, row{"loss", r.Loss}, row{"solver", r.Solver})
 	} else if r.Type == "trees" || r.Type == "blend" {
 		rows = append(append(rows, row{"loss", r.Loss}), r.treeRows()...)
 	} else if online := r.Online; online != nil {

@@ -186,7 +186,7 @@ func Spec(o *Values) featurize.Spec {
 		Time: Time.Get(o), Group: GroupColumn.Get(o), Mentioned: CrossedColumns(Cross.Get(o)),
 		Label: Label.Get(o), Positive: Positive.Get(o), Weight: Weight.Get(o), ClassWeight: ClassWeight.Get(o),
 		Columns: FeatureColumns.Get(o), Ignore: slices.Clone(Ignore.Get(o)), Kinds: declaredKinds(o),
-		Timezone: Timezone.Get(o), Loss: Loss.Get(o), SkipBadRows: SkipBadRows.Get(o),
+		MultiLabel: MultiLabel.Get(o), Timezone: Timezone.Get(o), Loss: Loss.Get(o), SkipBadRows: SkipBadRows.Get(o),
 	}
 }
 
@@ -236,3 +236,32 @@ var (
 		Inherit: func(m *model.Model, _ *Values) any { return unlessZero(int(m.Training.MinCount)) },
 	})
 )
+
+// MultiLabel and Chars are for texts and their labels.
+var (
+	MultiLabel = declare(LinearGroup, false, Option{
+		Name: "multi-label", Help: "a cell of the label holds any number of classes, such as 3,17",
+		Auto: "for lists, and for lines with several labels", For: linearAlone, Checkpoint: ByEffect,
+		Inherit: func(m *model.Model, o *Values) any { return only(m.Label.Several && keepsLabel(m, o), true) },
+	})
+	Chars = declare(FeatureGroup, "", Option{
+		Name: "chars", Help: "take runs of so many characters from text: `LENGTHS` such as 2-5, or none",
+		Auto: "1-5 for classes of texts, else none", Checkpoint: ByEffect, FixedInNets: true,
+		Rule: func(o *Values, value any) string {
+			_, err := feature.ParseCharRange(value.(string))
+			return cmp.Or(when(err != nil, "--chars: %v", err),
+				when((Sync.Get(o) == Gossip || Lookup("solver").Value(o) == Online) && value != feature.NoChars,
+					"a mesh and the online solver take words only; drop --chars"))
+		},
+		Inherit: func(m *model.Model, _ *Values) any {
+			chars := m.Training.Style.Chars
+			return only(chars.Valid() || m.Training.Solver == model.StackSolver, chars.String())
+		},
+	})
+)
+
+// CharsOf returns the runs of characters that the options ask for.
+func CharsOf(o *Values) feature.CharRange {
+	chars, _ := feature.ParseCharRange(Chars.Or(o, feature.NoChars)) // the option's rule has seen it
+	return chars
+}

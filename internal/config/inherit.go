@@ -45,7 +45,8 @@ func KeepsTwoClasses(m *model.Model, o *Values) bool {
 // keepsPenalty reports whether a prior's penalties suit the options.
 func keepsPenalty(m *model.Model, o *Values) bool {
 	given := Lookup("l1").Given(o) || Lookup("l2").Given(o)
-	exact := m.Predictor.ModelName() == LinearModel && m.Training.Solver != string(Online)
+	exact := m.Predictor.ModelName() == LinearModel && m.Training.Solver != string(Online) &&
+		m.Training.Solver != model.StackSolver
 	return !given && exact && keepsTask(m, o) && (m.Training.L2 == 0 || Solver.Get(o) == solver.Newton)
 }
 

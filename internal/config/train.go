@@ -85,7 +85,7 @@ var (
 	Loss = declare(GeneralGroup, loss.Kind(""), Option{
 		Name: "loss", Help: "the `LOSS`", Auto: "from the label", Choices: names(loss.Kinds...), Checkpoint: ByEffect,
 		Inherit: func(m *model.Model, o *Values) any {
-			return only(keepsLabel(m, o) && keepsTask(m, o), m.Loss.Kind.Flag())
+			return only(keepsLabel(m, o) && keepsTask(m, o) && !m.Label.Several, m.Loss.Kind.Flag())
 		},
 	})
 	Threshold = declare(GeneralGroup, 0.5, Option{

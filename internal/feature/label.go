@@ -25,12 +25,22 @@ type Label struct {
 	// Words is set for other labels that are not numbers. "none" and "NA" are then no missing values,
 	// though \N and NULL are.
 	Words bool `json:"words,omitempty"`
+	// Several is set if a row has any number of the classes, and Optional if some training row had none.
+	Several  bool `json:"several,omitempty"`
+	Optional bool `json:"optional,omitempty"`
+	// Separator stands between those of one cell, unless they came as a list.
+	Separator string `json:"separator,omitempty"`
 
 	classOf map[string]int
 }
 
 // Task returns what a model of the label predicts.
-func (l *Label) Task() task.Task { return task.Of(len(l.Classes)) }
+func (l *Label) Task() task.Task {
+	if l.Several {
+		return task.Multilabel
+	}
+	return task.Of(len(l.Classes))
+}
 
 // ErrNoLabel is the fault of a row whose label is empty.
 var ErrNoLabel = errors.New("the label is missing")
@@ -75,6 +85,9 @@ func (l *Label) ParseValue(cell []byte, value float64) (float64, error) {
 
 // Parse returns a cell's class, or its value if the label is a number.
 func (l *Label) Parse(cell []byte) (float64, error) {
+	if l.Several {
+		return l.firstClass(cell)
+	}
 	var buffer [32]byte
 	if l.Task() == task.Regression {
 		if x, ok := table.ParseNumber(cell); ok {
@@ -86,12 +99,18 @@ func (l *Label) Parse(cell []byte) (float64, error) {
 	switch {
 	case l.isMissing(cell):
 		return 0, ErrNoLabel
+	case bytes.Contains(cell, []byte(table.LabelSeparator)):
+		return 0, errSeveral
 	case len(l.Positive) > 0:
 		return 0, nil
 	case l.Task() == task.Regression:
 		return 0, fmt.Errorf("the label %s is not a number", table.Quote(cell))
 	}
-	return 0, fmt.Errorf("the label %s is not one of the model's classes (%s)", table.Quote(cell), QuoteList(l.Classes))
+	return 0, l.errUnknown(cell)
+}
+
+func (l *Label) errUnknown(cell []byte) error {
+	return fmt.Errorf("the label %s is not one of the model's classes (%s)", table.Quote(cell), QuoteList(l.Classes))
 }
 
 func (l *Label) isMissing(cell []byte) bool {

@@ -19,6 +19,7 @@ type Op string
 const (
 	Category Op = "category" // the text itself; among numbers or dates, a word
 	Words    Op = "words"    // each run of up to Ngrams tokens
+	Chars    Op = "chars"    // each run of characters between spaces, those included
 	Bins     Op = "bins"     // the number of Edges not above the number
 	Exact    Op = "exact"    // the number itself
 	Log2     Op = "log2"     // the number's sign and binary exponent: for integers, the bit length
@@ -32,7 +33,7 @@ const (
 var opsOfKind = map[Kind][]Op{
 	Categorical: {Category},
 	Sparse:      {Category},
-	Text:        {Words},
+	Text:        {Words, Chars},
 	Numeric:     {Bins, Exact, Log2, Linear, Category},
 	Date:        {Hour, Weekday, Month, Day, Bins, Category},
 }
@@ -40,7 +41,10 @@ var opsOfKind = map[Kind][]Op{
 // OfDate reports whether the op takes a part of a date.
 func (o Op) OfDate() bool { return o == Hour || o == Weekday || o == Month || o == Day }
 
-// The most columns in a cross, and the most words in a run.
+// OfText reports whether the op gives many keys for a text.
+func (o Op) OfText() bool { return o == Words || o == Chars }
+
+// The most columns in a cross, and the most words or characters in a run.
 const (
 	MaxCrossed = 3
 	MaxNgrams  = 8
@@ -55,17 +59,19 @@ type Part struct {
 	Spread    float64   `json:"spread,omitempty"` // 0 leaves the number as it is
 	Clip      []float64 `json:"clip,omitempty"`   // the lowest and highest number that is scaled; others count as those
 	Ngrams    int       `json:"ngrams,omitempty"`
+	Chars     CharRange `json:"chars,omitzero"`
+	Scaling   Scaling   `json:"scaling,omitempty"`
 	Tokenizer int       `json:"tokenizer,omitempty"`
 }
 
 // SameKeys reports whether equal keys of two parts mean the same feature.
 func (p Part) SameKeys(other Part) bool {
 	return p.Column == other.Column && p.Op == other.Op && slices.Equal(p.Edges, other.Edges) &&
-		p.Center == other.Center && p.Spread == other.Spread && p.Tokenizer == other.Tokenizer
+		p.Center == other.Center && p.Spread == other.Spread && p.Tokenizer == other.Tokenizer && p.Scaling == other.Scaling
 }
 
 // Key returns a value's key, or none, and its amount. The key is v.Text or is appended to
-// buffer. Words, which has many keys, is handled by Row.
+// buffer. The ops of text, which have many keys, are handled by Row.
 func (p *Part) Key(c *Column, v *Value, buffer []byte) (key []byte, amount float64) {
 	if p.Op != Category && v.Text != nil || (p.Op == Bins || p.Op == Day) && math.IsNaN(v.Number) {
 		return nil, 0
@@ -160,6 +166,8 @@ func (p *Part) name(c *Column, key []byte) string {
 		return c.Name + "=" + string(key)
 	case Words:
 		return c.Name + " has " + string(key)
+	case Chars:
+		return c.Name + " contains " + strconv.Quote(string(key))
 	case Bins:
 		if c.Kind == Date {
 			return binName(c.Name, p.Edges, min(small, len(p.Edges)), spellTime)

@@ -12,7 +12,6 @@ import (
 
 	"github.com/covey-ml/covey/internal/data/dict"
 	"github.com/covey-ml/covey/internal/data/table"
-	"github.com/covey-ml/covey/internal/feature/token"
 )
 
 // Pipeline lists the columns that a model reads and the terms made from them. Features are
@@ -66,6 +65,7 @@ type Term struct {
 	Coverage float64   `json:"coverage,omitempty"`
 	Density  float64   `json:"density,omitempty"` // its keys in an average training row
 	Keys     dict.List `json:"-"`
+	IDF      []uint8   `json:"-"` // by key, under ByTFIDF
 	First    int       `json:"-"` // the number of its first feature
 }
 
@@ -120,7 +120,7 @@ func (r *Pipeline) Column(name string) int {
 
 // Many reports whether a row can have several of the term's features.
 func (r *Pipeline) Many(t *Term) bool {
-	return slices.ContainsFunc(t.Parts, func(p Part) bool { return p.Op == Words || r.Columns[p.Column].Many })
+	return slices.ContainsFunc(t.Parts, func(p Part) bool { return p.Op.OfText() || r.Columns[p.Column].Many })
 }
 
 // Weighted reports whether the term's features have amounts, which add up when a key repeats in a
@@ -165,8 +165,8 @@ func (r *Pipeline) Check() error {
 			if p.Column < 0 || p.Column >= len(r.Columns) || !slices.Contains(opsOfKind[r.Columns[p.Column].Kind], p.Op) || len(p.Edges) > 255 || p.Ngrams > MaxNgrams {
 				return fmt.Errorf("the feature type %s is unknown; upgrade Covey", table.Quote(string(p.Op)))
 			}
-			if p.Op == Words && p.Tokenizer != token.Version {
-				return fmt.Errorf("tokenizer version %d is unknown; upgrade Covey", p.Tokenizer)
+			if err := r.checkText(t, p); err != nil {
+				return err
 			}
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"strconv"
 
 	"github.com/covey-ml/covey/internal/feature/histogram"
-	"github.com/covey-ml/covey/internal/feature/token"
 )
 
 // The ways to turn a number into features.
@@ -17,8 +16,9 @@ const (
 
 // Style is the choices that shape a column's features.
 type Style struct {
-	Bins   string `json:"bins"`
-	Ngrams int    `json:"ngrams"`
+	Bins   string    `json:"bins"`
+	Ngrams int       `json:"ngrams"`
+	Chars  CharRange `json:"chars,omitzero"`
 	// Straight keeps a binned number's scaled value as well, so that a regression can fit a line.
 	Straight bool `json:"straight,omitempty"`
 	// Scaled gives every number its scaled value, such that none lies far out, as a net needs.
@@ -51,7 +51,7 @@ func Plan(index int, c *Column, h Numbers, style Style) (parts []Part) {
 	part := func(op Op) Part { return Part{Column: index, Op: op} }
 	switch {
 	case c.Kind == Text:
-		parts = []Part{{Column: index, Op: Words, Ngrams: style.Ngrams, Tokenizer: token.Version}}
+		parts = TextParts(index, style)
 	case c.Kind == Date:
 		parts = []Part{part(Hour), part(Weekday), part(Month)}
 	case c.Kind != Numeric:
@@ -124,7 +124,7 @@ func PlanCrossed(index int, c *Column, h Numbers, style Style) []Part {
 	case h.Integers == Codes:
 		return []Part{{Column: index, Op: Exact}}
 	case c.Kind != Numeric || c.Many || style.Bins != BinsQuantile:
-		style.Ngrams, style.Scaled = 1, false
+		style.Ngrams, style.Chars, style.Scaled = 1, CharRange{}, false
 		parts := Plan(index, c, h, style)
 		return parts[:len(parts)-oneIf(c.Words)]
 	case len(h.Buckets) <= fewValues:

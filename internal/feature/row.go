@@ -43,6 +43,7 @@ type Row struct {
 	text      []byte
 	short     [32]byte
 	tokenizer token.Tokenizer
+	counter   keyCounter
 }
 
 // NewRow returns an empty row.
@@ -110,10 +111,16 @@ func (r *Row) Encode() ([]Entry, error) {
 	}
 	for _, i := range r.terms {
 		t := r.pipeline.Terms[i]
+		if t.Parts[0].Scaling != "" {
+			if err := r.lookUpScaled(i); err != nil {
+				return nil, err
+			}
+			continue
+		}
 		first := len(r.entries)
 		if r.early != nil {
 			r.entries = append(r.entries, r.early[i]...)
-		} else if values := r.values[t.Parts[0].Column]; len(t.Parts) == 1 && len(values) == 1 && t.Parts[0].Op != Words {
+		} else if values := r.values[t.Parts[0].Column]; len(t.Parts) == 1 && len(values) == 1 && !t.Parts[0].Op.OfText() {
 			r.lookUpOne(i, t, &values[0], indexes[i]())
 			continue
 		}

@@ -83,6 +83,12 @@ func (r *Row) eachKeysOfPart(p *Part, visit func([]Key) error) error {
 			}
 			continue
 		}
+		if p.Op == Chars {
+			if err := r.eachRuns(p, values[i].Text, visit); err != nil {
+				return err
+			}
+			continue
+		}
 		room := 2*len(values[i].Text) + binary.MaxVarintLen64 // lower case may be longer
 		r.text = slices.Grow(r.text, room)
 		key, amount := p.Key(c, &values[i], r.text[len(r.text):])

@@ -40,7 +40,8 @@ func (j *Job) InferSchema(ctx context.Context, env *run.Env, set *colstore.Datas
 		return nil, err
 	}
 	ingest.WarnOfSkipped(env, schema.Skipped)
-	if config.SetsThreshold(j.Options) && schema.Label.Task() != task.Binary {
+	takes := schema.Label.Task() == task.Binary || schema.Label.Several && !config.Cost.Given(j.Options)
+	if config.SetsThreshold(j.Options) && !takes {
 		return nil, score.ErrThreshold
 	}
 	return schema, nil
@@ -48,7 +49,7 @@ func (j *Job) InferSchema(ctx context.Context, env *run.Env, set *colstore.Datas
 
 // Threshold returns that of a new model for a label.
 func (j *Job) Threshold(label *feature.Label) float64 {
-	if label.Task() != task.Binary {
+	if label.Task() != task.Binary && !label.Several {
 		return 0
 	}
 	return *cmp.Or(config.ThresholdOf(j.Options), new(config.Threshold.Get(j.Options)))

@@ -76,7 +76,7 @@ func (m *Model) weight(name string, output int, value float64) Weight {
 }
 
 func (m *Model) weightAt(l *Linear, i int) Weight {
-	return m.weight(m.FeatureName(i/m.Loss.Outputs), i%m.Loss.Outputs, l.Weights[i])
+	return m.weight(m.FeatureName(l.feature(i)), l.output(i), l.Weights[i])
 }
 
 // All yields a linear model's intercepts, if it has any, and its weights that are not zero. Other models
@@ -107,17 +107,9 @@ func (m *Model) Strongest(n int) []Weight {
 	if !ok {
 		return strongest
 	}
-	var order []int
-	for i, value := range l.Weights {
-		if value != 0 {
-			order = append(order, i)
-		}
-	}
-	slices.SortFunc(order, func(a, b int) int {
-		return cmp.Or(cmp.Compare(math.Abs(l.Weights[b]), math.Abs(l.Weights[a])), a-b)
-	})
-	for _, i := range order[:min(n, len(order))] {
-		strongest = append(strongest, m.weightAt(l, i))
+	sizes := largest(nil, len(l.Weights), n, 0, func(i int) float64 { return math.Abs(l.Weights[i]) })
+	for _, size := range sizes {
+		strongest = append(strongest, m.weightAt(l, size.Class))
 	}
 	return strongest
 }

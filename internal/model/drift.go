@@ -31,7 +31,7 @@ func (m *Model) Drift(scorers []*Scorer, rows int64) (warnings []string) {
 		case seen.Looked == 0 && farBelow(0, min(t.Density, 1)*float64(rows)) && t.Density > 0.5 && !p.Op.OfDate():
 			warnings = append(warnings,
 				fmt.Sprintf("column %s is empty in every row, but was mostly filled in training", name))
-		case (p.Op == feature.Category || p.Op == feature.Words) && t.Coverage > 0.1 &&
+		case (p.Op == feature.Category || p.Op.OfText()) && t.Coverage > 0.1 &&
 			farBelow(float64(seen.Found), expected):
 			warnings = append(warnings, fmt.Sprintf("column %s has many unseen values: the model knows %.0f%% of its "+
 				"values here, where training suggests %.0f%%; check that it holds the same thing",

@@ -21,7 +21,7 @@ import (
 
 // A model file is a container whose sections are the blocks of its State, if it has one. Its index is:
 //
-//	header as JSON, compressed | each term's keys | what Predictor.Encode writes | where the blocks are
+//	header as JSON, compressed | each term's keys and any IDF | what Predictor.Encode writes | where the blocks are
 //
 // It holds no time or path, so equal training gives equal bytes.
 //
@@ -40,7 +40,8 @@ type header struct {
 	Layout     Layout            `json:"layout"`
 	Pipeline   *feature.Pipeline `json:"recipe"`
 	Training   Training          `json:"training"`
-	Intercepts []float64         `json:"intercepts"` // of a Linear
+	Intercepts []float64         `json:"intercepts"`       // of a Linear
+	Sparse     bool              `json:"sparse,omitempty"` // the same
 	Importance []float64         `json:"importance"`
 	Network    *Network          `json:"network,omitempty"`
 	State      json.RawMessage   `json:"state,omitempty"`
@@ -86,6 +87,9 @@ func (m *Model) Write(w io.Writer) error {
 	e.Packed(text)
 	for _, t := range m.Pipeline.Terms {
 		t.Keys.Encode(&e)
+		if t.Parts[0].Scaling == feature.ByTFIDF {
+			e.Packed(t.IDF)
+		}
 	}
 	m.Predictor.Encode(&e)
 	file := container.NewWriter(w, container.Model, version)
@@ -124,6 +128,10 @@ func ReadInto(r io.ReaderAt, size int64, pool *spill.Pool) (*Model, error) {
 	m.Pipeline.Terms = nil
 	for _, t := range terms {
 		t.Keys = dict.DecodeList(d)
+		if t.Parts[0].Scaling == feature.ByTFIDF {
+			t.IDF = d.Packed()
+			d.Require(len(t.IDF) == t.Keys.Len() && !slices.Contains(t.IDF, 0))
+		}
 		m.Pipeline.Append(t)
 	}
 	if d.Require(m.Predictor.Decode(d, m)) && m.State != nil {
@@ -174,7 +182,7 @@ func decodeHeader(text []byte) (*Model, error) {
 			return nil, err
 		}
 	}
-	if h.Intercepts != nil || h.Network != nil { // they belong to another type
+	if h.Intercepts != nil || h.Sparse || h.Network != nil { // they belong to another type
 		return nil, container.ErrDamaged
 	}
 	return m, m.Pipeline.Check()
@@ -194,9 +202,10 @@ func (m *Model) consistent() bool {
 	fits := m.Loss.Outputs == 1 && m.Task() == task.Regression
 	if m.Loss.Kind.Binary() {
 		fits = m.Loss.Outputs == 1 && m.Task() == task.Binary
-	} else if m.Loss.Kind == loss.Softmax {
+	} else if m.Loss.Kind == loss.Softmax || m.Loss.Kind == loss.Labels {
 		fits = m.Loss.Outputs == len(m.Label.Classes) && m.Loss.Outputs >= 2
 	}
+	fits = fits && m.Label.Several == (m.Loss.Kind == loss.Labels)
 	outside := func(i int) bool { return i < 0 || i >= len(m.Layout.Columns) }
 	return fits && m.finite() && !slices.ContainsFunc(m.Layout.Features, outside) &&
 		len(m.Importance) == len(m.Pipeline.Terms)

@@ -3,7 +3,7 @@ package model
 import (
 	"slices"
 
-	"github.com/covey-ml/covey/internal/algo/loss"
+	"github.com/covey-ml/covey/internal/algo/task"
 	"github.com/covey-ml/covey/internal/base/container"
 	"github.com/covey-ml/covey/internal/feature"
 )
@@ -12,6 +12,7 @@ import (
 type Linear struct {
 	Intercepts []float64 // by output
 	Weights    []float64 // by feature, then output
+	Sparse     *Sparsity // nil if each feature has a weight for each output
 }
 
 // Type implements Predictor.
@@ -30,19 +31,32 @@ func (l *Linear) Finite() bool {
 	return !slices.ContainsFunc(l.Intercepts, notFinite) && !slices.ContainsFunc(l.Weights, notFinite)
 }
 
-func (l *Linear) writeHeader(h *header) { h.Intercepts = l.Intercepts }
+func (l *Linear) writeHeader(h *header) { h.Intercepts, h.Sparse = l.Intercepts, l.Sparse != nil }
 
 func (l *Linear) readHeader(h *header) error { //nolint:unparam // headerUser has this signature
-	l.Intercepts, h.Intercepts = h.Intercepts, nil
+	if h.Sparse {
+		l.Sparse = new(Sparsity)
+	}
+	l.Intercepts, h.Intercepts, h.Sparse = h.Intercepts, nil, false
 	return nil
 }
 
 // Encode implements Predictor.
-func (l *Linear) Encode(e *container.Encoder) { e.Floats(l.Weights) }
+func (l *Linear) Encode(e *container.Encoder) {
+	e.Floats(l.Weights)
+	if l.Sparse != nil {
+		l.Sparse.encode(e)
+	}
+}
 
 // Decode implements Predictor.
 func (l *Linear) Decode(d *container.Decoder, m *Model) bool {
 	l.Weights = d.Floats()
+	if l.Sparse != nil {
+		outputs := m.Loss.Outputs
+		return len(l.Intercepts) == outputs && outputs > 1 && outputs <= feature.MaxClasses &&
+			l.Sparse.decode(d, m.Pipeline.Features(), outputs, len(l.Weights))
+	}
 	return len(l.Intercepts) == m.Loss.Outputs && len(l.Weights) == m.Loss.Outputs*m.Pipeline.Features()
 }
 
@@ -60,6 +74,10 @@ func (l *Linear) Score(dst []float64, entries []feature.Entry) ([]float64, error
 	}
 	dst = append(dst, l.Intercepts...)
 	scores := dst[len(dst)-len(l.Intercepts):]
+	if l.Sparse != nil {
+		l.Sparse.add(scores, l.Weights, entries)
+		return dst, nil
+	}
 	for _, e := range entries {
 		for k, w := range l.Weights[e.Feature*len(scores):][:len(scores)] {
 			scores[k] += float64(w * e.Value)
@@ -71,14 +89,13 @@ func (l *Linear) Score(dst []float64, entries []feature.Entry) ([]float64, error
 // Contributions implements Explainer.
 func (l *Linear) Contributions(m *Model, entries []feature.Entry, p Prediction) {
 	for i, e := range entries {
-		weights := l.Weights[e.Feature*m.Loss.Outputs:]
 		switch {
-		case m.Loss.Kind != loss.Softmax:
-			entries[i].Value *= m.Loss.LogOdds(weights[0])
-		case m.Loss.Outputs == 2:
-			entries[i].Value *= weights[1] - weights[0]
+		case m.Loss.Outputs == 1:
+			entries[i].Value *= m.Loss.LogOdds(l.At(e.Feature, 0))
+		case m.Task() == task.Binary:
+			entries[i].Value *= l.At(e.Feature, 1) - l.At(e.Feature, 0)
 		default:
-			entries[i].Value *= weights[p.Class]
+			entries[i].Value *= l.At(e.Feature, p.Class)
 		}
 	}
 }

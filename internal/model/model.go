@@ -16,7 +16,7 @@ import (
 type Model struct {
 	Label      *feature.Label
 	Loss       loss.Loss
-	Threshold  float64 // of two classes
+	Threshold  float64 // of two classes, or of several labels a row
 	Layout     Layout
 	Pipeline   *feature.Pipeline
 	Training   Training
@@ -63,6 +63,10 @@ type Training struct {
 	HalfLife string `json:"half_life,omitempty"`
 	Time     string `json:"time,omitempty"`
 }
+
+// StackSolver is the Training.Solver of a linear model that is a stack of support vector machines and naive Bayes.
+// It has no one penalty, and its Objective is its loss in validation.
+const StackSolver = "stack"
 
 // Nonzero returns the number of weights that are not zero, without a linear model's intercepts.
 func (m *Model) Nonzero() int {

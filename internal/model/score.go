@@ -2,6 +2,7 @@ package model
 
 import (
 	"errors"
+	"iter"
 	"slices"
 
 	"github.com/covey-ml/covey/internal/algo/task"
@@ -17,7 +18,7 @@ type Scorer struct {
 	scores  []float64
 
 	predictor RowScorer
-	linear    *Linear // the predictor if it is linear, which has two faster paths: block and flat
+	linear    *Linear // the predictor if it is linear and dense, which has two faster paths: block and flat
 
 	batch   *table.Batch
 	binding binding
@@ -55,7 +56,7 @@ func (m *Model) NewScorer() *Scorer {
 		nameInfos: map[string]nameInfo{}, given: make([]int64, len(m.Pipeline.Columns))}
 	s.predictor = m.Predictor.NewRowScorer(m)
 	s.flattener.Visit, s.flattener.Ticks = s.addLeaf, m.Ticks()
-	if linear, ok := m.Predictor.(*Linear); ok {
+	if linear, ok := m.Predictor.(*Linear); ok && linear.Sparse == nil {
 		s.linear = linear
 		s.flat.Flat = feature.NewFlat(m.Pipeline)
 	}
@@ -119,11 +120,29 @@ func (s *Scorer) add(p place, cell []byte, amount float64) error {
 	return s.row.Add(p.column, p.key, amount)
 }
 
+// Entries returns the features of the row that Row last scored, valid until the next.
+func (s *Scorer) Entries() []feature.Entry {
+	s.findEntries()
+	return s.entries
+}
+
 // Prediction is what a row's scores mean.
 type Prediction struct {
 	Class         int       // −1 for a number
 	Value         float64   // the number, or the probability of the positive or the predicted class
-	Probabilities []float64 // of every class, if there are more than two
+	Probabilities []float64 // of every class, if there are more than two or a row may have several
+}
+
+// Labels yields the predicted classes of a row that may have several: those from the threshold up, and the most
+// probable one if every training row had some.
+func (m *Model) Labels(p Prediction, threshold float64) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for class, probability := range p.Probabilities {
+			if (probability >= threshold || class == p.Class && !m.Label.Optional) && !yield(class) {
+				return
+			}
+		}
+	}
 }
 
 // Predict turns scores, in place, into a prediction. Of two classes, the positive one is predicted

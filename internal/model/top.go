@@ -20,6 +20,11 @@ func (m *Model) Top(dst []Ranked, p Prediction, k int) []Ranked {
 	if m.Task() == task.Binary {
 		probabilities = []float64{1 - p.Value, p.Value}
 	}
+	return largest(dst, len(probabilities), k, -1, func(class int) float64 { return probabilities[class] })
+}
+
+// largest returns, in dst's place, up to k of n values that lie above a bar, each with its index, the largest first.
+func largest(dst []Ranked, n, k int, bar float64, value func(i int) float64) []Ranked {
 	trim := func(some []Ranked) []Ranked {
 		slices.SortFunc(some, func(a, b Ranked) int {
 			return cmp.Or(cmp.Compare(b.Probability, a.Probability), a.Class-b.Class)
@@ -27,12 +32,11 @@ func (m *Model) Top(dst []Ranked, p Prediction, k int) []Ranked {
 		return some[:min(k, len(some))]
 	}
 	dst = dst[:0]
-	bar := -1.0 // which k classes have reached
-	for class, probability := range probabilities {
-		if probability <= bar {
+	for i := 0; i < n && k > 0; i++ {
+		if value(i) <= bar {
 			continue
 		}
-		if dst = append(dst, Ranked{class, probability}); len(dst)/2 == k {
+		if dst = append(dst, Ranked{i, value(i)}); len(dst)/2 == k {
 			dst = trim(dst)
 			bar = dst[k-1].Probability
 		}

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"iter"
 	"math"
 	"slices"
 
@@ -95,6 +96,8 @@ func scoreMeaning(m linearModel) string {
 		return "the log odds of " + quote(m.Label.Classes[1])
 	case m.Task() == task.Multiclass:
 		return "the score of a class"
+	case m.Task() == task.Multilabel:
+		return "the log odds of a class"
 	case m.Loss.Kind == loss.Soft:
 		return "the log odds of the prediction"
 	case m.Loss.Kind == loss.Poisson:
@@ -106,14 +109,30 @@ func scoreMeaning(m linearModel) string {
 // effectsOf returns what a feature adds to the score as scoreMeaning has it: one number, or one
 // for each of more than two classes.
 func effectsOf(m linearModel, j int) []float64 {
-	weights := m.linear.Weights[j*m.Loss.Outputs:][:m.Loss.Outputs]
-	switch len(weights) {
-	case 1:
-		return []float64{m.Loss.LogOdds(weights[0])}
-	case 2:
-		return []float64{weights[1] - weights[0]}
+	weights := make([]float64, m.Loss.Outputs)
+	if !m.byClass() {
+		weights = weights[:1]
+	}
+	for output, effect := range m.effects(j) {
+		weights[output] = effect
 	}
 	return weights
+}
+
+// byClass reports whether a feature has an effect for each class.
+func (m linearModel) byClass() bool {
+	return m.Task() == task.Multiclass || m.Task() == task.Multilabel
+}
+
+// effects is effectsOf without some of those that are zero.
+func (m linearModel) effects(j int) iter.Seq2[int, float64] {
+	if m.byClass() {
+		return m.linear.Of(j)
+	}
+	if m.Loss.Outputs == 2 {
+		return slices.All([]float64{m.linear.At(j, 1) - m.linear.At(j, 0)})
+	}
+	return slices.All([]float64{m.Loss.LogOdds(m.linear.At(j, 0))})
 }
 
 // termsOf returns a column's own terms, or the term of a cross.
@@ -142,7 +161,7 @@ func linearEffect(m linearModel, c model.Importance) card {
 			return curve.card(c.Name)
 		}
 	}
-	things := map[feature.Kind]string{feature.Categorical: "value", feature.Text: "word or phrase", model.Cross: "combination"}[c.Kind]
+	things := map[feature.Kind]string{feature.Categorical: "value", feature.Text: "word, phrase or run of characters", model.Cross: "combination"}[c.Kind]
 	bars, all := strongest(m, terms)
 	result := card{Title: c.Name, Bars: bars}
 	if all > len(bars) {
@@ -152,6 +171,9 @@ func linearEffect(m linearModel, c model.Importance) card {
 	}
 	if c.Timezone != "" {
 		result.Caption += " Hours, weekdays and months are those of " + c.Timezone + "."
+	}
+	if slices.ContainsFunc(terms, func(t *feature.Term) bool { return t.Parts[0].Scaling != "" }) {
+		result.Caption += " A text adds a share of each weight, which is smaller the longer the text is."
 	}
 	if slices.ContainsFunc(terms, m.Pipeline.Weighted) {
 		result.Caption += " A feature with an amount adds its weight for each unit."
@@ -171,7 +193,7 @@ func strongest(m linearModel, terms []*feature.Term) (bars []bar, all int) {
 	var ends [2][]effect // the positive and the negative, the largest first
 	for _, t := range terms {
 		for key := range t.Keys.Len() {
-			for output, value := range effectsOf(m, t.First+key) {
+			for output, value := range m.effects(t.First + key) {
 				if value == 0 {
 					continue
 				}
@@ -192,7 +214,7 @@ func strongest(m linearModel, terms []*feature.Term) (bars []bar, all int) {
 	slices.Reverse(down)
 	for _, e := range slices.Concat(ends[0][:up], down) {
 		name := featureName(m.Pipeline, e.term, e.key)
-		if m.Task() == task.Multiclass {
+		if m.byClass() {
 			name = clip(40, name) + " → " + m.Label.Classes[e.output]
 		}
 		bars = append(bars, bar{Name: name, Value: e.value})

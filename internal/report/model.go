@@ -154,6 +154,8 @@ func introduce(m *model.Model) string {
 		return fmt.Sprintf("%s that predicts the number %s%s.", kind, label, from)
 	case task.Binary:
 		return fmt.Sprintf("%s that predicts%s whether %s is %s or %s.", kind, from, label, quote(classes[1]), quote(classes[0]))
+	case task.Multilabel:
+		return fmt.Sprintf("%s that predicts%s which of %s classes a row has in %s.", kind, from, whole(len(classes)), label)
 	default:
 		return fmt.Sprintf("%s that predicts%s which of %s classes %s is.", kind, from, whole(len(classes)), label)
 	}
@@ -174,6 +176,9 @@ func modelFacts(m *model.Model, path string) []fact {
 	facts := []fact{{Name: "Model file", Value: path}, {Name: "Loss", Value: string(m.Loss.Kind.Flag())}}
 	switch p := m.Predictor.(type) {
 	case *model.Linear:
+		if t.Solver == model.StackSolver {
+			return append(facts, fact{Name: "Solver", Value: "a stack of support vector machines and naive Bayes"})
+		}
 		facts = append(facts,
 			fact{Name: "Penalty", Value: fmt.Sprintf("l1=%g l2=%g", t.L1, t.L2)},
 			fact{Name: "Solver", Value: t.Solver + ", " + count(t.Iterations, "iteration")},

@@ -16,6 +16,8 @@ var tileHints = map[string]string{
 	"log_loss": "lower is better", "deviance": "Poisson; lower is better", "huber_loss": "lower is better",
 	"baseline_loss": "that of the best constant", "auc": "0.5 is chance, 1 is perfect", "average_precision": "",
 	"accuracy": "of rows are predicted right", "precision": "", "recall": "", "cost": "",
+	"precision_at_1": "of rows have their most probable label", "recall_at_5": "of labels are among their row's first five",
+	"f1":   "of all labels together",
 	"rmse": "root mean squared error", "mae": "mean absolute error", "r2": "share of variance explained",
 	"ndcg_at_10": "1 is the best order", "hit_rate_at_10": "share of groups with a relevant row there",
 	"mrr": "1 ÷ the first relevant row's rank", "group_auc": "0.5 is chance, 1 is perfect",
@@ -47,6 +49,8 @@ func metricTiles(r *metric.Report) (tiles []fact) {
 			hint = number(*r.MeanLabel) + " is chance"
 		case name.Key == "cost" && r.BaselineCost != nil:
 			hint = "one class for all rows costs " + number(*r.BaselineCost)
+		case hint == "" && r.Task() == task.Multilabel:
+			hint = "of all labels together"
 		case hint == "" && r.Task() == task.Binary:
 			hint = "of " + quote(r.Classes[1])
 		}
@@ -60,6 +64,8 @@ func qualityCards(r *metric.Report, threshold float64) []card {
 	switch r.Task() {
 	case task.Regression:
 		return scatterCards(r)
+	case task.Multilabel:
+		return nil
 	case task.Binary:
 		matrix := confusionCard(r)
 		matrix.Caption += fmt.Sprintf(" %s is predicted from a probability of %s up.", quote(r.Classes[1]), number(threshold))

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"fmt"
 
 	"github.com/covey-ml/covey/internal/algo/loss"
 	"github.com/covey-ml/covey/internal/algo/metric"
@@ -37,7 +38,7 @@ type EvaluateOptions struct {
 // MetricSpec describes a model's predictions for metrics.
 func MetricSpec(m *model.Model) metric.Spec {
 	spec := metric.Spec{
-		Task: m.Task(), Classes: m.Label.Classes, Threshold: m.Threshold, Cost: m.Training.Cost,
+		Task: m.Task(), Classes: m.Label.Classes, Threshold: m.Threshold, Cost: m.Training.Cost, Optional: m.Label.Optional,
 		Poisson: m.Loss.Kind == loss.Poisson, Soft: m.Loss.Kind == loss.Soft, HuberDelta: m.Loss.Delta,
 	}
 	if len(m.Training.ClassWeight) > 0 {
@@ -54,6 +55,9 @@ func Evaluate(ctx context.Context, r run.Runtime, m *model.Model, in ingest.Inpu
 	}
 	defer env.Close()
 	spec := MetricSpec(m)
+	if m.Label.Several && o.Cost != (metric.Cost{}) {
+		return nil, ErrThreshold
+	}
 	spec.Cost = cmp.Or(o.Cost, spec.Cost)
 	spec.Threshold, err = Threshold(m, o.Threshold)
 	if err != nil {
@@ -71,6 +75,10 @@ func Evaluate(ctx context.Context, r run.Runtime, m *model.Model, in ingest.Inpu
 	p.warn()
 	if p.Rows == 0 {
 		return nil, in.ErrNoRows()
+	}
+	if m.Label.Several && e.Recall == nil {
+		return nil, fmt.Errorf("no row has a label in column %s, which metrics need; use predict for rows without labels",
+			table.Quote(m.Label.Name))
 	}
 	if e.NoBetterThanConstant() {
 		env.Warnf("the model does no better on these rows than the best constant: its loss is %.5g, and the constant's %.5g",
@@ -140,14 +148,14 @@ func merged(parts []*metric.Accumulator) *metric.Accumulator {
 }
 
 // ErrThreshold is the error for a threshold on a model that has none.
-var ErrThreshold = usage.Errorf("--threshold needs a label with two classes, and so does --cost")
+var ErrThreshold = usage.Errorf("--threshold needs a label with two classes, and so does --cost; with several labels a row, only --threshold applies")
 
 // Threshold returns the one given, or the model's if that is nil.
 func Threshold(m *model.Model, given *float64) (float64, error) {
 	switch {
 	case given == nil:
 		return m.Threshold, nil
-	case m.Task() != task.Binary:
+	case m.Task() != task.Binary && !m.Label.Several:
 		return 0, ErrThreshold
 	}
 	return *given, nil
@@ -157,9 +165,18 @@ func Threshold(m *model.Model, given *float64) (float64, error) {
 func (p *Pass) Measure(ctx context.Context, sources []table.Source, spec metric.Spec) (*metric.Accumulator, error) {
 	parts := p.newAccumulators(spec)
 	err := p.Labelled(ctx, sources, func(worker int, r LabelledRow) {
-		featurize.Record(parts[worker], p.model.Loss, r.Scores, r.Label, r.Weight)
+		r.record(parts[worker], p.model.Loss)
 	}, nil)
 	return merged(parts), err
+}
+
+// record overwrites the scores.
+func (r *LabelledRow) record(metrics *metric.Accumulator, l loss.Loss) {
+	if l.Kind == loss.Labels {
+		metrics.AddLabels(r.Classes, r.Scores, r.Weight)
+	} else {
+		featurize.Record(metrics, l, r.Scores, r.Label, r.Weight)
+	}
 }
 
 // EvaluateVectors scores the first so many words on a file of word pairs or analogies.

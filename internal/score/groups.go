@@ -10,7 +10,6 @@ import (
 	"github.com/covey-ml/covey/internal/algo/metric"
 	"github.com/covey-ml/covey/internal/base/usage"
 	"github.com/covey-ml/covey/internal/data/table"
-	"github.com/covey-ml/covey/internal/feature/featurize"
 )
 
 // maxGroups bounds the memory of eval --by, at about 40 KB a value.
@@ -33,7 +32,7 @@ type groups struct {
 }
 
 // add overwrites the scores.
-func (g *groups) add(value []byte, scores []float64, y, weight float64) error {
+func (g *groups) add(value []byte, r LabelledRow) error {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	metrics := g.byValue[string(value)]
@@ -44,7 +43,7 @@ func (g *groups) add(value []byte, scores []float64, y, weight float64) error {
 		metrics = metric.New(g.spec)
 		g.byValue[string(value)] = metrics
 	}
-	featurize.Record(metrics, g.loss, scores, y, weight)
+	r.record(metrics, g.loss)
 	return nil
 }
 

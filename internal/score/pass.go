@@ -2,6 +2,7 @@
 package score
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -43,6 +44,9 @@ func Hints(m *model.Model) format.Options {
 	o := format.Options{Fallback: r.Flags, Trained: r.Trained, Prose: m.Prose(), Width: len(m.Layout.Columns)}
 	o.SpacedTables = true
 	o.Ticks = m.Ticks()
+	if m.Label.Several {
+		o.Verbatim = m.Label.Name
+	}
 	for _, c := range m.Pipeline.Columns {
 		if c.Shape != nil {
 			o.ImageSides = c.Shape
@@ -129,7 +133,8 @@ func (p *Pass) scoreRows(scorer *model.Scorer, rows int, handle rowHandler, refu
 type LabelledRow struct {
 	Batch, Row int
 	Scores     []float64
-	Label      float64 // the class or the number
+	Label      float64  // the class or the number
+	Classes    []uint16 // in its place, if a row may have several
 	Weight     float64
 }
 
@@ -137,16 +142,15 @@ type LabelledRow struct {
 func (p *Pass) Labelled(ctx context.Context, sources []table.Source,
 	handle func(worker int, r LabelledRow), flush func(worker int) error) error {
 	return p.run(ctx, sources, func(worker int, b *table.Batch) (rowHandler, error) {
-		return p.withLabels(worker, b, func(row int, scores []float64, y, weight float64) error {
-			handle(worker, LabelledRow{b.Index, row, scores, y, weight})
+		return p.withLabels(worker, b, func(r LabelledRow) error {
+			handle(worker, r)
 			return nil
 		})
 	}, flush)
 }
 
 // withLabels returns the handler of a batch that adds each row's label and weight to its scores.
-func (p *Pass) withLabels(worker int, b *table.Batch,
-	handle func(row int, scores []float64, y, weight float64) error) (rowHandler, error) {
+func (p *Pass) withLabels(worker int, b *table.Batch, handle func(LabelledRow) error) (rowHandler, error) {
 	m := p.model
 	label := cellsOf(b, p.Scorers[worker], m.Label.Name, table.Label)
 	weight := cellsOf(b, p.Scorers[worker], m.Layout.Weight, table.Weight)
@@ -154,9 +158,12 @@ func (p *Pass) withLabels(worker int, b *table.Batch,
 		return nil, fmt.Errorf("%s has no label column %s, which metrics need; use predict for rows without labels",
 			b.Origin.Path, table.Quote(m.Label.Name))
 	}
-	return func(row int, scores []float64) error {
-		y, err := m.Label.ParseValue(label.value(row))
-		if err == nil {
+	var classes []uint16
+	return func(row int, scores []float64) (err error) {
+		var y float64
+		if m.Label.Several {
+			classes, err = m.Label.ParseAll(classes, label.joinedBy(row, table.LabelSeparator))
+		} else if y, err = m.Label.ParseValue(label.value(row)); err == nil {
 			err = m.Loss.Kind.Admits(y)
 		}
 		if err != nil {
@@ -167,7 +174,7 @@ func (p *Pass) withLabels(worker int, b *table.Batch,
 		if err != nil {
 			return b.Origin.Errorf(row, weight.column.Name, "%v", err)
 		}
-		return handle(row, scores, y, w)
+		return handle(LabelledRow{b.Index, row, scores, y, classes, w})
 	}, nil
 }
 
@@ -223,18 +230,26 @@ func cellsOf(b *table.Batch, s *model.Scorer, name string, role table.Role) *cel
 	return &cells{batch: b, column: &b.Columns[i]}
 }
 
-// value returns a row's cell, which may be typed, with its value. Several are joined as at does.
+// value returns a row's cell, which may be typed, with its value. Several are joined as labels are.
 func (c *cells) value(row int) ([]byte, float64) {
 	if c.column != nil {
 		if from, to := c.column.CellsOf(row, &c.cursor); to-from == 1 {
 			return c.batch.Cell(c.column.Cells[from]), c.column.Values.At(from)
 		}
 	}
-	return c.at(row), 0
+	return c.joinedBy(row, table.LabelSeparator), 0
 }
 
 // at returns a row's cell as text; several are joined by spaces.
 func (c *cells) at(row int) []byte {
+	text := c.joinedBy(row, " ")
+	if c.column != nil && c.column.Role == table.Label {
+		return bytes.ReplaceAll(text, []byte(table.LabelSeparator), []byte(" "))
+	}
+	return text
+}
+
+func (c *cells) joinedBy(row int, separator string) []byte {
 	if c.column == nil {
 		return nil
 	}
@@ -242,7 +257,7 @@ func (c *cells) at(row int) []byte {
 	c.joined = c.joined[:0]
 	for i, span := range c.column.Cells[from:to] {
 		if i > 0 {
-			c.joined = append(c.joined, ' ')
+			c.joined = append(c.joined, separator...)
 		}
 		c.joined = table.AppendText(c.joined, c.batch.Cell(span), c.column.Values.At(from+i))
 	}

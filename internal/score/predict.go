@@ -2,6 +2,7 @@ package score
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"slices"
@@ -104,7 +105,7 @@ func Predict(ctx context.Context, r run.Runtime, m *model.Model, in ingest.Input
 			if o.Top > 0 {
 				out.addTop(m, prediction, o.Top)
 			} else {
-				out.addPrediction(m, prediction)
+				out.addPrediction(m, prediction, threshold)
 			}
 			if o.Explain > 0 {
 				out.addReasons(scorer.Explain(prediction, o.Explain), o.Explain)
@@ -186,8 +187,10 @@ func (l *line) addNumber(x float64) {
 	l.add(l.cell, true)
 }
 
-func (l *line) addPrediction(m *model.Model, p model.Prediction) {
-	if p.Class >= 0 {
+func (l *line) addPrediction(m *model.Model, p model.Prediction, threshold float64) {
+	if m.Label.Several {
+		l.addLabels(m, p, threshold)
+	} else if p.Class >= 0 {
 		l.addText(m.Label.Classes[p.Class])
 	}
 	if p.Probabilities == nil {
@@ -196,6 +199,17 @@ func (l *line) addPrediction(m *model.Model, p model.Prediction) {
 	for _, probability := range p.Probabilities {
 		l.addNumber(probability)
 	}
+}
+
+func (l *line) addLabels(m *model.Model, p model.Prediction, threshold float64) {
+	l.cell = l.cell[:0]
+	for class := range m.Labels(p, threshold) {
+		if len(l.cell) > 0 {
+			l.cell = append(l.cell, cmp.Or(m.Label.Separator, ",")...)
+		}
+		l.cell = append(l.cell, m.Label.Classes[class]...)
+	}
+	l.add(l.cell, false)
 }
 
 func (l *line) addTop(m *model.Model, p model.Prediction, k int) {

@@ -73,6 +73,8 @@ func (a *answer) add(p model.Prediction) {
 func (a *answer) appendOutput(dst []byte, output int, p model.Prediction) []byte {
 	classes := a.version.classes
 	switch {
+	case output == 0 && a.version.model.Label.Several:
+		return a.appendLabels(dst, p)
 	case output == 0 && p.Class >= 0:
 		return append(dst, classes[p.Class]...)
 	case output < 2:
@@ -86,6 +88,15 @@ func (a *answer) appendOutput(dst []byte, output int, p model.Prediction) []byte
 		dst, before = table.AppendNumber(dst, probability, 64), ','
 	}
 	return append(dst, '}')
+}
+
+func (a *answer) appendLabels(dst []byte, p model.Prediction) []byte {
+	dst = append(dst, '[')
+	comma := ""
+	for class := range a.version.model.Labels(p, a.version.threshold) {
+		dst, comma = append(append(dst, comma...), a.version.classes[class]...), ","
+	}
+	return append(dst, ']')
 }
 
 func (a *answer) appendTop(dst []byte, p model.Prediction) []byte {

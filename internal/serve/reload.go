@@ -31,7 +31,7 @@ func (s *Server) load(ctx context.Context) error {
 		return m.NewScorer()
 	}}}
 	if s.Threshold != nil {
-		if m.Task() != task.Binary {
+		if m.Task() != task.Binary && !m.Label.Several {
 			return ErrThreshold
 		}
 		v.threshold = *s.Threshold

@@ -57,7 +57,7 @@ type Server struct {
 }
 
 // ErrThreshold is the error for a model that Options.Threshold does not apply to.
-var ErrThreshold = errors.New("--threshold needs a label with two classes, and so does --cost")
+var ErrThreshold = errors.New("--threshold needs a label with two classes, and so does --cost; with several labels a row, only --threshold applies")
 
 // New loads the model.
 func New(ctx context.Context, o Options) (*Server, error) {

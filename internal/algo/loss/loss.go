@@ -27,9 +27,12 @@ const (
 // Its models predict a number.
 const Soft Kind = "soft-logistic"
 
+// Labels is the sum of a logistic loss for each class, of which a row may have any number.
+const Labels Kind = "multi-label-logistic"
+
 // Flag returns the value of --loss that gives the loss.
 func (k Kind) Flag() Kind {
-	if k == Soft {
+	if k == Soft || k == Labels {
 		return Logistic
 	}
 	return k
@@ -50,7 +53,7 @@ var Kinds = []Kind{Logistic, Softmax, Squared, Poisson, Exp, Huber}
 func (k Kind) Binary() bool { return k == Logistic || k == Exp }
 
 // Classifies reports whether the loss is for classes.
-func (k Kind) Classifies() bool { return k.Binary() || k == Softmax }
+func (k Kind) Classifies() bool { return k.Binary() || k == Softmax || k == Labels }
 
 // Bounded reports whether no first derivative exceeds 1 in size.
 func (k Kind) Bounded() bool { return k == Logistic || k == Soft || k == Softmax }
@@ -61,7 +64,7 @@ func (k Kind) Residual() bool { return k == Squared || k == Huber }
 // Loss is a kind with its parameters.
 type Loss struct {
 	Kind    Kind    `json:"kind"`
-	Outputs int     `json:"outputs"`         // scores a row: the classes of Softmax, else 1
+	Outputs int     `json:"outputs"`         // scores a row: the classes of Softmax and Labels, else 1
 	Delta   float64 `json:"delta,omitempty"` // of Huber
 }
 
@@ -191,8 +194,10 @@ func softmax(values []float32, r, h [][]float32, y []float32) {
 // class, of every class, or the number.
 func (l Loss) Predict(scores []float64) {
 	switch z := scores[0]; l.Kind {
-	case Logistic, Soft, Exp:
-		scores[0] = 1 / (1 + kernel.Exp64(-l.LogOdds(z)))
+	case Logistic, Soft, Exp, Labels:
+		for k, z := range scores {
+			scores[k] = 1 / (1 + kernel.Exp64(-l.LogOdds(z)))
+		}
 	case Poisson:
 		scores[0] = kernel.Exp64(z)
 	case Softmax:

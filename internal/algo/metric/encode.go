@@ -12,7 +12,7 @@ import (
 
 // The encoding is for the ranks of one job, which run one version. It is not for files.
 //
-//	classes, each: name | threshold | poisson | soft | huber delta | costs | class weights
+//	classes, each: name | task | optional | threshold | poisson | soft | huber delta | costs | class weights
 //
 // and then, twice if there are class weights:
 //
@@ -83,6 +83,8 @@ func (a *Accumulator) MarshalBinary() ([]byte, error) {
 	for _, class := range a.spec.Classes {
 		e.Bytes([]byte(class))
 	}
+	e.Int(int(a.spec.Task))
+	e.Int(oneIf(a.spec.Optional))
 	putArray(e, a.spec.Threshold)
 	e.Int(oneIf(a.spec.Poisson))
 	e.Int(oneIf(a.spec.Soft))
@@ -122,7 +124,9 @@ func (a *Accumulator) UnmarshalBinary(data []byte) error {
 	for range d.Int(d.Len()) {
 		spec.Classes = append(spec.Classes, string(d.Bytes()))
 	}
-	spec.Task = task.Of(len(spec.Classes))
+	spec.Task = task.Task(d.Int(int(task.Multilabel)))
+	d.Require(spec.Task == task.Of(len(spec.Classes)) || spec.Task == task.Multilabel && len(spec.Classes) > 1)
+	spec.Optional = d.Int(1) == 1
 	spec.Threshold = getFloat(d)
 	spec.Poisson = d.Int(1) == 1
 	spec.Soft = d.Int(1) == 1
@@ -153,7 +157,7 @@ func (a *Accumulator) decodeRows(d *container.Decoder) {
 	}
 	lastClass := len(a.spec.Classes) - 1
 	for range d.Int(d.Len()) {
-		at := cell{int32(d.Int(lastClass)), int32(d.Int(lastClass))}
+		at := cell{int32(d.Int(lastClass)), int32(d.Int(max(lastClass, rowsFound)))}
 		a.cells[at] = getArray[float64](d)
 	}
 	a.scores = getArray[score](d)

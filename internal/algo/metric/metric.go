@@ -18,6 +18,7 @@ type Spec struct {
 	Task       task.Task
 	Classes    []string // nil for numbers; of two, the negative and then the positive
 	Threshold  float64  // of two classes, the positive is predicted from this probability up
+	Optional   bool     // with several labels a row: none may be predicted
 	Poisson    bool     // report the Poisson deviance
 	Soft       bool     // report the log loss of numbers, which are probabilities
 	HuberDelta float64  // report the Huber loss, if above 0
@@ -39,6 +40,8 @@ type Accumulator struct {
 	loss    Sum // log loss or squared error
 
 	cells map[cell]expansion // of the confusion matrix, for more than two classes
+
+	first, leading Sum // the labels that are their row's most probable, and among its recallDepth most probable
 
 	outcomes [2][2]Sum // the confusion matrix of two classes
 	bands    [len(thresholds) + 1]band
@@ -248,7 +251,7 @@ func (a *Accumulator) counts() []*int64 {
 func (a *Accumulator) sums() []*Sum {
 	sums := []*Sum{
 		&a.weight, &a.loss, &a.absolute, &a.deviance, &a.huber, &a.labels, &a.squaredLabels, &a.labelsByLogs, &a.predictions,
-		&a.crossEntropy,
+		&a.crossEntropy, &a.first, &a.leading,
 		&a.outcomes[0][0], &a.outcomes[0][1], &a.outcomes[1][0], &a.outcomes[1][1],
 	}
 	for i := range a.bands {

@@ -20,8 +20,17 @@ type Report struct {
 	AveragePrecision *float64 `json:"average_precision,omitempty"`
 	// For more than two classes, precision and recall are plain averages over the classes that
 	// occur or are predicted, in which 0 of 0 counts as 0.
-	Precision *float64    `json:"precision,omitempty"`
-	Recall    *float64    `json:"recall,omitempty"`
+	Precision *float64 `json:"precision,omitempty"`
+	Recall    *float64 `json:"recall,omitempty"`
+	// With several labels a row, those two and F1 count all labels together, and MacroF1 is a plain average.
+	F1      *float64 `json:"f1,omitempty"`
+	MacroF1 *float64 `json:"macro_f1,omitempty"`
+	// PrecisionAt1 is the share of rows that have their most probable label, and RecallAt5 the share of labels that
+	// are among their row's five most probable.
+	PrecisionAt1 *float64 `json:"precision_at_1,omitempty"`
+	RecallAt5    *float64 `json:"recall_at_5,omitempty"`
+	several      bool
+
 	Classes   []string    `json:"classes,omitempty"`
 	Confusion [][]float64 `json:"confusion,omitempty"` // by true class, then by predicted class
 	// ConfusionCells stands in for Confusion past maxDenseClasses.
@@ -103,9 +112,12 @@ func (a *Accumulator) Report() Report {
 	if a.classWeighted != nil {
 		r.ClassWeighted = new(a.classWeighted.Report())
 	}
-	if a.spec.Task == task.Binary {
+	switch a.spec.Task {
+	case task.Binary:
 		a.reportBinary(&r, weight)
-	} else {
+	case task.Multilabel:
+		a.reportLabels(&r, weight)
+	default:
 		a.reportClasses(&r, weight)
 	}
 	return r
@@ -263,4 +275,9 @@ func (a *Accumulator) totalSumOfSquares() float64 {
 }
 
 // Task returns the task that the report measures.
-func (r *Report) Task() task.Task { return task.Of(len(r.Classes)) }
+func (r *Report) Task() task.Task {
+	if r.several {
+		return task.Multilabel
+	}
+	return task.Of(len(r.Classes))
+}

@@ -9,6 +9,7 @@ const (
 	Regression Task = iota // a number
 	Binary                 // one of two classes, of which the second is the positive one
 	Multiclass             // one of more than two classes
+	Multilabel             // any number of some classes
 )
 
 // Of returns the task of a label with the given number of classes, which is 0 for a number.
@@ -22,5 +23,5 @@ func Of(classes int) Task {
 	return Multiclass
 }
 
-// Classifies reports whether the task predicts a class.
-func (t Task) Classifies() bool { return t == Binary || t == Multiclass }
+// Classifies reports whether the task predicts classes.
+func (t Task) Classifies() bool { return t != Regression }

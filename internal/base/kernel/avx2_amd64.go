@@ -75,3 +75,12 @@ func squaresAVX2(sums *[4]int64, x *float32, h *float32, magic *float64, n int)
 
 //go:noescape
 func joinBitsAVX2(x *uint32, symbols *byte, extra *byte, ranges *[256][2]uint32, n int) uint64
+
+//go:noescape
+func combineLanesAVX2(dst *float32, start *float32, table *float32, ids *uint32, values *float32, n int)
+
+//go:noescape
+func spreadLanesAVX2(by *float32, table *float32, ids *uint32, values *float32, n int)
+
+//go:noescape
+func hingeStepAVX2(hinge *float32, multipliers *float32, signs *float32, scores *float32) uint32

@@ -1512,3 +1512,149 @@ loop:
 	JLT     loop
 	MOVQ    SI, ret+40(FP)
 	RET
+
+// func combineLanesAVX2(dst *float32, start *float32, table *float32, ids *uint32, values *float32, n int)
+// Requires: AVX
+TEXT ·combineLanesAVX2(SB), NOSPLIT, $0-48
+	MOVQ    start+8(FP), AX
+	MOVQ    table+16(FP), CX
+	MOVQ    ids+24(FP), DX
+	MOVQ    values+32(FP), BX
+	VMOVUPS (AX), Y0
+	VXORPS  Y1, Y1, Y1
+	VMOVUPS 32(AX), Y2
+	VXORPS  Y3, Y3, Y3
+	MOVQ    n+40(FP), AX
+	XORQ    SI, SI
+
+loop:
+	MOVL         (DX)(SI*4), DI
+	SHLQ         $0x06, DI
+	VBROADCASTSS (BX)(SI*4), Y4
+	VMULPS       (CX)(DI*1), Y4, Y5
+	VADDPS       Y5, Y0, Y0
+	VMULPS       32(CX)(DI*1), Y4, Y4
+	VADDPS       Y4, Y2, Y2
+	INCQ         SI
+	CMPQ         SI, AX
+	JEQ          done
+	MOVL         (DX)(SI*4), DI
+	SHLQ         $0x06, DI
+	VBROADCASTSS (BX)(SI*4), Y4
+	VMULPS       (CX)(DI*1), Y4, Y5
+	VADDPS       Y5, Y1, Y1
+	VMULPS       32(CX)(DI*1), Y4, Y4
+	VADDPS       Y4, Y3, Y3
+	INCQ         SI
+	CMPQ         SI, AX
+	JLT          loop
+
+done:
+	MOVQ    dst+0(FP), AX
+	VADDPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)
+	VADDPS  Y3, Y2, Y2
+	VMOVUPS Y2, 32(AX)
+	VZEROUPPER
+	RET
+
+// func spreadLanesAVX2(by *float32, table *float32, ids *uint32, values *float32, n int)
+// Requires: AVX
+TEXT ·spreadLanesAVX2(SB), NOSPLIT, $0-40
+	MOVQ    by+0(FP), AX
+	MOVQ    table+8(FP), CX
+	MOVQ    ids+16(FP), DX
+	MOVQ    values+24(FP), BX
+	VMOVUPS (AX), Y0
+	VMOVUPS 32(AX), Y1
+	MOVQ    n+32(FP), AX
+	XORQ    SI, SI
+
+loop:
+	MOVL         (DX)(SI*4), DI
+	SHLQ         $0x06, DI
+	VBROADCASTSS (BX)(SI*4), Y2
+	VMULPS       Y0, Y2, Y3
+	VADDPS       (CX)(DI*1), Y3, Y3
+	VMOVUPS      Y3, (CX)(DI*1)
+	VMULPS       Y1, Y2, Y2
+	VADDPS       32(CX)(DI*1), Y2, Y2
+	VMOVUPS      Y2, 32(CX)(DI*1)
+	ADDQ         $0x00000001, SI
+	CMPQ         SI, AX
+	JLT          loop
+	VZEROUPPER
+	RET
+
+// func hingeStepAVX2(hinge *float32, multipliers *float32, signs *float32, scores *float32) uint32
+// Requires: AVX
+TEXT ·hingeStepAVX2(SB), NOSPLIT, $0-36
+	MOVQ         hinge+0(FP), AX
+	MOVQ         multipliers+8(FP), CX
+	MOVQ         signs+16(FP), DX
+	MOVQ         scores+24(FP), BX
+	VBROADCASTSS 192(AX), Y0
+	VBROADCASTSS 196(AX), Y1
+	VBROADCASTSS 200(AX), Y2
+	VBROADCASTSS 204(AX), Y3
+	VADDPS       Y3, Y2, Y2
+	VXORPS       Y4, Y4, Y4
+	VXORPS       Y5, Y5, Y5
+	VMOVUPS      (DX), Y6
+	VMOVUPS      (CX), Y7
+	VMOVUPS      (BX), Y8
+	VSUBPS       Y6, Y8, Y8
+	VMULPS       Y6, Y8, Y8
+	VMULPS       Y3, Y7, Y9
+	VADDPS       Y9, Y8, Y8
+	VDIVPS       Y2, Y8, Y8
+	VSUBPS       Y8, Y7, Y8
+	VMAXPS       Y4, Y8, Y8
+	VSUBPS       Y7, Y8, Y8
+	VANDPS       lanes7fffffff<>+0(SB), Y8, Y9
+	VMULPS       Y2, Y9, Y9
+	VCMPPS       $0x1e, Y1, Y9, Y9
+	VORPS        Y9, Y5, Y5
+	VANDPS       Y9, Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	VMOVUPS      Y7, (CX)
+	VMULPS       Y6, Y8, Y9
+	VMOVUPS      Y9, (AX)
+	VMULPS       Y0, Y9, Y9
+	VADDPS       64(AX), Y9, Y9
+	VMOVUPS      Y9, 64(AX)
+	VMULPS       Y8, Y8, Y9
+	VMULPS       Y2, Y9, Y9
+	VADDPS       128(AX), Y9, Y9
+	VMOVUPS      Y9, 128(AX)
+	VMOVUPS      32(DX), Y6
+	VMOVUPS      32(CX), Y7
+	VMOVUPS      32(BX), Y8
+	VSUBPS       Y6, Y8, Y8
+	VMULPS       Y6, Y8, Y8
+	VMULPS       Y3, Y7, Y3
+	VADDPS       Y3, Y8, Y8
+	VDIVPS       Y2, Y8, Y8
+	VSUBPS       Y8, Y7, Y8
+	VMAXPS       Y4, Y8, Y8
+	VSUBPS       Y7, Y8, Y8
+	VANDPS       lanes7fffffff<>+0(SB), Y8, Y3
+	VMULPS       Y2, Y3, Y3
+	VCMPPS       $0x1e, Y1, Y3, Y3
+	VORPS        Y3, Y5, Y5
+	VANDPS       Y3, Y8, Y8
+	VADDPS       Y8, Y7, Y7
+	VMOVUPS      Y7, 32(CX)
+	VMULPS       Y6, Y8, Y3
+	VMOVUPS      Y3, 32(AX)
+	VMULPS       Y0, Y3, Y3
+	VADDPS       96(AX), Y3, Y3
+	VMOVUPS      Y3, 96(AX)
+	VMULPS       Y8, Y8, Y3
+	VMULPS       Y2, Y3, Y3
+	VADDPS       160(AX), Y3, Y3
+	VMOVUPS      Y3, 160(AX)
+	VMOVMSKPS    Y5, AX
+	MOVL         AX, ret+32(FP)
+	VZEROUPPER
+	RET

@@ -162,7 +162,7 @@ func (r *Reader) hints(path string, notes *chunk.Notes) delimited.Hints {
 		Path: path, Notes: notes, Names: o.Names, Width: o.Width, Want: o.Want, Earlier: r.layout,
 		Declared:  extensions[dataExtension(path)] == formatCSV || o.format() == formatCSV || r.expectsTable(),
 		Forced:    o.format() == formatCSV,
-		KeepEmpty: o.KeepEmptyRows, Spaces: o.SpacedTables,
+		KeepEmpty: o.KeepEmptyRows, Spaces: o.SpacedTables, Verbatim: o.Verbatim,
 		Prose:     o.Prose && o.Width <= 2 || fromText,
 		Delimiter: o.delimiter(), FallbackDelimiter: o.Fallback.delimiter(),
 		Header: o.Header, FallbackHeader: o.Fallback.Header,

@@ -73,6 +73,8 @@ type Options struct {
 	Want func(name string) bool
 	// Spare, unless nil, says which columns may have no cells if they are of a type that cannot be read.
 	Spare func(name string) bool
+	// Verbatim names a column whose commas are no marks in numbers.
+	Verbatim string
 	// Ticks leaves durations in their own unit, as models of format version 1 learnt them.
 	Ticks bool
 	// Require, unless nil, is asked before a long row or a large image takes some bytes, of the most that one may.

@@ -190,3 +190,6 @@ func (b *Batch) IsASCII() bool {
 	}
 	return all&0x8080808080808080 == 0
 }
+
+// LabelSeparator stands between the labels of a row where a format puts several in one cell.
+const LabelSeparator = "\x1f"

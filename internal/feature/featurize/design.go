@@ -31,6 +31,7 @@ type Options struct {
 
 	pipelineOnly bool // no matrix is made
 	noSpikes     bool // only integers that recur have exact values
+	withoutTexts bool // columns of one text get no terms
 }
 
 // Design is a pipeline with its matrix. Slots relates their features.

@@ -23,6 +23,9 @@ func (s *Schema) inferLabel(ctx context.Context) error {
 		return err
 	}
 	s.labels, s.Loss = summaries[0], s.spec.Loss
+	if s.spec.MultiLabel || s.listedLabels || feature.HasSeveral(s.labels) {
+		return s.inferSeveralLabels(ctx)
+	}
 	labels := feature.SummarizeLabels(s.Set.Fields[s.LabelColumn], s.labels)
 	mayBeSoft := s.Loss == loss.Logistic && len(s.spec.Positive) == 0 && labels.Distinct > 2
 	if mayBeSoft && labels.Numbers && !labels.Whole {
@@ -120,7 +123,12 @@ func (s *Schema) noteLabel() {
 	case task.Binary:
 		s.env.Note("label %s (--label) has two classes, %s against %s (--positive), fitted with the %s loss (--loss)",
 			name, table.Quote(classes[1]), table.Quote(classes[0]), s.Loss)
+	case task.Multilabel:
+		s.env.Note("label %s (--label) has any number of %d classes a row (--multi-label): %s", name, len(classes), feature.QuoteList(classes))
 	default:
+		if s.Label.LooksLikeLists() {
+			s.env.Warn("some values of the label %s look like lists of others; if a row can have several classes, pass --multi-label", name)
+		}
 		s.env.Note("label %s (--label) has %d classes, fitted with the %s loss (--loss): %s", name, len(classes), s.Loss, feature.QuoteList(classes))
 		if len(classes) > maxIntegerClasses && int64(len(classes)) > s.Rows/2 {
 			s.env.Warn("the label %s has %d different values in %d rows; check that --label names the right column", name, len(classes), s.Rows)

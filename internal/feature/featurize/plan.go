@@ -76,6 +76,7 @@ func (d *Design) plan(column int, h feature.Numbers, kept []feature.Part) {
 	}
 	c.crossed = feature.PlanCrossed(column, c.Column, h, d.options.Style)
 	switch {
+	case d.options.withoutTexts && c.HasOneText():
 	case kept != nil && c.Column.Words:
 		c.parts = slices.Concat(kept, []feature.Part{{Column: column, Op: feature.Category}})
 	case kept != nil:

@@ -36,6 +36,7 @@ type Schema struct {
 	scratch      []scratch                  // by worker
 	priorColumns map[string]*feature.Column // by table.Key
 	wholeLabels  bool
+	listedLabels bool          // the label column had lists
 	allRows      int64         // on all ranks, with those that the schema skipped
 	late         table.Skipped // the rows that the schema found bad, on all ranks
 	table        *survey.Table
@@ -67,6 +68,11 @@ func InferSchema(ctx context.Context, env Env, set *colstore.Dataset, spec Spec)
 	}
 	if s.LabelColumn < 0 {
 		return nil, usage.Errorf("no column is known to be the label; pass --label with one of %s", columnList(set))
+	}
+	if s.Set.Fields[s.LabelColumn].Form == table.List {
+		if err := s.joinLabels(ctx); err != nil {
+			return nil, err
+		}
 	}
 	if err := s.infer(ctx); err != nil {
 		return nil, err
@@ -137,7 +143,7 @@ func start(ctx context.Context, env Env, set *colstore.Dataset, spec Spec) (*Sch
 	s.findLabel()
 	s.WeightColumn = s.find(spec.Weight, table.Weight)
 	for _, i := range []int{s.LabelColumn, s.WeightColumn} {
-		if i >= 0 && set.Fields[i].Form.Many() {
+		if i >= 0 && set.Fields[i].Form.Many() && (i == s.WeightColumn || set.Fields[i].Form != table.List) {
 			return nil, usage.Errorf("column %s has several values in a row, so it cannot be the label or the weight", table.Quote(set.Fields[i].Name))
 		}
 	}

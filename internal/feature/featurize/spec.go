@@ -31,6 +31,8 @@ type Spec struct {
 	Timezone    string
 	Loss        loss.Kind
 	SkipBadRows bool
+	// MultiLabel says that a cell of the label lists classes. TakesSeveralLabels says that the learner can use such rows.
+	MultiLabel, TakesSeveralLabels bool
 	// SplitText says that text columns are lists whose cells are the words and runs of words already.
 	SplitText bool
 	// FirstRows says that more rows are to come, among which values that all differ here may recur.

@@ -127,7 +127,7 @@ func (c *codedColumn) keys(part *feature.Part, values []feature.Value) (keys *di
 // each key's feature counted from 1. A bin whose bounds are in bins repeats a coarser one.
 func (d *Design) choose(t *termData, keys *dict.Counted, rows []int64, unit float64, bins map[[2]float64]bool) []uint32 {
 	op, minWeight, minRows := t.Parts[0].Op, 0.0, int64(0)
-	if len(t.Parts) > 1 || op == feature.Category || op == feature.Words || op == feature.Exact {
+	if len(t.Parts) > 1 || op == feature.Category || op.OfText() || op == feature.Exact {
 		minWeight = d.options.MinCount * d.unit
 	}
 	if d.needsTwoRows() {

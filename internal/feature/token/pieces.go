@@ -1,7 +1,6 @@
 package token
 
 import (
-	"bytes"
 	"iter"
 	"slices"
 )
@@ -25,10 +24,7 @@ func (t *Tokenizer) Pieces(text []byte, n int) iter.Seq[Piece] {
 func (t *Tokenizer) pieces(text []byte, n, size int, yield func(Piece) bool) {
 	var p Piece
 	for {
-		end := len(text)
-		if space := bytes.IndexByte(text[min(size, end):], ' '); space >= 0 { // no token depends on what is past a space
-			end = size + space + 1
-		}
+		end := pieceEnd(text, size)
 		p.append(t.Split(text[:end]))
 		if text = text[end:]; len(text) == 0 {
 			p.Starts = len(p.Ends)
@@ -69,4 +65,19 @@ func (p Piece) rest() (rest Piece) {
 		rest.Ends = append(rest.Ends, end-start)
 	}
 	return rest
+}
+
+// Phrases gives visit each run of up to n tokens of a text, until that returns false.
+func (t *Tokenizer) Phrases(text []byte, n int, visit func([]byte) bool) {
+	for p := range t.Pieces(text, n) {
+		start := int32(0)
+		for i := range p.Starts {
+			for _, end := range p.Ends[i:min(len(p.Ends), i+n)] {
+				if !visit(p.Joined[start:end]) {
+					return
+				}
+			}
+			start = p.Ends[i] + 1
+		}
+	}
 }

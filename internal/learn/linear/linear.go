@@ -24,6 +24,7 @@ import (
 	"github.com/covey-ml/covey/internal/feature/holdout"
 	"github.com/covey-ml/covey/internal/feature/matrix"
 	"github.com/covey-ml/covey/internal/learn"
+	"github.com/covey-ml/covey/internal/learn/text"
 	"github.com/covey-ml/covey/internal/run"
 )
 
@@ -87,7 +88,14 @@ func (Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Re
 	if err := t.findOrigin(ctx); err != nil {
 		return nil, err
 	}
-	if err := t.buildFeatures(ctx); err != nil {
+	schema, err := t.readSchema(ctx)
+	if err == nil && text.Takes(t.job, schema) {
+		return text.Fit(ctx, env, t.job, schema, t.validation)
+	}
+	if err == nil {
+		err = t.buildFeatures(ctx, schema)
+	}
+	if err != nil {
 		// Without an L1 penalty every distinct value will be a feature, which takes twice as much again.
 		if short, is := errors.AsType[*run.BudgetError](err); is && len(config.L1.Get(t.options)) == 0 {
 			short.Wanted *= 3
@@ -104,21 +112,24 @@ func (Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Re
 	return &t.result, t.finish(ctx, ranked)
 }
 
-// buildFeatures reads the data and builds the design.
-func (t *training) buildFeatures(ctx context.Context) error {
-	o, prior := t.options, t.job.Prior
-	spec := config.Spec(o)
+// readSchema reads the data and the validation data.
+func (t *training) readSchema(ctx context.Context) (schema *featurize.Schema, err error) {
+	spec := config.Spec(t.options)
+	spec.TakesSeveralLabels = true
 	for _, m := range t.members {
 		spec.Mentioned = slices.Concat(spec.Mentioned, m.columns, m.ignore, config.CrossedColumns(m.crosses))
 	}
 	spec.Loss = cmp.Or(spec.Loss, commonLoss(t.members))
-	schema, validation, err := t.job.Read(ctx, t.env, spec)
-	if err != nil {
-		return err
-	}
-	t.validation = validation
+	schema, t.validation, err = t.job.Read(ctx, t.env, spec)
+	return schema, err
+}
+
+// buildFeatures builds the design.
+func (t *training) buildFeatures(ctx context.Context, schema *featurize.Schema) (err error) {
+	o, prior := t.options, t.job.Prior
 	t.style = feature.Style{
 		Bins: config.Bins.Or(o, feature.BinsQuantile), Ngrams: config.Ngrams.Get(o), Straight: !schema.Loss.Classifies(),
+		Chars: config.CharsOf(o),
 	}
 	minCount := config.MinCount.Get(o)
 	if t.job.Origin != nil { // its weights include those of single rows

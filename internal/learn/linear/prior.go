@@ -25,7 +25,8 @@ func (t *training) keptTerms() *feature.Pipeline {
 	kept := &feature.Pipeline{Columns: prior.Pipeline.Columns}
 	kept.Terms = slices.DeleteFunc(slices.Clone(prior.Pipeline.Terms), func(term *feature.Term) bool {
 		kind := kept.Columns[term.Parts[0].Column].Kind
-		return kind == feature.Numeric && rebinned || kind == feature.Text && t.style.Ngrams != old.Ngrams
+		recut := t.style.Ngrams != old.Ngrams || t.style.Chars != old.Chars || term.Parts[0].Scaling != ""
+		return kind == feature.Numeric && rebinned || kind == feature.Text && recut
 	})
 	return kept
 }
@@ -67,7 +68,7 @@ func (t *training) inheritedCrosses(m member) (terms []*feature.Term) {
 // priorSuits reports whether the prior's weights mean the same for a candidate.
 func (t *training) priorSuits(c *candidate) bool {
 	prior, label := t.job.Prior, t.design.Label
-	if prior == nil || table.Key(prior.Label.Name) != table.Key(label.Name) {
+	if prior == nil || table.Key(prior.Label.Name) != table.Key(label.Name) || prior.Training.Solver == model.StackSolver {
 		return false
 	}
 	sameLink := prior.Loss.Kind == c.kind || prior.Loss.Kind.Residual() && c.kind.Residual()

@@ -233,6 +233,7 @@ func (b *builder) takeFeatures(ctx context.Context) error {
 	const manyNumbers = 64
 	o, how := b.options, &b.training
 	how.Style = feature.Style{Bins: config.Bins.Or(o, feature.BinsQuantile), Ngrams: Ngrams(o), Straight: true}
+	how.Style.Chars = config.CharsOf(o)
 	numbers := 0
 	for _, c := range b.schema.Columns {
 		if c.Column.Kind == feature.Numeric {
@@ -312,7 +313,7 @@ func (n *Net) starter(seed uint64) func(block []float32, from int) {
 	}
 	present := 0.0
 	for _, term := range n.Model.Pipeline.Terms {
-		if term.IsText() { // the squares of their values sum to 1
+		if term.IsText() || term.Parts[0].Op == feature.Chars { // the squares of their values sum to 1
 			present++
 		} else {
 			present += term.Density

@@ -38,6 +38,7 @@ func variations(t *testing.T, in ingest.Input) map[string]variation {
 		"text": {value: "town", keeps: true}, "date": {value: "day=unix", keeps: true},
 		"timezone": {value: "Asia/Tokyo", needs: "date=day=unix", keeps: true},
 		"bins":     {keeps: true}, "ngrams": {value: "1", keeps: true}, "min-count": {value: "30", keeps: true},
+		"chars": {value: "2-3", keeps: true}, "multi-label": {needs: "l2=", keeps: true},
 		"l1": {value: "0.5", keeps: true}, "l2": {value: "7", keeps: true}, "no-intercept": {keeps: true},
 		"solver": {needs: "l1=1 l2=", drops: true}, "model": {value: "mlp", needs: "l2=", keeps: true},
 		"leaves": {value: "3", keeps: true}, "factors": {value: "3", needs: "model=fm", keeps: true},

@@ -247,6 +247,9 @@ func TestSameModelInEveryBuild(t *testing.T) {
 			}
 			lines += fmt.Sprintf("%x %s\n", sha256.Sum256(modelBytes(t, train(t, threads, in, r.flags).Model)), r.name)
 		}
+		for _, o := range textJobs {
+			lines += fmt.Sprintf("%x %s\n", sha256.Sum256(modelBytes(t, train(t, threads, fromRows(inflectedRows(200, 9, 1)), o).Model)), o)
+		}
 		return lines
 	}
 	got, path := digests(2), os.Getenv("COVEY_TEST_DIGESTS")

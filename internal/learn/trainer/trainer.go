@@ -112,6 +112,9 @@ func resolve(ctx context.Context, env *run.Env, job *learn.Job) (err error) {
 	if err != nil {
 		return err
 	}
+	if job.Hints.Verbatim = ""; config.MultiLabel.Get(job.Options) {
+		job.Hints.Verbatim = cmp.Or(config.Label.Get(job.Options), "label")
+	}
 	job.Input.Flags.LabelFrom = cmp.Or(job.Input.Flags.LabelFrom, config.LabelFrom.Get(job.Options))
 	return nil
 }

@@ -73,7 +73,7 @@ func (e *exporter) scores(m *model.Model, all []features, zeros func() onnx.Valu
 	case *model.Network:
 		return e.runNet(p, withKeys(m), all), nil
 	case *model.Linear:
-		return e.Op("Add", zeros(), weigh(e, withKeys(m), all, p.Weights, p.Intercepts, onnx.Double)), nil
+		return e.Op("Add", zeros(), weigh(e, withKeys(m), all, p.Dense(), p.Intercepts, onnx.Double)), nil
 	case *model.Trees:
 		return e.runTrees(m, p, all, zeros()), nil
 	case *model.Blend:

@@ -51,6 +51,9 @@ func exactSet() {
 	accumulate()
 	squares()
 	joinBits()
+	combineLanes()
+	spreadLanes()
+	hingeStep()
 }
 
 // declare starts a routine whose pointers do not escape.

@@ -97,7 +97,9 @@ func (l *Layout) detectNumbers(rows []record, h *Hints) {
 	inHeader := func(name string) bool { return l.header != nil && l.header.known[table.Key(name)] }
 	byName := h.Want != nil && (h.Width == 0 || slices.ContainsFunc(h.Names, inHeader))
 	for j, f := range l.fields {
-		if byName && !h.Want(f.Name) {
+		// Without a header, the name may be another column's if some are left out.
+		named := l.header != nil || h.Width == 0 || h.Width == len(l.fields)
+		if byName && !h.Want(f.Name) || named && h.Verbatim != "" && table.Key(f.Name) == table.Key(h.Verbatim) {
 			continue
 		}
 		c := columnStatsOf(rows, j)

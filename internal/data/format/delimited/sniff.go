@@ -26,6 +26,7 @@ type Hints struct {
 	Prose                        bool     // lines of text are expected
 	Spaces                       bool     // may separate cells
 	KeepEmpty                    bool     // a row of separators among others is a row
+	Verbatim                     string   // a column that has no numbers
 	Want                         func(name string) bool
 	Earlier                      *Layout // of another part of the same data
 	Notes                        *chunk.Notes

@@ -28,7 +28,7 @@ func findLabel(text []byte, at, end int) (start, stop int) {
 	}
 }
 
-// FastText returns the chunk.Parser of lines of text with a word such as __label__spam anywhere
+// FastText returns the chunk.Parser of lines of text with words such as __label__spam anywhere
 // in them. Empty lines are rows if keepEmpty is set.
 func FastText(keepEmpty bool) chunk.Parser {
 	return func(p *chunk.Piece) error {
@@ -36,31 +36,36 @@ func FastText(keepEmpty bool) chunk.Parser {
 		p.AddColumn(LabelField)
 		p.AddColumn(TextField)
 		labels, texts := &p.Columns[0], &p.Columns[1]
+		var joined, words []byte
 		return p.EachLine(func(start, end int) (bool, string) {
-			var label table.Span
 			line := chunk.Trim(p.Text, chunk.Span(start, end))
 			start, end = int(line.Start), int(line.End)
 			if start == end && !keepEmpty {
 				return false, ""
 			}
-			if at, stop := findLabel(p.Text, start, end); at >= 0 {
-				second, secondStop := findLabel(p.Text, stop, end)
-				if second >= 0 || bytes.Contains(p.Text[at+1:stop], labelPrefix) {
-					return false, table.Quote(p.Text[at:max(stop, secondStop)]) + severalLabels
-				}
+			var label table.Span
+			joined, words = joined[:0], words[:0]
+			for at, stop := findLabel(p.Text, start, end); at >= 0; at, stop = findLabel(p.Text, stop, end) {
 				label = chunk.Trim(p.Text, chunk.Span(at+len(labelPrefix), stop))
-				if label.Start == label.End {
+				name := p.Cell(label)
+				switch {
+				case len(name) == 0:
 					return false,
 						`"__label__" has no name after it; write the label without a space, as in __label__spam`
+				case bytes.Contains(name, labelPrefix):
+					return false, table.Quote(p.Text[at:stop]) + " is several labels; put spaces between them"
+				case len(joined) > 0:
+					joined = append(joined, table.LabelSeparator...)
 				}
-				line = chunk.Span(stop, end)
-				if at > start { // the words before the label move up to those after it
-					label = p.AddText(p.Cell(label))
-					before := bytes.TrimRight(p.Text[start:at], " \t")
-					line.Start -= uint32(copy(p.Text[stop-len(before):], before))
-				}
+				joined = append(joined, name...)
+				words, start = append(words, bytes.TrimRight(p.Text[start:at], " \t")...), stop
 			}
-			labels.Cells, texts.Cells = append(labels.Cells, label), append(texts.Cells, chunk.Trim(p.Text, line))
+			if len(words) > 0 || len(joined) > len(p.Cell(label)) {
+				label = p.AddText(joined)
+				start -= copy(p.Text[start-len(words):], words) // those before the last label move up to those after it
+			}
+			labels.Cells = append(labels.Cells, label)
+			texts.Cells = append(texts.Cells, chunk.Trim(p.Text, chunk.Span(start, end)))
 			return true, ""
 		})
 	}

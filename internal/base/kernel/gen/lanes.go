@@ -1,0 +1,123 @@
+package main
+
+import (
+	"math"
+
+	b "github.com/mmcloughlin/avo/build"
+	op "github.com/mmcloughlin/avo/operand"
+	"github.com/mmcloughlin/avo/reg"
+)
+
+// laneRow returns the address of the table's row for entry i, and that entry's value in every lane.
+func laneRow(table, ids, values, i reg.Register) (op.Mem, reg.VecVirtual) {
+	row, value := b.GP64(), b.YMM()
+	b.MOVL(at(ids, i, 4), row.As32())
+	b.SHLQ(op.U8(6), row)
+	b.VBROADCASTSS(at(values, i, 4), value)
+	return at(table, row, 1), value
+}
+
+func combineLanes() {
+	declare("combineLanesAVX2", "func(dst, start, table *float32, ids *uint32, values *float32, n int)")
+	start, table, ids, values := argument("start"), argument("table"), argument("ids"), argument("values")
+	var sums [2][2]reg.VecVirtual
+	for half := range 2 {
+		sums[0][half], sums[1][half] = b.YMM(), b.YMM()
+		b.VMOVUPS(op.Mem{Base: start, Disp: 32 * half}, sums[0][half])
+		b.VXORPS(sums[1][half], sums[1][half], sums[1][half])
+	}
+	n, i := argument("n"), b.GP64()
+	b.XORQ(i, i)
+	b.Label("loop")
+	for odd := range 2 {
+		row, value := laneRow(table, ids, values, i)
+		for half, sum := range sums[odd] {
+			term := b.YMM()
+			b.VMULPS(row.Offset(32*half), value, term)
+			b.VADDPS(term, sum, sum)
+		}
+		b.INCQ(i)
+		b.CMPQ(i, n)
+		if odd == 0 {
+			b.JEQ(op.LabelRef("done"))
+		}
+	}
+	b.JLT(op.LabelRef("loop"))
+	b.Label("done")
+	dst := argument("dst")
+	for half, sum := range sums[0] {
+		b.VADDPS(sums[1][half], sum, sum)
+		b.VMOVUPS(sum, op.Mem{Base: dst, Disp: 32 * half})
+	}
+	leave()
+}
+
+func spreadLanes() {
+	declare("spreadLanesAVX2", "func(by, table *float32, ids *uint32, values *float32, n int)")
+	by, table, ids, values := argument("by"), argument("table"), argument("ids"), argument("values")
+	halves := [2]reg.VecVirtual{b.YMM(), b.YMM()}
+	for half, factors := range halves {
+		b.VMOVUPS(op.Mem{Base: by, Disp: 32 * half}, factors)
+	}
+	loop(1, func(i reg.Register) {
+		row, value := laneRow(table, ids, values, i)
+		for half, factors := range halves {
+			term := b.YMM()
+			b.VMULPS(factors, value, term)
+			b.VADDPS(row.Offset(32*half), term, term)
+			b.VMOVUPS(term, row.Offset(32*half))
+		}
+	})
+	leave()
+}
+
+// hingeStep knows the order of the fields of kernel.Hinge.
+func hingeStep() {
+	const steps, intercepts, gains, scalars = 0, 64, 128, 192
+	declare("hingeStepAVX2", "func(hinge, multipliers, signs, scores *float32) uint32")
+	hinge, multipliers, signs, scores := argument("hinge"), argument("multipliers"), argument("signs"), argument("scores")
+	constant, least, curvature, ridge, zero, moved := b.YMM(), b.YMM(), b.YMM(), b.YMM(), b.YMM(), b.YMM()
+	for i, scalar := range []reg.VecVirtual{constant, least, curvature, ridge} {
+		b.VBROADCASTSS(op.Mem{Base: hinge, Disp: scalars + 4*i}, scalar)
+	}
+	b.VADDPS(ridge, curvature, curvature)
+	b.VXORPS(zero, zero, zero)
+	b.VXORPS(moved, moved, moved)
+	for half := range 2 {
+		in := func(base reg.Register, offset int) op.Mem { return op.Mem{Base: base, Disp: offset + 32*half} }
+		addTo := func(field int, x reg.VecVirtual) {
+			b.VADDPS(in(hinge, field), x, x)
+			b.VMOVUPS(x, in(hinge, field))
+		}
+		sign, old, change, x := b.YMM(), b.YMM(), b.YMM(), b.YMM()
+		b.VMOVUPS(in(signs, 0), sign)
+		b.VMOVUPS(in(multipliers, 0), old)
+		b.VMOVUPS(in(scores, 0), change)
+		b.VSUBPS(sign, change, change)
+		b.VMULPS(sign, change, change)
+		b.VMULPS(ridge, old, x)
+		b.VADDPS(x, change, change)
+		b.VDIVPS(curvature, change, change)
+		b.VSUBPS(change, old, change)
+		b.VMAXPS(zero, change, change)
+		b.VSUBPS(old, change, change)
+		b.VANDPS(lanes(math.MaxInt32), change, x)
+		b.VMULPS(curvature, x, x)
+		b.VCMPPS(op.U8(0x1e), least, x, x) // greater
+		b.VORPS(x, moved, moved)
+		b.VANDPS(x, change, change)
+		b.VADDPS(change, old, old)
+		b.VMOVUPS(old, in(multipliers, 0))
+		b.VMULPS(sign, change, x)
+		b.VMOVUPS(x, in(hinge, steps))
+		b.VMULPS(constant, x, x)
+		addTo(intercepts, x)
+		b.VMULPS(change, change, x)
+		b.VMULPS(curvature, x, x)
+		addTo(gains, x)
+	}
+	mask := b.GP32()
+	b.VMOVMSKPS(moved, mask)
+	b.Store(mask, b.ReturnIndex(0))
+	leave()
+}

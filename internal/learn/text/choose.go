@@ -1,0 +1,208 @@
+package text
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/covey-ml/covey/internal/algo/loss"
+	"github.com/covey-ml/covey/internal/algo/metric"
+	"github.com/covey-ml/covey/internal/algo/onevsrest"
+	"github.com/covey-ml/covey/internal/algo/stack"
+	"github.com/covey-ml/covey/internal/base/kernel"
+	"github.com/covey-ml/covey/internal/config"
+	"github.com/covey-ml/covey/internal/feature/featurize"
+	"github.com/covey-ml/covey/internal/score"
+)
+
+// choose sets the members' weights and the result's validation, and returns what the stack adds to each output.
+func (t *training) choose(ctx context.Context) (constants []float64, err error) {
+	members, scores, err := t.scoreMembers(ctx)
+	if err != nil {
+		return nil, err
+	}
+	p := t.stackProblem(scores)
+	weights, err := p.Solve(ctx)
+	if err != nil {
+		return nil, err
+	}
+	for i, m := range members {
+		m.weight = weights[i]
+	}
+	constants = make([]float64, t.loss.Outputs)
+	for i := len(members); i < len(weights); i++ {
+		for k, x := range p.Members[i].Scores {
+			constants[k] += float64(weights[i] * float64(x))
+		}
+	}
+	t.chooseThreshold(p, weights)
+	t.result.Validation = t.measure(p, weights)
+	if t.job.Shared != nil {
+		t.result.Held = t.ownHeld(p, weights)
+	}
+	t.noteChoice()
+	return constants, t.findLeak(ctx, p, len(members))
+}
+
+// trial is what a block gives the held-out rows.
+type trial struct {
+	Scores []float32 // by lane, and then by the rows of its split
+	Passes int
+}
+
+// scoreMembers fits every member under every split, and returns its scores for the held-out rows.
+func (t *training) scoreMembers(ctx context.Context) (members []*member, scores [][]float32, err error) {
+	rowsOf, splits := make([][]int, t.splits), make([]int, t.splits)
+	for row, split := range t.held.splits {
+		rowsOf[split], splits[split] = append(rowsOf[split], row), split
+	}
+	var views []*view
+	var all [][]lane
+	for _, v := range slices.Backward(t.views) { // runs of characters take longest
+		for _, block := range blocks(v.members, [2]int{0, t.loss.Outputs}, splits...) {
+			views, all = append(views, v), append(all, block)
+		}
+		members = append(members, v.members...)
+	}
+	each := len(t.held.splits) * t.loss.Outputs
+	if err := t.env.Budget.Require(2*4*int64(each*len(members)), "the scores of the held-out rows"); err != nil {
+		return nil, nil, err
+	}
+	trials, err := runStage(ctx, t, "trying features", len(all), func(f *onevsrest.Fit, i int) (trial, error) {
+		outcome, err := t.fit(ctx, f, views[i], all[i])
+		return trial{t.scoreHeld(f, views[i], all[i]), outcome.Passes}, err
+	})
+	if err != nil {
+		return nil, nil, err
+	}
+	for range members {
+		scores = append(scores, make([]float32, each))
+	}
+	for i, block := range all {
+		t.result.Passes += trials[i].Passes
+		rest := trials[i].Scores
+		for _, l := range block {
+			own := scores[slices.Index(members, l.member)]
+			for j, row := range rowsOf[l.split] {
+				own[row*t.loss.Outputs+l.output] = rest[j]
+			}
+			rest = rest[len(rowsOf[l.split]):]
+		}
+	}
+	return members, scores, nil
+}
+
+// scoreHeld returns trial.Scores.
+func (t *training) scoreHeld(f *onevsrest.Fit, v *view, block []lane) []float32 {
+	byLane := make([][]float32, len(block))
+	var scores kernel.Lanes
+	for row, split := range t.held.splits {
+		if !slices.ContainsFunc(block, func(l lane) bool { return l.split == split }) {
+			continue
+		}
+		ids, values := v.held.Row(row)
+		f.Score(&scores, ids, values)
+		for k, l := range block {
+			if l.split == split {
+				byLane[k] = append(byLane[k], scores[k])
+			}
+		}
+	}
+	return slices.Concat(byLane...)
+}
+
+// stackProblem has the members, and then those that are the same for all rows.
+func (t *training) stackProblem(scores [][]float32) *stack.Problem {
+	p := &stack.Problem{Outputs: t.loss.Outputs, Softmax: t.loss.Kind == loss.Softmax, Labels: t.held.classes}
+	classWeights, _ := featurize.ClassWeights(t.design.Label, config.ClassWeight.Get(t.options)) // the design has checked them
+	p.Weights = slices.Clone(t.held.weights)
+	for row, classes := range t.held.classes {
+		if !t.design.Label.Several {
+			p.Weights[row] *= classWeights[classes[0]]
+		}
+	}
+	meanOne(p.Weights)
+	for _, own := range scores {
+		p.Members = append(p.Members, stack.Member{Scores: own})
+	}
+	if !p.Softmax {
+		p.Members = append(p.Members, stack.Member{Scores: slices.Repeat([]float32{1}, p.Outputs), Signed: true})
+	}
+	if p.Outputs > 1 {
+		p.Members = append(p.Members, stack.Member{Scores: t.priors(), Signed: true})
+		return p
+	}
+	p.Labels = nil
+	for _, classes := range t.held.classes {
+		p.Labels = append(p.Labels, make([]uint16, classes[0])) // the output 0 for the class 1
+	}
+	return p
+}
+
+// priors returns the score for each class that is best without features.
+func (t *training) priors() []float32 {
+	e := &t.examples
+	counts := slices.Repeat([]float64{0.5}, e.Classes)
+	for row, weight := range e.Weights {
+		for _, class := range e.Labels[e.LabelOf[row]] {
+			counts[class] += float64(weight)
+		}
+	}
+	priors, rows := make([]float32, e.Classes), float64(len(e.Weights)+1)
+	for class, count := range counts {
+		if t.design.Label.Several {
+			count /= max(rows-count, 0.5)
+		}
+		priors[class] = float32(kernel.Log(count))
+	}
+	return priors
+}
+
+func (t *training) chooseThreshold(p *stack.Problem, weights []float64) {
+	t.threshold = t.job.Threshold(t.design.Label)
+	if t.design.Label.Several && !config.Threshold.Given(t.options) {
+		t.threshold = p.BestThreshold(weights)
+		t.env.Notef("predicting the labels from the probability %g up (--threshold), which gives the best F1", t.threshold)
+	}
+}
+
+// measure returns the metrics of a stack on the held-out rows.
+func (t *training) measure(p *stack.Problem, weights []float64) *metric.Report {
+	narrow, scores := make([]float32, p.Outputs), make([]float64, p.Outputs)
+	metrics := metric.New(score.MetricSpec(t.newModel(t.pipeline, nil)))
+	for split := range t.splits {
+		for row, classes := range t.held.classes {
+			if t.held.splits[row] != split {
+				continue
+			}
+			p.Scores(narrow, weights, row)
+			for k, z := range narrow {
+				scores[k] = float64(z)
+			}
+			if t.design.Label.Several {
+				metrics.AddLabels(classes, scores, t.held.weights[row])
+			} else {
+				featurize.Record(metrics, t.loss, scores, float64(classes[0]), t.held.weights[row])
+			}
+		}
+		metrics.EndFold()
+	}
+	return new(metrics.Report())
+}
+
+// used returns the view's members that have a weight in the stack.
+func (v *view) used() []*member {
+	return slices.DeleteFunc(slices.Clone(v.members), func(m *member) bool { return m.weight == 0 })
+}
+
+func (t *training) noteChoice() {
+	var names []string
+	for _, v := range t.views {
+		if len(v.used()) > 0 {
+			names = append(names, v.name)
+		}
+	}
+	if len(names) > 0 && len(t.views) > 1 {
+		t.env.Notef("chose %s (--chars, --ngrams)", strings.Join(names, "; "))
+	}
+}
