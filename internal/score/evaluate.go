@@ -107,14 +107,14 @@ func (p *Pass) evaluate(ctx context.Context, sources []table.Source, spec metric
 		if err != nil {
 			return nil, err
 		}
-		return p.withLabels(worker, b, func(row int, scores []float64, y, weight float64) error {
-			if weight > 0 && (o.Group != "" || keys.column != nil && len(keys.column.Cells) > 0) {
-				ranker.add(worker, bytes.TrimSpace(keys.at(row)), scores, y)
+		return p.withLabels(worker, b, func(r LabelledRow) error {
+			if r.Weight > 0 && (o.Group != "" || keys.column != nil && len(keys.column.Cells) > 0) {
+				ranker.add(worker, bytes.TrimSpace(keys.at(r.Row)), r.Scores, r.Label)
 			}
 			if o.By != "" {
-				return by.add(bytes.TrimSpace(values.at(row)), scores, y, weight)
+				return by.add(bytes.TrimSpace(values.at(r.Row)), r)
 			}
-			featurize.Record(parts[worker], p.model.Loss, scores, y, weight)
+			r.record(parts[worker], p.model.Loss)
 			return nil
 		})
 	}, ranker.flush)

@@ -25,6 +25,9 @@ type exporter struct {
 // ONNX writes a model that takes an input for each column, and returns how many there are. It
 // writes nothing if ONNX cannot express the model.
 func ONNX(w io.Writer, m *model.Model) (inputs int, err error) {
+	if m.Label.Several {
+		return 0, errors.New("a model of several labels a row cannot be written as ONNX; score with covey serve")
+	}
 	columns := len(m.Pipeline.Columns)
 	if columns == 0 {
 		return 0, errors.New("the model has no columns, so an ONNX graph would have no input to count rows by; train on columns that have values")
