@@ -35,12 +35,12 @@ func textSuite(s *session) {
 		return right
 	}
 	coveyRow("Covey, `--l2 5`", "fixed.covey", fixed)
-	automaticAccuracy := coveyRow("Covey, automatic penalty", "automatic.covey", automatic)
+	automaticAccuracy := coveyRow("Covey, no flags", "automatic.covey", automatic)
 	s.row("fastText with bigrams", seconds(fastText.seconds()), seconds(training), megabytes(fastText.peak()), megabytes(s.size("fasttext.bin")), score(s.fastTextAccuracy(fastText, labels)))
 
-	s.atLeast("Accuracy with defaults", automaticAccuracy, 0.8, score)
+	s.atLeast("Accuracy with defaults", automaticAccuracy, 0.81, score)
 	s.atLeast("Speed at a fixed penalty, against fastText", fastText.seconds()/fixed.seconds(), 5, times)
-	s.atLeast("Speed with the automatic search, against fastText", fastText.seconds()/automatic.seconds(), 1, times)
+	s.atLeast("Speed with the automatic search, against fastText", fastText.seconds()/automatic.seconds(), 2, times)
 	s.below("Model size with defaults", s.size("automatic.covey"), 10e6, megabytes)
 }
 

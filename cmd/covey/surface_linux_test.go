@@ -53,6 +53,7 @@ export site.covey --format onnx -o site.onnx
 embed examples/reviews.txt --dim 8 --epochs 1 --sync downpour --engine local --workers 2 -o words.vectors
 inspect words.vectors
 similar words.vectors good
+similar words.vectors good --in examples/reviews.txt
 eval words.vectors pairs.txt
 eval words.vectors analogies.txt
 profile -o loads.csv -- mpirun -np 2 ./app 0

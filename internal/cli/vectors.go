@@ -12,6 +12,7 @@ import (
 
 	"github.com/covey-ml/covey/internal/base/plural"
 	"github.com/covey-ml/covey/internal/base/usage"
+	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/data/ingest"
 	"github.com/covey-ml/covey/internal/model"
 	"github.com/covey-ml/covey/internal/model/export"
@@ -111,37 +112,60 @@ func (a *app) exportVectors(w io.Writer, v *vectors.Vectors, format string, esca
 
 func (a *app) similarCommand() *cobra.Command {
 	var minus []string
+	var in []string
+	var texts score.Texts
 	var top int
 	cmd := &cobra.Command{
-		Use:   "similar VECTORS WORD…",
-		Short: "List the words nearest to some words, or solve an analogy",
+		Use:   "similar VECTORS [--in DATA] WORD…",
+		Short: "List the words or documents nearest to some words, or solve an analogy",
 		Long: `List the words nearest by cosine to the sum of some words' unit vectors. VECTORS is Covey's own
-file, or a word2vec, fastText .vec or GloVe file.`,
+file, or a word2vec, fastText .vec or GloVe file. With --in, list the texts of DATA that are nearest to the words.`,
 		Example: `  covey similar words.vectors river
-  covey similar words.vectors king woman --minus man`,
+  covey similar words.vectors king woman --minus man
+  covey similar words.vectors --in tickets.csv --keep id "card was declined"`,
 		Args: atLeast("VECTORS", "WORD"),
-		RunE: a.action(func(ctx context.Context, _ run.Runtime, args []string) error {
-			if top < 1 {
-				return usage.Errorf("--top must be at least 1")
-			}
-			v, err := a.loadVectors(ctx, args[0])
-			if err != nil {
-				return err
-			}
-			neighbors, err := v.Similar(args[1:], minus, top, a.log.Note)
-			if err != nil {
-				return fmt.Errorf("%s: %w", args[0], err)
-			}
-			return a.print(map[string]any{"neighbors": neighbors}, func(p *page) {
-				rows := []row{{"word", "similarity"}}
-				for _, n := range neighbors {
-					rows = append(rows, row{n.Word, fmt.Sprintf("%.4f", n.Similarity)})
-				}
-				p.Table(rows...)
-			})
-		}),
 	}
-	cmd.Flags().StringSliceVar(&minus, "minus", nil, "subtract these `WORDS`")
-	cmd.Flags().IntVar(&top, "top", 10, "list `N` words")
+	cmd.RunE = a.action(func(ctx context.Context, r run.Runtime, args []string) error {
+		if err := checkSimilarFlags(cmd, in != nil); err != nil {
+			return err
+		}
+		if top < 1 {
+			return usage.Errorf("--top must be at least 1")
+		}
+		v, err := a.loadVectors(ctx, args[0])
+		if err != nil {
+			return err
+		}
+		if in != nil {
+			texts.Input = config.Input(a.options, in)
+			return a.search(ctx, r, v, texts, strings.Join(args[1:], " "), top)
+		}
+		neighbors, err := v.Similar(args[1:], minus, top, a.log.Note)
+		if err != nil {
+			return fmt.Errorf("%s: %w", args[0], err)
+		}
+		return a.print(map[string]any{"neighbors": neighbors}, func(p *page) {
+			rows := []row{{"word", "similarity"}}
+			for _, n := range neighbors {
+				rows = append(rows, row{n.Word, fmt.Sprintf("%.4f", n.Similarity)})
+			}
+			p.Table(rows...)
+		})
+	})
+	f := cmd.Flags()
+	f.SortFlags = false
+	f.StringSliceVar(&minus, "minus", nil, "subtract these `WORDS`")
+	f.IntVar(&top, "top", 10, "list `N` words or documents")
+	f.StringArrayVar(&in, "in", nil, "search the texts of `DATA`")
+	addTextFlag(f, &texts)
+	f.StringSliceVar(&texts.Keep, "keep", nil, "show these `COLUMNS` of each document")
+	a.addGroup(f, config.ReadingGroup)
 	return cmd
+}
+
+func checkSimilarFlags(cmd *cobra.Command, documents bool) error {
+	if documents {
+		return refuseFlags(cmd, "--in", "words", func(name string) bool { return name == "minus" })
+	}
+	return refuseFlags(cmd, "words", "--in", func(name string) bool { return name != "minus" && name != "top" })
 }

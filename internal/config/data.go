@@ -248,8 +248,7 @@ var (
 		Name: "chars", Help: "take runs of so many characters from text: `LENGTHS` such as 2-5, or none",
 		Auto: "1-5 for classes of texts, else none", Checkpoint: ByEffect, FixedInNets: true,
 		Rule: func(o *Values, value any) string {
-			_, err := feature.ParseCharRange(value.(string))
-			return cmp.Or(when(err != nil, "--chars: %v", err),
+			return cmp.Or(checkChars(value),
 				when((Sync.Get(o) == Gossip || Lookup("solver").Value(o) == Online) && value != feature.NoChars,
 					"a mesh and the online solver take words only; drop --chars"))
 		},
@@ -259,6 +258,11 @@ var (
 		},
 	})
 )
+
+func checkChars(value any) string {
+	_, err := feature.ParseCharRange(value.(string))
+	return when(err != nil, "--chars: %v", err)
+}
 
 // CharsOf returns the runs of characters that the options ask for.
 func CharsOf(o *Values) feature.CharRange {

@@ -3,6 +3,7 @@ package config
 import (
 	"math"
 
+	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/model/vectors"
 )
 
@@ -25,7 +26,14 @@ var (
 	})
 	EmbedEpochs = declare(EmbedGroup, 5, Option{Name: "epochs", Help: "go through the text `N` times", Range: between(1, math.MaxInt32)})
 	EmbedRate   = declare(EmbedGroup, 0.05, Option{Name: "rate", Help: "start at this learning `RATE`", Range: positive})
-	EmbedSync   = declare(EmbedSyncGroup, AllReduce, Option{
+	EmbedChars  = declare(EmbedGroup, feature.NoChars, Option{
+		Name: "chars", Help: "give unknown words vectors by their runs of characters: `LENGTHS` such as 3-5",
+		Checkpoint: MayChange, Rule: func(_ *Values, value any) string { return checkChars(value) },
+	})
+	EmbedInit = declare(EmbedGroup, "", Option{
+		Name: "init", Help: "go on from the `VECTORS` of a file, and keep all its words", Checkpoint: ByEffect,
+	})
+	EmbedSync = declare(EmbedSyncGroup, AllReduce, Option{
 		Name: "sync", Help: "`HOW` workers share the vectors", Choices: []string{AllReduce, Downpour}, Checkpoint: ByEffect,
 	})
 	// The steps of word2vec are long, so it transfers after each.

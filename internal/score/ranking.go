@@ -23,6 +23,9 @@ func grades(m *model.Model) ([]float64, error) {
 	if m.Task() == task.Binary {
 		return []float64{0, 1}, nil
 	}
+	if m.Label.Several {
+		return nil, usage.Errorf("--group ranks rows by two classes or by numbers, not by several labels a row")
+	}
 	var all []float64
 	for _, class := range m.Label.Classes {
 		grade, ok := table.ParseNumber([]byte(class))

@@ -35,6 +35,9 @@ func (t *training) openCheckpoints(ctx context.Context) (*checkpoint.Dir, error)
 	f.Add("text", []int64{t.corpus.Total, int64(uint32(checksum[0]))}).Add("words", t.corpus.Words.Len())
 	f.Options(config.CBOW, config.Dim, config.Window, config.Negatives, config.EmbedMinCount, config.Sample)
 	f.Options(config.EmbedRate, config.EmbedEpochs, config.Seed).Add("downpour", t.sync.Downpour)
+	if t.prior != nil {
+		f.Add("init", t.prior.checksum)
+	}
 	if err := dir.Open(ctx, f); err != nil {
 		return nil, err
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/data/ingest"
 	"github.com/covey-ml/covey/internal/dist/paramsync"
+	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/feature/token"
 	"github.com/covey-ml/covey/internal/learn"
 	"github.com/covey-ml/covey/internal/model/vectors"
@@ -40,6 +41,8 @@ type training struct {
 	settings word2vec.Settings
 	sync     paramsync.Config
 	epochs   int
+	chars    feature.CharRange
+	prior    *prior // nil without --init
 
 	corpus   *word2vec.Corpus
 	model    *word2vec.Model
@@ -70,6 +73,10 @@ func Train(ctx context.Context, r run.Runtime, in ingest.Input, o *config.Values
 		Downpour: config.EmbedSync.Get(o) == config.Downpour,
 		Pace:     paramsync.Pace{FetchEvery: config.EmbedFetchEvery.Get(o), PushEvery: config.EmbedPushEvery.Get(o)},
 	}
+	t.chars, _ = feature.ParseCharRange(config.EmbedChars.Get(o)) // the option's rule has seen it
+	if err := t.loadPrior(ctx); err != nil {
+		return nil, err
+	}
 	text := newTextReader(env, in, config.EmbedText.Get(o))
 	t.corpus, err = text.read(ctx, config.EmbedMinCount.Get(o))
 	if err != nil {
@@ -79,8 +86,9 @@ func Train(ctx context.Context, r run.Runtime, in ingest.Input, o *config.Values
 	if err != nil {
 		return nil, err
 	}
+	v := t.vectors(t.model.Parameters[:0])
 	return &Result{
-		Vectors: t.vectors(t.model.Parameters[:0]), Words: t.corpus.Total, Vocabulary: t.corpus.Words.Len(), Dim: t.settings.Dim,
+		Vectors: v, Words: t.corpus.Total, Vocabulary: v.Len(), Dim: t.settings.Dim,
 		Loss: t.loss, Skipped: text.skipped.Rows, Seconds: time.Since(start).Seconds(), Sync: sync,
 	}, nil
 }
@@ -96,9 +104,17 @@ func (t *training) vectors(buffer []float32) *vectors.Vectors {
 	if t.done < t.epochs {
 		how += fmt.Sprintf(" (%d done)", t.done)
 	}
-	return &vectors.Vectors{
-		Words: t.corpus.Words, Dim: s.Dim, Values: t.model.Vectors(buffer), Tokenizer: token.Version, Training: how,
+	if t.chars.Valid() {
+		how += ", unknown words by runs of " + t.chars.String() + " characters"
 	}
+	v := &vectors.Vectors{
+		Words: t.corpus.Words, Dim: s.Dim, Values: t.model.Vectors(buffer), Tokenizer: token.Version, Chars: t.chars, Training: how,
+	}
+	if t.prior != nil {
+		v.Training += ", from earlier vectors"
+		return t.prior.extend(v)
+	}
+	return v
 }
 
 func (t *training) replicated() bool { return t.env.Ranks.Size() > 1 || t.sync.Downpour }
@@ -137,7 +153,10 @@ func (t *training) prepare(ctx context.Context) (plan stepPlan, err error) {
 		t.squares = kernel.Floats(len(t.model.Parameters))
 		kernel.Fill(t.squares, serverRate*serverRate)
 	}
-	return plan, nil
+	if t.prior != nil {
+		err = t.startFromPrior()
+	}
+	return plan, err
 }
 
 func (t *training) train(ctx context.Context) (*learn.SyncResult, error) {

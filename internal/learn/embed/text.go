@@ -16,6 +16,7 @@ import (
 	"github.com/covey-ml/covey/internal/dist/comm"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/run"
+	"github.com/covey-ml/covey/internal/score"
 )
 
 // textReader makes a corpus of the text in an input, a sentence from each row of each column.
@@ -220,22 +221,17 @@ func (t *textReader) addBatch(worker int, b *table.Batch) error {
 	return err
 }
 
-// choose returns the columns named, or else the one that is prose, is called text, or is alone.
+// choose returns the columns of text.
 func (t *textReader) choose(path string, fields []table.Field, naming table.Naming) (chosen []int, err error) {
+	if chosen, err = score.TextColumns(path, fields, t.names); err != nil {
+		return nil, err
+	}
 	names := make([]string, len(fields))
 	for i, f := range fields {
 		names[i] = f.Name
-		obvious := f.Form == table.Prose || table.Key(f.Name) == "text" || len(fields) == 1 && f.Form != table.Sparse
-		if ingest.HasName(t.names, f.Name) || len(t.names) == 0 && obvious {
-			chosen = append(chosen, i)
-			if len(t.names) == 0 && f.Form != table.Prose {
-				t.env.Notef("taking the text from column %s (--text overrides)", table.Quote(f.Name))
-			}
+		if len(t.names) == 0 && f.Form != table.Prose && slices.Contains(chosen, i) {
+			t.env.Notef("taking the text from column %s (--text overrides)", table.Quote(f.Name))
 		}
-	}
-	if len(t.names) == 0 && len(chosen) == 0 && len(fields) > 0 {
-		return nil, usage.Errorf("%s has the columns %s; name the text with --text COLUMN, "+
-			"or give --input-format text to read whole lines", path, feature.QuoteList(names))
 	}
 	t.noteColumns(names)
 	if naming == table.ByKey { // an absent column is empty, and may come later

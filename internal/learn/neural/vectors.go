@@ -13,7 +13,6 @@ import (
 	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/data/dict"
 	"github.com/covey-ml/covey/internal/feature"
-	"github.com/covey-ml/covey/internal/feature/token"
 	"github.com/covey-ml/covey/internal/model/vectors"
 	"github.com/covey-ml/covey/internal/score"
 )
@@ -52,25 +51,9 @@ func (b *builder) takeVectors(ctx context.Context, pipeline *feature.Pipeline) e
 	return nil
 }
 
-// byToken finds the token of each word. Of another tool's words that give one token, such as Paris
-// and paris, the first stands for it; those that give several are left out.
 func byToken(v *vectors.Vectors) *pretrained {
-	p := &pretrained{Vectors: v}
-	var tokenizer token.Tokenizer
-	for row := range v.Len() {
-		word := v.Words.At(row)
-		if v.Tokenizer != token.Version {
-			text, ends := tokenizer.Split(word)
-			if len(ends) != 1 {
-				continue
-			}
-			word = text[:ends[0]]
-		}
-		if int(p.tokens.Add(word)) == len(p.rows) {
-			p.rows = append(p.rows, row)
-		}
-	}
-	return p
+	t := v.ByToken()
+	return &pretrained{Vectors: v, tokens: t.Index, rows: t.Rows}
 }
 
 // extend gives the text columns the most frequent words, though no training row may have them. It

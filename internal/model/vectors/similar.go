@@ -55,7 +55,8 @@ func (l *lexicon) find(word string) int {
 	return l.first[id]
 }
 
-func dot(x, y []float32) (sum float64) {
+// Dot returns the inner product of two vectors.
+func Dot(x, y []float32) (sum float64) {
 	for k, a := range x {
 		sum += float64(a) * float64(y[k])
 	}
@@ -64,13 +65,13 @@ func dot(x, y []float32) (sum float64) {
 
 // toUnit returns the factor that gives a vector length 1, or 0 if it has no direction.
 func toUnit(x []float32) float64 {
-	if squared := dot(x, x); squared > 0 {
+	if squared := Dot(x, x); squared > 0 {
 		return 1 / math.Sqrt(squared)
 	}
 	return 0
 }
 
-func cosine(x, y []float32) float64 { return dot(x, y) * toUnit(x) * toUnit(y) }
+func cosine(x, y []float32) float64 { return Dot(x, y) * toUnit(x) * toUnit(y) }
 
 // Neighbor is a word with the cosine between its vector and a query.
 type Neighbor struct {
@@ -83,21 +84,21 @@ type Neighbor struct {
 func (v *Vectors) Similar(plus, minus []string, n int, note func(string)) ([]Neighbor, error) {
 	query, asked := make([]float32, v.Dim), map[int]bool{}
 	for i, word := range slices.Concat(plus, minus) {
-		id, err := v.lookUp(word, note)
+		vector, id, err := v.lookUp(word, note)
 		if err != nil {
 			return nil, err
 		}
-		scale := toUnit(v.Row(id))
+		scale := toUnit(vector)
 		asked[id] = true
 		if i >= len(plus) {
 			scale = -scale
 		}
-		for k, x := range v.Row(id) {
+		for k, x := range vector {
 			query[k] += float32(scale * float64(x))
 		}
 	}
 	const tiny = 1e-10
-	if dot(query, query) < tiny {
+	if Dot(query, query) < tiny {
 		return nil, errors.New("the words' vectors add up to zero, which has no neighbours; choose other words")
 	}
 	type candidate struct {
@@ -113,7 +114,7 @@ func (v *Vectors) Similar(plus, minus []string, n int, note func(string)) ([]Nei
 		}
 	}
 	for id := range v.Len() {
-		if s := dot(query, v.Row(id)) * scale * toUnit(v.Row(id)); s > least && !asked[id] {
+		if s := Dot(query, v.Row(id)) * scale * toUnit(v.Row(id)); s > least && !asked[id] {
 			best = append(best, candidate{id, s})
 			if len(best)/2 > n {
 				trim()
@@ -128,16 +129,24 @@ func (v *Vectors) Similar(plus, minus []string, n int, note func(string)) ([]Nei
 	return neighbors, nil
 }
 
-func (v *Vectors) lookUp(word string, note func(string)) (int, error) {
+// lookUp returns a word's vector, and its id or −1.
+func (v *Vectors) lookUp(word string, note func(string)) ([]float32, int, error) {
 	for id := range v.Len() {
 		if string(v.Words.At(id)) == word {
-			return id, nil
+			return v.Row(id), id, nil
 		}
 	}
-	id := v.newLexicon(v.Len()).find(word)
-	if id < 0 {
-		return 0, fmt.Errorf("%s is not among the %d words; check its spelling, and give each word as its own argument", table.Quote(word), v.Len())
+	if id := v.newLexicon(v.Len()).find(word); id >= 0 {
+		note(fmt.Sprintf("taking %s as %s", table.Quote(word), table.Quote(v.Words.At(id))))
+		return v.Row(id), id, nil
 	}
-	note(fmt.Sprintf("taking %s as %s", table.Quote(word), table.Quote(v.Words.At(id))))
-	return id, nil
+	if text, ends := new(token.Tokenizer).Split([]byte(word)); len(ends) == 1 && v.Chars.Valid() {
+		if g := v.newSpellings().guess(text, make([]float32, v.Len())); g.vector != nil {
+			note(fmt.Sprintf("%s is unknown; taking the words that are spelled like it, such as %s",
+				table.Quote(word), table.Quote(v.Words.At(g.nearest))))
+			return g.vector, -1, nil
+		}
+	}
+	return nil, 0, fmt.Errorf("%s is not among the %d words; check its spelling, and give each word as its own argument",
+		table.Quote(word), v.Len())
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/covey-ml/covey/internal/base/container"
 	"github.com/covey-ml/covey/internal/data/dict"
+	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/feature/token"
 )
 
@@ -23,7 +24,9 @@ type Vectors struct {
 	Dim       int
 	Values    []float32 // by word
 	Tokenizer int       // the token.Version that made the words, or 0 for another tool's
-	Training  string    // how Covey trained them, for people to read
+	// Chars, if valid, gives an unknown word a vector from the words that share such runs with it.
+	Chars    feature.CharRange
+	Training string // how Covey trained them, for people to read
 
 	// These describe the file that was read, and are not written.
 	Format  string
@@ -39,21 +42,31 @@ func (v *Vectors) Row(id int) []float32 { return v.Values[id*v.Dim:][:v.Dim] }
 // A vectors file, as a container:
 //
 //	sections  the values, word after word, as little-endian float32
-//	index     tokenizer, dimensions | training | words | the place of each section
+//	index     tokenizer, dimensions | training | words | the place of each section | in version 2, Chars
+//
+// Vectors without Chars are written as version 1.
 const (
-	version       = 1
+	version       = 2
 	sectionValues = 1 << 18
 )
 
 // Write writes Covey's own format.
 func (v *Vectors) Write(w io.Writer) error {
-	file := container.NewWriter(w, container.Vectors, version)
+	needed := uint16(1)
+	if v.Chars.Valid() {
+		needed = version
+	}
+	file := container.NewWriter(w, container.Vectors, needed)
 	var index container.Encoder
 	index.Int(v.Tokenizer)
 	index.Int(v.Dim)
 	index.Bytes([]byte(v.Training))
 	v.Words.Encode(&index)
 	WriteValues(file, &index, v.Values)
+	if v.Chars.Valid() {
+		index.Int(v.Chars.Shortest)
+		index.Int(v.Chars.Longest)
+	}
 	_, err := file.Close(index.Data)
 	return err
 }
@@ -76,6 +89,10 @@ func Read(r io.ReaderAt, size int64) (*Vectors, error) {
 	v.Values = make([]float32, v.Len()*v.Dim)
 	if err := ReadValues(file, index, v.Values); err != nil {
 		return nil, err
+	}
+	if file.Version() > 1 {
+		v.Chars = feature.CharRange{Shortest: index.Int(feature.MaxNgrams), Longest: index.Int(feature.MaxNgrams)}
+		index.Require(v.Chars.Valid())
 	}
 	if !index.Require(index.Len() == 0) {
 		return nil, index.Err()
