@@ -177,7 +177,11 @@ func searchSuite(s *session) {
 			return s.number(s.unlisted("peer_text.py search-files %s %s documents.csv queries.csv", train, test), "same_class")
 		}
 		ours, theirs := search("plain.vectors"), s.number(s.once("peer_text.py search-gensim %s %s %d", train, test, epochs), "same_class")
-		s.row(part, score(ours), score(search("chars.vectors")), score(theirs))
+		withChars := search("chars.vectors")
+		s.row(part, score(ours), score(withChars), score(theirs))
+		if part == "typos" {
+			part, ours = "typos, with `--chars`", withChars
+		}
 		s.atLeast("Searches that find the same class, less gensim's: "+part, ours-theirs, 0, score)
 	}
 }
