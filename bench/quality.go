@@ -35,7 +35,7 @@ var dataSets = []dataSet{
 	{"adult", "adult/adult.data", "adult/adult.test", "--label c15", labelColumn{",", 14, true, ">50K"}, byLogLoss, 0.285, false},
 	{"amazon-access", "amazon-access/train.csv", "", "--label ACTION", labelColumn{",", 0, true, "1"}, byLogLoss, 0.160, false},
 	{"a9a", "libsvm/a9a", "libsvm/a9a.t", "", sparseLabels, byLogLoss, 0.325, false},
-	{"sms-spam", "sms-spam/sms.tsv", "", "--label c1", labelColumn{"\t", 0, false, "spam"}, byAccuracy, 0.98, false},
+	{"sms-spam", "sms-spam/sms.tsv", "", "--label c1", labelColumn{"\t", 0, false, "spam"}, byAccuracy, 0.985, false},
 	{
 		"bike-sharing", "bike-sharing/hour.csv", "", "--label cnt --loss poisson --ignore instant,dteday,casual,registered",
 		labelColumn{",", 16, true, ""}, byDeviance, 10, true,

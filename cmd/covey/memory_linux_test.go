@@ -86,6 +86,10 @@ func TestLongTextsAndRowsStayWithinMemory(t *testing.T) {
 		mostMiB         int
 	}{
 		{train + "d.csv --memory 128MiB -o m", `phrases of column "note" needs.*--ngrams 1.*--ignore "note"`, 128},
+		{"train d.csv --threads 2 --memory 128MiB -o m", `of column "note" needs.*--ngrams 1.*--chars none`, 128},
+		{"train d.csv --threads 2 --memory 128MiB --ngrams 1 --chars none -o m", succeeds, 128},
+		{"train d.csv --threads 2 --memory 256MiB --ngrams 1 -o m", succeeds, 256},
+		{"predict m long.csv", succeeds, 64 + 10*rowMiB},
 		{train + "d.csv --memory 128MiB --ignore note -o m", succeeds, 128},
 		{train + "d.csv --memory 128MiB --ngrams 1 -o m", succeeds, 128},
 		{train + "d.csv d.csv d.csv long.csv --memory 128MiB -o other", `long.csv, line 1 .*raise --memory to 768MiB`, 128},

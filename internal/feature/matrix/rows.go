@@ -63,6 +63,13 @@ func (m *Chunked) Put(pool *spill.Pool, chunk int, r *Rows, buffer *[]byte) (err
 	return err
 }
 
+// Append adds a chunk at the end, and empties the rows.
+func (m *Chunked) Append(pool *spill.Pool, r *Rows, buffer *[]byte) error {
+	defer r.Reset()
+	m.Firsts, m.Chunks = append(m.Firsts, m.Firsts[len(m.Chunks)]+len(r.Ends)), append(m.Chunks, spill.Blob{})
+	return m.Put(pool, len(m.Chunks)-1, r, buffer)
+}
+
 // Read returns a chunk, which may be in *buffer.
 func (m *Chunked) Read(chunk int, buffer *[]byte) (Rows, error) {
 	data, err := m.Chunks[chunk].Bytes(buffer)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/covey-ml/covey/internal/algo/onevsrest"
 	"github.com/covey-ml/covey/internal/base/container"
 	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/checkpoint"
@@ -24,21 +25,16 @@ func (t *training) openCheckpoints(ctx context.Context) error {
 	}
 	f := checkpoint.NewFingerprint("text", t.options).Label(t.design.Label).Terms(t.pipeline).Options(config.Seed)
 	digest := sha256.New()
-	add := func(r matrix.Rows) {
-		digest.Write(kernel.View[byte](r.Ends))
-		digest.Write(kernel.View[byte](r.IDs))
-		digest.Write(kernel.View[byte](r.Values))
+	add := func(_ int, ids []uint32, values []float32) {
+		digest.Write(kernel.View[byte](ids))
+		digest.Write(kernel.View[byte](values))
 	}
-	var buffer []byte
 	for _, v := range t.views {
-		for chunk := range v.matrix.Chunks {
-			rows, err := v.matrix.Read(chunk, &buffer)
-			if err != nil {
+		for _, m := range []*matrix.Chunked{v.matrix, v.held} {
+			if err := onevsrest.EachRow(ctx, m, new([]byte), add); err != nil {
 				return err
 			}
-			add(rows)
 		}
-		add(v.held)
 	}
 	for _, id := range t.examples.LabelOf {
 		digest.Write(append(kernel.View[byte](slices.Clone(t.examples.Labels[id])), 0xff, 0xff))

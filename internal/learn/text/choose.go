@@ -70,7 +70,11 @@ func (t *training) scoreMembers(ctx context.Context) (members []*member, scores 
 	}
 	trials, err := runStage(ctx, t, "trying features", len(all), func(f *onevsrest.Fit, i int) (trial, error) {
 		outcome, err := t.fit(ctx, f, views[i], all[i])
-		return trial{t.scoreHeld(f, views[i], all[i]), outcome.Passes}, err
+		if err != nil {
+			return trial{}, err
+		}
+		scores, err := t.scoreHeld(ctx, f, views[i], all[i])
+		return trial{scores, outcome.Passes}, err
 	})
 	if err != nil {
 		return nil, nil, err
@@ -93,22 +97,22 @@ func (t *training) scoreMembers(ctx context.Context) (members []*member, scores 
 }
 
 // scoreHeld returns trial.Scores.
-func (t *training) scoreHeld(f *onevsrest.Fit, v *view, block []lane) []float32 {
+func (t *training) scoreHeld(ctx context.Context, f *onevsrest.Fit, v *view, block []lane) ([]float32, error) {
 	byLane := make([][]float32, len(block))
 	var scores kernel.Lanes
-	for row, split := range t.held.splits {
+	err := onevsrest.EachRow(ctx, v.held, new([]byte), func(row int, ids []uint32, values []float32) {
+		split := t.held.splits[row]
 		if !slices.ContainsFunc(block, func(l lane) bool { return l.split == split }) {
-			continue
+			return
 		}
-		ids, values := v.held.Row(row)
 		f.Score(&scores, ids, values)
 		for k, l := range block {
 			if l.split == split {
 				byLane[k] = append(byLane[k], scores[k])
 			}
 		}
-	}
-	return slices.Concat(byLane...)
+	})
+	return slices.Concat(byLane...), err
 }
 
 // stackProblem has the members, and then those that are the same for all rows.

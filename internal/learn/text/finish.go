@@ -20,7 +20,7 @@ type slab struct {
 	Outputs    []uint8 // counted from the slab's first
 	Weights    []float32
 	Intercepts []float64
-	Variances  []float64 // by term, over the held-out rows, of what it adds to the outputs together
+	Variances  []float64 // by term, over some held-out rows, of what it adds to the outputs together
 
 	Passes, Longest int
 	Unconverged     bool
@@ -76,11 +76,12 @@ func (t *training) fitSlab(ctx context.Context, f *onevsrest.Fit, p place) (*sla
 		}
 	}
 	s.keep(sums, t.negligible(p.view), p.view.scale)
+	some, err := p.view.held.Read(0, new([]byte))
 	for _, term := range p.view.terms {
 		first := term.First - p.view.terms[0].First
-		s.Variances = append(s.Variances, variance(&p.view.held, sums[first*width:][:term.Keys.Len()*width], first, width))
+		s.Variances = append(s.Variances, variance(&some, sums[first*width:][:term.Keys.Len()*width], first, width))
 	}
-	return s, nil
+	return s, err
 }
 
 // negligible returns the size under which a weight of a view is dropped. A text's values have the length 1, so

@@ -1,22 +1,18 @@
 package text
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"fmt"
 	"math"
 	"math/bits"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/covey-ml/covey/internal/algo/onevsrest"
 	"github.com/covey-ml/covey/internal/algo/stack"
+	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/data/colstore"
-	"github.com/covey-ml/covey/internal/data/table"
-	"github.com/covey-ml/covey/internal/dist/comm"
 	"github.com/covey-ml/covey/internal/feature/featurize"
-	"github.com/covey-ml/covey/internal/model"
-	"github.com/covey-ml/covey/internal/score"
+	"github.com/covey-ml/covey/internal/feature/matrix"
 )
 
 // heldOut is the rows that choose the stack. Their features are in the views.
@@ -56,32 +52,59 @@ func (t *training) holdOut(ctx context.Context, validation *colstore.Dataset) er
 	}
 	return t.env.Workers.ForErr(ctx, len(t.views), func(_, i int) error {
 		v := t.views[i]
-		return onevsrest.EachRow(ctx, v.matrix, new([]byte), func(row int, ids []uint32, values []float32) {
+		w := t.newHeldWriter(v)
+		err := onevsrest.EachRow(ctx, v.matrix, new([]byte), func(row int, ids []uint32, values []float32) {
 			if taken[row] {
-				v.hold(ids, values)
+				v.hold(&w.rows, ids, values)
+				w.endRow()
 			}
 		})
+		return cmp.Or(err, w.flush())
 	})
 }
 
-// hold adds a training row to those held out, without the keys that a new row with its text would not find.
-func (v *view) hold(ids []uint32, values []float32) {
-	if v.corpus == nil {
-		v.held.Append(ids, values)
-		return
+// heldWriter fills a view's held-out rows.
+type heldWriter struct {
+	held   *matrix.Chunked
+	pool   *spill.Pool
+	rows   matrix.Rows
+	buffer []byte
+	err    error
+}
+
+func (t *training) newHeldWriter(v *view) *heldWriter {
+	v.held = matrix.NewChunked(v.features(), []int{0})
+	return &heldWriter{held: v.held, pool: t.env.Budget.Derived}
+}
+
+func (w *heldWriter) endRow() {
+	const chunkEntries = 1 << 17
+	if w.rows.End(); len(w.rows.IDs) >= chunkEntries {
+		w.err = w.flush()
 	}
-	start, squares := len(v.held.IDs), 0.0
+}
+
+// flush stores the rows so far, and returns the first error.
+func (w *heldWriter) flush() error {
+	if len(w.rows.Ends) == 0 {
+		return w.err
+	}
+	return cmp.Or(w.err, w.held.Append(w.pool, &w.rows, &w.buffer))
+}
+
+// hold adds the entries of a training row to a held-out one, without the keys that a new row would not find.
+func (v *view) hold(held *matrix.Rows, ids []uint32, values []float32) {
+	start, squares := len(held.IDs), 0.0
 	for i, id := range ids {
-		if int(id) < v.corpus.Marginal {
-			v.held.Add(id, values[i])
+		if v.corpus == nil || int(id) < v.corpus.Marginal {
+			held.Add(id, values[i])
 			squares += float64(values[i]) * float64(values[i]) // the product is exact, fused or not
 		}
 	}
 	factor := float32(1 / math.Sqrt(squares))
-	for i := start; i < len(v.held.Values); i++ {
-		v.held.Values[i] *= factor
+	for i := start; i < len(held.Values) && v.corpus != nil; i++ {
+		held.Values[i] *= factor
 	}
-	v.held.End()
 }
 
 // ownHeld returns learn.Result.Held for a stack, or nil if it has not scored every held-out row.
@@ -107,73 +130,4 @@ func (t *training) ownHeld(p *stack.Problem, weights []float64) []featurize.Held
 		}
 	}
 	return all
-}
-
-// validationRow is a row of the validation data under the pipeline of all views.
-type validationRow struct {
-	Classes []uint16
-	Weight  float64
-	IDs     []uint32
-	Values  []float32
-}
-
-func (t *training) holdValidation(ctx context.Context, set *colstore.Dataset) error {
-	rows, err := t.encodeValidation(ctx, set)
-	if err != nil {
-		return fmt.Errorf("validation data: %w", err)
-	}
-	order := rand.New(rand.NewPCG(1, 1)).Perm(len(rows))
-	for _, r := range featurize.Pick(rows, order[:min(len(order), t.maxHeld())]) {
-		t.held.add(0, r.Classes, r.Weight)
-		for _, v := range t.views {
-			first := uint32(v.terms[0].First)
-			for i, id := range r.IDs {
-				if id >= first && int(id-first) < v.features() {
-					v.held.Add(id-first, float32(float64(r.Values[i])*v.scale))
-				}
-			}
-			v.held.End()
-		}
-	}
-	if len(rows) == 0 {
-		return errors.New("validation data: no row has a weight")
-	}
-	return nil
-}
-
-// encodeValidation returns all ranks' rows that have weight, as eval reads them.
-func (t *training) encodeValidation(ctx context.Context, set *colstore.Dataset) ([]validationRow, error) {
-	none := &model.Linear{Intercepts: make([]float64, t.loss.Outputs)}
-	if t.loss.Outputs == 1 {
-		none.Weights = make([]float64, t.pipeline.Features())
-	} else {
-		none.Sparse = &model.Sparsity{Starts: make([]int, t.pipeline.Features()+1)}
-	}
-	pass := score.NewPass(t.env, t.newModel(t.pipeline, none), t.job.Input.SkipBadRows)
-	var mine []validationRow
-	batches := make([][]validationRow, len(pass.Scorers))
-	err := pass.Labelled(ctx, []table.Source{set.Source(set.Columns())}, func(worker int, r score.LabelledRow) {
-		if r.Weight == 0 {
-			return
-		}
-		row := validationRow{Classes: []uint16{uint16(r.Label)}, Weight: r.Weight}
-		if t.design.Label.Several {
-			row.Classes = slices.Clone(r.Classes)
-		}
-		for _, e := range pass.Scorers[worker].Entries() {
-			row.IDs, row.Values = append(row.IDs, uint32(e.Feature)), append(row.Values, float32(e.Value))
-		}
-		batches[worker] = append(batches[worker], row)
-	}, func(worker int) error {
-		mine, batches[worker] = append(mine, batches[worker]...), nil
-		return nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	if err := pass.Finish(ctx); err != nil {
-		return nil, err
-	}
-	all, err := comm.AllGatherValue(ctx, t.env.Ranks, mine)
-	return slices.Concat(all...), err
 }

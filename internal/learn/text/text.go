@@ -7,6 +7,7 @@ package text
 
 import (
 	"context"
+	"slices"
 	"time"
 
 	"github.com/covey-ml/covey/internal/algo/loss"
@@ -26,11 +27,17 @@ import (
 
 // exactOptions ask for the exact solvers, and for what only their search does.
 var exactOptions = []config.Declared{
-	config.L1, config.L2, config.Solver, config.Loss, config.NoIntercept, config.Set, config.KeepModels, config.Cross,
+	config.L1, config.L2, config.Solver, config.Loss, config.NoIntercept, config.Set, config.KeepModels,
 }
 
 // firstExactOption returns the first of those that a job has, or nil.
-func firstExactOption(o *config.Values) *config.Option {
+func firstExactOption(o *config.Values, s *featurize.Schema) *config.Option {
+	crosses := func(cross string) bool {
+		return cross != config.NoCross && (cross != config.AutoCross || len(s.Columns) > 1)
+	}
+	if slices.ContainsFunc(config.Cross.Get(o), crosses) {
+		return config.Cross.Option
+	}
 	for _, option := range exactOptions {
 		if d := option.Declaration(); d.Given(o) {
 			return d
@@ -44,7 +51,7 @@ func Takes(job *learn.Job, s *featurize.Schema) bool {
 	if s.Label.Several {
 		return true
 	}
-	if !s.Label.Task().Classifies() || firstExactOption(job.Options) != nil || s.Rows < learn.MinValidated {
+	if !s.Label.Task().Classifies() || firstExactOption(job.Options, s) != nil || s.Rows < learn.MinValidated {
 		return false
 	}
 	if job.Prior != nil && job.Prior.Training.Solver != model.StackSolver {
@@ -103,7 +110,7 @@ type training struct {
 func Fit(ctx context.Context, env *run.Env, job *learn.Job, s *featurize.Schema, validation *colstore.Dataset) (
 	*learn.Result, error) {
 	o := job.Options
-	if err := check(o, s.Label); err != nil {
+	if err := check(o, s); err != nil {
 		return nil, err
 	}
 	t := &training{env: env, job: job, options: o, loss: loss.Loss{Kind: s.Loss, Outputs: len(s.Label.Classes)}}
@@ -133,15 +140,20 @@ func Fit(ctx context.Context, env *run.Env, job *learn.Job, s *featurize.Schema,
 		return nil, err
 	}
 	t.result.Solving = time.Since(start)
+	if validation != nil {
+		if t.result.Validation, err = t.measureValidation(ctx, m, validation); err != nil {
+			return nil, err
+		}
+	}
 	t.describe(m)
 	t.warnOfLeak(m)
 	return &t.result, t.saveModel(ctx, m)
 }
 
 // check refuses the options that do not go with several labels a row.
-func check(o *config.Values, label *feature.Label) error {
-	option := firstExactOption(o)
-	if config.ClassWeight.Given(o) && label.Several {
+func check(o *config.Values, s *featurize.Schema) error {
+	option := firstExactOption(o, s)
+	if config.ClassWeight.Given(o) && s.Label.Several {
 		option = config.ClassWeight.Option
 	}
 	if option != nil {

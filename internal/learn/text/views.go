@@ -27,7 +27,7 @@ type view struct {
 	matrix  *matrix.Chunked
 	totals  *onevsrest.Totals // nil if no member is naive Bayes
 	members []*member
-	held    matrix.Rows
+	held    *matrix.Chunked // the held-out rows
 }
 
 // member is a way to fit a view.

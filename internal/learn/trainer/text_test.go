@@ -3,6 +3,7 @@ package trainer_test
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -71,7 +72,10 @@ func TestValidationDataGetsTheMetricsOfEval(t *testing.T) {
 	rows, test := inflectedRows(150, 20, 1), inflectedRows(300, 20, 2)
 	for _, o := range fewIfShort(1, textJobs) {
 		result := train(t, 2, fromRows(rows), o.with("validate=%s", writeFile(t, "test.jsonl", jsonLines(t, test))))
-		wantClose(t, string(o), *result.Validation.LogLoss, scoresOf(t, result.Model, test)["log_loss"], 0.05)
+		wantClose(t, string(o), *result.Validation.LogLoss, scoresOf(t, result.Model, test)["log_loss"], 1e-12)
+		if loss := *result.Validation.LogLoss; math.Abs(result.Model.Training.Objective-loss) > 0.05*loss {
+			t.Errorf("%s: the stack was chosen at the loss %v, and has %v", o, result.Model.Training.Objective, loss)
+		}
 	}
 }
 

@@ -70,9 +70,9 @@ func TestOwnFileRefusesDamageAndNewerVersions(t *testing.T) {
 			}
 		}
 	}
-	file[6]++
+	file[6] = version + 1
 	v.Tokenizer++
-	for want, newer := range map[string][]byte{"format version 2": file, "tokenizer version 2": written(t, v)} {
+	for want, newer := range map[string][]byte{"format version 3": file, "tokenizer version 2": written(t, v)} {
 		if _, err := Read(bytes.NewReader(newer), int64(len(newer))); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
@@ -165,6 +165,7 @@ func FuzzRead(f *testing.F) {
 	}
 	for _, v := range []*Vectors{random(1, 1), random(5, 3), random(70, 1)} {
 		var file bytes.Buffer
+		v.Chars.Shortest, v.Chars.Longest = 3, 5
 		testenv.Must(f, v.Write(&file))
 		_, index, _ := container.Open(bytes.NewReader(file.Bytes()), int64(file.Len()), container.Vectors, version)
 		if _, err := forge(appendFloats(nil, v.Values), index); err != nil {
