@@ -1,4 +1,4 @@
-"""Drives scikit-learn and gensim on fastText lines. The Go program beside this file reads the JSON that it prints."""
+"""Drives scikit-learn and gensim on fastText lines, and prints a JSON object."""
 
 import json
 import sys
@@ -17,7 +17,7 @@ def read(path: str) -> tuple[list[str], NDArray[np.str_]]:
 
 
 def svm(features: str, train: str, *tests: str) -> dict[str, float]:
-    """Fit LinearSVC on tf-idf of words or of runs such as 2-4. The CPU time leaves out starting Python."""
+    """Fit LinearSVC on tf-idf of words or of runs such as 2-4, timed without starting Python."""
     from sklearn.feature_extraction.text import TfidfVectorizer
     from sklearn.pipeline import make_pipeline
     from sklearn.svm import LinearSVC
@@ -29,10 +29,14 @@ def svm(features: str, train: str, *tests: str) -> dict[str, float]:
     start = time.process_time()
     model = make_pipeline(vectorizer, LinearSVC(random_state=1)).fit(*read(train))
     result = {"cpu_seconds": time.process_time() - start}
-    return result | {f"accuracy_{i}": float(model.score(*read(test))) for i, test in enumerate(tests)}
+    return result | {
+        f"accuracy_{i}": float(model.score(*read(test))) for i, test in enumerate(tests)
+    }
 
 
-def same_class(train: str, test: str, documents: NDArray[np.float64], queries: NDArray[np.float64]) -> dict[str, float]:
+def same_class(
+    train: str, test: str, documents: NDArray[np.float64], queries: NDArray[np.float64]
+) -> dict[str, float]:
     """Give the share of test texts whose nearest training text by cosine has their class."""
     documents = documents / np.maximum(np.linalg.norm(documents, axis=1, keepdims=True), 1e-30)
     nearest = (queries @ documents.T).argmax(axis=1)
@@ -44,18 +48,24 @@ def search_gensim(train: str, test: str, epochs: str) -> dict[str, float]:
     from gensim.models import Word2Vec
     from gensim.utils import simple_preprocess
 
-    documents, queries = ([simple_preprocess(text, min_len=1) for text in read(path)[0]] for path in (train, test))
+    documents, queries = (
+        [simple_preprocess(text, min_len=1) for text in read(path)[0]] for path in (train, test)
+    )
     words = Word2Vec(documents, sg=1, alpha=0.05, epochs=int(epochs), workers=1, seed=1).wv
 
     def means(texts: list[list[str]]) -> NDArray[np.float64]:
-        return np.array([words.get_mean_vector(text or [""], pre_normalize=False) for text in texts])
+        return np.array(
+            [words.get_mean_vector(text or [""], pre_normalize=False) for text in texts]
+        )
 
     return same_class(train, test, means(documents), means(queries))
 
 
 def search_files(train: str, test: str, documents: str, queries: str) -> dict[str, float]:
     """Search by the vectors that covey predict wrote."""
-    return same_class(train, test, *(np.loadtxt(path, delimiter=",", skiprows=1) for path in (documents, queries)))
+    return same_class(
+        train, test, *(np.loadtxt(path, delimiter=",", skiprows=1) for path in (documents, queries))
+    )
 
 
 COMMANDS: dict[str, Callable[..., dict[str, float]]] = {

@@ -38,7 +38,7 @@ func TestSeveralLabelsAreAListOverHTTPAndInGo(t *testing.T) {
 		all = append(all, maps.Clone(rows[i%3]))
 		all[i]["visit"] = []string{fmt.Sprint("v", i)} // or all would be copies of three rows
 	}
-	m := must(train.Rows(t.Context(), slices.Values(all), train.Options{Threshold: new(0.5)})).Model
+	m := must(train.Rows(t.Context(), slices.Values(all), train.Options{Threshold: 0.5})).Model
 	if p := must(m.Predict(rows[0])); !slices.Equal(p.Labels, []string{"a", "b"}) {
 		t.Errorf("the library predicts %+v", p)
 	}

@@ -49,30 +49,40 @@ type point struct {
 // to nothing, gets 0.
 func (p *Problem) Solve(ctx context.Context) ([]float64, error) {
 	const chance, slight = 1, 1e-3 // in the loss of all rows, and as a share of it
-	used := slices.Repeat([]bool{true}, len(p.Members))
-	at := p.measure(make([]float64, len(p.Members)))
-	for {
-		at = p.descend(ctx, at, used)
-		if err := ctx.Err(); err != nil {
-			return nil, err
-		}
-		weakest, least := -1, max(chance, slight*at.loss)
-		var without []float64
-		for i, m := range p.Members {
-			if m.Signed || at.weights[i] == 0 {
-				continue
-			}
-			used[i] = false
-			if weights, change := p.minimum(at, used); change < least {
-				weakest, least, without = i, change, weights
-			}
-			used[i] = true
-		}
+	used, needed := slices.Repeat([]bool{true}, len(p.Members)), make([]bool, len(p.Members))
+	at := p.descend(ctx, p.measure(make([]float64, len(p.Members))), used)
+	for ctx.Err() == nil {
+		allowed := max(chance, slight*at.loss)
+		weakest, start := p.weakest(at, used, needed, allowed)
 		if weakest < 0 {
-			return at.weights, nil
+			break
 		}
-		used[weakest], at = false, p.measure(without)
+		// The parabola only suggests: where few rows are wrong, it understates what a member gains.
+		used[weakest] = false
+		if without := p.descend(ctx, p.measure(start), used); without.loss < at.loss+allowed {
+			at = without
+		} else {
+			used[weakest], needed[weakest] = true, true
+		}
 	}
+	return at.weights, ctx.Err()
+}
+
+// weakest returns the member that seems to gain the least, with the weights without it, or −1 if all that are not
+// known to be needed gain enough.
+func (p *Problem) weakest(at *point, used, needed []bool, enough float64) (weakest int, without []float64) {
+	weakest = -1
+	for i, m := range p.Members {
+		if m.Signed || needed[i] || at.weights[i] == 0 {
+			continue
+		}
+		used[i] = false
+		if weights, change := p.minimum(at, used); change < enough {
+			weakest, enough, without = i, change, weights
+		}
+		used[i] = true
+	}
+	return weakest, without
 }
 
 func (p *Problem) descend(ctx context.Context, at *point, used []bool) *point {

@@ -54,6 +54,21 @@ func TestAMemberWithoutMistakesGetsAFiniteWeight(t *testing.T) {
 	}
 }
 
+func TestMembersWithoutMistakesAreNotAllLeftOutAtAnyScale(t *testing.T) {
+	for _, scale := range []float32{0.1, 1, 30, 1000} {
+		for _, softmax := range []bool{true, false} {
+			sure := Member{Scores: []float32{scale, -scale, -scale, scale}}
+			p := &Problem{Outputs: 2, Softmax: softmax, Members: []Member{sure, sure, sure}}
+			p.Labels, p.Weights = [][]uint16{{0}, {1}}, []float64{300, 300}
+			w, err := p.Solve(t.Context())
+			testenv.Must(t, err)
+			if score := (w[0] + w[1] + w[2]) * float64(scale); score < 1 {
+				t.Errorf("at the scale %v, with softmax %t, the weights are %v", scale, softmax, w)
+			}
+		}
+	}
+}
+
 func TestNoThresholdHasABetterF1(t *testing.T) {
 	p, z := drawn(false), make([]float32, 4)
 	weights := []float64{2, 0.5, 0, 0}
