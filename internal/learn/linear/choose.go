@@ -95,6 +95,8 @@ func (t *training) rank(ctx context.Context, all []*candidate) ([]*candidate, er
 	search := t.searchPenalty
 	if t.sampling > 1 {
 		search = t.searchOnSample
+	} else if t.searchedSplits() < len(t.splits) {
+		search = t.searchOnSomeSplits
 	}
 	for _, c := range filter(all, searches) {
 		tried, err := search(ctx, c)
@@ -119,10 +121,14 @@ func (t *training) rank(ctx context.Context, all []*candidate) ([]*candidate, er
 			t.env.Warnf("the model %s failed, and the others went on: %v", c.title(), c.err)
 		}
 	}
-	if len(all) == 1 && all[0].auto && t.sampling <= 1 {
-		t.env.Notef("chose %s (--l1, --l2) of %d tried", ranked[0].penalty(), len(ranked))
-	} else if len(all) == 1 && all[0].auto {
+	switch {
+	case len(all) > 1 || !all[0].auto:
+	case t.sampling > 1:
 		t.env.Notef("chose %s (--l1, --l2), by a search on one row in %d", ranked[0].penalty(), t.sampling)
+	case t.searchedSplits() < len(t.splits):
+		t.env.Notef("chose %s (--l1, --l2), by a search on %d of the %d folds", ranked[0].penalty(), t.searchedSplits(), len(t.splits))
+	default:
+		t.env.Notef("chose %s (--l1, --l2) of %d tried", ranked[0].penalty(), len(ranked))
 	}
 	return ranked, nil
 }
@@ -175,7 +181,12 @@ func (t *training) tryListed(ctx context.Context, listed []*candidate) error {
 
 // searchTolerance is enough to tell candidates apart, unless the user set one. The winner is
 // then solved in full.
-func (t *training) searchTolerance() float64 { return config.Tolerance.Or(t.options, 2*t.tolerance()) }
+func (t *training) searchTolerance() float64 {
+	if t.rough {
+		return config.Tolerance.Or(t.options, 6*t.tolerance())
+	}
+	return config.Tolerance.Or(t.options, 2*t.tolerance())
+}
 
 // sortByScore puts failures last.
 func sortByScore(all []*candidate) {

@@ -165,8 +165,8 @@ func (t *training) problem(ctx context.Context, c *candidate, i int, split holdo
 		Labels: target.Labels, RowWeights: rowWeights, Mass: target.Mass,
 	}
 	p.Iterations = t.iterationsBefore
-	if from := c.from; from != nil && from.fits != nil && from.fits[0].Weights != nil {
-		p.Weights = t.widened(from.fits[min(i, len(from.fits)-1)])
+	if from := c.from; from != nil && i < len(from.fits) && from.fits[i].Weights != nil {
+		p.Weights = t.widened(from.fits[i]) // another split's fit has seen this one's held-out rows
 	} else {
 		p.Weights = spill.Make[float64](t.env.Budget.Pager, features*outputs)
 		for k, intercept := range target.Intercepts {

@@ -68,6 +68,21 @@ func (p *penaltyPath) extend() *candidate {
 	return next
 }
 
+// trails reports whether the path is so far behind a score that it will not catch up, even if its latest gain
+// were to come several times more.
+func (p penaltyPath) trails(leader float64) bool {
+	const margin, gains = 0.02, 4
+	best := p.best()
+	if len(p) < 2 || p[best].err != nil || p[best].nonzero == 0 {
+		return false
+	}
+	neighbour := p[max(best-1, 0)]
+	if best == 0 {
+		neighbour = p[1]
+	}
+	return p[best].score-gains*(neighbour.score-p[best].score) > leader*(1+margin)
+}
+
 // vertex returns the candidate at the low point of the parabola, in the logarithm of the penalty,
 // through the best one and its neighbours, or nil if that is close to the best one.
 func (p penaltyPath) vertex() *candidate {
@@ -112,7 +127,7 @@ func (t *training) searchPenalty(ctx context.Context, base *candidate) ([]*candi
 	if vertex := paths[0].vertex(); vertex != nil {
 		last = append(last, vertex)
 	}
-	if best := paths[0][paths[0].best()]; len(paths) > 1 && best.err == nil {
+	if best := paths[0][paths[0].best()]; len(paths) > 1 && best.err == nil && !paths[1].trails(best.score) {
 		second := paths[1][paths[1].best()]
 		last = append(last, best.vary(round(best.l1*2/3+second.l1/4), round(best.l2*2/3+second.l2/4)))
 	}
@@ -136,8 +151,17 @@ func (t *training) follow(ctx context.Context, paths []penaltyPath, next []*cand
 		}
 		tried = append(tried, next...)
 		next = nil
+		leader := math.Inf(1)
+		for _, c := range tried {
+			if c.err == nil {
+				leader = min(leader, c.score)
+			}
+		}
 		for i := range paths {
 			paths[i].releaseLosers(t.env.Budget.Pager)
+			if paths[i].trails(leader) {
+				continue
+			}
 			if c := paths[i].extend(); c != nil {
 				next = append(next, c)
 			}

@@ -37,13 +37,43 @@ func (t *training) searchOnSample(ctx context.Context, base *candidate) ([]*cand
 	if err != nil {
 		return nil, err
 	}
-	tried, err := sampled.searchPenalty(ctx, start)
+	return t.searchOn(ctx, sampled, start, base)
+}
+
+// searchedSplits returns how many of the folds the search takes. Where a fit is costly, that is no more than
+// hold out enough rows to tell penalties apart.
+func (t *training) searchedSplits() int {
+	const costlyCells, enoughRows = 1 << 20, 400
+	if t.design.Cells/t.design.Mass()*float64(t.design.Live) < costlyCells || len(t.splits) < 2 {
+		return len(t.splits)
+	}
+	wanted := max(enoughRows, 50*int64(len(t.design.Label.Classes)))
+	return int(min(int64(len(t.splits)), (wanted*int64(len(t.splits))+t.design.Live-1)/t.design.Live))
+}
+
+// searchOnSomeSplits is searchOnSample for few rows of many features.
+func (t *training) searchOnSomeSplits(ctx context.Context, base *candidate) ([]*candidate, error) {
+	some := t.part()
+	some.splits = t.splits[:t.searchedSplits()]
+	return t.searchOn(ctx, some, base, base)
+}
+
+// part returns a training for a search whose fits are not kept.
+func (t *training) part() *training {
+	part := *t
+	part.checkpoints, part.result, part.waiting, part.rough = nil, learn.Result{}, 0, true
+	return &part
+}
+
+// searchOn searches from a candidate of a part, and validates the winner in base's place.
+func (t *training) searchOn(ctx context.Context, part *training, start, base *candidate) ([]*candidate, error) {
+	tried, err := part.searchPenalty(ctx, start)
 	if err != nil {
 		return nil, err
 	}
-	t.result.Passes += sampled.result.Passes
-	t.result.Solving += sampled.result.Solving
-	t.waiting += sampled.waiting
+	t.result.Passes += part.result.Passes
+	t.result.Solving += part.result.Solving
+	t.waiting += part.waiting
 	sortByScore(tried)
 	preferSparse(tried)
 	best := tried[0].vary(tried[0].l1, tried[0].l2)
@@ -63,9 +93,8 @@ func (t *training) onSample(ctx context.Context, c *candidate, pool *spill.Pool)
 	if err != nil {
 		return nil, nil, err
 	}
-	sampled := *t
-	sampled.design, sampled.checkpoints, sampled.result, sampled.waiting = subset.Design, nil, learn.Result{}, 0
-	sampled.splits, sampled.rowWeights = nil, map[holdout.Split]matrix.Floats{}
+	sampled := t.part()
+	sampled.design, sampled.splits, sampled.rowWeights = subset.Design, nil, map[holdout.Split]matrix.Floats{}
 	for _, whole := range t.splits {
 		split, err := whole.Subset(subset.Rows)
 		if err != nil {
@@ -82,5 +111,5 @@ func (t *training) onSample(ctx context.Context, c *candidate, pool *spill.Pool)
 	}
 	start := *c
 	start.target, err = subset.TargetOf(c.target)
-	return &sampled, &start, err
+	return sampled, &start, err
 }
