@@ -48,20 +48,20 @@ func clickSuite(s *session) {
 	storeAlone := s.coveyResult("Covey from the store", runs[3], "train.store", "store-1.covey", 1)
 	liblinear := s.liblinearResult(runs[4])
 	multicore := s.multicoreOnClicks()
-	vw := s.vwOnClicks()
+	vw := s.vwResult(s.measure(vwJob("train.vw", s.repeats)), "test.vw")
 	asLIBSVM := s.coveyOnClicks("Covey from LIBLINEAR's file", "train.svm", "svm.covey", "")
-	asVW := s.coveyOnClicks("Covey from Vowpal Wabbit's file", "train.vw", "vw.covey", "")
 	toVW, toLIBLINEAR := s.stoppedAt(vw, text, "train.tsv"), s.stoppedAt(liblinear, text, "train.tsv")
 	toMulticore := s.stoppedAt(multicore, store, "train.store")
 	s.once("%s", trainClicks("train.tsv", "text-7.covey", 7))
 	s.once("%s", strings.Replace(trainClicks("train.tsv", "purego.covey", s.threads), "covey", "covey-purego", 1))
 
 	s.table("Program", "Threads", "File to model", "Solve alone", "Peak memory", "Objective", "Test log loss")
-	for _, c := range []clickResult{text, store, textAlone, storeAlone, toVW, toLIBLINEAR, toMulticore, asLIBSVM, asVW, liblinear, multicore, vw} {
+	for _, c := range []clickResult{text, store, textAlone, storeAlone, toVW, toLIBLINEAR, toMulticore, asLIBSVM, liblinear, multicore, vw} {
 		s.row(c.name, c.threads, seconds(c.total), seconds(c.solve), megabytes(c.peak), grouped(c.objective), score(c.testLogLoss))
 	}
 
 	s.atLeast("Speed from text, against LIBLINEAR", liblinear.total/text.total, 8, times)
+	s.atLeast("Speed from LIBLINEAR's file, against LIBLINEAR", liblinear.total/asLIBSVM.total, 10, times)
 	s.atMost("Objective above LIBLINEAR's", text.objective/liblinear.objective-1, 0.0002, percent)
 	s.atMost("Memory, against LIBLINEAR", text.peak/liblinear.peak, 0.25, percent)
 	s.atLeast("Speed from the store, against LIBLINEAR's solve alone", liblinear.solve/store.total, 12, times)
@@ -141,18 +141,21 @@ func (s *session) multicoreOnClicks() clickResult {
 	return c
 }
 
-func (s *session) vwOnClicks() clickResult {
-	r := s.timed("peers.py vw -d train.vw --loss_function logistic -b 22 --ftrl --ftrl_alpha 0.1 --l1 2 -f vw.model --quiet")
+func vwJob(data string, runs int) job {
+	return newJob(runs, "peers.py vw -d %s --loss_function logistic -b 22 --ftrl --ftrl_alpha 0.1 --l1 2 -f vw.model --quiet", data)
+}
+
+func (s *session) vwResult(r result, test string) clickResult {
 	const parserAndLearner = 2
 	c := clickResult{"Vowpal Wabbit, one pass", parserAndLearner, s.number(r, "seconds"), unknown, r.peak(), unknown, unknown}
-	if r.failed() || s.unlisted("peers.py vw -d test.vw -t -i vw.model --loss_function logistic -p vw.scores --quiet").failed() {
+	if r.failed() || s.unlisted("peers.py vw -d %s -t -i vw.model --loss_function logistic -p vw.scores --quiet", test).failed() {
 		return c
 	}
 	probabilities := s.labels("vw.scores", labelColumn{separator: " "})
 	for i, logOdds := range probabilities {
 		probabilities[i] = 1 / (1 + math.Exp(-logOdds))
 	}
-	c.testLogLoss = s.figure(meanScore(logLoss, s.labels("test.vw", sparseLabels), probabilities))
+	c.testLogLoss = s.figure(meanScore(logLoss, s.labels(test, sparseLabels), probabilities))
 	return c
 }
 

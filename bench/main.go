@@ -25,9 +25,11 @@ type suite struct {
 
 var suites = []suite{
 	{"click", "Training on the click log", false, clickSuite},
+	{"one-pass", "One pass", true, onePassSuite},
 	{"store", "The column store", false, storeSuite},
 	{"sets", "Model sets, crosses and retraining", false, setsSuite},
 	{"memory", "Beyond memory", false, memorySuite},
+	{"features", "Ten million features", false, featuresSuite},
 	{"floats", "Tables of numbers", false, floatsSuite},
 	{"tables", "Printed and actual scores", true, tablesSuite},
 	{"auto", "Trees and blends on real tables", true, autoSuite},
