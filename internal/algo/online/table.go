@@ -73,6 +73,7 @@ func (t *table) grow(features int) {
 			t.insert(s)
 		}
 	}
+	kernel.Discard(old)
 }
 
 // keep removes the slots that fail a test.

@@ -27,6 +27,9 @@ func MakeTable[T any](n int) []T {
 	return s
 }
 
+// Discard gives back at once the memory of an array without pointers that is not used again.
+func Discard[T any](s []T) { _ = unix.Madvise(pages(View[byte](s)), unix.MADV_DONTNEED) } // only advice
+
 // pages returns the whole pages in b.
 func pages(b []byte) []byte {
 	page := unix.Getpagesize()

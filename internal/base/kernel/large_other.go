@@ -7,3 +7,6 @@ func MakeLarge[T any](n int) []T { return make([]T, n) }
 
 // MakeTable is MakeLarge for an array that is read before it is written.
 func MakeTable[T any](n int) []T { return make([]T, n) }
+
+// Discard is a hint that an array is not used again.
+func Discard[T any]([]T) {}

@@ -18,8 +18,9 @@ type Index struct {
 	slots []slot // open addressing, a power of two long
 	hash  kernel.Hash
 
-	counts  []int64 // by id, what the slots do not hold; may be short
-	pending int     // the most that a slot may have counted
+	heads   []uint64 // by id, headOf the string; empty until a long one is counted twice
+	counts  []int64  // by id, what the slots do not hold; may be short
+	pending int      // the most that a slot may have counted
 }
 
 // A slot holds a short string and its count itself, so that a lookup touches one cache line.
@@ -180,30 +181,28 @@ func (x *Index) differing(ids []uint32, text []byte, cells []table.Span, some ui
 	if some == 0 {
 		return 0
 	}
-	// Short loops keep many loads under way at once.
-	var starts, ends [64]int
-	var words [64]uint64
-	for rest, all := some, x.ends; rest != 0; rest &= rest - 1 {
-		i := bits.TrailingZeros64(rest) % 64
-		if ends[i] = all[ids[i]]; ids[i] > 0 {
-			starts[i] = all[ids[i]-1]
-		}
+	for id := len(x.heads); id < x.Len(); id++ {
+		x.heads = append(double(x.heads, 1), headOf(kernel.Word(x.At(id)), len(x.At(id))))
 	}
-	for rest, known := some, x.text; rest != 0; rest &= rest - 1 {
-		i := bits.TrailingZeros64(rest) % 64
-		words[i] = binary.LittleEndian.Uint64(known[starts[i]:])
+	var longer uint64
+	for heads := x.heads; some != 0; some &= some - 1 { // no store or branch, so that many loads are under way at once
+		i := bits.TrailingZeros64(some)
+		size := int(cells[i].End - cells[i].Start)
+		difference := heads[ids[i]] ^ headOf(binary.LittleEndian.Uint64(text[cells[i].Start:]), size)
+		wrong |= (difference | -difference) >> 63 << (i % 64)
+		longer |= uint64(2*wordSize-size) >> 63 << (i % 64)
 	}
-	for ; some != 0; some &= some - 1 {
-		i := bits.TrailingZeros64(some) % 64
-		cell := text[cells[i].Start:cells[i].End]
-		// Two strings of up to two words that agree in their length, first word and hash are equal.
-		if ends[i]-starts[i] != len(cell) || words[i] != binary.LittleEndian.Uint64(cell) ||
-			len(cell) > 2*wordSize && !bytes.Equal(x.text[starts[i]:ends[i]], cell) {
-			wrong |= some & -some
+	for ; longer != 0; longer &= longer - 1 {
+		if i := bits.TrailingZeros64(longer); !bytes.Equal(x.At(int(ids[i])), text[cells[i].Start:cells[i].End]) {
+			wrong |= longer & -longer
 		}
 	}
 	return wrong
 }
+
+// headOf stands for a string's first word and its length. Two strings of up to two words that agree in those and
+// in their hash are equal.
+func headOf(first uint64, size int) uint64 { return first + uint64(size)*(salt|1) }
 
 // CountIDs counts ids that Add has given.
 func (x *Index) CountIDs(ids []uint32) {
@@ -243,4 +242,6 @@ func (x *Index) Counted() *Counted {
 }
 
 // Size returns the memory held, in bytes.
-func (x *Index) Size() int64 { return x.List.Size() + int64(16*len(x.slots)+8*cap(x.counts)) }
+func (x *Index) Size() int64 {
+	return x.List.Size() + int64(16*len(x.slots)+8*cap(x.counts)+8*cap(x.heads))
+}

@@ -24,7 +24,7 @@ const (
 
 // findBundles returns the features of each of a term's bundles, the most frequent first.
 func (d *Design) findBundles(ctx context.Context, t *termData) ([][]int32, error) {
-	const sampleCells, minSampled = 1 << 21, 8
+	const sampleCells, minSampled = 1 << 21, 4
 	every := int64(math.Ceil(max(t.total/d.mass, 16) * float64(d.Live) / sampleCells))
 	least := 0.0 // weight
 	if every > 1 {

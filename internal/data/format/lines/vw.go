@@ -21,7 +21,8 @@ type vw struct {
 	namespaces *Namespaces
 	columns    map[string]int // of the namespaces in this chunk
 	recent     [recentNamespaces]recentNamespace
-	touched    []int    // the columns that this line has added to
+	touched    []int // the columns that this line has added to
+	lone       []loneFeature
 	breaks     []uint32 // the offsets of the line's spaces, controls and colons
 }
 

@@ -13,7 +13,7 @@ import (
 
 // A tab where a space was sends a line down the general path.
 func TestPlainLinesParseAsOthersDo(t *testing.T) {
-	words := []string{"a", "b=1", "007", "0a", "x:2", "x:0", "x:1", "y:-1.5e-03", "z:w", ":3", "|n", "|N", "|", "|n:2", "a|b", "|m|k", "é", "\u00a0", "q:", "", "\x01", "w:1|n", "a-long-name-of-a-feature"}
+	words := []string{"|n a", "|m 0", "|N 01", "a", "b=1", "007", "0a", "|m 0x", "|eight-88 b", "|eight-888 b", "x:2", "x:0", "x:1", "y:-1.5e-03", "z:w", ":3", "|n", "|N", "|", "|n:2", "a|b", "|m|k", "é", "\u00a0", "q:", "", "\x01", "w:1|n", "a-long-name-of-a-feature"}
 	rng := rand.New(rand.NewPCG(1, 1))
 	parse := func(text string) string {
 		p := &chunk.Piece{Batch: &table.Batch{Text: []byte(text)}, Place: chunk.Place{Line: 1, Lines: 4}, SkipBadRows: true}
