@@ -24,8 +24,11 @@ import (
 
 // inherit takes the label, the loss and the terms of an earlier model, and completes the spec.
 func (t *training) inherit(prior *model.Model, spec *featurize.Spec) error {
-	if prior.Loss.Kind == loss.Softmax || prior.Loss.Kind == loss.Exp {
-		return refuse("a model with the " + string(prior.Loss.Kind) + " loss")
+	if kind := prior.Loss.Kind; kind.Classifies() && kind != loss.Logistic {
+		return refuse("a model with the " + string(kind) + " loss")
+	}
+	if slices.ContainsFunc(prior.Pipeline.Terms, func(t *feature.Term) bool { return t.Parts[0].Scaling != "" }) {
+		return refuse("a model whose texts are scaled")
 	}
 	if option := t.changedOption(prior, spec); option != "" {
 		return usage.Errorf("--solver online goes on with the label and the features of %s, and --%s would change them; "+

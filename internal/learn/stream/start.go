@@ -111,6 +111,9 @@ func (t *training) planFrom(ctx context.Context, env featurize.Env, spec featuri
 	if err != nil {
 		return 0, err
 	}
+	if schema.Label.Several {
+		return 0, refuse("several labels a row")
+	}
 	if schema.Loss == loss.Softmax {
 		return 0, refuse(fmt.Sprintf("the %d classes of %s, unless --positive makes them two", len(schema.Label.Classes), table.Quote(schema.Label.Name)))
 	}

@@ -32,7 +32,7 @@ func (Learner) Check(job *learn.Job) error {
 	o := job.Options
 	for _, option := range []*config.Option{
 		config.L1.Option, config.Iterations.Option, config.Tolerance.Option, config.Set.Option, config.KeepModels.Option,
-		config.Holdout.Option, config.Time.Option, config.GroupColumn.Option, config.HalfLife.Option,
+		config.Holdout.Option, config.Time.Option, config.GroupColumn.Option, config.HalfLife.Option, config.MultiLabel.Option,
 	} {
 		if option.Given(o) {
 			return refuse("--" + option.Name)
