@@ -25,7 +25,10 @@ func (l *Linear) Of(feature int) iter.Seq2[int, float64] {
 		if l.Sparse != nil {
 			from, to = l.Sparse.Starts[feature], l.Sparse.Starts[feature+1]
 		}
-		for i := from; i < to && yield(l.output(i), l.Weights[i]); i++ {
+		for i := from; i < to; i++ {
+			if !yield(l.output(i), l.Weights[i]) {
+				return
+			}
 		}
 	}
 }

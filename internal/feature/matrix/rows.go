@@ -58,7 +58,8 @@ func (m *Chunked) Put(pool *spill.Pool, chunk int, r *Rows, buffer *[]byte) (err
 	data := slices.Grow((*buffer)[:0], 4*len(r.Ends)+8*len(r.IDs))
 	data = append(data, kernel.View[byte](r.Ends)...)
 	data = append(data, kernel.View[byte](r.IDs)...)
-	*buffer = append(data, kernel.View[byte](r.Values)...)
+	data = append(data, kernel.View[byte](r.Values)...)
+	*buffer = data
 	m.Chunks[chunk], err = pool.Put(*buffer)
 	return err
 }
