@@ -81,7 +81,8 @@ func (s *session) compareOnTexts(set textSet) (leads []float64) {
 		key := fmt.Sprint("accuracy_", i)
 		right := s.number(s.unlisted("covey eval texts.covey %s --json", test), "accuracy")
 		peers := []float64{s.number(words, key), s.number(chars, key), s.fastTextPrecision(fastText, "split-"+test)}
-		name, costs := set.name, []any{seconds(cpuSeconds(ours)), seconds(s.number(chars, "cpu_seconds")), megabytes(s.size("texts.covey"))}
+		name := set.name
+		costs := []any{seconds(cpuSeconds(ours)), seconds(s.number(chars, "cpu_seconds")), megabytes(s.size("texts.covey"))}
 		if i > 0 {
 			name, costs = set.name+", "+set.tests[i], []any{blank, blank, blank}
 		}
@@ -90,7 +91,8 @@ func (s *session) compareOnTexts(set textSet) (leads []float64) {
 		s.atLeast("Accuracy less the best peer's: "+name, leads[i], -0.015, score)
 	}
 	if set.timed {
-		s.atLeast("Speed in CPU time against the character SVM: "+set.name, s.number(chars, "cpu_seconds")/cpuSeconds(ours), 1, times)
+		s.atLeast("Speed in CPU time against the character SVM: "+set.name,
+			s.number(chars, "cpu_seconds")/cpuSeconds(ours), 1, times)
 	}
 	s.below("Model size: "+set.name, s.size("texts.covey"), 20e6, megabytes)
 	return leads
@@ -120,7 +122,8 @@ func labelsSuite(s *session) {
 	compare := func(name, train, test, split, key, flags string) (ours, theirs result, precision float64) {
 		ours = s.once("covey train %s --threads %d -o labels.covey", train, s.threads)
 		precision = s.number(s.unlisted("covey eval labels.covey %s --json", test), key)
-		s.row(name, "Covey", seconds(cpuSeconds(ours)), megabytes(ours.peak()), megabytes(s.size("labels.covey")), score(precision))
+		s.row(name, "Covey", seconds(cpuSeconds(ours)), megabytes(ours.peak()),
+			megabytes(s.size("labels.covey")), score(precision))
 		theirs = s.trainFastText(split+train, flags)
 		s.row(name, "fastText, `"+flags+"`", seconds(cpuSeconds(theirs)), megabytes(theirs.peak()),
 			megabytes(s.size("fasttext.bin")), score(s.fastTextPrecision(theirs, split+test)))
@@ -176,7 +179,8 @@ func searchSuite(s *session) {
 			s.unlisted("covey predict %s %s -o queries.csv", vectors, test)
 			return s.number(s.unlisted("peer_text.py search-files %s %s documents.csv queries.csv", train, test), "same_class")
 		}
-		ours, theirs := search("plain.vectors"), s.number(s.once("peer_text.py search-gensim %s %s %d", train, test, epochs), "same_class")
+		ours := search("plain.vectors")
+		theirs := s.number(s.once("peer_text.py search-gensim %s %s %d", train, test, epochs), "same_class")
 		withChars := search("chars.vectors")
 		s.row(part, score(ours), score(withChars), score(theirs))
 		if part == "typos" {

@@ -19,7 +19,8 @@ func addTextFlag(f *pflag.FlagSet, texts *score.Texts) {
 }
 
 // search prints the documents that are nearest to a query.
-func (a *app) search(ctx context.Context, r run.Runtime, v *vectors.Vectors, texts score.Texts, query string, top int) error {
+func (a *app) search(ctx context.Context, r run.Runtime, v *vectors.Vectors, texts score.Texts,
+	query string, top int) error {
 	const shown = 100 // characters of a text; --json has all
 	documents, err := score.Search(ctx, r, v, texts, query, top)
 	if err != nil {

@@ -217,13 +217,15 @@ func (l *nearest) trim() {
 }
 
 // Search returns the n rows whose vectors are nearest to a query's by cosine. Of equal ones the earlier come first.
-func Search(ctx context.Context, r run.Runtime, v *vectors.Vectors, texts Texts, query string, n int) ([]Document, error) {
+func Search(ctx context.Context, r run.Runtime, v *vectors.Vectors, texts Texts, query string, n int) (
+	[]Document, error) {
 	tokens := v.ByToken()
 	encoder := tokens.NewEncoder()
 	encoder.Add([]byte(query))
 	wanted, known := encoder.Vector()
 	if !known {
-		return nil, fmt.Errorf("the vectors know no word of %s; use other words, or train them with --chars", table.Quote(query))
+		return nil, fmt.Errorf("the vectors know no word of %s; use other words, or train them with --chars",
+			table.Quote(query))
 	}
 	env, err := run.Start(r)
 	if err != nil {

@@ -52,7 +52,8 @@ type descent struct {
 
 // SVM minimises, in each lane, ½‖w‖² + ½(b − b₀)²/InterceptSquare + Cost·Σ weight·max(0, 1 − y·(w·x + b))², where
 // b₀ is the mean of y, by coordinate descent on the dual (Hsieh et al. 2008). The rows must be in random order.
-func (f *Fit) SVM(ctx context.Context, m *matrix.Chunked, e *Examples, lanes []Lane, o Descent) (Outcome, error) {
+func (f *Fit) SVM(ctx context.Context, m *matrix.Chunked, e *Examples, lanes []Lane, o Descent) (
+	Outcome, error) {
 	d := f.newDescent(m, e, lanes, o)
 	chunks := d.random.Perm(len(m.Chunks))
 	var objective [kernel.LaneCount]float64

@@ -136,8 +136,10 @@ const ridge = 0.5
 
 func (p *Problem) measure(weights []float64) *point {
 	n := len(weights)
-	at := &point{weights: weights, gradient: make([]float64, n), hessian: slices.Collect(slices.Chunk(make([]float64, n*n), n))}
-	s := &scratch{z: make([]float32, p.Outputs), e: make([]float32, p.Outputs), x: make([]float64, n), mean: make([]float64, n)}
+	at := &point{weights: weights, gradient: make([]float64, n)}
+	at.hessian = slices.Collect(slices.Chunk(make([]float64, n*n), n))
+	s := &scratch{z: make([]float32, p.Outputs), e: make([]float32, p.Outputs)}
+	s.x, s.mean = make([]float64, n), make([]float64, n)
 	for row, weight := range p.Weights {
 		p.Scores(s.z, weights, row)
 		s.rows = s.rows[:0]

@@ -41,7 +41,8 @@ func (d *Design) Examples(ctx context.Context, training matrix.Floats, splits []
 	// Scoring fixes a pipeline's terms, and this one is still to gain some.
 	own := *d
 	own.Pipeline = &feature.Pipeline{Columns: d.Pipeline.Columns, Terms: d.Pipeline.Terms}
-	src := &keySource{design: &own, terms: d.terms, columns: slices.Compact(columns), interrupted: ctx.Err, rowMemory: 1 << 62}
+	src := &keySource{design: &own, terms: d.terms, columns: slices.Compact(columns)}
+	src.interrupted, src.rowMemory = ctx.Err, 1<<62
 	parts := make([]*Examples, len(d.Set.Groups))
 	err := d.env.Workers.ForErr(ctx, len(parts), func(worker, _ int) error {
 		keys := src.newScratch()

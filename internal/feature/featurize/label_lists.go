@@ -16,7 +16,8 @@ import (
 func (s *Schema) inferSeveralLabels(ctx context.Context) (err error) {
 	field := s.Set.Fields[s.LabelColumn]
 	if !s.spec.TakesSeveralLabels {
-		return usage.Errorf("the label column %s has several labels in a row, which only --model linear takes", table.Quote(field.Name))
+		return usage.Errorf("the label column %s has several labels in a row, which only --model linear takes",
+			table.Quote(field.Name))
 	}
 	if len(s.spec.Positive) > 0 {
 		return usage.Errorf("--positive does not go with several labels a row; drop it")

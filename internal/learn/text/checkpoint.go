@@ -45,7 +45,8 @@ func (t *training) openCheckpoints(ctx context.Context) error {
 }
 
 func (t *training) stateName(stage string) string {
-	return checkpoint.NewFingerprint(stage, new(config.Values)).Add("iterations", config.Iterations.Get(t.options)).String()
+	f := checkpoint.NewFingerprint(stage, new(config.Values))
+	return f.Add("iterations", config.Iterations.Get(t.options)).String()
 }
 
 // restore reads a stage's results, if the job resumes and has them.

@@ -22,7 +22,7 @@ func (t *training) choose(ctx context.Context) (constants []float64, err error) 
 		return nil, err
 	}
 	p := t.stackProblem(scores)
-	weights, err := p.Solve(ctx)
+	weights, err := t.weigh(ctx, p, members)
 	if err != nil {
 		return nil, err
 	}
@@ -42,6 +42,22 @@ func (t *training) choose(ctx context.Context) (constants []float64, err error) 
 	}
 	t.noteChoice()
 	return constants, t.findLeak(ctx, p, len(members))
+}
+
+// weigh returns the weights of the problem's members.
+func (t *training) weigh(ctx context.Context, p *stack.Problem, members []*member) ([]float64, error) {
+	if !t.unvalidated {
+		return p.Solve(ctx)
+	}
+	const usual = 3 // for all machines together, so that a row on their margins has the probability 0.95
+	t.env.Note("too few rows differ to choose features by validation (--validate), so all count alike")
+	weights := make([]float64, len(p.Members))
+	for i, m := range members {
+		if m.method == onevsrest.SVM {
+			weights[i] = usual / float64(len(t.views))
+		}
+	}
+	return weights, nil
 }
 
 // trial is what a block gives the held-out rows.
@@ -118,7 +134,8 @@ func (t *training) scoreHeld(ctx context.Context, f *onevsrest.Fit, v *view, blo
 // stackProblem has the members, and then those that are the same for all rows.
 func (t *training) stackProblem(scores [][]float32) *stack.Problem {
 	p := &stack.Problem{Outputs: t.loss.Outputs, Softmax: t.loss.Kind == loss.Softmax, Labels: t.held.classes}
-	classWeights, _ := featurize.ClassWeights(t.design.Label, config.ClassWeight.Get(t.options)) // the design has checked them
+	// The design has checked them.
+	classWeights, _ := featurize.ClassWeights(t.design.Label, config.ClassWeight.Get(t.options))
 	p.Weights = slices.Clone(t.held.weights)
 	for row, classes := range t.held.classes {
 		if !t.design.Label.Several {
@@ -164,7 +181,7 @@ func (t *training) priors() []float32 {
 
 func (t *training) chooseThreshold(p *stack.Problem, weights []float64) {
 	t.threshold = t.job.Threshold(t.design.Label)
-	if t.design.Label.Several && !config.Threshold.Given(t.options) {
+	if t.design.Label.Several && !config.Threshold.Given(t.options) && !t.unvalidated {
 		t.threshold = p.BestThreshold(weights)
 		t.env.Notef("predicting the labels from the probability %g up (--threshold), which gives the best F1", t.threshold)
 	}

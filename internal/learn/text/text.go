@@ -51,13 +51,25 @@ func Takes(job *learn.Job, s *featurize.Schema) bool {
 	if s.Label.Several {
 		return true
 	}
-	if !s.Label.Task().Classifies() || firstExactOption(job.Options, s) != nil || s.Rows < learn.MinValidated {
+	if !s.Label.Task().Classifies() || firstExactOption(job.Options, s) != nil || tooFew(s) {
 		return false
 	}
 	if job.Prior != nil && job.Prior.Training.Solver != model.StackSolver {
 		return false
 	}
 	return mostlyText(s)
+}
+
+// tooFew reports whether so few rows differ that holding some out says nothing.
+func tooFew(s *featurize.Schema) bool {
+	combinations := 1.0
+	for _, c := range s.Columns {
+		if c.Column.Many || s.Set.Typed(c.Index) { // whose values do not tell
+			return s.Rows < learn.MinValidated
+		}
+		combinations *= float64(max(1, c.Summary.Len()-1))
+	}
+	return min(float64(s.Rows), combinations) < learn.MinValidated
 }
 
 // mostlyText reports whether an average row has several words of text for each of its other cells.
@@ -95,12 +107,13 @@ type training struct {
 	examples onevsrest.Examples
 	splits   int // that are validated on; the next one has every row
 
-	pipeline  *feature.Pipeline // with the terms of all views
-	views     []*view
-	held      heldOut
-	fits      []onevsrest.Fit // by worker
-	threshold float64
-	leaks     bool // the columns that are no texts all but give away the label
+	pipeline    *feature.Pipeline // with the terms of all views
+	views       []*view
+	held        heldOut
+	fits        []onevsrest.Fit // by worker
+	threshold   float64
+	unvalidated bool // the held-out rows are too few to choose by
+	leaks       bool // the columns that are no texts all but give away the label
 
 	checkpoints *checkpoint.Dir // nil if none are kept
 	result      learn.Result
@@ -118,6 +131,7 @@ func Fit(ctx context.Context, env *run.Env, job *learn.Job, s *featurize.Schema,
 		t.loss.Outputs = 1
 	}
 	t.style = feature.Style{Bins: config.Bins.Or(o, feature.BinsQuantile), Ngrams: config.Ngrams.Get(o)}
+	t.unvalidated = validation == nil && tooFew(s)
 	if err := t.readRows(ctx, s, validation != nil); err != nil {
 		return nil, err
 	}

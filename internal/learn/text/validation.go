@@ -117,7 +117,8 @@ func (t *training) encodeValidation(ctx context.Context, set *colstore.Dataset) 
 }
 
 // measureValidation scores all validation data just as eval would, and reports odd rows.
-func (t *training) measureValidation(ctx context.Context, m *model.Model, set *colstore.Dataset) (*metric.Report, error) {
+func (t *training) measureValidation(ctx context.Context, m *model.Model, set *colstore.Dataset) (
+	*metric.Report, error) {
 	pass := score.NewPass(t.env, m, t.job.Input.SkipBadRows)
 	mine, err := pass.Measure(ctx, []table.Source{set.Source(set.Columns())}, score.MetricSpec(m))
 	if err != nil {

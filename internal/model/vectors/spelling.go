@@ -103,7 +103,9 @@ func (s *spellings) guess(word []byte, shared []float32) guess {
 	if len(all) == 0 {
 		return guess{}
 	}
-	slices.SortFunc(all, func(a, b guess) int { return cmp.Or(cmp.Compare(b.similarity, a.similarity), a.nearest-b.nearest) })
+	slices.SortFunc(all, func(a, b guess) int {
+		return cmp.Or(cmp.Compare(b.similarity, a.similarity), a.nearest-b.nearest)
+	})
 	return s.mean(all[:min(len(all), neighbors)])
 }
 
