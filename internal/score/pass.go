@@ -163,6 +163,9 @@ func (p *Pass) withLabels(worker int, b *table.Batch, handle func(LabelledRow) e
 		var y float64
 		if m.Label.Several {
 			classes, err = m.Label.ParseAll(classes, label.joinedBy(row, table.LabelSeparator))
+			if err == nil && len(classes) == 0 && !m.Label.Optional && label.column != nil && label.column.Role == table.Label {
+				err = feature.ErrNoLabel // a line has no empty list to tell none from missing
+			}
 		} else if y, err = m.Label.ParseValue(label.value(row)); err == nil {
 			err = m.Loss.Kind.Admits(y)
 		}

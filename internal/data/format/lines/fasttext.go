@@ -3,6 +3,7 @@ package lines
 import (
 	"bytes"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/covey-ml/covey/internal/data/format/chunk"
 	"github.com/covey-ml/covey/internal/data/table"
@@ -18,7 +19,7 @@ func findLabel(text []byte, at, end int) (start, stop int) {
 			return -1, -1
 		}
 		start = from + n
-		if start == at || isSpace(text[start-1]) {
+		if before, _ := utf8.DecodeLastRune(text[at:start]); start == at || isSpace(text[start-1]) || unicode.IsSpace(before) {
 			start, stop = token(text, start, end)
 			if n := bytes.IndexFunc(text[start:stop], unicode.IsSpace); n >= 0 { // such as a no-break space
 				stop = start + n
@@ -58,7 +59,7 @@ func FastText(keepEmpty bool) chunk.Parser {
 					joined = append(joined, table.LabelSeparator...)
 				}
 				joined = append(joined, name...)
-				words, start = append(words, bytes.TrimRight(p.Text[start:at], " \t")...), stop
+				words, start = append(words, bytes.TrimRightFunc(p.Text[start:at], unicode.IsSpace)...), stop
 			}
 			if len(words) > 0 || len(joined) > len(p.Cell(label)) {
 				label = p.AddText(joined)
