@@ -134,16 +134,16 @@ func (l *Learner) gather(r *Rows, from, to uint32) (sum, spread float32) {
 }
 
 // locate returns the slot of an entry's feature, which it adds or counts if need be.
-func (l *Learner) locate(print Print, x float32, entry uint32) int {
-	i := l.table.find(print)
+func (l *Learner) locate(fingerprint Print, x float32, entry uint32) int {
+	i := l.table.find(fingerprint)
 	if l.table.slots[i].key == 0 {
-		l.table.put(i, slot{key: uint64(print) &^ named, variance: l.Share(entry) * l.Prior / (x * x)})
+		l.table.put(i, slot{key: uint64(fingerprint) &^ named, variance: l.Share(entry) * l.Prior / (x * x)})
 		l.table.count++
 	}
-	if s := &l.table.slots[i]; Print(s.key) != print && s.variance > 0 {
+	if s := &l.table.slots[i]; Print(s.key) != fingerprint && s.variance > 0 {
 		l.Unnamed = append(l.Unnamed, entry)
 		if s.key++; int(s.key&named) >= l.MinCount {
-			s.key, l.Named = uint64(print), append(l.Named, entry)
+			s.key, l.Named = uint64(fingerprint), append(l.Named, entry)
 		}
 	}
 	return i
@@ -194,9 +194,9 @@ func (l *Learner) update(step, gain float32) {
 }
 
 // Feature returns a feature's weight, the variance of that, and whether it is named.
-func (l *Learner) Feature(print Print) (weight, variance float32, isNamed bool) {
-	s := l.table.slots[l.table.find(print)]
-	return s.weight, s.variance, Print(s.key) == print
+func (l *Learner) Feature(fingerprint Print) (weight, variance float32, isNamed bool) {
+	s := l.table.slots[l.table.find(fingerprint)]
+	return s.weight, s.variance, Print(s.key) == fingerprint
 }
 
 // Weights sets the weights of named features.
@@ -205,8 +205,8 @@ func (l *Learner) Weights(dst []float64, prints []Print) {
 	for from := 0; from < len(prints); from += ahead {
 		some := prints[from:min(from+ahead, len(prints))]
 		kernel.PrefetchHomes(kernel.View[[2]uint64](l.table.slots[:l.table.homes]), kernel.View[uint64](some))
-		for i, print := range some {
-			dst[from+i] = float64(l.table.slots[l.table.find(print)].weight)
+		for i, fingerprint := range some {
+			dst[from+i] = float64(l.table.slots[l.table.find(fingerprint)].weight)
 		}
 	}
 }
@@ -215,10 +215,10 @@ func (l *Learner) Weights(dst []float64, prints []Print) {
 const assumed = math.MaxFloat32
 
 // Assume adds a named feature that has a weight from elsewhere.
-func (l *Learner) Assume(print Print, weight float32) {
+func (l *Learner) Assume(fingerprint Print, weight float32) {
 	l.table.reserve(1)
-	if i := l.table.find(print); l.table.slots[i].key == 0 {
-		l.table.put(i, slot{uint64(print), weight, assumed})
+	if i := l.table.find(fingerprint); l.table.slots[i].key == 0 {
+		l.table.put(i, slot{uint64(fingerprint), weight, assumed})
 		l.table.count++
 	}
 }

@@ -28,15 +28,15 @@ type table struct {
 // A table grows when it is three quarters full.
 func capacityOf(homes uint64) int { return int(homes / 4 * 3) }
 
-func (t *table) home(print Print) int {
-	home, _ := bits.Mul64(uint64(print), t.homes)
+func (t *table) home(fingerprint Print) int {
+	home, _ := bits.Mul64(uint64(fingerprint), t.homes)
 	return int(home)
 }
 
 // find returns the slot of a feature, or the free one where it belongs.
-func (t *table) find(print Print) int {
-	i := t.home(print)
-	for t.slots[i].key != 0 && Print(t.slots[i].key|named) != print {
+func (t *table) find(fingerprint Print) int {
+	i := t.home(fingerprint)
+	for t.slots[i].key != 0 && Print(t.slots[i].key|named) != fingerprint {
 		i++
 	}
 	return i

@@ -83,7 +83,7 @@ func (d *Design) plan(column int, h feature.Numbers, kept []feature.Part) {
 		c.parts = kept
 	case c.Summary.Cells > 0:
 		c.parts = feature.Plan(column, c.Column, h, d.options.Style)
-		if d.options.noSpikes && h.Integers == feature.Quantities && !(h.Whole && h.Discrete()) {
+		if d.options.noSpikes && h.Integers == feature.Quantities && (!h.Whole || !h.Discrete()) {
 			c.parts = slices.DeleteFunc(c.parts, func(p feature.Part) bool { return p.Op == feature.Exact })
 		}
 	}

@@ -82,9 +82,9 @@ type trial struct {
 }
 
 type trialFeature struct {
-	print online.Print
-	term  int32
-	prior float32 // the variance that its weight started with
+	fingerprint online.Print
+	term        int32
+	prior       float32 // the variance that its weight started with
 }
 
 func (s setup) trial(head []*headBatch, p priors) *trial {
@@ -119,7 +119,7 @@ func (s setup) trial(head []*headBatch, p priors) *trial {
 func (t *trial) reestimate(old priors) priors {
 	squares, determined := make([]float64, len(old)), make([]float64, len(old))
 	for _, f := range t.features {
-		weight, variance, _ := t.learner.Feature(f.print)
+		weight, variance, _ := t.learner.Feature(f.fingerprint)
 		square, share := float64(float64(weight*(weight/f.prior))*old[1+f.term]), float64(max(0, 1-variance/f.prior))
 		squares[0], determined[0] = squares[0]+square, determined[0]+share
 		if f.term >= 0 {

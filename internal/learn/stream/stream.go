@@ -110,7 +110,7 @@ func (Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Re
 		return nil, err
 	}
 	solving := time.Since(start)
-	known := append(t.plan.met, t.base.Label.Name, t.base.Layout.Weight)
+	known := slices.Concat(t.plan.met, []string{t.base.Label.Name, t.base.Layout.Weight})
 	for _, name := range new(config.Spec(t.options)).Names() {
 		if !ingest.HasName(known, name) {
 			env.Warnf("a flag names the column %s, which no row has", table.Quote(name))
