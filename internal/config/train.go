@@ -124,7 +124,7 @@ var (
 	})
 	Init = declare(RunGroup, "", Option{
 		Name:       "init",
-		Help:       "start from `MODEL`'s weights and settings; --solver online remembers its rows, and other linear models learn only those passed now",
+		Help:       "start from `MODEL`'s weights and settings; for an exact solver this only speeds convergence, and --solver online remembers its rows",
 		Checkpoint: ByEffect, Agreement: SameContent,
 		Rule: func(o *Values, value any) string {
 			folder := ingest.Identity(filepath.Dir(value.(string)))
