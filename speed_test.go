@@ -2,6 +2,8 @@ package covey_test
 
 import (
 	"bytes"
+	"fmt"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
@@ -56,5 +58,24 @@ func BenchmarkPredict(b *testing.B) {
 				must(m.Predict(rows[i%len(rows)]))
 			}
 		})
+	}
+}
+
+// BenchmarkPredictTrees takes rows of 30 numbers through 500 trees of 31 leaves.
+func BenchmarkPredictTrees(b *testing.B) {
+	random, rows := rand.New(rand.NewPCG(1, 1)), make([]covey.Row, 16384)
+	for i := range rows {
+		rows[i] = covey.Row{}
+		score := 2 * random.NormFloat64()
+		for column := range 30 {
+			x := random.NormFloat64()
+			rows[i][fmt.Sprint("x", column)], score = x, score+x
+		}
+		rows[i]["y"] = score > 0
+	}
+	m := fit(b, rows, train.Options{Label: "y", Model: "trees", Trees: 500, Leaves: 31})
+	rows = rows[:1024]
+	for i := 0; b.Loop(); i++ {
+		must(m.Predict(rows[i%len(rows)]))
 	}
 }

@@ -112,6 +112,9 @@ func (g *grower) value(sum kernel.Pair) float32 {
 	const longest = 4
 	r, h := kernel.Unpair(sum)
 	step := -float64(r) / float64(g.quantizer.RScale) / ((float64(h) + float64(g.search.Penalty)) / float64(g.quantizer.HScale))
+	if classes := float64(g.loss.Outputs); classes > 2 { // whose curvature is a bound, and tight only for two
+		step *= 2 * (classes - 1) / classes
+	}
 	if !g.loss.Kind.Residual() {
 		step = max(-longest, min(step, longest))
 	}

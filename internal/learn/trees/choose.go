@@ -71,36 +71,37 @@ func (t *training) choose(ctx context.Context) (*trial, error) {
 
 // work returns about how many cells a trial's rounds have read on each split.
 func (t *training) work(of *trial) float64 {
-	return float64(t.table.Live) * float64(of.settings.inputs) * float64(of.rounds*t.target.Loss.Outputs)
+	const searching = 4000 // as many rows take as long as the search for a tree's splits
+	return float64(t.table.Live+searching) * float64(of.settings.inputs) * float64(of.rounds*t.target.Loss.Outputs)
 }
 
-// littleWork is that of a trial which is cheap enough to repeat several times.
-const littleWork = 2e9
+// littleWork is what is cheap enough to do several times over.
+const littleWork = 1.5e9
 
-// improve changes one setting at a time, and keeps each change that lowers the loss.
+// improve changes one setting at a time, and keeps each change that does better.
 func (s *stage) improve(ctx context.Context, best *trial) (_ *trial, err error) {
-	const manyRows = 10_000
-	better := func(change func(*settings)) bool {
+	const manyRows, clearly = 10_000, 0.003
+	better := func(by float64, change func(*settings)) bool {
 		other := best.settings
 		if change(&other); other == best.settings || err != nil {
 			return false
 		}
 		var next *trial
-		if next, err = s.try(ctx, other); err != nil || !(next.loss < best.loss) {
+		if next, err = s.try(ctx, other); err != nil || !(next.loss < (1-by)*best.loss) {
 			return false
 		}
 		best = next
 		return true
 	}
-	if s.work(best) > littleWork {
+	if s.work(best)*float64(len(s.splits)) > littleWork {
 		return best, nil
 	}
 	if found := slices.IndexFunc(s.inputs, func(in feature.Input) bool { return in.Term >= s.unsearched }); found > 0 {
-		better(func(o *settings) { o.inputs = found })
+		better(0, func(o *settings) { o.inputs = found })
 	}
 	fixed := config.Leaves.Or(s.options, 0) > 0
-	if !fixed && !better(func(o *settings) { o.Leaves = fewLeaves }) && s.table.Live >= manyRows {
-		better(func(o *settings) { o.Leaves = mostLeaves })
+	if !fixed && !better(clearly, func(o *settings) { o.Leaves = fewLeaves }) && s.table.Live >= manyRows {
+		better(clearly, func(o *settings) { o.Leaves = mostLeaves })
 	}
 	return best, err
 }

@@ -22,7 +22,8 @@ type trial struct {
 
 // try boosts until the loss on the held-out rows has stopped falling, or for the rounds of --trees.
 func (s *stage) try(ctx context.Context, settings settings) (*trial, error) {
-	const mostRounds, minGain = 2000, 1e-5
+	const mostRounds = 2000
+	const ofFirst, ofBest = 1e-5, 3e-4 // a round is better only by these shares of those losses
 	t, fixed := &trial{settings: settings}, config.Trees.Given(s.options)
 	limit, name := config.Trees.Or(s.options, mostRounds), fmt.Sprintf("trying trees of %d leaves", settings.Leaves)
 	var scores [][][][]float32 // of the best round, by split and group
@@ -32,7 +33,7 @@ func (s *stage) try(ctx context.Context, settings settings) (*trial, error) {
 			first = loss
 		}
 		t.losses = append(t.losses, loss/max(first, math.SmallestNonzeroFloat64))
-		if rounds == 0 || loss < t.loss-float64(minGain*first) && !fixed || fixed && rounds == limit {
+		if rounds == 0 || loss < t.loss-max(ofFirst*first, ofBest*t.loss) && !fixed || fixed && rounds == limit {
 			t.rounds, t.loss, scores = rounds, loss, s.copyScores(scores)
 		}
 		s.env.Progress(run.Stage{Name: name}, int64(rounds), -1)
