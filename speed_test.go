@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"github.com/covey-ml/covey"
@@ -73,7 +74,7 @@ func BenchmarkPredictTrees(b *testing.B) {
 		}
 		rows[i]["y"] = score > 0
 	}
-	m := fit(b, rows, train.Options{Label: "y", Model: "trees", Trees: 500, Leaves: 31})
+	m := must(train.Rows(b.Context(), slices.Values(rows), train.Options{Label: "y", Model: "trees", Trees: 500, Leaves: 31})).Model
 	rows = rows[:1024]
 	for i := 0; b.Loop(); i++ {
 		must(m.Predict(rows[i%len(rows)]))

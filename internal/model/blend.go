@@ -118,7 +118,7 @@ func (b *Blend) Decode(d *container.Decoder, m *Model) bool {
 	from, terms := 0, len(m.Pipeline.Terms)
 	for range d.Int(d.Len()) {
 		var h partHeader
-		if json.Unmarshal(d.Packed(), &h) != nil || Predictors[h.Type] == nil || h.Type == b.Type() ||
+		if !decodeStrictly(d.Packed(), &h) || Predictors[h.Type] == nil || h.Type == b.Type() ||
 			h.Terms < 0 || h.Terms > terms-from || !(h.Weight > 0) || len(m.Importance) != terms {
 			return false
 		}

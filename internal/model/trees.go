@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"encoding/json"
 	"iter"
 	"math"
@@ -72,7 +73,7 @@ func (t *Trees) Encode(e *container.Encoder) {
 
 // Decode implements Predictor.
 func (t *Trees) Decode(d *container.Decoder, m *Model) bool {
-	if json.Unmarshal(d.Packed(), t) != nil || len(t.Intercepts) != m.Loss.Outputs || len(t.Inputs) > tree.MaxInputs {
+	if !decodeStrictly(d.Packed(), t) || len(t.Intercepts) != m.Loss.Outputs || len(t.Inputs) > tree.MaxInputs {
 		return false
 	}
 	bins, terms := d.Packed(), m.Pipeline.Terms
@@ -86,6 +87,13 @@ func (t *Trees) Decode(d *container.Decoder, m *Model) bool {
 	}
 	t.Trees = tree.Decode(d, len(t.Inputs))
 	return len(bins) == 0 && len(t.Trees)%max(1, m.Loss.Outputs) == 0
+}
+
+// decodeStrictly reads JSON that has no unknown key.
+func decodeStrictly(text []byte, into any) bool {
+	strict := json.NewDecoder(bytes.NewReader(text))
+	strict.DisallowUnknownFields()
+	return strict.Decode(into) == nil
 }
 
 // treeScorer is the RowScorer of Trees.

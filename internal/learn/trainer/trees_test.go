@@ -77,6 +77,12 @@ func TestSameTreesOnAnyThreadsRanksAndMemory(t *testing.T) {
 	}
 }
 
+func TestSameTreesWhenARankHasNoRows(t *testing.T) {
+	skipIfShort(t)
+	in, o := fromFiles(importStore(t, fromRows(mixedRows(300, 1)))), predicting("y", "w")+" model=auto l2=1 leaves=4"
+	wantSameOnRanks(t, []ingest.Input{fromRows(nil), in}, o, train(t, 1, in, o))
+}
+
 func TestResumingGivesTheSameTrees(t *testing.T) {
 	skipIfShort(t)
 	in := fromFiles(importStore(t, fromRows(curvedRows(400, 1))))

@@ -70,8 +70,8 @@ func (t *training) prepare(ctx context.Context) error {
 
 func (t *training) checkColumns(s *featurize.Schema) error {
 	if !Suits(s) {
-		return usage.Errorf("trees need a column of numbers, categories or dates, and there are only texts, " +
-			"lists or sparse features; use --model linear")
+		return usage.Errorf("trees need a column with numbers, categories or dates, and there is none; " +
+			"for texts, lists and sparse features use --model linear")
 	}
 	var others []string
 	for _, c := range s.Columns {

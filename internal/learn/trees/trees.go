@@ -71,7 +71,7 @@ func (Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Re
 
 // Suits reports whether trees can use some column.
 func Suits(s *featurize.Schema) bool {
-	return slices.ContainsFunc(s.Columns, func(c featurize.Column) bool { return isTabular(c.Column) })
+	return slices.ContainsFunc(s.Columns, func(c featurize.Column) bool { return isTabular(c.Column) && c.Summary.Cells > 0 })
 }
 
 func isTabular(c *feature.Column) bool {
