@@ -3,6 +3,9 @@ package main
 import (
 	"fmt"
 	"math"
+	"math/rand/v2"
+
+	"github.com/covey-ml/covey"
 )
 
 // integerIDs has the columns of the real tables that peers are told to take as categories.
@@ -79,17 +82,17 @@ func treesSuite(s *session) {
 		}
 		runs := s.interleave(newJob(s.repeats, "covey train %s.parquet %s --threads %d -o %[1]s.covey", name, equal, s.threads),
 			peer("lightgbm"), peer("xgboost"))
-		covey := runs[0]
+		ours := runs[0]
 		loss := s.number(s.unlisted("covey eval %s.covey %[1]s-test.parquet --json", name), "log_loss")
-		s.row(name, "Covey", seconds(covey.seconds()), megabytes(covey.peak()), lossText(loss))
+		s.row(name, "Covey", seconds(ours.seconds()), megabytes(ours.peak()), lossText(loss))
 		fastest, smallest, best := math.Inf(1), math.Inf(1), math.Inf(1)
 		for i, title := range []string{"LightGBM", "XGBoost"} {
 			r := runs[1+i]
 			s.row(name, title, seconds(s.number(r, "seconds")), megabytes(r.peak()), lossText(s.number(r, "log_loss")))
 			fastest, smallest, best = min(fastest, s.number(r, "seconds")), min(smallest, r.peak()), min(best, s.number(r, "log_loss"))
 		}
-		s.atLeast(name+": speed, against the faster peer", fastest/covey.seconds(), 1.5, times)
-		s.atMost(name+": peak memory, against the smaller peer's", covey.peak()/smallest, 1, times)
+		s.atLeast(name+": speed, against the faster peer", fastest/ours.seconds(), 1.5, times)
+		s.atMost(name+": peak memory, against the smaller peer's", ours.peak()/smallest, 1, times)
 		s.atMost(name+": loss above the better peer's", loss/best-1, 0.005, percent)
 	}
 	for _, other := range []struct{ what, program, flags string }{
@@ -100,4 +103,26 @@ func treesSuite(s *session) {
 		s.unlisted("%s train flights.parquet %s %s -o other.covey", other.program, equal, other.flags)
 		s.identical("flights: the model with "+other.what, "flights.covey", "other.covey")
 	}
+	s.predictTrees()
+}
+
+// predictTrees times rows like those of floats.parquet.
+func (s *session) predictTrees() {
+	const rowsTimed, columns = 20_000, 30
+	s.unlisted("peers.py floats few.parquet 50000 %d", columns)
+	s.once("covey train few.parquet --label y --model trees --trees 500 --leaves 31 -o 500.covey")
+	model, err := covey.Load(s.path("500.covey"))
+	if !s.ok(err) {
+		return
+	}
+	random, rows := rand.New(rand.NewPCG(1, 1)), make([]map[string]any, rowsTimed)
+	for i := range rows {
+		rows[i] = map[string]any{}
+		for column := range columns {
+			rows[i][fmt.Sprint("x", column)] = random.NormFloat64()
+		}
+	}
+	took := s.figure(timePredict(model, rows, true))
+	s.paragraph("`Model.Predict` takes a fresh row of %d numbers through 500 trees of 31 leaves in %s.", columns, microseconds(took))
+	s.below("`Model.Predict` with 500 trees", took, 10e-6, microseconds)
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/covey-ml/covey/internal/feature"
 )
 
-// flatScorer scores the usual row of Go values: for a linear model of numbers and categories, a
+// flatScorer scores the usual row of Go values: for a linear model or trees of numbers and categories, a
 // flat map with most of its columns. It expects the keys that earlier rows had.
 type flatScorer struct {
 	*feature.Flat          // nil if the model does not suit
@@ -56,6 +56,10 @@ func (s *Scorer) scoreFlat(row map[string]any) bool {
 		return false
 	}
 	features, amounts := f.Features()
+	if trees, ok := s.predictor.(*treeScorer); ok {
+		s.inBlock, s.scores = -1, trees.scoreFlat(s.scores[:0], features)
+		return true
+	}
 	s.scores = append(s.scores[:0], m.Intercepts...)
 	if len(s.scores) == 1 && amounts == nil {
 		sum, weights := s.scores[0], m.Weights

@@ -59,6 +59,8 @@ func (m *Model) NewScorer() *Scorer {
 	if linear, ok := m.Predictor.(*Linear); ok && linear.Sparse == nil {
 		s.linear = linear
 		s.flat.Flat = feature.NewFlat(m.Pipeline)
+	} else if _, ok := m.Predictor.(*Trees); ok {
+		s.flat.Flat = feature.NewFlat(m.Pipeline)
 	}
 	return s
 }

@@ -99,28 +99,23 @@ func decodeStrictly(text []byte, into any) bool {
 // treeScorer is the RowScorer of Trees.
 type treeScorer struct {
 	*Trees
-	forest  *tree.Forest
 	model   *Model
-	terms   []treeTerm // those with keys
+	terms   []treeTerm
 	row     tree.Row
 	credits []float64 // by input
 }
 
 type treeTerm struct {
 	*feature.Term
-	end    int // of its features
-	inputs []int
-	code   int // of the last row
+	end  int // of its features
+	code int // of the last row
 }
 
 // NewRowScorer implements Predictor.
 func (t *Trees) NewRowScorer(m *Model) RowScorer {
-	s := &treeScorer{Trees: t, forest: t.Forest(), model: m, row: tree.NewRow(len(t.Inputs))}
+	s := &treeScorer{Trees: t, model: m, row: tree.NewRow(len(t.Inputs))}
 	for _, term := range m.Pipeline.Terms {
 		s.terms = append(s.terms, treeTerm{Term: term, end: term.First + term.Keys.Len()})
-	}
-	for i, in := range t.Inputs {
-		s.terms[in.Term].inputs = append(s.terms[in.Term].inputs, i)
 	}
 	return s
 }
@@ -132,11 +127,26 @@ func (s *treeScorer) Score(dst []float64, entries []feature.Entry) ([]float64, e
 		for t.code = 0; len(entries) > 0 && entries[0].Feature < t.end; entries = entries[1:] {
 			t.code = 1 + entries[0].Feature - t.First
 		}
-		for _, input := range t.inputs {
-			s.row.Set(input, s.Inputs[input].Bins[t.code])
+	}
+	return s.scoreCodes(dst), nil
+}
+
+// scoreFlat is Score given the feature of each term with keys, which is negative for none.
+func (s *treeScorer) scoreFlat(dst []float64, features []int32) []float64 {
+	for i := range s.terms {
+		if t := &s.terms[i]; t.end > t.First {
+			t.code, features = max(1+int(features[0])-t.First, 0), features[1:]
 		}
 	}
-	return s.Scores(dst, s.row), nil
+	return s.scoreCodes(dst)
+}
+
+func (s *treeScorer) scoreCodes(dst []float64) []float64 {
+	for i := range s.Inputs {
+		in := &s.Inputs[i]
+		s.row.Set(i, in.Bins[s.terms[in.Term].code])
+	}
+	return s.Scores(dst, s.row)
 }
 
 // Scores appends to dst those of a row of inputs.
@@ -156,7 +166,7 @@ func (s *treeScorer) explain(p Prediction) (all []Contribution) {
 	s.credits = slices.Grow(s.credits[:0], len(s.Inputs))[:len(s.Inputs)]
 	sums := make([]float64, len(s.terms))
 	for output, factor := range m.explained(p) {
-		s.forest.Attribute(s.credits, s.row, output)
+		s.Forest().Attribute(s.credits, s.row, output)
 		for i, credit := range s.credits {
 			sums[s.Inputs[i].Term] += float64(factor * s.Spread * credit)
 		}

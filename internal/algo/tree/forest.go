@@ -86,15 +86,25 @@ func (r Row) Set(input int, bin uint8) { r[2*input], r[2*input+1] = bin, bin-1 }
 // Bin returns that of an input.
 func (r Row) Bin(input int) uint8 { return r[2*input] }
 
-// Score returns the sum of an output's trees.
-func (f *Forest) Score(row Row, output int) (sum float64) {
-	for _, b := range f.batches[output] {
-		kernel.Walk(&b.roots, f.Nodes, row, b.depth)
-		v, at := f.Values, &b.roots
-		low := (float64(v[at[0]]) + float64(v[at[1]])) + (float64(v[at[2]]) + float64(v[at[3]]))
-		sum += low + (float64(v[at[4]]) + float64(v[at[5]])) + (float64(v[at[6]]) + float64(v[at[7]]))
+// Score returns the sum of an output's trees. It finds many leaves before it reads their values, so that those
+// loads overlap.
+func (f *Forest) Score(row Row, output int) float64 {
+	var leaves [16][kernel.WalkLanes]uint32
+	var even, odd float64
+	for some := range slices.Chunk(f.batches[output], len(leaves)) {
+		for i := range some {
+			leaves[i] = some[i].roots
+		}
+		for i := range some {
+			kernel.Walk(&leaves[i], f.Nodes, row, some[i].depth)
+		}
+		for i := range some {
+			for lane := 0; lane < kernel.WalkLanes; lane += 2 {
+				even, odd = even+float64(f.Values[leaves[i][lane]]), odd+float64(f.Values[leaves[i][lane+1]])
+			}
+		}
 	}
-	return sum
+	return even + odd
 }
 
 // Base returns the sum of the roots of an output's trees.

@@ -228,7 +228,7 @@ type Node struct {
 }
 
 // WalkLanes is the number of trees that Walk takes at once.
-const WalkLanes = 8
+const WalkLanes = 12
 
 // Walk takes some steps from each of the places. Slots must lie in the row and steps among the nodes, which the
 // assembly does not check.

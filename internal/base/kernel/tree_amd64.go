@@ -23,4 +23,4 @@ func cumulateAVX2(small *uint64, large *uint64, sums *uint64, n int)
 func bestGainAVX2(sums *uint64, s *[6]uint32, n int) float32
 
 //go:noescape
-func walkAVX2(places *[8]uint32, nodes *uint64, row *byte, n int)
+func walkAVX2(places *[12]uint32, nodes *uint64, row *byte, n int)

@@ -347,10 +347,12 @@ loop:
 	VZEROUPPER
 	RET
 
-// func walkAVX2(places *[8]uint32, nodes *uint64, row *byte, n int)
-TEXT ·walkAVX2(SB), NOSPLIT, $0-32
+// func walkAVX2(places *[12]uint32, nodes *uint64, row *byte, n int)
+TEXT ·walkAVX2(SB), NOSPLIT, $8-32
 	MOVQ nodes+8(FP), AX
 	MOVQ row+16(FP), CX
+	MOVQ n+24(FP), DX
+	MOVQ DX, (SP)
 	MOVQ places+0(FP), DX
 	MOVL (DX), BX
 	MOVL 4(DX), SI
@@ -360,7 +362,10 @@ TEXT ·walkAVX2(SB), NOSPLIT, $0-32
 	MOVL 20(DX), R10
 	MOVL 24(DX), R11
 	MOVL 28(DX), R12
-	MOVQ n+24(FP), R13
+	MOVL 32(DX), R13
+	MOVL 36(DX), R14
+	MOVL 40(DX), R15
+	MOVL 44(DX), BP
 
 loop:
 	MOVWLZX 4(AX)(BX*8), DX
@@ -403,7 +408,27 @@ loop:
 	CMPB    6(AX)(R12*8), DL
 	MOVL    (AX)(R12*8), R12
 	ADCL    $0x00, R12
-	DECQ    R13
+	MOVWLZX 4(AX)(R13*8), DX
+	MOVBLZX (CX)(DX*1), DX
+	CMPB    6(AX)(R13*8), DL
+	MOVL    (AX)(R13*8), R13
+	ADCL    $0x00, R13
+	MOVWLZX 4(AX)(R14*8), DX
+	MOVBLZX (CX)(DX*1), DX
+	CMPB    6(AX)(R14*8), DL
+	MOVL    (AX)(R14*8), R14
+	ADCL    $0x00, R14
+	MOVWLZX 4(AX)(R15*8), DX
+	MOVBLZX (CX)(DX*1), DX
+	CMPB    6(AX)(R15*8), DL
+	MOVL    (AX)(R15*8), R15
+	ADCL    $0x00, R15
+	MOVWLZX 4(AX)(BP*8), DX
+	MOVBLZX (CX)(DX*1), DX
+	CMPB    6(AX)(BP*8), DL
+	MOVL    (AX)(BP*8), BP
+	ADCL    $0x00, BP
+	DECQ    (SP)
 	JNZ     loop
 	MOVQ    places+0(FP), DX
 	MOVL    BX, (DX)
@@ -414,4 +439,8 @@ loop:
 	MOVL    R10, 20(DX)
 	MOVL    R11, 24(DX)
 	MOVL    R12, 28(DX)
+	MOVL    R13, 32(DX)
+	MOVL    R14, 36(DX)
+	MOVL    R15, 40(DX)
+	MOVL    BP, 44(DX)
 	RET

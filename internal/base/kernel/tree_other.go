@@ -10,4 +10,4 @@ func selectAVX2(_ *uint16, _, _ *uint32, _ *[256][8]uint16, _ int) int    { retu
 func histogramAVX2(*uint64, *byte, int, *uint64, *uint16, int)            {}
 func cumulateAVX2(_, _, _ *uint64, _ int)                                 {}
 func bestGainAVX2(*uint64, *[6]uint32, int) float32                       { return 0 }
-func walkAVX2(*[8]uint32, *uint64, *byte, int)                            {}
+func walkAVX2(*[12]uint32, *uint64, *byte, int)                           {}

@@ -184,6 +184,18 @@ func TestContributionsOfTreesAndBlendsAddUpToTheScore(t *testing.T) {
 	}
 }
 
+func TestTreesScoreGoValuesAsTheyDoFiles(t *testing.T) {
+	m := train(t, 1, fromRows(mixedRows(600, 1)), "label=amount columns=age,price,town,user,rare model=trees trees=30").Model
+	rows, scorer, squares := mixedRows(200, 2), m.NewScorer(), 0.0
+	for _, r := range rows {
+		scores, err := scorer.Values(row{"age": r["age"], "price": r["price"], "town": r["town"], "user": r["user"], "rare": r["rare"]})
+		testenv.Must(t, err)
+		off := scores[0] - r["amount"].(float64)
+		squares += off * off
+	}
+	wantClose(t, "the RMSE", math.Sqrt(squares/float64(len(rows))), tested(t, m, rows), 1e-9)
+}
+
 func TestInitAddsTrees(t *testing.T) {
 	skipIfShort(t)
 	rows, fresh := mixedRows(3000, 1), mixedRows(2000, 2)

@@ -236,17 +236,17 @@ func bestGain() {
 	leave()
 }
 
-// walk keeps eight trees in registers, so that the loads of their steps overlap.
+// walk keeps a tree in every register that is left, so that the loads of their steps overlap.
 func walk() {
-	declare("walkAVX2", "func(places *[8]uint32, nodes *uint64, row *byte, n int)")
-	nodes, row, x := argument("nodes"), argument("row"), b.GP64()
-	var places [8]reg.GPVirtual
+	declare("walkAVX2", "func(places *[12]uint32, nodes *uint64, row *byte, n int)")
+	nodes, row, x, steps := argument("nodes"), argument("row"), b.GP64(), b.AllocLocal(8)
+	var places [12]reg.GPVirtual
+	b.MOVQ(b.Load(b.Param("n"), x), steps)
 	b.Load(b.Param("places"), x)
 	for k := range places {
 		places[k] = b.GP64()
 		b.MOVL(op.Mem{Base: x, Disp: 4 * k}, places[k].As32())
 	}
-	n := argument("n")
 	b.Label("loop")
 	for _, place := range places {
 		node := at(nodes, place, 8)
@@ -256,7 +256,7 @@ func walk() {
 		b.MOVL(node, place.As32())
 		b.ADCL(op.U8(0), place.As32())
 	}
-	b.DECQ(n)
+	b.DECQ(steps)
 	b.JNZ(op.LabelRef("loop"))
 	b.Load(b.Param("places"), x)
 	for k := range places {
