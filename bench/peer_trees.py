@@ -4,13 +4,14 @@ Times leave out starting Python and importing. A time column is given as its par
 the integer ids that are named on the command line as categories.
 """
 
+import functools
 import importlib
 import json
 import sys
 import time
 from collections.abc import Callable
 from importlib.metadata import version
-from typing import Any
+from typing import Protocol
 
 import numpy
 import pandas
@@ -18,12 +19,24 @@ import pandas
 SEED = 1
 
 
-def prepared(frame: Any, ids: list[str], like: Any = None) -> Any:
+class Model(Protocol):
+    """What the peers' models have in common."""
+
+    def predict(self, x: pandas.DataFrame) -> numpy.ndarray: ...
+
+    def predict_proba(self, x: pandas.DataFrame) -> numpy.ndarray: ...
+
+
+def prepared(
+    frame: pandas.DataFrame, ids: list[str], like: pandas.DataFrame | None = None
+) -> pandas.DataFrame:
     """Return the features of a frame, with the categories of another if that is given."""
     frame = frame.drop(columns="y")
     if "time" in frame:
         times = pandas.to_datetime(frame.pop("time")).dt
-        frame = frame.assign(hour=times.hour, weekday=times.day_of_week, month=times.month, day=times.day_of_year)
+        frame = frame.assign(
+            hour=times.hour, weekday=times.day_of_week, month=times.month, day=times.day_of_year
+        )
     for name in frame.columns:
         if like is not None and isinstance(like[name].dtype, pandas.CategoricalDtype):
             known = like[name].cat.categories
@@ -33,12 +46,16 @@ def prepared(frame: Any, ids: list[str], like: Any = None) -> Any:
     return frame
 
 
-def as_strings(frame: Any) -> Any:
+def as_strings(frame: pandas.DataFrame) -> pandas.DataFrame:
     """Return a frame as CatBoost takes it, with no category missing."""
-    return frame.assign(**{name: frame[name].astype(str).fillna("") for name in frame.select_dtypes("category")})
+    return frame.assign(
+        **{name: frame[name].astype(str).fillna("") for name in frame.select_dtypes("category")}
+    )
 
 
-def lightgbm_fit(kind: str, x: Any, y: Any, stopped: bool = False, **settings: Any) -> Any:
+def lightgbm_fit(
+    kind: str, x: pandas.DataFrame, y: numpy.ndarray, stopped: bool = False, **settings: object
+) -> Model:
     """Fit LightGBM, if stopped at rate 0.05 with the rounds that do best on a fifth of the rows."""
     import lightgbm
 
@@ -50,39 +67,50 @@ def lightgbm_fit(kind: str, x: Any, y: Any, stopped: bool = False, **settings: A
         stop = lightgbm.early_stopping(50, verbose=False)
         trial.fit(x[~held], y[~held], eval_set=[(x[held], y[held])], callbacks=[stop])
         settings["n_estimators"] = trial.best_iteration_
-    return make(verbose=-1, **settings).fit(x, y)
+    model: Model = make(verbose=-1, **settings).fit(x, y)
+    return model
 
 
-def xgboost_fit(kind: str, x: Any, y: Any, **settings: Any) -> Any:
+def xgboost_fit(kind: str, x: pandas.DataFrame, y: numpy.ndarray, **settings: object) -> Model:
     """Fit XGBoost."""
     import xgboost
 
-    return getattr(xgboost, "XGB" + kind)(enable_categorical=True, **settings).fit(x, y)
+    model: Model = getattr(xgboost, "XGB" + kind)(enable_categorical=True, **settings).fit(x, y)
+    return model
 
 
-def catboost_fit(kind: str, x: Any, y: Any, n_jobs: int) -> Any:
+def catboost_fit(kind: str, x: pandas.DataFrame, y: numpy.ndarray, n_jobs: int) -> Model:
     """Fit CatBoost with its defaults."""
     import catboost
 
-    model = getattr(catboost, "CatBoost" + kind)(thread_count=n_jobs, verbose=False, allow_writing_files=False)
-    return model.fit(as_strings(x), y, cat_features=list(x.select_dtypes("category")))
+    new = getattr(catboost, "CatBoost" + kind)(
+        thread_count=n_jobs, verbose=False, allow_writing_files=False
+    )
+    model: Model = new.fit(as_strings(x), y, cat_features=list(x.select_dtypes("category")))
+    return model
 
 
-FITS: dict[str, Callable[..., Any]] = {
+FITS: dict[str, Callable[..., Model]] = {
     "lightgbm": lightgbm_fit,
-    "lightgbm-stopped": lambda *data, **settings: lightgbm_fit(*data, stopped=True, **settings),
+    "lightgbm-stopped": functools.partial(lightgbm_fit, stopped=True),
     "xgboost": xgboost_fit,
     "catboost": catboost_fit,
 }
 
 
-def measure(peer: str, train: str, test: str, metric: str, ids: list[str], **settings: Any) -> None:
+def measure(
+    peer: str, train: str, test: str, metric: str, ids: list[str], **settings: object
+) -> None:
     """Time a peer from file to model, and print that with its loss on the test file."""
     importlib.import_module(peer.removesuffix("-stopped"))
     read = pandas.read_parquet if train.endswith(".parquet") else pandas.read_csv
     start, cpu_start = time.perf_counter(), time.process_time()
     frame = read(train)
-    y, classes = (frame["y"].to_numpy(), None) if metric == "rmse" else pandas.factorize(frame["y"], sort=True)
+    y, classes = (
+        (frame["y"].to_numpy(), None)
+        if metric == "rmse"
+        else pandas.factorize(frame["y"], sort=True)
+    )
     frame = prepared(frame, ids)
     model = FITS[peer]("Regressor" if classes is None else "Classifier", frame, y, **settings)
     times = {"seconds": time.perf_counter() - start, "cpu_seconds": time.process_time() - cpu_start}
@@ -105,7 +133,11 @@ def defaults(peer: str, folder: str, metric: str, *ids: str) -> None:
 
 def equal(peer: str, train: str, test: str, threads: str, *ids: str) -> None:
     """Measure a peer with 100 trees of 31 leaves on 255 bins, at rate 0.1."""
-    leaves = {"num_leaves": 31} if peer == "lightgbm" else {"max_leaves": 31, "max_depth": 0, "grow_policy": "lossguide"}
+    leaves = (
+        {"num_leaves": 31}
+        if peer == "lightgbm"
+        else {"max_leaves": 31, "max_depth": 0, "grow_policy": "lossguide"}
+    )
     shared = {"n_estimators": 100, "max_bin": 255, "learning_rate": 0.1, "n_jobs": int(threads)}
     measure(peer, train, test, "log_loss", list(ids), **leaves, **shared)
 
@@ -124,7 +156,12 @@ def versions() -> None:
     print(", ".join(f"{name} {version(name)}" for name in ["lightgbm", "xgboost-cpu", "catboost"]))
 
 
-COMMANDS: dict[str, Callable[..., None]] = {"defaults": defaults, "equal": equal, "split": split, "versions": versions}
+COMMANDS: dict[str, Callable[..., None]] = {
+    "defaults": defaults,
+    "equal": equal,
+    "split": split,
+    "versions": versions,
+}
 
 if __name__ == "__main__":
     if len(sys.argv) < 2 or sys.argv[1] not in COMMANDS:

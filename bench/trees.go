@@ -29,7 +29,8 @@ func autoSuite(s *session) {
 				peer, t.name, t.metric, integerIDs[t.name])
 		}
 	}
-	s.table("Table", "LightGBM", "stopped", "XGBoost", "CatBoost", "its CPU time", "`--model auto`", "its CPU time", "Share of trees")
+	s.table("Table", "LightGBM", "stopped", "XGBoost", "CatBoost", "its CPU time", "`--model auto`", "its CPU time",
+		"Share of trees")
 	var logs, worst, ours, theirs float64
 	for _, t := range realTables {
 		cells, best := []any{t.name}, math.Inf(1)
@@ -78,9 +79,11 @@ func treesSuite(s *session) {
 	s.table("Table", "Program", "Parquet to model", "Peak memory", "Test log loss")
 	for _, name := range []string{"floats", "flights"} {
 		peer := func(peer string) job {
-			return newJob(s.repeats, "peer_trees.py equal %s %s.parquet %[2]s-test.parquet %d %s", peer, name, s.threads, integerIDs[name])
+			return newJob(s.repeats, "peer_trees.py equal %s %s.parquet %[2]s-test.parquet %d %s", peer, name, s.threads,
+				integerIDs[name])
 		}
-		runs := s.interleave(newJob(s.repeats, "covey train %s.parquet %s --threads %d -o %[1]s.covey", name, equal, s.threads),
+		runs := s.interleave(newJob(s.repeats, "covey train %s.parquet %s --threads %d -o %[1]s.covey", name, equal,
+			s.threads),
 			peer("lightgbm"), peer("xgboost"))
 		ours := runs[0]
 		loss := s.number(s.unlisted("covey eval %s.covey %[1]s-test.parquet --json", name), "log_loss")
@@ -89,7 +92,8 @@ func treesSuite(s *session) {
 		for i, title := range []string{"LightGBM", "XGBoost"} {
 			r := runs[1+i]
 			s.row(name, title, seconds(s.number(r, "seconds")), megabytes(r.peak()), lossText(s.number(r, "log_loss")))
-			fastest, smallest, best = min(fastest, s.number(r, "seconds")), min(smallest, r.peak()), min(best, s.number(r, "log_loss"))
+			fastest, smallest, best = min(fastest, s.number(r, "seconds")), min(smallest, r.peak()),
+				min(best, s.number(r, "log_loss"))
 		}
 		s.atLeast(name+": speed, against the faster peer", fastest/ours.seconds(), 1.5, times)
 		s.atMost(name+": peak memory, against the smaller peer's", ours.peak()/smallest, 1, times)
@@ -123,6 +127,7 @@ func (s *session) predictTrees() {
 		}
 	}
 	took := s.figure(timePredict(model, rows, true))
-	s.paragraph("`Model.Predict` takes a fresh row of %d numbers through 500 trees of 31 leaves in %s.", columns, microseconds(took))
+	s.paragraph("`Model.Predict` takes a fresh row of %d numbers through 500 trees of 31 leaves in %s.", columns,
+		microseconds(took))
 	s.below("`Model.Predict` with 500 trees", took, 10e-6, microseconds)
 }

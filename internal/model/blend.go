@@ -124,7 +124,8 @@ func (b *Blend) Decode(d *container.Decoder, m *Model) bool {
 		}
 		part := m.part(from, h.Terms, h.Weight)
 		part.Predictor, part.Training = Predictors[h.Type](), h.Training
-		if p, ok := part.Predictor.(headerUser); ok && p.readHeader(&h.header) != nil || !part.Predictor.Decode(d, part.Model) {
+		if p, ok := part.Predictor.(headerUser); ok && p.readHeader(&h.header) != nil ||
+			!part.Predictor.Decode(d, part.Model) {
 			return false
 		}
 		b.Parts, from = append(b.Parts, part), from+h.Terms

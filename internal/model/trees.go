@@ -79,7 +79,8 @@ func (t *Trees) Decode(d *container.Decoder, m *Model) bool {
 	bins, terms := d.Packed(), m.Pipeline.Terms
 	for i := range t.Inputs {
 		in := &t.Inputs[i]
-		if in.Term < 0 || in.Term >= len(terms) || m.Pipeline.Many(terms[in.Term]) || len(bins) <= terms[in.Term].Keys.Len() ||
+		if in.Term < 0 || in.Term >= len(terms) || m.Pipeline.Many(terms[in.Term]) ||
+			len(bins) <= terms[in.Term].Keys.Len() ||
 			len(in.Edges) >= math.MaxUint8 {
 			return false
 		}

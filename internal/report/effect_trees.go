@@ -57,9 +57,10 @@ func (p treeProbe) card() card {
 		return p.numberCard(column.Name, numbers, p.means(bins, numbers))
 	}
 	shown := spaced(min(keys, maxBars), maxBars) // the most frequent come first
-	if part.Op == feature.Bins || part.Op == feature.Hour {
+	switch part.Op {
+	case feature.Bins, feature.Hour:
 		shown = spaced(keys, 24)
-	} else if part.Op == feature.Month {
+	case feature.Month:
 		shown = spaced(keys, keys)[1:] // they count from 1
 	}
 	means := p.means(shown, make([]float64, len(shown)))

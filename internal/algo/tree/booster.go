@@ -80,7 +80,8 @@ func Cost(d *Data, outputs, leaves, workers int) int64 {
 }
 
 // New returns a booster whose rows all have the given scores, by output.
-func New(ctx context.Context, d *Data, l loss.Loss, start []float64, workers *parallel.Pool, ranks comm.Group) (*Booster, error) {
+func New(ctx context.Context, d *Data, l loss.Loss, start []float64, workers *parallel.Pool,
+	ranks comm.Group) (*Booster, error) {
 	b := &Booster{data: d, loss: l, workers: workers, ranks: ranks, sizes: make([]size, l.Outputs)}
 	b.groups, b.scratch = make([]groupState, len(d.Groups)), make([]scratch, workers.Size())
 	b.grower.init(b)

@@ -111,7 +111,8 @@ func (g *grower) start(output int) {
 func (g *grower) value(sum kernel.Pair) float32 {
 	const longest = 4
 	r, h := kernel.Unpair(sum)
-	step := -float64(r) / float64(g.quantizer.RScale) / ((float64(h) + float64(g.search.Penalty)) / float64(g.quantizer.HScale))
+	curvature := (float64(h) + float64(g.search.Penalty)) / float64(g.quantizer.HScale)
+	step := -float64(r) / float64(g.quantizer.RScale) / curvature
 	if classes := float64(g.loss.Outputs); classes > 2 { // whose curvature is a bound, and tight only for two
 		step *= 2 * (classes - 1) / classes
 	}
@@ -179,7 +180,8 @@ func (g *grower) place(l *leaf) (Split, kernel.Pair) {
 	for totals[last+1] == totals[first] {
 		last++
 	}
-	s := Split{Input: uint16(l.best.input), Threshold: uint8((first + last) / 2), MissingHigh: l.best.missingHigh, Value: g.value(l.sum)}
+	s := Split{Input: uint16(l.best.input), Threshold: uint8((first + last) / 2), MissingHigh: l.best.missingHigh}
+	s.Value = g.value(l.sum)
 	low := totals[first] - search.Skipped
 	if totals[Missing] == 0 { // rows without a value will go where most went
 		_, lowH := kernel.Unpair(low)

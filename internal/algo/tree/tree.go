@@ -57,7 +57,8 @@ func Encode(e *container.Encoder, trees []Tree) {
 				slot++
 			}
 			inputs.Int(slot)
-			leaves, thresholds, values = append(leaves, s.Leaf), append(thresholds, s.Threshold), append(values, float64(s.Value))
+			leaves, thresholds, values = append(leaves, s.Leaf), append(thresholds, s.Threshold),
+				append(values, float64(s.Value))
 		}
 		for _, value := range t.Values {
 			values = append(values, float64(value))

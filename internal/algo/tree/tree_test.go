@@ -44,7 +44,8 @@ func (t table) booster(test testing.TB, s tree.Settings) *tree.Booster {
 	test.Cleanup(workers.Close)
 	data, err := tree.SmallData(t.columns, t.labels, t.weights, t.weights, pool)
 	testenv.Must(test, err)
-	b, err := tree.New(test.Context(), data, loss.Loss{Kind: loss.Squared, Outputs: 1}, []float64{0}, workers, comm.Alone())
+	b, err := tree.New(test.Context(), data, loss.Loss{Kind: loss.Squared, Outputs: 1}, []float64{0}, workers,
+		comm.Alone())
 	testenv.Must(test, err)
 	b.Settings = s
 	return b
@@ -99,7 +100,8 @@ func TestSplitsAgreeWithBruteForce(t *testing.T) {
 			best := 0.0
 			for input, column := range data.columns {
 				for k := range 2 * (i + 1) * int(slices.Max(column)) {
-					s := tree.Split{Input: uint16(input), Leaf: uint8(k / 2 % (i + 1)), Threshold: uint8(k / 2 / (i + 1)), MissingHigh: k%2 == 1}
+					s := tree.Split{Input: uint16(input), Leaf: uint8(k / 2 % (i + 1)), Threshold: uint8(k / 2 / (i + 1)),
+						MissingHigh: k%2 == 1}
 					best = max(best, data.gain(s, leaves, settings))
 				}
 			}

@@ -88,7 +88,8 @@ func TestCumulateAndGainEqualGo(t *testing.T) {
 		if !slices.Equal(small, wantSmall) || !slices.Equal(large, wantLarge) || slices.Max(sums) != 0 {
 			t.Fatal("the totals differ")
 		}
-		s := Search{Skipped: small[0] * uint64(random.IntN(2)), All: small[n-1], Penalty: 1000, TooLight: random.Int32N(1 << 24)}
+		s := Search{Skipped: small[0] * uint64(random.IntN(2)), All: small[n-1], Penalty: 1000,
+			TooLight: random.Int32N(1 << 24)}
 		if want, _ := s.Best(small); s.Gain(small) != want {
 			t.Fatalf("the gain is %g, want %g", s.Gain(small), want)
 		}

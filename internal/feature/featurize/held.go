@@ -21,7 +21,8 @@ func (h *Held) Append(more Held) {
 }
 
 // Held returns the rows that a split holds out. scores gives a group's by output, in the solver's units.
-func (d *Design) Held(ctx context.Context, t *Target, split holdout.Split, scores func(group int) [][]float32) (Held, error) {
+func (d *Design) Held(ctx context.Context, t *Target, split holdout.Split, scores func(group int) [][]float32) (Held,
+	error) {
 	return d.held(ctx, t, split, func(_ *scratch, group int) ([][]float32, error) { return scores(group), nil })
 }
 

@@ -61,7 +61,8 @@ type quarters []struct {
 }
 
 // eachTyped visits a chunk's typed cells, with what find gives for the hour of each.
-func (d *dates) eachTyped(c *colstore.Chunk, known *quarters, find func(hour) uint32, visit func(cell int, found uint32)) {
+func (d *dates) eachTyped(c *colstore.Chunk, known *quarters, find func(hour) uint32,
+	visit func(cell int, found uint32)) {
 	const remembered = 1 << 16
 	if *known == nil && d.typed {
 		*known = make(quarters, remembered)

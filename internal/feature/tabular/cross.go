@@ -50,7 +50,8 @@ func (t *Table) Cross(ctx context.Context, of []*Term) (*Term, error) {
 		codeOf[combination] = uint32(len(kept))
 	}
 	t.keep(term, kept, rows)
-	if err := t.env.Reserve(term.Keys.Size()+bytesPerKey*int64(len(kept)), "the combinations of categories", fewerKeys); err != nil {
+	size := term.Keys.Size() + bytesPerKey*int64(len(kept))
+	if err := t.env.Reserve(size, "the combinations of categories", fewerKeys); err != nil {
 		return nil, err
 	}
 	t.Terms = append(t.Terms, term)
@@ -152,7 +153,8 @@ func (t *Table) Named(cross string) (terms []*Term, err error) {
 			}
 		}
 		if found == nil {
-			return nil, usage.Errorf("the cross %s names %s, which is no column that trees use", table.Quote(cross), table.Quote(name))
+			return nil, usage.Errorf("the cross %s names %s, which is no column that trees use", table.Quote(cross),
+				table.Quote(name))
 		}
 		terms = append(terms, found)
 	}

@@ -70,7 +70,8 @@ func (t *Table) Encode(ctx context.Context, inputs []feature.Input, target *feat
 	e.Groups = make([]tree.Group, len(t.Keys))
 	for group := range e.Groups {
 		e.Groups[group] = tree.Group{
-			Rows: t.Set.Groups[group].Rows, Columns: make([]spill.Blob, len(inputs)), Keys: t.Keys[group], Labels: target.Labels[group],
+			Rows: t.Set.Groups[group].Rows, Columns: make([]spill.Blob,
+				len(inputs)), Keys: t.Keys[group], Labels: target.Labels[group],
 		}
 		if weights != nil {
 			e.Groups[group].Weights = weights[group]

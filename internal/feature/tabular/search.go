@@ -72,7 +72,8 @@ func (t *Table) FindCrosses(ctx context.Context, target *featurize.Target, class
 	if categories == 0 || len(crossable) < 2 || t.Live < fewestRows {
 		return nil, nil
 	}
-	s := &search{Table: t, pool: pool, weights: weights, limit: t.keyLimit(sampleRows), coders: make([]coder, t.env.Workers.Size())}
+	s := &search{Table: t, pool: pool, weights: weights, limit: t.keyLimit(sampleRows),
+		coders: make([]coder, t.env.Workers.Size())}
 	if err := s.readLabels(ctx, target, class); err != nil || len(s.labels) < 2*Folds {
 		return nil, err
 	}

@@ -121,7 +121,8 @@ func (s *statistics) sum(ctx context.Context, term *Term, class int) error {
 		}
 	}
 	s.term, s.class = term, class
-	s.byFold, s.totals = append(s.byFold[:0], make([][Folds]tally, len(term.Rows))...), append(s.totals[:0], make([]tally, len(term.Rows))...)
+	s.byFold = append(s.byFold[:0], make([][Folds]tally, len(term.Rows))...)
+	s.totals = append(s.totals[:0], make([]tally, len(term.Rows))...)
 	var squares, rows int64
 	w, square := &s.scratch[0], s.scales[2]
 	for group := range s.Keys {
@@ -217,7 +218,8 @@ func (s *statistics) meanEdges() []float32 {
 	}
 	var means histogram.Histogram
 	for _, mean := range slices.Sorted(maps.Keys(weights)) {
-		means.Buckets = append(means.Buckets, histogram.Bucket{Low: float64(mean), High: float64(mean), Weight: weights[mean]})
+		means.Buckets = append(means.Buckets, histogram.Bucket{Low: float64(mean), High: float64(mean),
+			Weight: weights[mean]})
 	}
 	edges := []float32{}
 	for _, edge := range means.Quantiles(bins) {

@@ -212,7 +212,8 @@ func (t *Table) findKeys(term *Term, l *featurize.Levels) []uint32 {
 	var index dict.Index
 	index.Add(nil)
 	if term.Ordered { // every key, so that a code means the same for any rows
-		for key := range map[feature.Op]int{feature.Bins: len(part.Edges) + 1, feature.Hour: 24, feature.Weekday: 7, feature.Month: 13}[part.Op] {
+		keys := map[feature.Op]int{feature.Bins: len(part.Edges) + 1, feature.Hour: 24, feature.Weekday: 7, feature.Month: 13}
+		for key := range keys[part.Op] {
 			index.Add([]byte{byte(key)})
 		}
 	}
@@ -310,7 +311,9 @@ func (t *Table) codesOf(w *scratch, slot int, term *Term, group int) ([]uint32, 
 }
 
 func (t *Table) eachGroup(ctx context.Context, body func(w *scratch, group int) error) error {
-	return t.env.Workers.ForErr(ctx, len(t.Set.Groups), func(worker, group int) error { return body(&t.scratch[worker], group) })
+	return t.env.Workers.ForErr(ctx, len(t.Set.Groups), func(worker, group int) error {
+		return body(&t.scratch[worker], group)
+	})
 }
 
 // FoldAtRandom sets Folds by the rows' keys.

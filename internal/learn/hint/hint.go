@@ -41,7 +41,8 @@ func Trees(ctx context.Context, env *run.Env, d *featurize.Design, t *featurize.
 }
 
 // boost returns the mean loss of a third of the rows, before and after trees are grown on the others.
-func boost(ctx context.Context, env *run.Env, g *featurize.Glance, t *featurize.Target) (before, after float64, err error) {
+func boost(ctx context.Context, env *run.Env, g *featurize.Glance, t *featurize.Target) (before, after float64,
+	err error) {
 	const rounds = 8
 	pool := spill.NewPool(math.MaxInt64)
 	defer pool.Close()

@@ -39,7 +39,8 @@ func curvedRows(n int, seed uint64) []row {
 // tested returns a model's loss on new rows.
 func tested(t *testing.T, m *model.Model, rows []row) float64 {
 	t.Helper()
-	e, err := score.Evaluate(t.Context(), run.Runtime{Threads: 1}, m, fromFiles(writeFile(t, "rows.jsonl", jsonLines(t, rows))), score.EvaluateOptions{})
+	e, err := score.Evaluate(t.Context(), run.Runtime{Threads: 1}, m,
+		fromFiles(writeFile(t, "rows.jsonl", jsonLines(t, rows))), score.EvaluateOptions{})
 	testenv.Must(t, err)
 	return *e.Loss()
 }
@@ -48,7 +49,8 @@ func tested(t *testing.T, m *model.Model, rows []row) float64 {
 func treeRecipes() []recipe {
 	return []recipe{
 		{"trees", predicting("y", "w", "note", "tags", "basket") + " model=trees trees=4 holdout=last"},
-		{"trees for classes", predicting("class", "", "note", "tags", "basket") + " model=trees trees=2 cross=town:when.weekday"},
+		{"trees for classes", predicting("class", "", "note", "tags",
+			"basket") + " model=trees trees=2 cross=town:when.weekday"},
 		{"blend", predicting("amount", "w", "note", "tags") + " model=auto trees=4 l2=2 iterations=3 cross=none"},
 	}
 }
@@ -69,7 +71,8 @@ func TestSameTreesOnAnyThreadsRanksAndMemory(t *testing.T) {
 		}
 		tight := run.Runtime{Threads: 2, Memory: 64 << 20}
 		got, err := tryTrain(t.Context(), tight, all, r.flags)
-		for ; err != nil && strings.Contains(err.Error(), "raise --memory"); got, err = tryTrain(t.Context(), tight, all, r.flags) {
+		for ; err != nil && strings.Contains(err.Error(), "raise --memory"); got,
+			err = tryTrain(t.Context(), tight, all, r.flags) {
 			tight.Memory += 2 << 20
 		}
 		testenv.Must(t, err)
@@ -86,7 +89,8 @@ func TestSameTreesWhenARankHasNoRows(t *testing.T) {
 func TestResumingGivesTheSameTrees(t *testing.T) {
 	skipIfShort(t)
 	in := fromFiles(importStore(t, fromRows(curvedRows(400, 1))))
-	for _, o := range []flags{predicting("y", "") + " model=trees rate=0.03", predicting("class", "") + " model=auto trees=60 l2=1"} {
+	for _, o := range []flags{predicting("y", "") + " model=trees rate=0.03",
+		predicting("class", "") + " model=auto trees=60 l2=1"} {
 		want := train(t, 1, in, o)
 		o = o.with("checkpoint=%s", t.TempDir())
 		ctx, interrupt := context.WithCancel(t.Context())
@@ -109,10 +113,12 @@ func TestTreesLearnWhatALinearModelCannot(t *testing.T) {
 	skipIfShort(t)
 	rows, fresh := curvedRows(5200, 1), curvedRows(2000, 2)
 	for _, o := range []flags{
-		predicting("y", ""), predicting("y", "") + " loss=exp", predicting("class", ""), predicting("amount", "") + " loss=squared",
+		predicting("y", ""), predicting("y", "") + " loss=exp", predicting("class", ""), predicting("amount",
+			"") + " loss=squared",
 		predicting("amount", "") + " loss=huber", predicting("count", "") + " loss=poisson", predicting("w", ""),
 	} {
-		linear, trees := train(t, 1, fromRows(rows), o+" l2=30"), train(t, 1, fromRows(rows), o+" model=trees leaves=12 rate=0.2")
+		linear, trees := train(t, 1, fromRows(rows), o+" l2=30"),
+			train(t, 1, fromRows(rows), o+" model=trees leaves=12 rate=0.2")
 		loss := tested(t, trees.Model, fresh)
 		if plain := tested(t, linear.Model, fresh); !(loss < 0.75*plain) {
 			t.Errorf("%s: trees have the loss %g, and the linear model %g", o, loss, plain)
@@ -160,7 +166,8 @@ func TestAutoBlendsTextWithTrees(t *testing.T) {
 func TestContributionsOfTreesAndBlendsAddUpToTheScore(t *testing.T) {
 	rows := mixedRows(600, 1)
 	for _, o := range fewIfShort(1, []flags{
-		predicting("y", "") + " model=auto l2=10", predicting("amount", "w") + " model=trees", predicting("y", "") + " model=trees loss=softmax",
+		predicting("y", "") + " model=auto l2=10", predicting("amount", "w") + " model=trees", predicting("y",
+			"") + " model=trees loss=softmax",
 	}) {
 		m := train(t, 1, fromRows(rows), o+" trees=30").Model
 		scorer, first := m.NewScorer(), math.NaN()
@@ -188,7 +195,8 @@ func TestTreesScoreGoValuesAsTheyDoFiles(t *testing.T) {
 	m := train(t, 1, fromRows(mixedRows(600, 1)), "label=amount columns=age,price,town,user,rare model=trees trees=30").Model
 	rows, scorer, squares := mixedRows(200, 2), m.NewScorer(), 0.0
 	for _, r := range rows {
-		scores, err := scorer.Values(row{"age": r["age"], "price": r["price"], "town": r["town"], "user": r["user"], "rare": r["rare"]})
+		scores, err := scorer.Values(row{"age": r["age"], "price": r["price"], "town": r["town"], "user": r["user"],
+			"rare": r["rare"]})
 		testenv.Must(t, err)
 		off := scores[0] - r["amount"].(float64)
 		squares += off * off
@@ -211,14 +219,16 @@ func TestInitAddsTrees(t *testing.T) {
 	for _, r := range shifted {
 		r["amount"] = 1.5 * r["amount"].(float64)
 	}
-	if before, after := tested(t, half.Model, shifted), tested(t, train(t, 1, fromRows(shifted), init).Model, shifted); after > 0.8*before {
+	if before, after := tested(t, half.Model, shifted),
+		tested(t, train(t, 1, fromRows(shifted), init).Model, shifted); after > 0.8*before {
 		t.Errorf("on other rows the loss goes from %g to %g", before, after)
 	}
 }
 
 func TestALinearModelSaysWhenTreesWouldDoBetter(t *testing.T) {
 	skipIfShort(t)
-	for o, want := range map[flags]bool{"label=y columns=a,b": true, "label=amount columns=a,b": true, "label=w columns=a,b": false} {
+	for o, want := range map[flags]bool{"label=y columns=a,b": true, "label=amount columns=a,b": true,
+		"label=w columns=a,b": false} {
 		hinted := false
 		r := run.Runtime{Threads: 1, Note: func(note string) { hinted = hinted || strings.Contains(note, "--model auto") }}
 		_, err := tryTrain(t.Context(), r, fromRows(curvedRows(2000, 1)), o)

@@ -73,7 +73,8 @@ func (s *stage) openState(ctx context.Context, title string, settings settings) 
 // save keeps the trees of so many rounds if that is due, and a model of them if they are of every row.
 func (s *state) save(ctx context.Context, rounds int, last bool) error {
 	dir := s.checkpoints
-	if dir == nil || !dir.Writes() || rounds <= s.restored || !last && !dir.Automatic() && rounds%savedEvery != 0 || !dir.Due(last) {
+	if dir == nil || !dir.Writes() || rounds <= s.restored || !last && !dir.Automatic() && rounds%savedEvery != 0 ||
+		!dir.Due(last) {
 		return nil
 	}
 	name := checkpoint.ModelName(rounds)

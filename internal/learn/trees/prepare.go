@@ -80,7 +80,8 @@ func (t *training) checkColumns(s *featurize.Schema) error {
 		}
 	}
 	if others != nil && t.job.Shared == nil {
-		t.env.Warnf("trees leave out texts, lists and sparse features, which --model auto would use: %s", feature.QuoteList(others))
+		t.env.Warnf("trees leave out texts, lists and sparse features, which --model auto would use: %s",
+			feature.QuoteList(others))
 	}
 	return nil
 }

@@ -114,7 +114,8 @@ func (s *stage) addValidation(ctx context.Context, e *tabular.Encoded) error {
 
 // run boosts with some settings. Before each round it calls next with the number of rounds so far and their loss on
 // the held-out rows, and it ends when that returns false.
-func (s *stage) run(ctx context.Context, name string, settings settings, next func(rounds int, loss float64) bool) error {
+func (s *stage) run(ctx context.Context, name string, settings settings,
+	next func(rounds int, loss float64) bool) error {
 	start := time.Now()
 	defer func() { s.result.Solving += time.Since(start) }()
 	s.boosters = nil

@@ -71,7 +71,9 @@ func (Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Re
 
 // Suits reports whether trees can use some column.
 func Suits(s *featurize.Schema) bool {
-	return slices.ContainsFunc(s.Columns, func(c featurize.Column) bool { return isTabular(c.Column) && c.Summary.Cells > 0 })
+	return slices.ContainsFunc(s.Columns, func(c featurize.Column) bool {
+		return isTabular(c.Column) && c.Summary.Cells > 0
+	})
 }
 
 func isTabular(c *feature.Column) bool {
@@ -126,7 +128,8 @@ func (t *training) finish(ctx context.Context, chosen *trial) error {
 	if t.job.Record {
 		t.record(chosen)
 	}
-	if t.job.Shared == nil && !learn.WarnOfConstant(t.env, r.Validation) && len(r.Model.Predictor.(*model.Trees).Inputs) == 0 {
+	if t.job.Shared == nil && !learn.WarnOfConstant(t.env, r.Validation) &&
+		len(r.Model.Predictor.(*model.Trees).Inputs) == 0 {
 		t.env.Warn("the model does no better than a constant: no tree has a split")
 	}
 	return nil

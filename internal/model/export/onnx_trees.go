@@ -60,7 +60,8 @@ func ensemble(f *tree.Forest, outputs int) []onnx.Attribute {
 	}
 	return []onnx.Attribute{
 		{Name: "n_targets", Value: outputs}, {Name: "nodes_treeids", Value: trees}, {Name: "nodes_nodeids", Value: nodes},
-		{Name: "nodes_modes", Value: modes}, {Name: "nodes_featureids", Value: slots}, {Name: "nodes_values", Value: thresholds},
+		{Name: "nodes_modes", Value: modes}, {Name: "nodes_featureids", Value: slots}, {Name: "nodes_values",
+			Value: thresholds},
 		{Name: "nodes_truenodeids", Value: lows}, {Name: "nodes_falsenodeids", Value: highs},
 		{Name: "target_treeids", Value: leafTrees}, {Name: "target_nodeids", Value: leaves},
 		{Name: "target_ids", Value: targets}, {Name: "target_weights", Value: values},
