@@ -48,9 +48,10 @@ def prepared(
 
 def as_strings(frame: pandas.DataFrame) -> pandas.DataFrame:
     """Return a frame as CatBoost takes it, with no category missing."""
-    return frame.assign(
-        **{name: frame[name].astype(str).fillna("") for name in frame.select_dtypes("category")}
-    )
+    # The categories are spelled first, since integers beside a missing value would become floats.
+    names = frame.select_dtypes("category")
+    spelled = {name: frame[name].cat.rename_categories(str) for name in names}
+    return frame.assign(**{name: cells.astype(str).fillna("") for name, cells in spelled.items()})
 
 
 def lightgbm_fit(
