@@ -56,6 +56,15 @@ func Lookup(name string) *Option {
 // Clone returns a copy that can be changed without changing o.
 func (o *Values) Clone() *Values { return &Values{maps.Clone(o.entries), o.resolved} }
 
+// Without returns a copy in which some options have their defaults.
+func (o *Values) Without(options ...*Option) *Values {
+	rest := o.Clone()
+	for _, p := range options {
+		delete(rest.entries, p)
+	}
+	return rest
+}
+
 // Resolve returns the values that a learner works with: those given, and for the others what is
 // inherited from the model of --init, which may be nil. It checks the result.
 func (o *Values) Resolve(prior *model.Model) (*Values, error) {

@@ -2,6 +2,7 @@ package learn
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -28,6 +29,9 @@ type Shared struct {
 	plan         *holdout.Plan
 	checkpointed bool // a part has opened the checkpoint folder
 }
+
+// ErrUnsuited is how a part of a blend says that the data is not for it.
+var ErrUnsuited = errors.New("the data does not suit this kind of model")
 
 // Read returns the job's data with its schema, and this rank's shard of --validate or nil.
 func (j *Job) Read(ctx context.Context, env *run.Env, spec featurize.Spec) (*featurize.Schema, *colstore.Dataset, error) {

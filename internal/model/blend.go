@@ -1,6 +1,7 @@
 package model
 
 import (
+	"bytes"
 	"encoding/json"
 	"slices"
 
@@ -110,6 +111,11 @@ func (b *Blend) Encode(e *container.Encoder) {
 		text, _ := json.Marshal(h) // its numbers are finite
 		e.Packed(text)
 		part.Predictor.Encode(e)
+		if p, ok := part.Predictor.(restWriter); ok {
+			rest := bytes.NewBuffer(e.Data)
+			_ = p.writeRest(rest) // from memory, into memory
+			e.Data = rest.Bytes()
+		}
 	}
 }
 

@@ -24,6 +24,8 @@ func (m *Model) CanExplain() bool {
 	switch p := m.Predictor.(type) {
 	case Explainer, *Trees:
 		return true
+	case *Network:
+		return p.Net.Machine() != nil && len(p.Net.Layers) == 1
 	case *Blend:
 		return !slices.ContainsFunc(p.Parts, func(part Part) bool { return !part.CanExplain() })
 	}
@@ -46,6 +48,9 @@ func (m *Model) contributions(scorer RowScorer, entries []feature.Entry, p Predi
 		return own.explain(p)
 	}
 	explainer, ok := m.Predictor.(Explainer)
+	if net, isNet := scorer.(*netScorer); isNet && m.CanExplain() {
+		explainer, ok = net, true
+	}
 	if !ok {
 		return nil
 	}

@@ -89,13 +89,17 @@ func (l *Linear) Score(dst []float64, entries []feature.Entry) ([]float64, error
 // Contributions implements Explainer.
 func (l *Linear) Contributions(m *Model, entries []feature.Entry, p Prediction) {
 	for i, e := range entries {
-		switch {
-		case m.Loss.Outputs == 1:
-			entries[i].Value *= m.Loss.LogOdds(l.At(e.Feature, 0))
-		case m.Task() == task.Binary:
-			entries[i].Value *= l.At(e.Feature, 1) - l.At(e.Feature, 0)
-		default:
-			entries[i].Value *= l.At(e.Feature, p.Class)
-		}
+		entries[i].Value *= m.behind(p, func(k int) float64 { return l.At(e.Feature, k) })
 	}
+}
+
+// behind returns what some additions to the outputs add to the score behind a prediction.
+func (m *Model) behind(p Prediction, output func(k int) float64) float64 {
+	switch {
+	case m.Loss.Outputs == 1:
+		return m.Loss.LogOdds(output(0))
+	case m.Task() == task.Binary:
+		return output(1) - output(0)
+	}
+	return output(p.Class)
 }

@@ -193,6 +193,18 @@ func (s *netScorer) Score(dst []float64, entries []feature.Entry) ([]float64, er
 	return n.Scores(dst, s.pass.Values(s.pass.To)), nil
 }
 
+// Contributions implements Explainer for the last row of a factorisation machine without other layers.
+func (s *netScorer) Contributions(m *Model, entries []feature.Entry, p Prediction) {
+	if s.context == nil {
+		s.context = s.network.Net.NewContext(s.network.Parameters)
+	}
+	s.context.Share(s.pass)
+	for i := range entries {
+		s.outputs = s.context.Contribution(s.outputs[:0], s.input.Features[i], s.input.Values[i])
+		entries[i].Value = m.behind(p, func(k int) float64 { return float64(s.outputs[k]) * s.network.Spread })
+	}
+}
+
 func (s *netScorer) setInput(entries []feature.Entry) error {
 	b := &s.input
 	b.Features, b.Values, b.Ends = b.Features[:0], b.Values[:0], b.Ends[:0]

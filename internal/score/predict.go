@@ -54,7 +54,7 @@ func Predict(ctx context.Context, r run.Runtime, m *model.Model, in ingest.Input
 		return Predicted{}, err
 	}
 	if o.Explain > 0 && !m.CanExplain() {
-		return Predicted{}, usage.Errorf("--explain needs a linear model, whose score is a sum over its features")
+		return Predicted{}, usage.Errorf("--explain needs a linear model, trees or a factorisation machine without --layers")
 	}
 	p := NewPass(env, m, in.SkipBadRows)
 	var best *bestRows

@@ -81,6 +81,22 @@ func (c *Context) Score(dst []float32, features []uint32, values []float32) []fl
 	return dst
 }
 
+// Contribution appends to dst what one of the shared features adds to each output: its linear part, and half of
+// each pair that it is in.
+func (c *Context) Contribution(dst []float32, feature uint32, value float32) []float32 {
+	field, row := int(c.fieldOf[feature]), c.table[int(feature)*c.width:][:c.width]
+	for k, partner := range c.partners[field*c.width:][:c.factors] {
+		if c.Fields[field].Many { // it does not meet itself
+			partner -= value * row[k]
+		}
+		c.products[k] = row[k] * partner
+	}
+	for k := range c.Outputs {
+		dst = append(dst, value*(row[c.factors+k]+c.headOf(k, c.products, c.Heads)/2))
+	}
+	return dst
+}
+
 // Lists of rows for Score: 0, 0, 0, … and 0, 1, 2, …
 var (
 	firstRow [MaxOwn]uint32

@@ -101,6 +101,11 @@ func TestAContextGivesTheScoreOfTheWholeRow(t *testing.T) {
 			p.Forward(parameters)
 			c.Share(p)
 			requireClose(t, "the output", c.Score(nil, features[:cut], values[:cut]), byDefinition(n, parameters, features, values))
+			sum := slices.Clone(c.Biases)
+			for i, feature := range shared.Features {
+				kernel.AddScaled(sum, c.Contribution(nil, feature, shared.Values[i]), 1)
+			}
+			requireClose(t, "the sum of the contributions", sum, p.Values(p.To))
 		}
 	})
 }

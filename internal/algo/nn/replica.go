@@ -65,7 +65,12 @@ type Objective struct {
 
 // NewReplica prepares for batches of up to batch rows.
 func (n *Net) NewReplica(o Objective, batch int, workers *parallel.Pool) *Replica {
-	threads, chunk, _ := n.Plan(batch, workers.Size())
+	return n.NewReplicaInParts(o, batch, workers.Size(), workers)
+}
+
+// NewReplicaInParts is NewReplica with a batch in up to so many parts, and so with the same results on any pool.
+func (n *Net) NewReplicaInParts(o Objective, batch, parts int, workers *parallel.Pool) *Replica {
+	threads, chunk, _ := n.Plan(batch, parts)
 	r := &Replica{Gradient: n.newGradient(0, len(n.Layers)), chunk: chunk}
 	r.spreader = n.newSpreader(r.Gradient, batch, threads, o.Penalty)
 	for i := range threads {

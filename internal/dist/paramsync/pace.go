@@ -28,8 +28,8 @@ func (p Pace) Turn(replica, replicas int) (turn, turns, active int) {
 // steps. Adagrad's steps shrink as 1/√steps, so that many stale ones together go only as far as one early step.
 // Shorter intervals come first, as they cost only bytes.
 func (p Pace) Within(steps float64, replicas int) Pace {
-	const stepsForEachStale = 24 // which bounds the shortest jobs
-	stale := int(min(math.Sqrt(steps), steps/stepsForEachStale))
+	const harmless, stepsForEachStale = 16, 24 // the latter bounds the shortest jobs
+	stale := int(min(max(harmless, math.Sqrt(steps)/4), steps/stepsForEachStale))
 	interval, active := max(stale/(2*replicas), 1), max(stale/2, 1)
 	turns := (replicas + active - 1) / active
 	return Pace{min(p.FetchEvery, interval), min(p.PushEvery, interval), (replicas + turns - 1) / turns}

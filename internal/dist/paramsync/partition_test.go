@@ -170,7 +170,7 @@ func TestThePaceSlackensWithTheSteps(t *testing.T) {
 	slackest := paramsync.Pace{FetchEvery: 4, PushEvery: 4}
 	for _, replicas := range []int{1, 2, 7, 16, 100} {
 		last := 0
-		for steps := 1.0; steps < 1e6; steps *= 1.2 {
+		for steps := 1.0; steps < 1e8; steps *= 1.2 {
 			p := slackest.Within(steps, replicas)
 			stale := p.Active * p.Lag()
 			if stale < last || stale > 2 && float64(stale*stale) > steps || p.Active < replicas && p.Lag() > 2 {

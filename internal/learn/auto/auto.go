@@ -5,6 +5,7 @@ package auto
 import (
 	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"sync"
 
@@ -64,6 +65,9 @@ func (l Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.
 			continue
 		}
 		result, err := part.Learner.Fit(ctx, quiet, &own)
+		if errors.Is(err, learn.ErrUnsuited) {
+			continue
+		}
 		if err != nil {
 			return nil, err
 		}

@@ -35,6 +35,8 @@ type Data struct {
 	env          *run.Env
 	job          *learn.Job
 	net          *Net
+	pool         *spill.Pool
+	staysInOrder bool // the rows stay on the ranks that read them
 	classWeights []float64
 	all          *dataloader.Rows // Train and Held, if the net is to be refitted on them
 	allMass      float64
@@ -56,40 +58,45 @@ func NewData(ctx context.Context, env *run.Env, job *learn.Job, net *Net, set *c
 func newData(ctx context.Context, env *run.Env, job *learn.Job, net *Net, set *colstore.Dataset, group *replicaGroup) (_ *Data, err error) {
 	defer env.Budget.Cells.Close()
 	defer set.Release()
-	d := &Data{
-		Train: dataloader.New(env.Budget.Derived), Held: dataloader.New(env.Budget.Derived),
-		env: env, job: job, net: net, largest: make([]float32, net.Model.Pipeline.Features()),
+	validation, err := job.ReadValidation(ctx, env)
+	if err != nil {
+		return nil, err
 	}
+	d := &Data{env: env, job: job, net: net, pool: env.Budget.Derived}
+	return d, d.encodeAll(ctx, set, validation, group)
+}
+
+// encodeAll encodes the training data, and any validation data. group is nil on a mesh.
+func (d *Data) encodeAll(ctx context.Context, set, validation *colstore.Dataset, group *replicaGroup) (err error) {
+	net := d.net
+	d.Train, d.Held = dataloader.New(d.pool), dataloader.New(d.pool)
+	d.largest = make([]float32, net.Model.Pipeline.Features())
 	if net.Network.Machine != nil {
 		d.counts = make([]int64, len(d.largest))
 	}
 	d.classWeights, err = featurize.ClassWeights(net.Model.Label, net.Model.Training.ClassWeight)
 	if err != nil {
-		return nil, err
-	}
-	validation, err := job.ReadValidation(ctx, env)
-	if err != nil {
-		return nil, err
+		return err
 	}
 	d.HasValidation = validation != nil
 	if err := d.addTraining(ctx, set, group); err != nil {
-		return nil, err
+		return err
 	}
 	if d.HasValidation {
 		pass, err := d.encode(ctx, validation.Source(validation.Columns()), func(b *nn.Batch, _ int, _ []int) error {
 			return eachRowOf(b, d.Held.Add)
 		})
 		if err != nil {
-			return nil, fmt.Errorf("validation data: %w", err)
+			return fmt.Errorf("validation data: %w", err)
 		}
 		if err := pass.Finish(ctx); err != nil {
-			return nil, err
+			return err
 		}
 	}
 	if err := errors.Join(d.Train.Seal(), d.Held.Seal()); err != nil || group == nil || group.stages == 1 {
-		return d, err
+		return err
 	}
-	return d, d.moveHeld(ctx, group)
+	return d.moveHeld(ctx, group)
 }
 
 // named is a dataset's rows whose columns, loaded or not, keep the names that the schema has.
@@ -104,7 +111,7 @@ func (s named) Next(b *table.Batch) error {
 func (d *Data) addTraining(ctx context.Context, set *colstore.Dataset, group *replicaGroup) error {
 	design := d.net.design
 	var rows ingest.Measured = set.Source(set.Columns())
-	if design != nil {
+	if design != nil || d.job.Shared != nil {
 		spec := config.Spec(d.job.Options)
 		rows = named{set.Source(slices.DeleteFunc(set.Columns(), func(i int) bool { return !spec.Wants(set.Fields[i]) }))}
 	}
@@ -117,7 +124,7 @@ func (d *Data) addTraining(ctx context.Context, set *colstore.Dataset, group *re
 	defer pool.Close()
 	train, all := d.addRow, d.addToAll
 	var readTrain, readAll *dataloader.Rows
-	if d.env.Ranks.Size() > 1 || d.job.Origin != nil {
+	if d.env.Ranks.Size() > 1 && !d.staysInOrder || d.job.Origin != nil {
 		readTrain, readAll = dataloader.New(pool), dataloader.New(pool)
 		train, all = readTrain.Add, readAll.Add
 	}

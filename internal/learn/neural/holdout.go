@@ -48,12 +48,12 @@ func (d *Data) planRows(ctx context.Context, set *colstore.Dataset, canRefit boo
 			d.Holdout, use.split = plan, plan.Splits[0]
 			// A net would never learn from the latest rows, or of some groups. A factorisation machine has few
 			// rows for most values, and so misses any that are held out.
-			missed := d.net.Network.Machine != nil && parts < negligible
+			missed := d.net.Network.Machine != nil && (parts < negligible || d.job.Shared != nil)
 			use.refit = canRefit && (plan.Method == holdout.Last || config.GroupColumn.Given(o) || missed)
 		}
 	}
 	if use.refit {
-		d.all = dataloader.New(d.env.Budget.Derived)
+		d.all = dataloader.New(d.pool)
 	}
 	if !d.job.WeighsByAge() || rows.Rows == 0 {
 		return use, nil

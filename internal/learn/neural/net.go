@@ -114,9 +114,13 @@ func NewNet(ctx context.Context, env *run.Env, job *learn.Job, set *colstore.Dat
 	if err != nil {
 		return nil, err
 	}
+	return netOfSchema(ctx, env, job, schema)
+}
+
+func netOfSchema(ctx context.Context, env *run.Env, job *learn.Job, schema *featurize.Schema) (_ *Net, err error) {
 	n := &Net{Network: new(model.Network)}
 	b := &builder{env: env, options: job.Options, schema: schema, net: n}
-	b.training.ClassWeight, b.training.Cost = spec.ClassWeight, job.Cost(schema.Label)
+	b.training.ClassWeight, b.training.Cost = config.ClassWeight.Get(job.Options), job.Cost(schema.Label)
 	b.layers, _ = givenLayers(job.Options) // Check has seen them
 
 	// What follows a dense layer no longer depends on the features' order.
@@ -152,6 +156,9 @@ func NewNet(ctx context.Context, env *run.Env, job *learn.Job, set *colstore.Dat
 		Label: d.Label, Loss: target.UserLoss(), Threshold: job.Threshold(d.Label), Pipeline: pipeline, Predictor: n.Network,
 		Layout:     learn.Layout(d, slices.Repeat([]bool{true}, len(d.Columns))),
 		Importance: make([]float64, len(pipeline.Terms)), Training: b.training,
+	}
+	if job.Shared != nil && idColumns(pipeline) < 2 {
+		return nil, learn.ErrUnsuited
 	}
 	return n, b.layOut(target, pipeline.Features())
 }

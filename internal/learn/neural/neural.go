@@ -69,6 +69,7 @@ type Training struct {
 	group         *replicaGroup
 	penalty       *nn.Penalty
 	first         []float32 // the first parameters, if there is to be a refit
+	reserved      int64     // bytes of the budget
 	firstChecksum uint32    // of all of them
 }
 
@@ -101,26 +102,32 @@ func (Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Re
 	if err != nil {
 		return nil, err
 	}
+	_, result, err := t.fit(ctx, dir)
+	return result, err
+}
+
+// fit trains from the start. It also returns the training whose best parameters were validated.
+func (t *Training) fit(ctx context.Context, dir *checkpoint.Dir) (*Training, *learn.Result, error) {
 	sync, err := runEpochs(ctx, t, dir)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	if t, err = tryWithoutPairs(ctx, t); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	result, err := finish(ctx, t)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	result.Sync = sync
 	m, parameters := result.Model, t.Best
 	if t.Data.all != nil {
 		if m, parameters, err = refit(ctx, t); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		m.Importance = result.Model.Importance
 	}
-	return result, t.setModel(ctx, result, m, parameters)
+	return t, result, t.setModel(ctx, result, m, parameters)
 }
 
 // Read reads this rank's rows: the columns that a new net wants, or all for a prior.
@@ -197,6 +204,7 @@ func (t *Training) Reserve(batch int) error {
 	if err := budget.Reserve(bytes, "the net", remedies...); err != nil {
 		return err
 	}
+	t.reserved = bytes
 	if bytes > large || budget.Spilled() > 0 {
 		debug.FreeOSMemory() // or the dataset would be resident beside what replaces it
 	}
@@ -287,7 +295,7 @@ func finish(ctx context.Context, t *Training) (*learn.Result, error) {
 		}
 	}
 	kept := t.History.Epochs[t.History.Best-1]
-	if t.Env.Ranks.Rank() == 0 && t.LearntNothing(*cmp.Or(kept.ValidationLoss, &kept.Loss), r.Validation) {
+	if t.Env.Ranks.Rank() == 0 && t.Job.Shared == nil && t.LearntNothing(*cmp.Or(kept.ValidationLoss, &kept.Loss), r.Validation) {
 		t.Env.Warnf("the net does no better than a guess that uses no feature; "+
 			"try another --rate than %g, more --epochs, or a linear model", t.Settings.Rate)
 	}

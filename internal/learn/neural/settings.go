@@ -43,6 +43,9 @@ func (t *Training) SetSettings(batch int, defaultRate float64, steps int64) {
 		enough = unvalidatedSteps
 	}
 	s.Epochs = config.Epochs.Or(o, int(max(minEpochs, min(enough/steps, maxEpochs))))
+	if config.Sync.Get(o) == config.Downpour { // stale steps gain less
+		s.Epochs = config.Epochs.Or(o, s.Epochs*3/2)
+	}
 	t.Settings = s
 }
 
@@ -68,6 +71,9 @@ func (t *Training) chooseSettings() {
 	t.SetSettings(batch, rate, (rows+int64(batch)-1)/int64(batch))
 
 	s := t.Settings
+	if t.Job.Shared != nil { // a blend takes none of these flags
+		return
+	}
 	t.Env.Notef("%s (--optimizer) at rate %g (--rate), in batches of %d (--batch), for up to %s (--epochs)",
 		s.Optimizer, s.Rate, s.Batch, plural.Count(s.Epochs, "epoch"))
 	switch {

@@ -46,7 +46,7 @@ func (d *Data) shuffleAmongRanks(ctx context.Context, read *dataloader.Rows, gro
 // moveHeld sends the held-out rows to each replica's first stage.
 func (d *Data) moveHeld(ctx context.Context, group *replicaGroup) error {
 	read := d.Held
-	d.Held = dataloader.New(d.env.Budget.Derived)
+	d.Held = dataloader.New(d.pool)
 	return cmp.Or(d.send(ctx, read, d.Held.Add, func() int { return group.replica * group.stages }), d.Held.Seal())
 }
 

@@ -49,9 +49,12 @@ func newWorker(t *Training) *worker {
 	if w.sync.Lockstep() {
 		batch = int(learn.ShardSize(int64(batch), 0, g.replicas))
 	}
-	if g.stages == 1 {
+	switch {
+	case t.Job.Shared != nil: // a blend is the same on any threads
+		w.whole = g.layers.NewReplicaInParts(t.Objective(), batch, 2, t.Env.Workers)
+	case g.stages == 1:
 		w.whole = g.layers.NewReplica(t.Objective(), batch, t.Env.Workers)
-	} else {
+	default:
 		w.part = g.layers.NewStage(t.Objective(), batch, g.cuts, g.stage, g.chain, t.Env.Workers)
 	}
 	return w

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/covey-ml/covey/internal/dist/comm"
+	"github.com/covey-ml/covey/internal/learn"
 	"github.com/covey-ml/covey/internal/learn/trainer"
 	"github.com/covey-ml/covey/internal/model"
 	"github.com/covey-ml/covey/internal/run"
@@ -173,5 +174,32 @@ func TestManyDownpourWorkersLearnAShortJobAsOneDoes(t *testing.T) {
 	trained := trainTogether(t, sharingFiles(16, path), o)
 	if got := evaluateOn(t, trained.Model, test)["log_loss"]; got > 1.05*want || want > 0.6 {
 		t.Errorf("the loss is %g, and %g on one worker; %+v", got, want, trained.Sync.DownpourResult)
+	}
+}
+
+func TestAutoTriesAFactorisationMachineOnColumnsOfIDs(t *testing.T) {
+	skipIfShort(t)
+	path, test := writeFile(t, "train.csv", tastes(5200, 1)), writeFile(t, "test.csv", tastes(2000, 2))
+	o := onTastes + " model=auto trees=5 l2=1 cross=none"
+	tried := func(r *learn.Result) bool {
+		return slices.ContainsFunc(r.Parts, func(p learn.Part) bool { return p.Name == "fm" })
+	}
+	want := train(t, 1, fromFiles(path), o)
+	scores := evaluateOn(t, want.Model, test)
+	if !tried(want) || scores["accuracy"] < 0.87 || !want.Model.CanExplain() {
+		t.Errorf("the parts %v have the accuracy %g", want.Parts, scores["accuracy"])
+	}
+	wantClose(t, "the validation loss", *want.Validation.LogLoss, scores["log_loss"], 0.2)
+	wantSameOnRanks(t, sharingFiles(3, path), o, want)
+	if tried(train(t, 1, fromFiles(path), o+" columns=user,site,stars")) {
+		t.Error("one column of ids has a factorisation machine")
+	}
+
+	linear := train(t, 1, fromFiles(path), onTastes+" model=linear l2=1").Model
+	machine := want.Model.Parts()[0].Model
+	blend := &learn.Result{Model: model.NewBlend([]model.Part{{Model: machine, Weight: 0.9}, {Model: linear, Weight: 0.1}})}
+	further := train(t, 1, fromFiles(path), flags("l2=1 init="+saveModel(t, blend)))
+	if got := evaluateOn(t, further.Model, test)["accuracy"]; got < 0.87 || len(further.Model.Parts()) != 2 {
+		t.Errorf("after --init the accuracy is %g, and the parts are %v", got, further.Parts)
 	}
 }

@@ -31,6 +31,7 @@ var learners = map[string]learn.Learner{
 	config.TreesModel:  trees.Learner{},
 	config.AutoModel: auto.Learner{Parts: []auto.Part{
 		{Name: config.TreesModel, Learner: trees.Learner{}, Suits: trees.Suits},
+		{Name: config.FM, Learner: neural.Part{}, Suits: neural.Part{}.Suits},
 		{Name: config.LinearModel, Learner: linear.Learner{}},
 	}},
 	config.MLP: neural.Learner{},
