@@ -25,6 +25,8 @@ type column struct {
 	empty  float64
 }
 
+const adEntity = 1
+
 var entitySizes = [3]uint64{8_000_000, 300_000, 15_000}
 
 var columns = [categories]column{

@@ -48,12 +48,11 @@ func Touch(rows []map[string]any) (sum int) {
 
 // Candidates returns one row without the columns of its ad, and those columns of so many other rows.
 func Candidates(ads int, seed uint64) (context map[string]any, candidates []map[string]any) {
-	const ad = 1 // the entity
 	rows := Rows(ads, seed, false)
 	for _, row := range rows {
 		candidate := map[string]any{}
 		for c, column := range columns {
-			if name := "C" + strconv.Itoa(c+1); column.entity == ad {
+			if name := "C" + strconv.Itoa(c+1); column.entity == adEntity {
 				candidate[name] = row[name]
 				delete(row, name)
 			}

@@ -23,7 +23,7 @@ type Settings struct {
 // has few of those, so it is given more epochs.
 func (t *Training) SetSettings(batch int, defaultRate float64, steps int64) {
 	const minEpochs, maxEpochs, validatedSteps, unvalidatedSteps = 20, 500, 20_000, 1000
-	const minPatience, patientSteps = 3, 300
+	const minPatience, stalePatience, patientSteps = 3, 6, 300
 	o, total := t.Job.Options, t.Data.Total
 	if t.Net.Network.Machine != nil && config.OptimizerOf(o) == nn.Adagrad {
 		defaultRate = t.Net.machineRate()
@@ -32,8 +32,12 @@ func (t *Training) SetSettings(batch int, defaultRate float64, steps int64) {
 		Optimizer: config.OptimizerOf(o), Rate: config.Rate.Or(o, defaultRate), Momentum: config.Momentum.Get(o),
 		Batch: batch, Seed: config.Seed.Get(o), RowWeight: float64(total.Rows) / total.Mass / float64(batch),
 	}
+	patience, stale := minPatience, config.Sync.Get(o) == config.Downpour
+	if stale { // its validation loss is noisier, and its steps gain less
+		patience = stalePatience
+	}
 	if total.Held > 0 {
-		s.Patience = config.Patience.Or(o, max(minPatience, int(patientSteps/steps)))
+		s.Patience = config.Patience.Or(o, max(patience, int(patientSteps/steps)))
 	}
 	if t.Net.Network.Machine != nil { // its penalty makes it converge, by ever smaller gains
 		s.MinGain = 2e-4
@@ -43,7 +47,7 @@ func (t *Training) SetSettings(batch int, defaultRate float64, steps int64) {
 		enough = unvalidatedSteps
 	}
 	s.Epochs = config.Epochs.Or(o, int(max(minEpochs, min(enough/steps, maxEpochs))))
-	if config.Sync.Get(o) == config.Downpour { // stale steps gain less
+	if stale {
 		s.Epochs = config.Epochs.Or(o, s.Epochs*3/2)
 	}
 	t.Settings = s
