@@ -150,7 +150,7 @@ type linearScorer struct {
 }
 
 func (s *linearScorer) share(entries []feature.Entry) bool {
-	s.beside.Weights = s.Weights
+	s.beside.Weights, s.beside.Sparse = s.Weights, s.Sparse
 	s.beside.Intercepts, _ = s.Score(s.beside.Intercepts[:0], entries) // it never fails
 	return true
 }
