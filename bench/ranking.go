@@ -87,11 +87,15 @@ func (s *session) vwWithFactors(namespaces string, rank, rows int) vwPass {
 
 func (s *session) vwLossWithFactors(last vwPass) float64 {
 	s.generate(sample{"test.columns.vw", clicklog.VWByColumn(), s.testRows(), testSeed})
-	const test = "peers.py vw -d test.columns.vw -t -i vw.model --loss_function logistic --link logistic -p vw.scores --quiet"
+	const test = "peers.py vw -d test.columns.vw -t -i vw.model --loss_function logistic -p vw.scores --quiet"
 	if math.IsNaN(last.seconds) || s.unlisted(test).failed() {
 		return unknown
 	}
 	probabilities := s.labels("vw.scores", labelColumn{separator: " "})
+	const sure = 15 // log odds, beyond which a probability would round to 1
+	for i, logOdds := range probabilities {
+		probabilities[i] = 1 / (1 + math.Exp(-max(-sure, min(logOdds, sure))))
+	}
 	return s.figure(meanScore(logLoss, s.labels("test.columns.vw", sparseLabels), probabilities))
 }
 

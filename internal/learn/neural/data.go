@@ -113,7 +113,14 @@ func (d *Data) addTraining(ctx context.Context, set *colstore.Dataset, group *re
 	var rows ingest.Measured = set.Source(set.Columns())
 	if design != nil || d.job.Shared != nil {
 		spec := config.Spec(d.job.Options)
-		rows = named{set.Source(slices.DeleteFunc(set.Columns(), func(i int) bool { return !spec.Wants(set.Fields[i]) }))}
+		unused := func(i int) bool {
+			f, m := set.Fields[i], d.net.Model
+			// A blend that goes on from --init has not loaded what its prior ignored.
+			ignored := design == nil && f.Role == table.Plain && !m.Wants(f.Name) &&
+				!ingest.HasName([]string{m.Label.Name, m.Layout.Weight}, f.Name)
+			return ignored || !spec.Wants(f)
+		}
+		rows = named{set.Source(slices.DeleteFunc(set.Columns(), unused))}
 	}
 	use, err := d.planRows(ctx, set, group != nil)
 	if err != nil {
