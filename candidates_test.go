@@ -106,7 +106,7 @@ func TestUnfitCandidatesAreErrors(t *testing.T) {
 	}
 }
 
-// BenchmarkCandidates scores 1,000 ads of eight columns, for a context of the other 31.
+// BenchmarkCandidates scores 1,000 ads, for a context of the other 31 columns.
 func BenchmarkCandidates(b *testing.B) {
 	var rows []covey.Row
 	for _, row := range clicklog.Rows(20_000, 1, true) {
@@ -114,11 +114,15 @@ func BenchmarkCandidates(b *testing.B) {
 	}
 	m := must(train.Rows(b.Context(), slices.Values(rows), train.Options{Model: "fm", Epochs: 1, Patience: new(0)})).Model
 	context, ads := clicklog.Candidates(1000, 2)
-	var candidates []covey.Row
+	var whole, ids []covey.Row
 	for _, ad := range ads {
-		candidates = append(candidates, ad)
+		whole, ids = append(whole, ad), append(ids, covey.Row{"C24": ad["C24"]})
 	}
-	for b.Loop() {
-		must(m.PredictCandidates(context, candidates))
+	for name, candidates := range map[string][]covey.Row{"eight columns": whole, "an id": ids} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				must(m.PredictCandidates(context, candidates))
+			}
+		})
 	}
 }

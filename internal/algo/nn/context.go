@@ -59,9 +59,11 @@ func (c *Context) Score(dst []float32, features []uint32, values []float32) []fl
 	for i, feature := range features {
 		own[i] = c.fieldOf[feature]
 		copy(c.met[i*width:][:width], c.partners[int(own[i])*width:])
-		weights := c.MachineWeights.Pairs[int(own[i])*fields:][:fields]
-		for j, earlier := range features[:i] {
-			to[next], from[next], by[next] = uint32(i), earlier, weights[own[j]]*values[j]
+	}
+	for j, earlier := range features { // in this order, no addition waits for the one before
+		weights, value := c.MachineWeights.Pairs[int(own[j])*fields:][:fields], values[j]
+		for i := j + 1; i < len(features); i++ {
+			to[next], from[next], by[next] = uint32(i), earlier, weights[own[i]]*value
 			next++
 		}
 	}
