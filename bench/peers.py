@@ -113,7 +113,8 @@ def rank(scores: str, group: str, label: str) -> None:
     import pandas
     from sklearn.metrics import ndcg_score, roc_auc_score
 
-    groups = [rows for _, rows in pandas.read_csv(scores, float_precision="round_trip").groupby(group)]
+    frame = pandas.read_csv(scores, float_precision="round_trip")
+    groups = [rows for _, rows in frame.groupby(group)]
     ndcg = sum(ndcg_score([rows[label]], [rows["probability"]], k=10) for rows in groups)
     auc = sum(roc_auc_score(rows[label], rows["probability"]) for rows in groups)
     print(json.dumps({"ndcg": ndcg / len(groups), "auc": auc / len(groups)}))
