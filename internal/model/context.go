@@ -105,7 +105,7 @@ func (s *Scorer) Candidate(row map[string]any) ([]float64, error) {
 		return nil, err
 	}
 	done := false
-	if c.fast != nil && !(c.sparse && slices.ContainsFunc(own, c.has)) {
+	if c.fast != nil && (!c.sparse || !slices.ContainsFunc(own, c.has)) {
 		s.scores, done = c.fast.scoreBeside(s.scores[:0], own)
 	}
 	if !done {
@@ -139,8 +139,9 @@ func (c *sharedContext) merge(own []feature.Entry) []feature.Entry {
 		}
 		merged = append(merged, e)
 	}
-	c.merged = append(merged, shared...)
-	return c.merged
+	merged = append(merged, shared...)
+	c.merged = merged
+	return merged
 }
 
 // linearScorer is the RowScorer of a Linear. Its intercepts include the shared entries.

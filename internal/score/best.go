@@ -51,7 +51,7 @@ func newBestRows(p *Pass, o PredictOptions) (*bestRows, error) {
 // add takes a row on one of the goroutines. Its line ends at an offset in those of its batch.
 func (b *bestRows) add(worker int, key []byte, p model.Prediction, end int) {
 	batch := &b.batches[worker]
-	batch.grouped.add(key, merit(p, b.grades))
+	batch.add(key, merit(p, b.grades))
 	batch.ends = append(batch.ends, end)
 }
 

@@ -130,7 +130,7 @@ func (r *ranker) add(worker int, key []byte, scores []float64, y float64) {
 		y = r.grades[int(y)]
 	}
 	b.scores = append(b.scores[:0], scores...)
-	b.grouped.add(key, merit(r.model.Predict(b.scores, r.model.Threshold), r.grades))
+	b.add(key, merit(r.model.Predict(b.scores, r.model.Threshold), r.grades))
 	b.relevances = append(b.relevances, y)
 }
 

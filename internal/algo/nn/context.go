@@ -41,7 +41,7 @@ func (n *Net) NewContext(parameters []float32) *Context {
 func (c *Context) Share(p *Pass) {
 	c.outputs = append(c.outputs[:0], p.Values(p.To)...)
 	fields := len(c.Fields)
-	p.multiplier.Multiply(matrix(c.partners, c.width), matrix(c.MachineWeights.Pairs, fields),
+	p.multiplier.Multiply(matrix(c.partners, c.width), matrix(c.Pairs, fields),
 		matrix(p.machine.sums, c.width), p.machine.zeros, fields, c.width, fields)
 	for partner := range slices.Chunk(c.partners, c.width) {
 		kernel.Fill(partner[c.factors:], 1) // so that the products have the linear weights too
@@ -61,7 +61,7 @@ func (c *Context) Score(dst []float32, features []uint32, values []float32) []fl
 		copy(c.met[i*width:][:width], c.partners[int(own[i])*width:])
 	}
 	for j, earlier := range features { // in this order, no addition waits for the one before
-		weights, value := c.MachineWeights.Pairs[int(own[j])*fields:][:fields], values[j]
+		weights, value := c.Pairs[int(own[j])*fields:][:fields], values[j]
 		for i := j + 1; i < len(features); i++ {
 			to[next], from[next], by[next] = uint32(i), earlier, weights[own[i]]*value
 			next++

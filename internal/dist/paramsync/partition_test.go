@@ -147,9 +147,10 @@ func TestShardedDownpourUsesEachBatchOnceAtAnyPace(t *testing.T) {
 				d := paramsync.New(g, markerShape, own, slices.Repeat([]float32{1e12}, len(own)), c)
 				d.SetPace(paramsync.Pace{FetchEvery: pace[0], PushEvery: pace[1], Active: pace[2]})
 				count := func(step int) error {
-					if step == 0 {
+					switch step {
+					case 0:
 						most.Store(max(most.Load(), active.Add(1)))
-					} else if step == steps-1 {
+					case steps - 1:
 						active.Add(-1)
 					}
 					return nil

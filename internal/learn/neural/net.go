@@ -166,7 +166,7 @@ func netOfSchema(ctx context.Context, env *run.Env, job *learn.Job, schema *feat
 // layOut adds the output layer, and finds the shapes of all.
 func (b *builder) layOut(target *featurize.Target, features int) error {
 	network := b.net.Network
-	layers := append(b.layers, nn.Item{Kind: nn.Dense, Size: []int{target.Loss.Outputs}})
+	layers := slices.Concat(b.layers, nn.Spec{{Kind: nn.Dense, Size: []int{target.Loss.Outputs}}})
 	if config.ModelName(b.options) == config.FM {
 		layers = b.addMachine(layers)
 	}
