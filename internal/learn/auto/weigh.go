@@ -132,7 +132,7 @@ func rowLoss(l loss.Loss, scores []float64, y float64) float64 {
 		return inner * (size - inner/2)
 	}
 	z = l.LogOdds(z)
-	return max(z, 0) - float64(y*z) + kernel.Log(1+kernel.Exp64(-math.Abs(z)))
+	return max(z, 0) - float64(y*z) + float64(kernel.Log(1+float64(kernel.Exp64(-math.Abs(z)))))
 }
 
 // mix returns the held-out rows with the weighted sums of the parts' scores, or nil if a part has none.
