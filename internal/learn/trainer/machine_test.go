@@ -96,7 +96,7 @@ func TestAFactorisationMachineLearnsOnWorkersAndMeshes(t *testing.T) {
 		models[how] = trainTogether(t, sharingFiles(4, path), o.with("%s", how)).Model
 	}
 	nodes := trainMesh(t, filesOf(t, tastes(3000, 3), tastes(3000, 4)), o+" sync=gossip")
-	models["gossip"] = nodes[0].Result.Model
+	models["gossip"] = nodes[0].Model
 	for how, m := range models {
 		if got := evaluateOn(t, m, test)["accuracy"]; got < 0.87 {
 			t.Errorf("%s: the accuracy is %g", how, got)

@@ -32,7 +32,7 @@ func oneHotRows(rows int) (csv, apart, together string) {
 			cells[2] += fmt.Sprintf(" %c=v%d", 'a'+column, value)
 		}
 		for i, between := range []string{"", " |", " |"} {
-			texts[i].WriteString(fmt.Sprint(min(score/6, 1)&1, between, cells[i], "\n"))
+			fmt.Fprint(&texts[i], min(score/6, 1)&1, between, cells[i], "\n")
 		}
 	}
 	return texts[0].String(), texts[1].String(), texts[2].String()

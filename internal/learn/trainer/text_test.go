@@ -105,9 +105,9 @@ func TestAStackIsTheSameOnAnyThreadsAndRanksAndAfterResuming(t *testing.T) {
 func TestAStackKeepsNothingOfOneRowAlone(t *testing.T) {
 	rows := inflectedRows(200, 3, 1)
 	rows[7]["text"] = rows[7]["text"].(string) + " secret secret"
-	for o, want := range map[flags]bool{"": false, " min-count=1": true} {
+	for o, want := range map[flags]bool{"": false, "min-count=1": true} {
 		found := false
-		for _, term := range train(t, 2, fromRows(rows), textJobs[0]+o).Model.Pipeline.Terms {
+		for _, term := range train(t, 2, fromRows(rows), textJobs[0]+" "+o).Model.Pipeline.Terms {
 			for j := range term.Keys.Len() {
 				found = found || bytes.ContainsAny(term.Keys.At(j), "secret")
 			}
