@@ -8,6 +8,7 @@ package online
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/covey-ml/covey/internal/algo/loss"
 	"github.com/covey-ml/covey/internal/base/kernel"
@@ -57,7 +58,8 @@ type Learner struct {
 
 	table  table
 	held   []int     // the slots of the row at hand
-	values []float32 // its values, 0 for a feature's second entry
+	values []float32 // and their values
+	ones   []float32
 }
 
 // New returns a learner without features, whose table is to stay within so many bytes.
@@ -91,15 +93,13 @@ func (l *Learner) Learn(r *Rows, row int) float64 {
 func (l *Learner) gather(r *Rows, from, to uint32) (sum, spread float32) {
 	prints := r.Prints[from:to]
 	if len(prints) > cap(l.held) {
-		l.held, l.values = make([]int, 2*len(prints)), make([]float32, 2*len(prints))
+		l.held, l.ones = make([]int, 2*len(prints)), slices.Repeat([]float32{1}, 2*len(prints))
 	}
-	held, values := l.held[:len(prints)], l.values[:len(prints)]
-	l.held = held
+	held, values := l.held[:len(prints)], l.ones[:len(prints)]
 	if len(r.Values) > 0 {
-		copy(values, r.Values[from:to])
-	} else {
-		kernel.Fill(values, 1)
+		values = r.Values[from:to][:len(prints)]
 	}
+	l.held, l.values = held, values
 	limit, repeats := math.Float32bits(2*l.Prior), false
 	for i := 0; i < len(prints); i++ {
 		for slots, homes := l.table.slots, l.table.homes; i < len(prints); i++ { // no call, so that all stays in registers
@@ -164,6 +164,7 @@ func (l *Learner) bound(s *slot, x float32) {
 // mergeRepeats leaves one entry for each feature of the held row, and returns what gather does.
 func (l *Learner) mergeRepeats() (sum, spread float32) {
 	first, kept := make(map[int]int, len(l.held)), 0
+	l.values = slices.Clone(l.values)
 	for i, at := range l.held {
 		if j, seen := first[at]; !seen {
 			first[at], l.held[kept], l.values[kept] = kept, at, l.values[i]

@@ -68,6 +68,15 @@ func (d *Dataset) loadCost(columns []int, workers int, paged bool) int64 {
 	return kept
 }
 
+// ExchangeCost estimates the memory that a round of merging columns over ranks takes under a pager.
+func (d *Dataset) ExchangeCost(columns []int, workers int) int64 {
+	values := int64(1)
+	for _, i := range columns {
+		values += int64(d.columns[i].distinct())
+	}
+	return d.LoadCost(columns, workers)/values*min(values, int64(roundValues/2)) + 4*values
+}
+
 // largestSources returns the memory that reading each of a column's n largest dictionaries takes under a pager.
 func (c *column) largestSources(n int) (sizes []int64) {
 	for _, s := range c.sources {

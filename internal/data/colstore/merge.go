@@ -17,6 +17,7 @@ import (
 // Ranks divide the merging of their dictionaries. Each column is cut into ranges of values, each
 // range has an owner that gets every rank's values in it and merges them, and all ranks then join
 // the merged ranges. So a rank sends its own values once and receives each distinct value once.
+// Many values go in several rounds, after each of which the merged ones move to the pager.
 
 const dictionaryChannel comm.Channel = 1<<16 - 2
 
@@ -25,6 +26,7 @@ const rangeValues = 1 << 12
 
 // valueRange is part of a column.
 type valueRange struct {
+	owner    int
 	column   int
 	size     int      // about how many values all ranks have in it
 	mine     []uint32 // the ids of this rank's values in it; nil for all
@@ -38,15 +40,35 @@ type dictMerge struct {
 	pager   *spill.Pager
 	columns []*column
 	ranges  []*valueRange   // by column, then rising
-	owned   [][]*valueRange // by rank
+	owned   [][]*valueRange // by rank, those of the current round
 }
 
 // mergeOverRanks replaces the loaded dictionaries of columns by those of all ranks.
 func mergeOverRanks(ctx context.Context, workers *parallel.Pool, ranks comm.Group, pager *spill.Pager, columns []*column) error {
-	x := &dictMerge{workers: workers, ranks: ranks, pager: pager, columns: columns, owned: make([][]*valueRange, ranks.Size())}
+	x := &dictMerge{workers: workers, ranks: ranks, pager: pager, columns: columns}
 	if err := x.assignRanges(ctx); err != nil {
 		return err
 	}
+	for rest := x.ranges; len(rest) > 0; {
+		x.owned = make([][]*valueRange, ranks.Size())
+		for size := 0; len(rest) > 0 && size < roundValues; rest = rest[1:] {
+			x.owned[rest[0].owner] = append(x.owned[rest[0].owner], rest[0])
+			size += rest[0].size
+		}
+		if err := x.round(ctx); err != nil {
+			return err
+		}
+	}
+	x.join()
+	return nil
+}
+
+// roundValues is about how many values, of all ranks together, are exchanged at a time.
+var roundValues = 1 << 22
+
+// round merges the ranges in x.owned.
+func (x *dictMerge) round(ctx context.Context) error {
+	ranks, columns := x.ranks, x.columns
 	values, err := x.allToAll(ctx, func(to int) []byte {
 		sent := slices.DeleteFunc(slices.Clone(x.owned[to]), func(r *valueRange) bool { return x.isLocal(r, to) })
 		return appendAll(sent, func(r *valueRange) (*dict.Counted, []uint32) { return columns[r.column].values, r.mine })
@@ -78,13 +100,9 @@ func mergeOverRanks(ctx context.Context, workers *parallel.Pool, ranks comm.Grou
 	if err := x.barrier(ctx); err != nil {
 		return err
 	}
-	if err := workers.ForErr(ctx, len(all), func(_, owner int) error {
+	return x.workers.ForErr(ctx, len(all), func(_, owner int) error {
 		return x.readMerged(owner, all[owner], kernel.View[uint32](ids[owner]))
-	}); err != nil {
-		return err
-	}
-	x.join()
-	return nil
+	})
 }
 
 // isLocal reports whether a range is a whole column of this rank's own, which needs no copy.
@@ -152,7 +170,7 @@ func (x *dictMerge) assignRanges(ctx context.Context) error {
 	splits := make([][][]uint32, len(mine))
 	x.workers.For(len(mine), func(_, i int) {
 		const rangesPerRank = 3 // so that they can be spread evenly
-		n := min(sizes[i]/rangeValues, 1+sizes[i]*rangesPerRank*x.ranks.Size()/total, len(samples[i]))
+		n := min(sizes[i]/rangeValues, 1+sizes[i]*rangesPerRank*x.ranks.Size()/min(total, roundValues), len(samples[i]))
 		splits[i] = [][]uint32{nil}
 		if n < 2 {
 			return
@@ -172,9 +190,8 @@ func (x *dictMerge) assignRanges(ctx context.Context) error {
 	loads := make([]int, x.ranks.Size())
 	largestFirst := func(a, b *valueRange) int { return b.size - a.size }
 	for _, r := range slices.SortedStableFunc(slices.Values(x.ranges), largestFirst) {
-		owner := slices.Index(loads, slices.Min(loads))
-		loads[owner] += r.size
-		x.owned[owner] = append(x.owned[owner], r)
+		r.owner = slices.Index(loads, slices.Min(loads))
+		loads[r.owner] += r.size
 	}
 	return nil
 }
@@ -243,6 +260,9 @@ func (x *dictMerge) readMerged(owner int, merged []byte, ids []uint32) (err erro
 			return container.ErrDamaged
 		}
 		r.renumber, ids = ids[:n], ids[n:]
+		if x.pager.Started() {
+			r.merged, r.renumber = r.merged.Clone(x.pager), spill.Clone(x.pager, r.renumber)
+		}
 	}
 	return nil
 }
@@ -258,7 +278,7 @@ func (x *dictMerge) join() {
 			c.values, c.renumber = r.merged, c.through(r.renumber, x.pager)
 			return
 		}
-		parts, to := make([]*dict.Counted, len(ranges)), make([]uint32, c.values.Len())
+		parts, to := make([]*dict.Counted, len(ranges)), spill.Make[uint32](x.pager, c.values.Len())
 		for k, r := range ranges {
 			parts[k] = r.merged
 		}

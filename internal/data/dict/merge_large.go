@@ -161,6 +161,15 @@ func makeCounted(pager *spill.Pager, values, textSize int) Counted {
 	return Counted{List{text, spill.Make[int](pager, values)}, spill.Make[int64](pager, values)}
 }
 
+// Clone returns a copy whose arrays a pager has made.
+func (c *Counted) Clone(pager *spill.Pager) *Counted {
+	own := makeCounted(pager, c.Len(), len(c.text))
+	copy(own.text, c.text)
+	copy(own.ends, c.ends)
+	copy(own.Counts, c.Counts)
+	return &own
+}
+
 func (c *Counted) free(pager *spill.Pager) {
 	spill.Free(pager, c.text)
 	spill.Free(pager, c.ends)

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/covey-ml/covey/internal/algo/loss"
+	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/base/usage"
 	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/data/table"
@@ -157,11 +158,11 @@ func start(ctx context.Context, env Env, set *colstore.Dataset, spec Spec) (*Sch
 
 func (s *Schema) load(ctx context.Context, set *colstore.Dataset, columns []int, purpose string, remedies ...string) error {
 	whole, paged := set.LoadCost(columns, s.env.Workers.Size()), set.PagedLoadCost(columns, s.env.Workers.Size())
+	if s.env.Ranks.Size() > 1 { // the values are also on their way to and from other ranks
+		whole, paged = 2*whole, paged+set.ExchangeCost(columns, s.env.Workers.Size())
+	}
 	cost := s.env.cost(whole, paged)
 	set.Pager = s.env.Pager
-	if s.env.Ranks.Size() > 1 { // the values are also on their way to and from other ranks
-		cost += whole
-	}
 	if err := s.env.Reserve(cost, purpose, remedies...); err != nil {
 		return err
 	}
@@ -171,7 +172,9 @@ func (s *Schema) load(ctx context.Context, set *colstore.Dataset, columns []int,
 	}
 	more := -cost // for the values that only other ranks have
 	for _, i := range columns {
-		more += set.Values(i).Size()
+		if values := set.Values(i); !set.Pager.Started() || 8*values.Len() < spill.MinPaged {
+			more += values.Size()
+		}
 	}
 	s.reserved += max(more, 0)
 	return s.env.Reserve(max(more, 0), purpose, remedies...)
