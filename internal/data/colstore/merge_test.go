@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/covey-ml/covey/internal/base/parallel"
+	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/data/dict"
 	"github.com/covey-ml/covey/internal/dist/comm"
 )
@@ -41,17 +42,24 @@ func TestRanksMergeAsOneWouldAndMoveLess(t *testing.T) {
 				}
 			}
 		}
+		usual, pager := roundValues, new(spill.Pager)
+		if size == 3 { // in several rounds
+			roundValues = 5000
+			pager.Start()
+		}
+		t.Cleanup(pager.Close)
 		var ranks sync.WaitGroup
 		for rank, group := range groups {
 			ranks.Go(func() {
 				workers := parallel.NewPool(1 + rank%2)
 				defer workers.Close()
-				if err := mergeOverRanks(t.Context(), workers, group, nil, columns[rank]); err != nil {
+				if err := mergeOverRanks(t.Context(), workers, group, pager, columns[rank]); err != nil {
 					t.Error(err)
 				}
 			})
 		}
 		ranks.Wait()
+		roundValues = usual
 		for i := range parts {
 			want, renumber := dict.Merge(parts[i])
 			for rank := range size {
