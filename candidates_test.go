@@ -67,6 +67,30 @@ func TestCandidatesScoreAsWholeRowsDo(t *testing.T) {
 	}
 }
 
+func TestPlainCandidatesScoreAsWholeRowsDo(t *testing.T) {
+	rows := shopRows(300)
+	for _, row := range rows { // so that a wrong feature shows
+		row["price"] = float64(row["age"].(int) + 9*int(row["item"].(string)[1]))
+	}
+	context := covey.Row{"user": "u1", "tags": []string{"t1"}}
+	candidates := []covey.Row{
+		{"item": "i1", "age": 3}, {"item": "i2", "age": 40.5}, {"item": "new", "age": nil}, {"age": "17"},
+		{"item": "i3", "place.town": "t1"}, {"ITEM": "i4", "age": 8},
+	}
+	for _, model := range []string{"linear", "fm", "trees"} {
+		o := train.Options{Model: model, Label: "price", Columns: []string{"user", "item", "age", "tags", "place.town"}}
+		m := must(train.Rows(t.Context(), slices.Values(rows), o)).Model
+		for i, got := range must(m.PredictCandidates(context, candidates)) {
+			if want := must(m.Predict(joined(context, candidates[i]))); math.Abs(got.Value-want.Value) > 1e-3 {
+				t.Errorf("%s: %v gives %v, want %v", model, candidates[i], got.Value, want.Value)
+			}
+		}
+		if _, err := m.PredictCandidates(context, append(candidates[:1:1], covey.Row{"age": "old"})); err == nil {
+			t.Errorf("%s: a word was taken as a number", model)
+		}
+	}
+}
+
 // joined returns the whole row. Only the counts may be in both parts.
 func joined(context, candidate covey.Row) covey.Row {
 	whole := maps.Clone(context)

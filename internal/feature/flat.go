@@ -50,20 +50,36 @@ type flatNumber struct {
 
 // NewFlat returns a Flat that expects the columns' own names, or nil if the pipeline is not tabular.
 func NewFlat(r *Pipeline) *Flat {
-	c := r.compile()
-	if !c.tabular {
+	if !r.compile().tabular {
 		return nil
 	}
-	f := &Flat{names: make([]*string, len(c.lanes)), features: make([]int32, c.terms+1)}
+	return NewFlatOf(r, slices.Repeat([]bool{true}, len(r.Columns)))
+}
+
+// NewFlatOf is NewFlat for some columns. It returns nil unless each holds one number or category, and is in no cross.
+func NewFlatOf(r *Pipeline, columns []bool) *Flat {
+	c, terms := r.compile(), 0
+	for column, wanted := range columns {
+		if !wanted {
+			continue
+		}
+		if c.laneOf[column] < 0 || c.lanes[c.laneOf[column]].kind == sparseLane {
+			return nil
+		}
+		terms += len(c.lanes[c.laneOf[column]].terms)
+	}
+	f := &Flat{names: make([]*string, len(columns)), features: make([]int32, terms+1)}
 	at := 0
 	for i := range c.lanes {
 		switch l := &c.lanes[i]; {
+		case !columns[l.index]:
+			continue
 		case l.kind == numberLane:
 			if f.numbers = append(f.numbers, flatNumber{l.column.Name, at, l, nil}); l.lines != nil && f.amounts == nil {
-				f.amounts = slices.Repeat([]float64{1}, c.terms)
+				f.amounts = slices.Repeat([]float64{1}, terms)
 			}
 		case len(l.terms) == 0:
-			f.categories = append(f.categories, flatCategory{l.column.Name, *l.keys, 0, c.terms, l.byValue, l})
+			f.categories = append(f.categories, flatCategory{l.column.Name, *l.keys, 0, terms, l.byValue, l})
 		default:
 			f.categories = append(f.categories, flatCategory{l.column.Name, *l.keys, 0, at, l.byValue, l})
 		}

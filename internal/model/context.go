@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/covey-ml/covey/internal/algo/nn"
+	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature"
 )
@@ -27,6 +28,10 @@ type sharedContext struct {
 	fast     contextScorer   // or nil
 	sparse   bool            // a sparse column is among columns, to which a candidate may add
 	merged   []feature.Entry
+	// flat encodes the candidates that have only the first one's columns. It is nil if those do not suit.
+	flat        *feature.Flat
+	hasFirst    bool
+	flatEntries []feature.Entry
 }
 
 // SetContext encodes the values that the following calls of Candidate share. They must not change meanwhile.
@@ -40,7 +45,7 @@ func (s *Scorer) SetContext(values map[string]any) error {
 	}
 	anyCrossed := slices.Contains(crossed, true)
 	c := &s.context
-	*c = sharedContext{entries: c.entries[:0], merged: c.merged, columns: make([]bool, len(crossed))}
+	*c = sharedContext{entries: c.entries[:0], merged: c.merged, flatEntries: c.flatEntries, columns: make([]bool, len(crossed))}
 	c.repeated = map[string]any{}
 	once := make(map[string]any, len(values))
 	for name, value := range values {
@@ -86,6 +91,46 @@ func (s *Scorer) hasNearName(values map[string]any) bool {
 // sparse ones.
 func (s *Scorer) Candidate(row map[string]any) ([]float64, error) {
 	c := &s.context
+	own, ok := c.encodeFlat(row)
+	if !ok {
+		var err error
+		if own, err = s.encodeCandidate(row); err != nil {
+			return nil, err
+		}
+	}
+	done := false
+	if c.fast != nil && (!c.sparse || !slices.ContainsFunc(own, c.has)) {
+		s.scores, done = c.fast.scoreBeside(s.scores[:0], own)
+	}
+	if !done {
+		var err error
+		if s.scores, err = s.predictor.Score(s.scores[:0], c.merge(own)); err != nil {
+			return nil, err
+		}
+	}
+	return s.finiteScores()
+}
+
+func (c *sharedContext) encodeFlat(row map[string]any) ([]feature.Entry, bool) {
+	if c.flat == nil {
+		return nil, false
+	}
+	if present, ok := c.flat.Encode(row); !ok || present == 0 || present < len(row) {
+		return nil, false
+	}
+	features, amounts := c.flat.Features()
+	entries, n := slices.Grow(c.flatEntries[:0], len(features))[:len(features)], 0
+	for i, j := range features {
+		entries[n] = feature.Entry{Feature: int(j), Value: kernel.Values[float64](amounts).At(i)}
+		n += int(^uint32(j) >> 31) // whether a value is known is too random to branch on
+	}
+	c.flatEntries = entries
+	return entries[:n], true
+}
+
+// encodeCandidate takes any row. The first decides the columns of the flat ones.
+func (s *Scorer) encodeCandidate(row map[string]any) ([]feature.Entry, error) {
+	c := &s.context
 	c.active = true
 	err := s.collectValues(row, c.repeated)
 	c.active = false
@@ -100,21 +145,14 @@ func (s *Scorer) Candidate(row map[string]any) ([]float64, error) {
 			return nil, errInContext(s.model.Pipeline.Columns[i].Name)
 		}
 	}
-	own, err := s.row.Encode()
-	if err != nil {
-		return nil, err
+	if !c.hasFirst && len(c.repeated) == 0 {
+		columns := make([]bool, len(s.given))
+		for i, given := range s.given {
+			columns[i] = given == s.rows
+		}
+		c.flat, c.hasFirst = feature.NewFlatOf(s.model.Pipeline, columns), true
 	}
-	done := false
-	if c.fast != nil && (!c.sparse || !slices.ContainsFunc(own, c.has)) {
-		s.scores, done = c.fast.scoreBeside(s.scores[:0], own)
-	}
-	if !done {
-		s.scores, err = s.predictor.Score(s.scores[:0], c.merge(own))
-	}
-	if err != nil {
-		return nil, err
-	}
-	return s.finiteScores()
+	return s.row.Encode()
 }
 
 func errInContext(column string) error {

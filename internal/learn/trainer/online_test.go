@@ -67,6 +67,7 @@ func TestOnlineIsNearTheExactSolver(t *testing.T) {
 
 // The score that a row had before it was learned is the one that the model of the rows before gives it.
 func TestOnlineScoresARowAsTheSavedModelWould(t *testing.T) {
+	skipIfShort(t)
 	rows := onlineRows(1000, 4)
 	model := train(t, 1, fromRows(rows[:900]), onlineColumns+"label=y min-count=1 cross=town:note,when:price,basket:basket")
 	for _, r := range rows[900:920] {
@@ -154,6 +155,7 @@ func TestOnlineInterruptedHasTheModelOfItsRows(t *testing.T) {
 }
 
 func TestOnlineBadRowsLeaveNoTrace(t *testing.T) {
+	skipIfShort(t)
 	lines := clickLines(12_000, func(i int) string { return fmt.Sprintf("|user u%d:%d", i%500, 1+i%3) })
 	clean := train(t, 2, fromFiles(writeFile(t, "clean.vw", lines+lines)), "solver=online")
 	for bad, fault := range map[string]string{
@@ -172,6 +174,7 @@ func TestOnlineBadRowsLeaveNoTrace(t *testing.T) {
 }
 
 func TestOnlineRefusesWhatItCannotDo(t *testing.T) {
+	skipIfShort(t)
 	rows := mixedRows(1500, 6)
 	sortedBy := func(label string) []row {
 		return slices.SortedFunc(slices.Values(rows), func(a, b row) int { return cmp.Compare(fmt.Sprintf("%9v", a[label]), fmt.Sprintf("%9v", b[label])) })
@@ -202,6 +205,7 @@ func TestOnlineRefusesWhatItCannotDo(t *testing.T) {
 }
 
 func TestOnlineGoesOnFromAnotherSolver(t *testing.T) {
+	skipIfShort(t)
 	rows, fresh := mixedRows(4000, 7), writeFile(t, "new.jsonl", jsonLines(t, mixedRows(2000, 8)))
 	o := flags(onlineColumns+"label=y cross=town:shop").with("validate=%s", fresh)
 	exact := train(t, 2, fromRows(rows[:3800]), o+" solver=newton l2=5")
