@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"runtime"
 
 	"github.com/covey-ml/covey/internal/algo/metric"
 	"github.com/covey-ml/covey/internal/algo/task"
@@ -130,4 +131,16 @@ func (j *Job) MeasureValidation(ctx context.Context, env *run.Env, m *model.Mode
 		total.Merge(theirs)
 	}
 	return total.Report(), err
+}
+
+// ReleaseDataset gives the dataset's memory back to the budget. release drops what was derived
+// from it, and returns those bytes.
+func ReleaseDataset(env *run.Env, release func() int64) {
+	const large = 64 << 20
+	cells, _ := env.Budget.Cells.Sizes()
+	env.Budget.Release(release())
+	env.Budget.Cells.Close()
+	if cells > large {
+		runtime.GC() // so that the learner takes the dataset's memory, and no more
+	}
 }

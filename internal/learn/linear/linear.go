@@ -6,7 +6,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"runtime"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -156,13 +155,7 @@ func (t *training) reserveMemory(ctx context.Context, all []*candidate, keepData
 	const searched = 4 // a search holds the best of two paths, and two more
 	budget, m := t.env.Budget, t.design.Matrix
 	if !keepDataset {
-		const large = 64 << 20
-		cells, _ := budget.Cells.Sizes()
-		budget.Release(t.design.Release())
-		budget.Cells.Close()
-		if cells > large {
-			runtime.GC() // so that the solver takes the dataset's memory, and no more
-		}
+		learn.ReleaseDataset(t.env, t.design.Release)
 	}
 	vectors, solving, paged := 0, int64(0), int64(0)
 	for _, c := range all {

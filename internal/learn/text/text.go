@@ -155,9 +155,11 @@ func Fit(ctx context.Context, env *run.Env, job *learn.Job, s *featurize.Schema,
 	}
 	t.result.Solving = time.Since(start)
 	if validation != nil {
-		if t.result.Validation, err = t.measureValidation(ctx, m, validation); err != nil {
+		report, err := t.job.MeasureValidation(ctx, t.env, m, validation, true)
+		if err != nil {
 			return nil, err
 		}
+		t.result.Validation = &report
 	}
 	t.describe(m)
 	t.warnOfLeak(m)

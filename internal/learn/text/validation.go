@@ -9,7 +9,6 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/covey-ml/covey/internal/algo/metric"
 	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/data/table"
@@ -114,23 +113,4 @@ func (t *training) encodeValidation(ctx context.Context, set *colstore.Dataset) 
 	mine.rows = slices.Concat(all...)
 	mine.trim()
 	return mine.rows, err
-}
-
-// measureValidation scores all validation data just as eval would, and reports odd rows.
-func (t *training) measureValidation(ctx context.Context, m *model.Model, set *colstore.Dataset) (
-	*metric.Report, error) {
-	pass := score.NewPass(t.env, m, t.job.Input.SkipBadRows)
-	mine, err := pass.Measure(ctx, []table.Source{set.Source(set.Columns())}, score.MetricSpec(m))
-	if err != nil {
-		return nil, fmt.Errorf("validation data: %w", err)
-	}
-	if err := pass.Finish(ctx); err != nil {
-		return nil, err
-	}
-	all, err := comm.AllGatherValue(ctx, t.env.Ranks, mine)
-	total := metric.New(score.MetricSpec(m))
-	for _, theirs := range all {
-		total.Merge(theirs)
-	}
-	return new(total.Report()), err
 }

@@ -3,7 +3,6 @@ package trees
 import (
 	"cmp"
 	"context"
-	"runtime"
 	"slices"
 
 	"github.com/covey-ml/covey/internal/algo/tree"
@@ -42,7 +41,7 @@ func (t *training) prepare(ctx context.Context) error {
 		return err
 	}
 	if t.job.Shared == nil {
-		t.releaseDataset()
+		learn.ReleaseDataset(t.env, t.table.Release)
 	}
 	if err := t.inherit(ctx); err != nil {
 		return err
@@ -186,17 +185,6 @@ func (t *training) weighRows(ctx context.Context) (err error) {
 		}
 	}
 	return nil
-}
-
-func (t *training) releaseDataset() {
-	const large = 64 << 20
-	budget := t.env.Budget
-	cells, _ := budget.Cells.Sizes()
-	budget.Release(t.table.Release())
-	budget.Cells.Close()
-	if cells > large {
-		runtime.GC() // so that the trees take the dataset's memory, and no more
-	}
 }
 
 // commonClasses returns the classes whose shares describe a category: the few that most rows have.
