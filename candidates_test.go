@@ -130,6 +130,24 @@ func TestUnfitCandidatesAreErrors(t *testing.T) {
 	}
 }
 
+func TestCandidatesWithUnknownValuesScoreAsWholeRows(t *testing.T) {
+	o := train.Options{Model: "fm", Columns: []string{"user", "item", "age"}}
+	m := must(train.Rows(t.Context(), slices.Values(shopRows(300)), o)).Model
+	context, candidates := covey.Row{"user": "u1"}, make([]covey.Row, 1001)
+	for i := range candidates {
+		candidates[i] = covey.Row{"item": fmt.Sprint("i", i%13), "age": i % 70}
+	}
+	for i, got := range must(m.PredictCandidates(context, candidates)) {
+		if want := must(m.Predict(joined(context, candidates[i]))); math.Abs(got.Probability-want.Probability) > 1e-5 {
+			t.Fatalf("candidate %d has %v, want %v", i, got, want)
+		}
+	}
+	candidates[500]["age"], candidates[900]["age"] = "old", "young"
+	if _, err := m.PredictCandidates(context, candidates); err == nil || !strings.Contains(err.Error(), "candidate 500:") {
+		t.Errorf("got %v, want the first fault", err)
+	}
+}
+
 // BenchmarkCandidates scores 1,000 ads, for a context of the other 31 columns.
 func BenchmarkCandidates(b *testing.B) {
 	var rows []covey.Row

@@ -108,26 +108,29 @@ func (m *Model) Predict(row Row) (Prediction, error) {
 	if err != nil {
 		return Prediction{}, err
 	}
-	return m.prediction(scores, make([]float64, len(m.model.Label.Classes))), nil
+	var result Prediction
+	m.describe(&result, m.model.Predict(scores, m.model.Threshold), make([]float64, len(m.model.Label.Classes)))
+	return result, nil
 }
 
-// prediction turns a row's scores into a Prediction, whose Probabilities it writes into the given room.
-func (m *Model) prediction(scores, room []float64) Prediction {
-	p := m.model.Predict(scores, m.model.Threshold)
+// describe fills in an empty Prediction, whose Probabilities it writes into the given room.
+func (m *Model) describe(result *Prediction, p model.Prediction, room []float64) {
 	if p.Class < 0 {
-		return Prediction{Value: p.Value}
+		result.Value = p.Value
+		return
 	}
-	if copy(room, p.Probabilities) == 0 {
+	if p.Probabilities == nil {
 		room[0], room[1] = 1-p.Value, p.Value
+	} else {
+		copy(room, p.Probabilities)
 	}
 	classes := m.model.Label.Classes
-	result := Prediction{Class: classes[p.Class], Probability: p.Value, Probabilities: room}
+	result.Class, result.Probability, result.Probabilities = classes[p.Class], p.Value, room
 	if m.model.Label.Several {
 		for class := range m.model.Labels(p, m.model.Threshold) {
 			result.Labels = append(result.Labels, classes[class])
 		}
 	}
-	return result
 }
 
 // PredictCandidates scores rows that have the values of one context, such as a user's, beside their own, such as
@@ -143,14 +146,24 @@ func (m *Model) PredictCandidates(context Row, candidates []Row) ([]Prediction, 
 	if err := scorer.SetContext(context); err != nil {
 		return nil, fmt.Errorf("context: %w", err)
 	}
-	classes := len(m.model.Label.Classes)
-	predictions, room := make([]Prediction, len(candidates)), make([]float64, classes*len(candidates))
+	classes, outputs := len(m.model.Label.Classes), m.model.Loss.Outputs
+	stride := max(classes, outputs)
+	room := make([]float64, stride*len(candidates))
 	for i, candidate := range candidates {
 		scores, err := scorer.Candidate(candidate)
 		if err != nil {
 			return nil, fmt.Errorf("candidate %d: %w", i, err)
 		}
-		predictions[i] = m.prediction(scores, room[i*classes:][:classes:classes])
+		copy(room[i*stride:], scores)
+	}
+	// In a loop of their own, the exponentials of several rows are under way at once.
+	for own := range slices.Chunk(room, stride) {
+		m.model.Loss.Predict(own[:outputs])
+	}
+	predictions := make([]Prediction, len(candidates))
+	for i := range predictions {
+		own := room[i*stride:]
+		m.describe(&predictions[i], m.model.Decide(own[:outputs], m.model.Threshold), own[:classes:classes])
 	}
 	return predictions, nil
 }

@@ -104,30 +104,34 @@ func milliseconds(x float64) string { return format("%.3f ms", 1e3*x) }
 func (s *session) scoreCandidates() {
 	const count = 1000
 	context, ads := clicklog.Candidates(count, testSeed)
-	var candidates, whole []covey.Row
+	var ids, columns, whole []covey.Row
 	for _, ad := range ads {
 		row := maps.Clone(context)
 		maps.Copy(row, ad)
-		candidates, whole = append(candidates, ad), append(whole, row)
+		ids, columns, whole = append(ids, covey.Row{"C24": ad["C24"]}), append(columns, ad), append(whole, row)
 	}
-	s.table("Model", "`PredictCandidates`", "`Predict` of each whole row")
+	s.table("Model", "`PredictCandidates` of an id", "Of eight columns", "`Predict` of each whole row")
 	for _, name := range []string{"linear", "fm"} {
 		m, err := covey.Load(s.path(name + ".covey"))
 		if !s.ok(err) {
 			continue
 		}
-		shared := s.medianTime(func() error {
-			_, err := m.PredictCandidates(context, candidates)
-			return err
-		})
+		shared := func(candidates []covey.Row) float64 {
+			return s.medianTime(func() error {
+				_, err := m.PredictCandidates(context, candidates)
+				return err
+			})
+		}
+		ofIDs, ofColumns := shared(ids), shared(columns)
 		each := s.medianTime(func() (err error) {
 			for i := 0; i < count && err == nil; i++ {
 				_, err = m.Predict(whole[i])
 			}
 			return err
 		})
-		s.row("`"+name+"`", milliseconds(shared), milliseconds(each))
-		s.below("1,000 candidates for one context, by `"+name+"`", shared, 0.5e-3, milliseconds)
+		s.row("`"+name+"`", milliseconds(ofIDs), milliseconds(ofColumns), milliseconds(each))
+		s.below("1,000 ids for one context, by `"+name+"`", ofIDs, 0.5e-3, milliseconds)
+		s.below("1,000 candidates of eight columns, by `"+name+"`", ofColumns, 0.5e-3, milliseconds)
 	}
 }
 

@@ -16,6 +16,8 @@ type contextScorer interface {
 	share(entries []feature.Entry) bool
 	// scoreBeside is Score for the shared entries and some others. It may decline.
 	scoreBeside(dst []float64, own []feature.Entry) (scores []float64, done bool)
+	// scoreFlatBeside is the same for what a feature.Flat gives.
+	scoreFlatBeside(dst []float64, features []int32, amounts []float64) (scores []float64, done bool)
 }
 
 // sharedContext is the values that the candidates of a Scorer have in common.
@@ -91,8 +93,17 @@ func (s *Scorer) hasNearName(values map[string]any) bool {
 // sparse ones.
 func (s *Scorer) Candidate(row map[string]any) ([]float64, error) {
 	c := &s.context
-	own, ok := c.encodeFlat(row)
-	if !ok {
+	var own []feature.Entry
+	if c.encodeFlat(row) {
+		features, amounts := c.flat.Features()
+		if c.fast != nil {
+			var done bool
+			if s.scores, done = c.fast.scoreFlatBeside(s.scores[:0], features, amounts); done {
+				return s.finiteScores()
+			}
+		}
+		own = c.entriesOf(features, amounts)
+	} else {
 		var err error
 		if own, err = s.encodeCandidate(row); err != nil {
 			return nil, err
@@ -111,21 +122,22 @@ func (s *Scorer) Candidate(row map[string]any) ([]float64, error) {
 	return s.finiteScores()
 }
 
-func (c *sharedContext) encodeFlat(row map[string]any) ([]feature.Entry, bool) {
+func (c *sharedContext) encodeFlat(row map[string]any) bool {
 	if c.flat == nil {
-		return nil, false
+		return false
 	}
-	if present, ok := c.flat.Encode(row); !ok || present == 0 || present < len(row) {
-		return nil, false
-	}
-	features, amounts := c.flat.Features()
+	present, ok := c.flat.Encode(row)
+	return ok && present > 0 && present == len(row)
+}
+
+func (c *sharedContext) entriesOf(features []int32, amounts []float64) []feature.Entry {
 	entries, n := slices.Grow(c.flatEntries[:0], len(features))[:len(features)], 0
 	for i, j := range features {
 		entries[n] = feature.Entry{Feature: int(j), Value: kernel.Values[float64](amounts).At(i)}
 		n += int(^uint32(j) >> 31) // whether a value is known is too random to branch on
 	}
 	c.flatEntries = entries
-	return entries[:n], true
+	return entries[:n]
 }
 
 // encodeCandidate takes any row. The first decides the columns of the flat ones.
@@ -199,6 +211,13 @@ func (s *linearScorer) scoreBeside(dst []float64, own []feature.Entry) ([]float6
 	return scores, err == nil
 }
 
+func (s *linearScorer) scoreFlatBeside(dst []float64, features []int32, amounts []float64) ([]float64, bool) {
+	if s.Sparse != nil {
+		return dst, false
+	}
+	return s.beside.scoreFlat(dst, features, amounts), true
+}
+
 func (s *netScorer) share(entries []feature.Entry) bool {
 	if s.context == nil {
 		s.context = s.network.Net.NewContext(s.network.Parameters)
@@ -219,5 +238,22 @@ func (s *netScorer) scoreBeside(dst []float64, own []feature.Entry) ([]float64, 
 	}
 	s.network.Scale(&s.input)
 	s.outputs = s.context.Score(s.outputs[:0], s.input.Features, s.input.Values)
+	return s.network.Scores(dst, s.outputs), true
+}
+
+// scoreFlatBeside gives an unknown value the first feature and no amount, so that every row takes the same branches.
+func (s *netScorer) scoreFlatBeside(dst []float64, features []int32, amounts []float64) ([]float64, bool) {
+	if len(features) > nn.MaxOwn {
+		return dst, false
+	}
+	b := &s.input
+	b.Features, b.Values = b.Features[:0], b.Values[:0]
+	for i, j := range features {
+		none := j >> 31
+		b.Features = append(b.Features, uint32(j&^none))
+		b.Values = append(b.Values, float32(none+1)*float32(kernel.Values[float64](amounts).At(i)))
+	}
+	s.network.Scale(b)
+	s.outputs = s.context.Score(s.outputs[:0], b.Features, b.Values)
 	return s.network.Scores(dst, s.outputs), true
 }

@@ -43,7 +43,7 @@ func (s *Scorer) learn(row map[string]any) {
 
 // scoreFlat sets the scores, unless the row must go the general way.
 func (s *Scorer) scoreFlat(row map[string]any) bool {
-	f, m := &s.flat, s.linear
+	f := &s.flat
 	if columns := len(s.model.Pipeline.Columns); f.Flat == nil || 4*len(row) < columns || len(row) > 2*columns+8 {
 		return false
 	}
@@ -60,23 +60,27 @@ func (s *Scorer) scoreFlat(row map[string]any) bool {
 		s.inBlock, s.scores = -1, trees.scoreFlat(s.scores[:0], features)
 		return true
 	}
-	s.scores = append(s.scores[:0], m.Intercepts...)
-	if len(s.scores) == 1 && amounts == nil {
-		sum, weights := s.scores[0], m.Weights
+	s.scores = s.linear.scoreFlat(s.scores, features, amounts)
+	return true
+}
+
+// scoreFlat overwrites dst with the scores of what a feature.Flat gives. The weights must be dense.
+func (m *Linear) scoreFlat(dst []float64, features []int32, amounts []float64) []float64 {
+	if len(m.Intercepts) == 1 && amounts == nil {
+		sum, weights := m.Intercepts[0], m.Weights
 		for _, j := range features {
 			sum += weightOrZero(weights, j)
 		}
-		s.scores[0] = sum
-		return true
+		return append(dst[:0], sum)
 	}
-	amount := 1.0
+	scores, amount := append(dst[:0], m.Intercepts...), 1.0
 	for i, j := range features {
 		if amounts != nil {
 			amount = amounts[i]
 		}
-		addFeature(s.scores, m.Weights, j, amount)
+		addFeature(scores, m.Weights, j, amount)
 	}
-	return true
+	return scores
 }
 
 // weightOrZero returns −0, which changes no sum, for a negative feature. It has no branch to mispredict.

@@ -151,6 +151,11 @@ func (m *Model) Labels(p Prediction, threshold float64) iter.Seq[int] {
 // from the threshold up.
 func (m *Model) Predict(scores []float64, threshold float64) Prediction {
 	m.Loss.Predict(scores)
+	return m.Decide(scores, threshold)
+}
+
+// Decide is Predict for scores that have been through Loss.Predict.
+func (m *Model) Decide(scores []float64, threshold float64) Prediction {
 	switch m.Task() {
 	case task.Regression:
 		return Prediction{Class: -1, Value: scores[0]}

@@ -1,6 +1,8 @@
 package nn
 
 import (
+	"slices"
+
 	"github.com/covey-ml/covey/internal/base/kernel"
 )
 
@@ -186,3 +188,6 @@ func (p *machinePass) sumDeltas(dst, deep []float32) {
 		}
 	}
 }
+
+// resized returns a slice of n elements with no particular content.
+func resized[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }

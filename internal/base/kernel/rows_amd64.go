@@ -15,3 +15,6 @@ func adagradRowsAVX2(table *float32, gradient *float32, squares *float32, rows *
 
 //go:noescape
 func multiplyAddAVX2(dst *float32, x *float32, y *float32, z *float32, n int)
+
+//go:noescape
+func pairSumsAVX2(total *float32, products *float32, table *float32, partners *float32, weights *float32, scaled *float32, rows *uint32, fields *uint8, by *float32, size int, stride int, n int)

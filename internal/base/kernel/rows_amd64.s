@@ -223,3 +223,77 @@ loop:
 	JLT     loop
 	VZEROUPPER
 	RET
+
+// func pairSumsAVX2(total *float32, products *float32, table *float32, partners *float32, weights *float32, scaled *float32, rows *uint32, fields *uint8, by *float32, size int, stride int, n int)
+// Requires: AVX
+TEXT ·pairSumsAVX2(SB), NOSPLIT, $0-96
+	MOVQ scaled+40(FP), AX
+	MOVQ rows+48(FP), CX
+	MOVQ fields+56(FP), DX
+	MOVQ by+64(FP), BX
+	XORL SI, SI
+
+vector:
+	VXORPS Y0, Y0, Y0
+	VXORPS Y2, Y2, Y2
+	VXORPS Y1, Y1, Y1
+	VXORPS Y3, Y3, Y3
+	XORL   DI, DI
+
+row:
+	MOVL         (CX)(DI*4), R8
+	IMULQ        size+72(FP), R8
+	ADDQ         table+16(FP), R8
+	MOVBQZX      (DX)(DI*1), R9
+	MOVQ         R9, R10
+	IMULQ        size+72(FP), R10
+	ADDQ         partners+24(FP), R10
+	VBROADCASTSS (BX)(DI*4), Y8
+	VMULPS       (R8)(SI*1), Y8, Y4
+	VMOVUPS      (R10)(SI*1), Y6
+	VMULPS       32(R8)(SI*1), Y8, Y5
+	VMOVUPS      32(R10)(SI*1), Y7
+	IMULQ        stride+80(FP), R9
+	ADDQ         weights+32(FP), R9
+	MOVQ         AX, R11
+	XORL         R8, R8
+	TESTQ        DI, DI
+	JZ           met
+
+pair:
+	MOVBQZX      (DX)(R8*1), R10
+	VBROADCASTSS (R9)(R10*4), Y8
+	VMULPS       (R11), Y8, Y9
+	VADDPS       Y9, Y6, Y6
+	VMULPS       32(R11), Y8, Y9
+	VADDPS       Y9, Y7, Y7
+	ADDQ         $0x40, R11
+	INCQ         R8
+	CMPQ         R8, DI
+	JLT          pair
+
+met:
+	VMOVUPS Y4, (R11)
+	VADDPS  Y4, Y0, Y0
+	VMULPS  Y4, Y6, Y6
+	VADDPS  Y6, Y2, Y2
+	VMOVUPS Y5, 32(R11)
+	VADDPS  Y5, Y1, Y1
+	VMULPS  Y5, Y7, Y7
+	VADDPS  Y7, Y3, Y3
+	INCQ    DI
+	CMPQ    DI, n+88(FP)
+	JLT     row
+	MOVQ    total+0(FP), DI
+	VMOVUPS Y0, (DI)(SI*1)
+	MOVQ    products+8(FP), DI
+	VMOVUPS Y2, (DI)(SI*1)
+	MOVQ    total+0(FP), DI
+	VMOVUPS Y1, 32(DI)(SI*1)
+	MOVQ    products+8(FP), DI
+	VMOVUPS Y3, 32(DI)(SI*1)
+	ADDQ    $0x40, SI
+	CMPQ    SI, size+72(FP)
+	JLT     vector
+	VZEROUPPER
+	RET

@@ -13,3 +13,5 @@ func addRowProductsAVX2(_, _ *float32, _, _ *uint32, _ *float32, _, _, _, _, _ i
 func adagradRowsAVX2(_, _, _ *float32, _ *uint32, _ *[16]float32, _, _, _ int) int { return 0 }
 
 func multiplyAddAVX2(_, _, _, _ *float32, _ int) {}
+
+func pairSumsAVX2(_, _, _, _, _, _ *float32, _ *uint32, _ *uint8, _ *float32, _, _, _ int) {}

@@ -71,3 +71,41 @@ func TestRowSumsRefuseARowOutsideTheTable(t *testing.T) {
 	s.Append(0, 2, 0, 1)
 	s.Add(make([]float32, 8), 0, make([]float32, 16, 64))
 }
+
+func TestPairSumsMatchTheirDefinition(t *testing.T) {
+	const tableRows, fields = 30, 5
+	random := rand.New(rand.NewPCG(3, 4))
+	small := func(n int) []float32 { // whose sums are exact
+		x := Floats(n)
+		for i := range x {
+			x[i] = float32(random.IntN(9) - 4)
+		}
+		return x
+	}
+	for width := 1; width < 35; width++ {
+		p := PairSums{Width: width, Fields: fields, Table: small(tableRows * width), Weights: small(fields * fields),
+			Partners: small(fields * width)}
+		for range tableRows {
+			p.FieldOf = append(p.FieldOf, uint8(random.IntN(fields)))
+		}
+		for _, n := range []int{MaxPairRows, 0, 1, 7} {
+			rows, by := make([]uint32, n), small(n)
+			total, products := make([]float32, width), make([]float32, width)
+			for i := range rows {
+				rows[i] = uint32(random.IntN(tableRows))
+				field := int(p.FieldOf[rows[i]])
+				for k := range width {
+					e := by[i] * p.Table[int(rows[i])*width+k]
+					total[k] += e
+					products[k] += e * p.Partners[field*width+k]
+					for j, row := range rows[:i] {
+						products[k] += e * p.Weights[field*fields+int(p.FieldOf[row])] * by[j] * p.Table[int(row)*width+k]
+					}
+				}
+			}
+			if p.Sum(rows, by); !slices.Equal(p.Total, total) || !slices.Equal(p.Products, products) {
+				t.Errorf("%d rows of %d differ", n, width)
+			}
+		}
+	}
+}

@@ -12,6 +12,7 @@ func rowsSet() {
 	addRows("addRowProductsAVX2", true)
 	adagradRows()
 	multiplyAdd()
+	pairSums()
 }
 
 // inFrame returns an argument as an operand, which spares a register.
@@ -174,5 +175,76 @@ func multiplyAdd() {
 		b.VADDPS(at(z, i, 4), v, v)
 		b.VMOVUPS(v, at(dst, i, 4))
 	})
+	leave()
+}
+
+// pairSums takes sixteen elements of the rows at a time. A table's row has size bytes, and one of weights stride.
+func pairSums() {
+	declare("pairSumsAVX2", "func(total, products, table, partners, weights, scaled *float32, "+
+		"rows *uint32, fields *uint8, by *float32, size, stride, n int)")
+	scaled, rows, fields, by := argument("scaled"), argument("rows"), argument("fields"), argument("by")
+	k, i, j, row, field, other, earlier := b.GP64(), b.GP64(), b.GP64(), b.GP64(), b.GP64(), b.GP64(), b.GP64()
+	two := func() [2]reg.VecVirtual { return [2]reg.VecVirtual{b.YMM(), b.YMM()} }
+	total, products, e, met, weight, term := two(), two(), two(), two(), b.YMM(), b.YMM()
+	address := func(index reg.GPVirtual, size, table string) {
+		b.IMULQ(inFrame(size), index)
+		b.ADDQ(inFrame(table), index)
+	}
+	b.XORL(k.As32(), k.As32())
+
+	b.Label("vector")
+	for h := range 2 {
+		b.VXORPS(total[h], total[h], total[h])
+		b.VXORPS(products[h], products[h], products[h])
+	}
+	b.XORL(i.As32(), i.As32())
+
+	b.Label("row")
+	b.MOVL(at(rows, i, 4), row.As32())
+	address(row, "size", "table")
+	b.MOVBQZX(at(fields, i, 1), field)
+	b.MOVQ(field, other)
+	address(other, "size", "partners")
+	b.VBROADCASTSS(at(by, i, 4), weight)
+	for h := range 2 {
+		b.VMULPS(at(row, k, 1).Offset(32*h), weight, e[h])
+		b.VMOVUPS(at(other, k, 1).Offset(32*h), met[h])
+	}
+	address(field, "stride", "weights")
+	b.MOVQ(scaled, earlier)
+	b.XORL(j.As32(), j.As32())
+	b.TESTQ(i, i)
+	b.JZ(op.LabelRef("met"))
+
+	b.Label("pair")
+	b.MOVBQZX(at(fields, j, 1), other)
+	b.VBROADCASTSS(at(field, other, 4), weight)
+	for h := range 2 {
+		b.VMULPS(op.Mem{Base: earlier, Disp: 32 * h}, weight, term)
+		b.VADDPS(term, met[h], met[h])
+	}
+	b.ADDQ(op.U8(64), earlier)
+	b.INCQ(j)
+	b.CMPQ(j, i)
+	b.JLT(op.LabelRef("pair"))
+
+	b.Label("met")
+	for h := range 2 {
+		b.VMOVUPS(e[h], op.Mem{Base: earlier, Disp: 32 * h})
+		b.VADDPS(e[h], total[h], total[h])
+		b.VMULPS(e[h], met[h], met[h])
+		b.VADDPS(met[h], products[h], products[h])
+	}
+	b.INCQ(i)
+	b.CMPQ(i, inFrame("n"))
+	b.JLT(op.LabelRef("row"))
+
+	for h := range 2 {
+		b.VMOVUPS(total[h], at(argument("total"), k, 1).Offset(32*h))
+		b.VMOVUPS(products[h], at(argument("products"), k, 1).Offset(32*h))
+	}
+	b.ADDQ(op.U8(64), k)
+	b.CMPQ(k, inFrame("size"))
+	b.JLT(op.LabelRef("vector"))
 	leave()
 }
