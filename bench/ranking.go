@@ -60,28 +60,23 @@ func factorsSuite(s *session) {
 	_, loss := train("`--model fm`", "fm.covey", "--model fm", 1)
 	onePass := fmt.Sprintf("--model fm --factors %d --epochs 1 --patience 0", rank)
 	took, passLoss := train("`"+onePass+"`", "pass.covey", onePass, s.repeats)
-	// On all columns it is too slow for more rows, and diverges.
-	const part = 10
-	allTook := s.vwWithFactors(clicklog.Namespaces, rank, s.rows/part).seconds * part
-	s.row(fmt.Sprintf("Vowpal Wabbit, `--lrqfa` on all columns; %d times its time for 1/%[1]d of the rows", part),
-		seconds(allTook), blank, blank, blank)
-	vw := s.vwWithFactors(clicklog.AdNamespaces(), rank, s.rows)
+	vw := s.vwWithFactors(rank)
 	vwLoss := s.vwLossWithFactors(vw)
-	s.row("The same on all rows, and the ad's columns alone", seconds(vw.seconds), blank, megabytes(vw.peak), score(vwLoss))
+	s.row("Vowpal Wabbit, FTRL with `--lrqfa`", seconds(vw.seconds), blank, megabytes(vw.peak), score(vwLoss))
 	s.below("Test log loss less the linear model's", loss-linear, 0, score)
-	s.atLeast("Speed of one pass from the file, against Vowpal Wabbit's `--lrqfa` on the same columns", allTook/took, 4, times)
-	s.atMost("Its test log loss less Vowpal Wabbit's on the ad's columns", passLoss-vwLoss, 0, score)
+	s.atLeast("Speed of one pass from the file, against Vowpal Wabbit's `--lrqfa`", vw.seconds/took, 4, times)
+	s.atMost("Its test log loss less Vowpal Wabbit's", passLoss-vwLoss, 0, score)
 	s.scoreCandidates()
 }
 
 type vwPass struct{ seconds, peak float64 }
 
-// vwWithFactors takes one pass with factors for the pairs of some namespaces, and weights for all.
-func (s *session) vwWithFactors(namespaces string, rank, rows int) vwPass {
-	data := fmt.Sprintf("columns-%d.vw", rows)
-	s.generate(sample{data, clicklog.VWByColumn(), rows, trainSeed})
-	const train = "peers.py vw -d %s --loss_function logistic -b 24 -l 0.2 --lrqfa %s%d -f vw.model --quiet"
-	r := s.measure(newJob(s.slowRepeats, train, data, namespaces, rank))
+// vwWithFactors takes one pass with factors for all pairs of columns. Its default update diverges on those.
+func (s *session) vwWithFactors(rank int) vwPass {
+	data := fmt.Sprintf("columns-%d.vw", s.rows)
+	s.generate(sample{data, clicklog.VWByColumn(), s.rows, trainSeed})
+	const train = "peers.py vw -d %s --loss_function logistic -b 24 --ftrl --ftrl_alpha 0.04 --lrqfa %s%d -f vw.model --quiet"
+	r := s.once(train, data, clicklog.Namespaces, rank)
 	return vwPass{s.number(r, "seconds"), r.peak()}
 }
 

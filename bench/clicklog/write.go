@@ -99,16 +99,6 @@ func appendVW(b []byte, r *row, appendName func(b []byte, kind byte, column int)
 // Namespaces has a letter for each column, in order.
 const Namespaces = "abcdefghijklmABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
-// AdNamespaces returns those of the columns that describe the ad, two of which interact.
-func AdNamespaces() (letters string) {
-	for c, column := range columns {
-		if column.entity == adEntity {
-			letters += Namespaces[counts+c:][:1]
-		}
-	}
-	return letters
-}
-
 // VWByColumn is VW with each column in a namespace of its own.
 func VWByColumn() Format { return Format{appendRow: appendVWByColumn} }
 
