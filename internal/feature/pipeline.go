@@ -172,3 +172,13 @@ func (r *Pipeline) Check() error {
 	}
 	return nil
 }
+
+// CrossTitles returns the titles of the terms that have several parts.
+func (r *Pipeline) CrossTitles() (titles []string) {
+	for _, term := range r.Terms {
+		if len(term.Parts) > 1 {
+			titles = append(titles, r.Title(term))
+		}
+	}
+	return titles
+}

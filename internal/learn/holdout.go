@@ -4,10 +4,12 @@ import (
 	"context"
 
 	"github.com/covey-ml/covey/internal/algo/metric"
+	"github.com/covey-ml/covey/internal/base/usage"
 	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature/featurize"
 	"github.com/covey-ml/covey/internal/feature/holdout"
+	"github.com/covey-ml/covey/internal/feature/matrix"
 	"github.com/covey-ml/covey/internal/model"
 	"github.com/covey-ml/covey/internal/run"
 )
@@ -40,6 +42,19 @@ func (j *Job) PlanHoldout(ctx context.Context, env *run.Env, s *featurize.Survey
 	return plan, nil
 }
 
+// Folds is how many parts the rows are cut into, of which validation holds out one.
+const Folds = 5
+
+// NoteHoldout keeps and tells a plan's choice. If it has no splits, the error ends with the remedy.
+func (r *Result) NoteHoldout(env *run.Env, plan *holdout.Plan, remedy string) error {
+	if len(plan.Splits) == 0 {
+		return usage.Errorf("none of the rows can be held out to validate on; %s", remedy)
+	}
+	r.Holdout = &plan.Choice
+	env.Notef("validating on %s (--validate), then training on every row", plan.Held())
+	return nil
+}
+
 // WeighsByAge reports whether there is a half-life.
 func (j *Job) WeighsByAge() bool { return config.HalfLife.Get(j.Options) != "" }
 
@@ -63,6 +78,35 @@ func (j *Job) Recency(ctx context.Context, env *run.Env, s *featurize.Survey) (r
 	}
 	env.Notef("a row's weight halves with every %s (--half-life) of %s (--time)", text, table.Quote(r.Time.Name))
 	return r, nil
+}
+
+// TrainingWeights returns for each split the rows' weights times those of their classes and ages.
+func (j *Job) TrainingWeights(ctx context.Context, env *run.Env, d *featurize.Design, splits ...holdout.Split) (
+	weights map[holdout.Split]matrix.Floats, err error,
+) {
+	var rows *featurize.Survey
+	var recency *holdout.Recency
+	if j.WeighsByAge() {
+		if rows, err = d.Survey(ctx); err != nil {
+			return nil, err
+		}
+		if recency, err = j.Recency(ctx, env, rows); err != nil {
+			return nil, err
+		}
+	}
+	weights = map[holdout.Split]matrix.Floats{}
+	for _, split := range splits {
+		var factors matrix.Floats
+		if recency != nil {
+			if factors, err = recency.Weights(ctx, rows.Table, split); err != nil {
+				return nil, err
+			}
+		}
+		if weights[split], err = d.TrainingWeights(ctx, split, factors); err != nil {
+			return nil, err
+		}
+	}
+	return weights, nil
 }
 
 // GainLost returns the share of a model's gain over the best constant that it loses on other rows.

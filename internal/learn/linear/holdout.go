@@ -2,18 +2,17 @@ package linear
 
 import (
 	"context"
+	"maps"
 	"slices"
 
 	"github.com/covey-ml/covey/internal/algo/metric"
 	"github.com/covey-ml/covey/internal/algo/solver"
-	"github.com/covey-ml/covey/internal/base/usage"
 	"github.com/covey-ml/covey/internal/feature/holdout"
 	"github.com/covey-ml/covey/internal/learn"
 )
 
 // holdOut chooses the splits that candidates are validated on.
 func (t *training) holdOut(ctx context.Context) error {
-	const folds = 5
 	if t.validation != nil {
 		t.splits = allRows
 		return nil
@@ -22,15 +21,14 @@ func (t *training) holdOut(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	plan, err := t.job.PlanHoldout(ctx, t.env, rows, folds, true)
+	plan, err := t.job.PlanHoldout(ctx, t.env, rows, learn.Folds, true)
 	if err != nil {
 		return err
 	}
-	if len(plan.Splits) == 0 {
-		return usage.Errorf("none of the rows can be held out to validate on; pass --validate, or one penalty with --l1 or --l2")
+	if err := t.result.NoteHoldout(t.env, plan, "pass --validate, or one penalty with --l1 or --l2"); err != nil {
+		return err
 	}
-	t.splits, t.result.Holdout, t.sampling = plan.Splits, &plan.Choice, sampling(rows.ClassRows)
-	t.env.Notef("validating on %s (--validate), then training on every row", plan.Held())
+	t.splits, t.sampling = plan.Splits, sampling(rows.ClassRows)
 	if plan.Entity == nil {
 		return nil
 	}
@@ -44,24 +42,9 @@ func (t *training) weighRows(ctx context.Context) error {
 	if !t.job.WeighsByAge() {
 		return nil
 	}
-	rows, err := t.design.Survey(ctx)
-	if err != nil {
-		return err
-	}
-	recency, err := t.job.Recency(ctx, t.env, rows)
-	if err != nil {
-		return err
-	}
-	for _, split := range slices.Concat(t.splits, t.entity.splits, allRows) {
-		factors, err := recency.Weights(ctx, rows.Table, split)
-		if err != nil {
-			return err
-		}
-		if t.rowWeights[split], err = t.design.TrainingWeights(ctx, split, factors); err != nil {
-			return err
-		}
-	}
-	return nil
+	weights, err := t.job.TrainingWeights(ctx, t.env, t.design, slices.Concat(t.splits, t.entity.splits, allRows)...)
+	maps.Copy(t.rowWeights, weights)
+	return err
 }
 
 // entity is the column whose values a model may gain most by recognising.

@@ -190,11 +190,7 @@ func (t *training) finish(ctx context.Context) (*learn.Result, error) {
 		Cells: float64(t.Cells), Passes: 1, Validation: t.latest.report(m, t.setup.Spread), Members: []learn.Ranked{},
 		Online: &learn.OnlineResult{Loss: t.meanLoss(), TotalRows: m.Training.Rows, Evicted: t.Evicted},
 	}
-	for _, term := range m.Pipeline.Terms {
-		if len(term.Parts) > 1 {
-			r.Crosses = append(r.Crosses, m.Pipeline.Title(term))
-		}
-	}
+	r.Crosses = m.Pipeline.CrossTitles()
 	if t.job.Record {
 		r.Record = &learn.Record{Workers: []learn.Worker{{Rows: r.Rows}}}
 	}

@@ -5,12 +5,11 @@ import (
 	"math/rand/v2"
 
 	"github.com/covey-ml/covey/internal/algo/onevsrest"
-	"github.com/covey-ml/covey/internal/base/usage"
 	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/feature/featurize"
 	"github.com/covey-ml/covey/internal/feature/holdout"
-	"github.com/covey-ml/covey/internal/feature/matrix"
+	"github.com/covey-ml/covey/internal/learn"
 )
 
 // readRows gives every rank all rows, in one random order, with their parts in the hold-out.
@@ -27,7 +26,7 @@ func (t *training) readRows(ctx context.Context, s *featurize.Schema, hasValidat
 	} else if splits, err = t.planSplits(ctx); err != nil {
 		return err
 	}
-	weights, err := t.trainingWeights(ctx)
+	weights, err := t.job.TrainingWeights(ctx, t.env, t.design, holdout.Split{})
 	if err != nil {
 		return err
 	}
@@ -36,7 +35,7 @@ func (t *training) readRows(ctx context.Context, s *featurize.Schema, hasValidat
 	if err := t.env.Budget.Reserve(size, "the rows' labels and weights"); err != nil {
 		return err
 	}
-	rows, err := t.design.Examples(ctx, weights, splits)
+	rows, err := t.design.Examples(ctx, weights[holdout.Split{}], splits)
 	if err != nil {
 		return err
 	}
@@ -49,41 +48,15 @@ func (t *training) readRows(ctx context.Context, s *featurize.Schema, hasValidat
 }
 
 func (t *training) planSplits(ctx context.Context) ([]holdout.Split, error) {
-	const folds = 5
 	rows, err := t.design.Survey(ctx)
 	if err != nil {
 		return nil, err
 	}
-	plan, err := t.job.PlanHoldout(ctx, t.env, rows, folds, true)
+	plan, err := t.job.PlanHoldout(ctx, t.env, rows, learn.Folds, true)
 	if err != nil {
 		return nil, err
 	}
-	if len(plan.Splits) == 0 {
-		return nil, usage.Errorf("none of the rows can be held out to validate on; pass --validate")
-	}
-	t.result.Holdout = &plan.Choice
-	t.env.Notef("validating on %s (--validate), then training on every row", plan.Held())
-	return plan.Splits, nil
-}
-
-// trainingWeights returns the rows' weights times those of their classes and ages.
-func (t *training) trainingWeights(ctx context.Context) (matrix.Floats, error) {
-	if !t.job.WeighsByAge() {
-		return t.design.TrainingWeights(ctx, holdout.Split{}, nil)
-	}
-	rows, err := t.design.Survey(ctx)
-	if err != nil {
-		return nil, err
-	}
-	recency, err := t.job.Recency(ctx, t.env, rows)
-	if err != nil {
-		return nil, err
-	}
-	factors, err := recency.Weights(ctx, rows.Table, holdout.Split{})
-	if err != nil {
-		return nil, err
-	}
-	return t.design.TrainingWeights(ctx, holdout.Split{}, factors)
+	return plan.Splits, t.result.NoteHoldout(t.env, plan, "pass --validate")
 }
 
 // text returns a row's text in a column that has one.

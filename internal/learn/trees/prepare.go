@@ -12,7 +12,6 @@ import (
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/feature/featurize"
 	"github.com/covey-ml/covey/internal/feature/holdout"
-	"github.com/covey-ml/covey/internal/feature/matrix"
 	"github.com/covey-ml/covey/internal/feature/tabular"
 	"github.com/covey-ml/covey/internal/learn"
 )
@@ -118,7 +117,7 @@ func (t *training) addColumns(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := t.weighRows(ctx); err != nil {
+	if t.weights, err = t.job.TrainingWeights(ctx, t.env, t.table.Design, slices.Concat(allRows, t.splits)...); err != nil {
 		return err
 	}
 	inherited, err := t.inheritedParts()
@@ -135,7 +134,6 @@ func (t *training) addColumns(ctx context.Context) error {
 
 // holdOut sets the splits, if any are needed. It returns the plan, if the rows' order or units can matter.
 func (t *training) holdOut(ctx context.Context) (*holdout.Plan, error) {
-	const folds = 5
 	validates := t.validation == nil && (!config.Trees.Given(t.options) || t.job.AsksForHoldout())
 	if t.table.Live < learn.MinValidated || !validates && !t.table.HasKeys() {
 		return nil, nil
@@ -149,42 +147,12 @@ func (t *training) holdOut(ctx context.Context) (*holdout.Plan, error) {
 		env = env.WithRanks(env.Ranks)
 		env.Note = func(string) {}
 	}
-	plan, err := t.job.PlanHoldout(ctx, env, rows, folds, true)
+	plan, err := t.job.PlanHoldout(ctx, env, rows, learn.Folds, true)
 	if err != nil || !validates {
 		return plan, err
 	}
-	if len(plan.Splits) == 0 {
-		return nil, usage.Errorf("none of the rows can be held out to validate on; pass --validate, or --trees")
-	}
-	t.splits, t.result.Holdout = plan.Splits, &plan.Choice
-	t.env.Notef("validating on %s (--validate), then training on every row", plan.Held())
-	return plan, nil
-}
-
-// weighRows makes the rows' weights for every split, and for all rows.
-func (t *training) weighRows(ctx context.Context) (err error) {
-	var rows *featurize.Survey
-	var recency *holdout.Recency
-	if t.job.WeighsByAge() {
-		if rows, err = t.table.Survey(ctx); err != nil {
-			return err
-		}
-		if recency, err = t.job.Recency(ctx, t.env, rows); err != nil {
-			return err
-		}
-	}
-	for _, split := range append([]holdout.Split{{}}, t.splits...) {
-		var factors matrix.Floats
-		if recency != nil {
-			if factors, err = recency.Weights(ctx, rows.Table, split); err != nil {
-				return err
-			}
-		}
-		if t.weights[split], err = t.table.TrainingWeights(ctx, split, factors); err != nil {
-			return err
-		}
-	}
-	return nil
+	t.splits = plan.Splits
+	return plan, t.result.NoteHoldout(t.env, plan, "pass --validate, or --trees")
 }
 
 // commonClasses returns the classes whose shares describe a category: the few that most rows have.

@@ -52,7 +52,7 @@ type training struct {
 
 // Fit implements learn.Learner.
 func (Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Result, error) {
-	t := &training{env: env, job: job, options: job.Options, weights: map[holdout.Split]matrix.Floats{}}
+	t := &training{env: env, job: job, options: job.Options}
 	t.pool = spill.NewPool(0)
 	defer t.pool.Close()
 	defer func() { env.Budget.Release(t.reserved) }()
@@ -107,11 +107,7 @@ func (t *training) finish(ctx context.Context, chosen *trial) error {
 		return err
 	}
 	r.Model.Training.Converged, r.Held = chosen.stopped, chosen.held
-	for _, term := range r.Model.Pipeline.Terms {
-		if len(term.Parts) > 1 {
-			r.Crosses = append(r.Crosses, r.Model.Pipeline.Title(term))
-		}
-	}
+	r.Crosses = r.Model.Pipeline.CrossTitles()
 	r.Features, r.Cells = len(t.inputs), float64(len(t.inputs))*float64(t.table.Live)
 	if t.validation != nil {
 		held, err := t.job.ScoreValidation(ctx, t.env, r.Model, t.validation, true)
