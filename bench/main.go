@@ -50,6 +50,7 @@ var suites = []suite{
 	{"mesh", "Training over a radio mesh", false, meshSuite},
 	{"radio", "The radio planner", false, radioSuite},
 	{"cloud", "Profiles and cloud plans", false, cloudSuite},
+	{"prices", "Cloud plans over a price export", true, exportSuite},
 }
 
 // The targets are set for this size.

@@ -58,7 +58,8 @@ eval words.vectors pairs.txt
 eval words.vectors analogies.txt
 profile -o loads.csv -- mpirun -np 2 ./app 0
 plan cloud --loads examples/cloud/loads.csv --instances examples/cloud/types.csv --deadline 10h --budget 100 -o plan
-plan cloud --loads loads.csv --instances burst.csv
+plan cloud --loads loads.csv --instances burst.csv --burstable
+plan cloud --loads examples/cloud/profile.csv --instances sized.csv
 version`
 
 // surfaceFolder returns a folder of small inputs.
@@ -79,6 +80,7 @@ func surfaceFolder(t *testing.T) string {
 		"pairs.txt":     "good great 9\ngood bad 2\nbad poor 8\n",
 		"analogies.txt": ": moods\ngood great bad awful\n",
 		"pair.csv":      "name,x,y,z\nbarn,0,0,1\ngate,30,40,2\n",
+		"sized.csv":     "name,vCPUs,price,speed,memory,arch\nfast,8,2,1,32GiB,x86_64\nslow,8,1,0.6,8GiB,x86_64\n",
 		"burst.csv":     "name,vCPUs,price,speed\nsmall,2 vCPUs for a 2h burst,0.1,1\n",
 	}
 	for _, file := range standIns.Files {

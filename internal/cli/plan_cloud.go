@@ -46,11 +46,12 @@ func (a *app) planCloudCommand() *cobra.Command {
 		Short: "Choose the best mix of instance types for an MPI job, and place its ranks",
 		Long: `Choose the best mix of instance types for an MPI job, and place its ranks.
 
-LOADS is a CSV file of rank,load in seconds, as covey profile writes it. TYPES is a CSV file of
-name,cores,price,speed and optionally max, or a provider's price export. A price is for an instance
-and an hour. A speed is for a core, and is 1 on the machine where LOADS was measured.`,
+LOADS is a CSV file of rank,load in seconds and optionally memory_mib and arch, as covey profile writes
+it. TYPES is a CSV file of name,cores,price,speed and optionally max, memory_gib and arch, or a provider's
+price export. A price is for an instance and an hour. A speed is for a core, and is 1 on the machine
+where LOADS was measured. A plan has one architecture, and its ranks fit into each instance's memory.`,
 		Example: `  covey plan cloud --loads loads.csv --instances types.csv -o plan
-  covey plan cloud --loads c5.csv --instances prices.csv --speed c5.4xlarge=c5.csv,m5a.4xlarge=m5a.csv`,
+  covey plan cloud --loads c5.csv --instances prices.csv --speed 'c5.*=1,m5a.*=m5a.csv'`,
 		Args: cobra.NoArgs,
 		RunE: a.action(func(ctx context.Context, r run.Runtime, _ []string) error {
 			if err := c.check(ctx); err != nil {
@@ -71,9 +72,13 @@ and an hour. A speed is for a core, and is 1 on the machine where LOADS was meas
 	f.SortFlags = false
 	f.StringVar(&c.loads, "loads", "", "the `FILE` of rank,load")
 	f.StringVar(&c.instances, "instances", "", "the `FILE` of instance types")
-	f.Func("speed", "take a type's speed from a profile of the same job on it, or from a number: `NAME=FILE|X`", eachItem(c.addSpeed))
+	f.Func("speed", "take the speed of a type, or of a family such as 'c5.*', from a profile of the job on it or from a number: `NAME=FILE|X`", eachItem(c.addSpeed))
 	f.StringVar(&c.types.Price, "price", "", "take prices from `COLUMN` (default: price, or the price on demand)")
-	f.Func("threads-per-core", "count `N` vCPUs as one core (default 1)", func(text string) (err error) {
+	f.Func("arch", "rent types of architecture `ARCH`, such as x86_64 or arm64, or the best of any (default: that of the loads, else any)", c.setArch)
+	help.Offer(f, "arch", "x86_64", "arm64", cloud.AnyArch)
+	f.BoolVar(&c.types.Burstable, "burstable", false, "also rent types that keep their speed for only a part of the day")
+	f.Func("reserve", "leave `PERCENT` of each instance's memory to its system (default: 10% if the file counts vCPUs, else 0%)", c.setReserve)
+	f.Func("threads-per-core", "count `N` vCPUs as one core on every type (default: what the file tells of each, else 1)", func(text string) (err error) {
 		if c.types.ThreadsPerCore, err = strconv.Atoi(text); err != nil || c.types.ThreadsPerCore < 1 {
 			return errors.New("it must be a whole number from 1 up")
 		}
@@ -110,6 +115,23 @@ func parseAboveZero(text string) (float64, error) {
 		err = errors.New("it must be above 0")
 	}
 	return x, err
+}
+
+func (c *cloudCall) setArch(text string) error {
+	if c.types.Arch = cloud.ParseArch(text); c.types.Arch == "" {
+		return errors.New("it must be an architecture such as x86_64 or arm64, or any")
+	}
+	return nil
+}
+
+func (c *cloudCall) setReserve(text string) error {
+	number, marked := strings.CutSuffix(text, "%")
+	percent, err := parseFloat(number)
+	if err != nil || !(percent >= 0 && percent < 100) || !marked && percent != 0 {
+		return errors.New("it must be a percentage under 100%, such as 15%")
+	}
+	c.types.Reserve = new(percent / 100)
+	return nil
 }
 
 func (c *cloudCall) addSpeed(item string) error {
@@ -155,14 +177,14 @@ func (c *cloudCall) check(ctx context.Context) error {
 
 func (c *cloudCall) plan(ctx context.Context, r run.Runtime) (*cloud.Result, error) {
 	reading := sheet.Options{Flags: c.reading, Note: r.Note, Warn: r.Warn}
-	loads, err := cloud.ReadLoads(ctx, c.loads, reading)
+	job, err := cloud.ReadLoads(ctx, c.loads, reading)
 	if err != nil {
 		return nil, err
 	}
-	if !cloud.InSeconds(loads) {
+	if !cloud.InSeconds(job.Loads) {
 		r.Warn(fmt.Sprintf("the loads in %s look like counts, so times and costs have no real unit; covey profile writes seconds", c.loads))
 	}
-	catalog, err := c.readTypes(ctx, loads, reading)
+	catalog, err := c.readTypes(ctx, job, reading)
 	if err != nil {
 		return nil, err
 	}
@@ -172,7 +194,7 @@ func (c *cloudCall) plan(ctx context.Context, r run.Runtime) (*cloud.Result, err
 			return nil, err
 		}
 	}
-	result, err := cloud.Plan(ctx, loads, catalog.Types, c.goal)
+	result, err := cloud.Plan(ctx, job, catalog.Types, c.goal)
 	if err == nil && hosts != nil {
 		err = result.UseHosts(hosts, r.Warn)
 	}
@@ -188,13 +210,13 @@ func (c *cloudCall) plan(ctx context.Context, r run.Runtime) (*cloud.Result, err
 	return result, result.Write(ctx, c.output)
 }
 
-func (c *cloudCall) readTypes(ctx context.Context, loads []float64, reading sheet.Options) (*cloud.Catalog, error) {
+func (c *cloudCall) readTypes(ctx context.Context, job cloud.Job, reading sheet.Options) (*cloud.Catalog, error) {
 	o := c.types
-	o.Options, o.Speeds = reading, map[string]float64{}
+	o.Options, o.Job, o.Speeds = reading, job, map[string]float64{}
 	for _, name := range slices.Sorted(maps.Keys(c.speeds)) {
 		speed, err := parseFloat(c.speeds[name])
 		if err != nil {
-			if speed, err = cloud.MeasureSpeed(ctx, loads, c.speeds[name], reading); err != nil {
+			if speed, err = cloud.MeasureSpeed(ctx, job.Loads, c.speeds[name], reading); err != nil {
 				return nil, err
 			}
 			o.Note(fmt.Sprintf("%s has speed %s, by %s against %s", name, terminal.FormatCell(speed), c.speeds[name], c.loads))
@@ -207,23 +229,49 @@ func (c *cloudCall) readTypes(ctx context.Context, loads []float64, reading shee
 // A page shows about so many points of the trade-off; --json has them all.
 const tradeOffRows = 12
 
-func describeCloudPlan(p *page, r *cloud.Result) {
+func rentedTypes(r *cloud.Result) []row {
 	rows := []row{{"rent", "type", "ranks"}}
-	for i := 0; i < len(r.Placement); {
-		kind, ranks := r.Placement[i].Type, 0
-		for _, in := range r.Placement[i:][:r.Instances[kind]] {
-			ranks += len(in.Ranks)
-		}
-		rows = append(rows, row{r.Instances[kind], kind, ranks})
-		i += r.Instances[kind]
+	if r.Memory != nil {
+		rows[0] = append(rows[0], "memory of the fullest")
 	}
-	p.Table(rows...)
-
-	rows = []row{{"cluster", "seconds", "price/h", "cost", "cost × time", "instances"}}
-	compared := func(title string, m *cloud.Mix) row {
-		if m == nil {
-			return row{title, "-", "-", "-", "-", "too few are available"}
+	for rest := r.Placement; len(rest) > 0; rest = rest[r.Instances[rest[0].Type]:] {
+		t, ranks, fullest := r.TypeOf(rest[0]), 0, 0.0
+		for _, in := range rest[:r.Instances[t.Name]] {
+			ranks, fullest = ranks+len(in.Ranks), max(fullest, in.Memory)
 		}
+		cells := row{r.Instances[t.Name], t.Name, ranks, cloud.FormatBytes(fullest) + " of " + cloud.FormatBytes(t.Memory)}
+		rows = append(rows, cells[:len(rows[0])])
+	}
+	return rows
+}
+
+func offeredTypes(r *cloud.Result) []row {
+	cells := func(name, arch, memory any, others ...any) row {
+		known := row{name}
+		if r.Arch != "" {
+			known = append(known, arch)
+		}
+		if r.Memory != nil {
+			known = append(known, memory)
+		}
+		return append(known, others...)
+	}
+	rows := []row{cells("type", "arch", "memory for ranks", "cores", "price/h", "speed", "max", "price per core and speed")}
+	for _, t := range r.Types {
+		var limit any = "-"
+		if t.Max != nil {
+			limit = *t.Max
+		}
+		rows = append(rows, cells(t.Name, t.Arch, cloud.FormatBytes(t.Memory), t.Cores, t.Price, t.Speed, limit, t.PricePerSpeed))
+	}
+	return rows
+}
+
+func describeCloudPlan(p *page, r *cloud.Result) {
+	p.Table(rentedTypes(r)...)
+
+	rows := []row{{"cluster", "seconds", "price/h", "cost", "cost × time", "instances"}}
+	compared := func(title string, m *cloud.Mix) row {
 		instances := r.FormatMix(m)
 		if !m.MeetsLimits {
 			instances += " (beyond the limits)"
@@ -234,17 +282,15 @@ func describeCloudPlan(p *page, r *cloud.Result) {
 	if r.Threshold != nil {
 		rows = append(rows, compared("threshold rule", r.Threshold))
 	}
-	types := []row{{"type", "cores", "price/h", "speed", "max", "price per core and speed"}}
 	for _, t := range r.Types {
-		var limit any = "-"
-		if t.Max != nil {
-			limit = *t.Max
+		if t.Alone == nil {
+			rows = append(rows, row{"only " + t.Name, "-", "-", "-", "-", t.WhyNotAlone()})
+		} else {
+			rows = append(rows, compared("only "+t.Name, t.Alone))
 		}
-		rows = append(rows, compared("only "+t.Name, t.Alone))
-		types = append(types, row{t.Name, t.Cores, t.Price, t.Speed, limit, t.PricePerSpeed})
 	}
 	p.Table(rows...)
-	p.Table(types...)
+	p.Table(offeredTypes(r)...)
 
 	rows = []row{{"trade-off", "seconds", "cost", "instances"}}
 	last := len(r.TradeOff) - 1

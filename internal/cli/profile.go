@@ -13,6 +13,7 @@ import (
 
 	"github.com/covey-ml/covey/internal/base/usage"
 	"github.com/covey-ml/covey/internal/data/vfs"
+	"github.com/covey-ml/covey/internal/plan/cloud"
 	"github.com/covey-ml/covey/internal/plan/profile"
 	"github.com/covey-ml/covey/internal/run"
 )
@@ -21,8 +22,8 @@ func (a *app) profileCommand() *cobra.Command {
 	var output, program string
 	cmd := &cobra.Command{
 		Use:   "profile -o LOADS -- COMMAND…",
-		Short: "Measure the work of each rank of an MPI program",
-		Long: `Measure the work of each rank of an MPI program, without the time that it waits.
+		Short: "Measure the work and the memory of each rank of an MPI program",
+		Long: `Measure the work of each rank of an MPI program, without the time that it waits, and its peak memory.
 
 COMMAND is the mpirun, mpiexec or srun command that starts the job. Every host needs Linux and perf.
 The program's output and exit status pass through; with --json its output goes to standard error.`,
@@ -56,7 +57,7 @@ The program's output and exit status pass through; with --json its output goes t
 	}
 	f := cmd.Flags()
 	f.SetInterspersed(false)
-	f.StringVarP(&output, "output", "o", "", "write rank,load to `FILE`")
+	f.StringVarP(&output, "output", "o", "", "write rank,load,memory_mib,arch to `FILE`")
 	f.StringVar(&program, "program", "", "the `WORD` of COMMAND that is the program (default: found for mpirun, mpiexec and srun)")
 	return cmd
 }
@@ -70,14 +71,18 @@ func sameLocalFile(a, b string) bool {
 func describeProfile(p *page, r *profile.Result) {
 	const maxBars, width = 64, 40
 	ranks := slices.SortedStableFunc(slices.Values(r.Ranks), func(a, b profile.Rank) int { return cmp.Compare(b.Load, a.Load) })
-	rows := []row{{"rank", "host", "load", ""}}
+	rows := []row{{"rank", "host", "memory", "load", ""}}
 	bars := min(len(ranks), maxBars)
 	for i := range bars {
 		rank := ranks[i*(len(ranks)-1)/max(1, bars-1)]
-		rows = append(rows, row{rank.Rank, rank.Host, fmt.Sprintf("%.2f s", rank.Load), strings.Repeat("█", int(width*rank.Load/r.Seconds+0.5))})
+		memory, bar := "-", strings.Repeat("█", int(width*rank.Load/r.Seconds+0.5))
+		if rank.Memory > 0 {
+			memory = cloud.FormatBytes(rank.Memory)
+		}
+		rows = append(rows, row{rank.Rank, rank.Host, memory, fmt.Sprintf("%.2f s", rank.Load), bar})
 	}
 	if bars < len(ranks) {
-		rows[0][3] = fmt.Sprintf("(%d of %d ranks, evenly spaced)", bars, len(ranks))
+		rows[0][4] = fmt.Sprintf("(%d of %d ranks, evenly spaced)", bars, len(ranks))
 	}
 	p.Table(rows...)
 	measure := "counting instructions outside the MPI library"
@@ -85,5 +90,5 @@ func describeProfile(p *page, r *profile.Result) {
 		measure = "sampling the clock outside the MPI library, as a host has no instruction counter"
 	}
 	p.Table(row{"imbalance", fmt.Sprintf("%.2f (the heaviest load over the mean)", r.Imbalance)},
-		row{"wall time", fmt.Sprintf("%.2f s", r.Seconds)}, row{"measured by", measure})
+		row{"wall time", fmt.Sprintf("%.2f s", r.Seconds)}, row{"architecture", cmp.Or(r.Arch, "mixed")}, row{"measured by", measure})
 }

@@ -13,6 +13,9 @@ import (
 func Cloud(r *cloud.Result, loads string, messages run.Messages) *Page {
 	p := &Page{Command: "plan cloud", Title: "Instances for " + baseName(loads), Messages: messages}
 	p.Lead = fmt.Sprintf("For %s, the least %s comes from renting %s.", count(len(r.Loads), "rank"), r.Objective.Title(), r.FormatMix(&r.Mix))
+	if !r.Optimal {
+		p.Lead = fmt.Sprintf("For %s, the best mix found is %s. %s", count(len(r.Loads), "rank"), r.FormatMix(&r.Mix), r.Doubt())
+	}
 	if r.Deadline > 0 {
 		p.Lead += " The deadline is " + seconds(r.Deadline) + "."
 	}
@@ -23,14 +26,17 @@ func Cloud(r *cloud.Result, loads string, messages run.Messages) *Page {
 		{"Time", seconds(r.Time), "of one run"}, {"Cost", number(r.Cost), "of one run"},
 		{"Price", number(r.PricePerHour), "for an hour"}, {"Instances", whole(len(r.Placement)), "of " + count(len(r.Instances), "type")},
 	}
+	if r.Arch != "" {
+		p.Tiles = append(p.Tiles, fact{"Architecture", r.Arch, "of every instance"})
+	}
 	if r.Saving != nil && len(r.Instances) == 1 {
-		p.Tiles = append(p.Tiles, fact{"Saving", "none", "mixing gains nothing"})
+		p.Tiles = append(p.Tiles, fact{"Saving", "none", "the plan has one type"})
 	} else if r.Saving != nil {
 		p.Tiles = append(p.Tiles, fact{"Saving", percent(*r.Saving), "in " + r.Objective.Title() + ", over only " + r.BestSingle})
 	}
 	bars, table := compareClusters(r)
 	p.add("The mix beside single types", "", bars, valueCard(r), tradeOffCard(r), table)
-	p.add("Loads and placement", "", rankCard(r, false), rankCard(r, true), placementCard(r))
+	p.add("Loads and placement", "", loadCard(r), timeCard(r), memoryCard(r), placementCard(r))
 	var commands card
 	if c := r.Commands; c != nil {
 		commands = card{Title: "Starting the job", Commands: []fact{
@@ -46,10 +52,6 @@ func compareClusters(r *cloud.Result) (bars, table card) {
 	bars = card{Title: "Compared by " + r.Objective.Title(), Caption: "The best mix, and clusters of one type that meet the limits. Shorter is better." + more}
 	table = card{Title: "Clusters", Wide: true, Table: newGrid("<Cluster", "Time", "Price an hour", "Cost", "Cost × time", "<Instances"), Caption: "Money is in the currency of the prices. Cost × time is the seconds squared, times the price of an hour." + more}
 	add := func(name string, m *cloud.Mix) {
-		if m == nil {
-			table.Table.add(false, words(name), cell{Text: none}, cell{Text: none}, cell{Text: none}, cell{Text: none}, words("too few are available"))
-			return
-		}
 		instances, value := r.FormatMix(m), map[cloud.Objective]float64{cloud.CostDelay: m.CostDelay, cloud.Cost: m.Cost, cloud.Time: m.Time}[r.Objective]
 		if m.MeetsLimits {
 			bars.Bars = append(bars.Bars, bar{Name: name, Value: value, Muted: m != &r.Mix})
@@ -63,7 +65,11 @@ func compareClusters(r *cloud.Result) (bars, table card) {
 		add("threshold rule", r.Threshold)
 	}
 	for _, t := range singles {
-		add("only "+t.Name, t.Alone)
+		if t.Alone == nil {
+			table.Table.add(false, words("only "+t.Name), cell{Text: none}, cell{Text: none}, cell{Text: none}, cell{Text: none}, words(t.WhyNotAlone()))
+		} else {
+			add("only "+t.Name, t.Alone)
+		}
 	}
 	return bars, table
 }
@@ -100,26 +106,37 @@ func tradeOffCard(r *cloud.Result) card {
 	return c
 }
 
-// rankCard shows each rank's load, or with placed its time on the core that it gets.
-func rankCard(r *cloud.Result, placed bool) card {
-	p := &plot{X: axis{Title: "rank", Whole: true, Include: []float64{-0.5, float64(len(r.Loads)) - 0.5}}, Y: axis{Title: "seconds", Include: []float64{0}}}
+// rankPlot shows a value for each rank, in the colour of the type that it is placed on.
+func rankPlot(r *cloud.Result, unit string, value func(rank int, speed float64) float64) *plot {
+	p := &plot{X: axis{Title: "rank", Whole: true, Include: []float64{-0.5, float64(len(r.Loads)) - 0.5}}, Y: axis{Title: unit, Include: []float64{0}}}
 	for _, t := range r.Types {
 		var points []point
 		for _, in := range r.Placement {
 			for i := 0; in.Type == t.Name && i < len(in.Ranks); i++ {
-				q := point{X: float64(in.Ranks[i]), Y: r.Loads[in.Ranks[i]]}
-				if placed {
-					q.Y /= t.Speed
-				}
-				points = append(points, q)
+				points = append(points, point{X: float64(in.Ranks[i]), Y: value(in.Ranks[i], t.Speed)})
 			}
 		}
 		slices.SortFunc(points, func(a, b point) int { return cmp.Compare(a.X, b.X) })
 		p.add(t.Name, stems, len(p.Series), points...)
 	}
-	if !placed {
-		return card{Title: "Load of each rank", Plot: p, Caption: "As measured. The colour is the type that the rank is placed on."}
+	return p
+}
+
+func loadCard(r *cloud.Result) card {
+	p := rankPlot(r, "seconds", func(rank int, _ float64) float64 { return r.Loads[rank] })
+	return card{Title: "Load of each rank", Plot: p, Caption: "As measured. The colour is the type that the rank is placed on."}
+}
+
+func memoryCard(r *cloud.Result) card {
+	if r.Memory == nil {
+		return card{}
 	}
+	p := rankPlot(r, "GiB", func(rank int, _ float64) float64 { return r.Memory[rank] / (1 << 30) })
+	return card{Title: "Memory of each rank", Plot: p, Caption: "At its peak. The colour is the type that the rank is placed on."}
+}
+
+func timeCard(r *cloud.Result) card {
+	p := rankPlot(r, "seconds", func(rank int, speed float64) float64 { return r.Loads[rank] / speed })
 	p.add("the run", guide, 0, point{X: p.X.Include[0], Y: r.Time}, point{X: p.X.Include[1], Y: r.Time})
 	return card{Title: "Time of each rank, as placed", Plot: p, Caption: "The load over the speed of its core. A run lasts as long as its slowest rank."}
 }
@@ -127,9 +144,17 @@ func rankCard(r *cloud.Result, placed bool) card {
 func placementCard(r *cloud.Result) card {
 	const maxInstances = 100
 	instances, more := firstOf(r.Placement, maxInstances, "instances")
-	g := newGrid("<Host", "<Type", "Cores used", "Time", "<Ranks")
+	titles := []string{"<Host", "<Type", "Cores used"}
+	if r.Memory != nil {
+		titles = append(titles, "Memory used")
+	}
+	g := newGrid(append(titles, "Time", "<Ranks")...)
 	for _, in := range instances {
-		g.add(false, words(in.Host), words(in.Type), cell{Text: fmt.Sprintf("%d of %d", len(in.Ranks), in.Cores)}, cell{Text: seconds(in.Time)}, words(formatRanges(in.Ranks)))
+		cells := []cell{words(in.Host), words(in.Type), {Text: fmt.Sprintf("%d of %d", len(in.Ranks), in.Cores)}}
+		if r.Memory != nil {
+			cells = append(cells, cell{Text: cloud.FormatBytes(in.Memory) + " of " + cloud.FormatBytes(r.TypeOf(in).Memory)})
+		}
+		g.add(false, append(cells, cell{Text: seconds(in.Time)}, words(formatRanges(in.Ranks)))...)
 	}
 	return card{Title: "Placement", Wide: true, Table: g, Caption: "The time is that of an instance's heaviest rank." + more}
 }

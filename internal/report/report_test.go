@@ -191,7 +191,7 @@ func TestHostileNamesStayText(t *testing.T) {
 		}
 	}
 	types := []cloud.Type{{Name: attacks[0], Cores: 2, Price: 2, Speed: 2}, {Name: attacks[1], Cores: 2, Price: 1, Speed: 1}}
-	mix := must(cloud.Plan(t.Context(), []float64{10, 10, 5, 5}, types, cloud.Goal{Objective: cloud.CostDelay}))(t)
+	mix := must(cloud.Plan(t.Context(), cloud.Job{Loads: []float64{10, 10, 5, 5}}, types, cloud.Goal{Objective: cloud.CostDelay}))(t)
 	mix.Placement[0].Host, mix.Commands = attacks[2], &cloud.Commands{Slurm: attacks[4]}
 	pages["cloud"] = Cloud(mix, attacks[1], messages)
 	network := radio.Network{Names: attacks[:4], Positions: []radio.Point{{}, {X: 50}, {X: 90, Y: 70}, {X: 200}}, Channel: radio.DefaultChannel}

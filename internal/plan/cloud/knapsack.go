@@ -7,7 +7,8 @@ import (
 
 // knapsack finds the mix with the least hourly price that meets a deadline. It takes the types by
 // falling speed, and keeps the least price of covering each number of the heaviest ranks. An
-// instance may start at any position whose rank it finishes in time.
+// instance may start at any position whose rank it finishes in time. Of memory it knows only each
+// type's slots, so with a tight type its price is a lower bound, and its mix may not hold the ranks.
 type knapsack struct {
 	*problem
 	useful []int     // the types that no other makes needless
@@ -28,16 +29,16 @@ type step struct {
 	unlimited bool
 }
 
-func newKnapsack(p *problem) *knapsack {
+func newKnapsack(p *problem, kinds []int) *knapsack {
 	k := &knapsack{problem: p, price: make([]float64, len(p.loads)+1), floor: make([]float64, len(p.loads)+1)}
-	for i := range p.types {
+	for _, i := range kinds {
 		// An earlier type is at least as fast, but only one without a limit can always stand in.
 		t := &p.types[i]
 		replaces := func(j int) bool {
 			other := &p.types[j]
-			return other.has(other.instancesFor(len(p.loads))) && float64(other.instancesFor(t.Cores))*other.Price <= t.Price
+			return other.has(other.instancesFor(len(p.loads))) && float64(other.instancesFor(t.slots))*other.Price <= t.Price
 		}
-		if t.has(1) && !slices.ContainsFunc(k.useful, replaces) {
+		if !slices.ContainsFunc(k.useful, replaces) {
 			k.useful = append(k.useful, i)
 		}
 	}
@@ -73,11 +74,11 @@ func (k *knapsack) prepare(deadline float64) bool {
 		if first == n || first > covered {
 			break // and slower types start later still
 		}
-		k.first, k.floor[first] = append(k.first, first), min(k.floor[first], t.Price/float64(t.Cores))
+		k.first, k.floor[first] = append(k.first, first), min(k.floor[first], t.Price/float64(t.slots))
 		if t.has(t.instancesFor(n - covered)) {
 			covered = n
 		} else {
-			covered += *t.Max * t.Cores
+			covered += *t.Max * t.slots
 		}
 	}
 	for j := 1; j < n; j++ {
@@ -120,7 +121,7 @@ func (k *knapsack) wordsPerStep() int { return len(k.loads)/64 + 1 }
 // offer lowers the prices that a step can, and reports whether there were any.
 func (k *knapsack) offer(s step, ceiling float64) (lowered bool) {
 	n, price, floor := len(k.loads), k.price, k.floor
-	cores, cost := s.count*k.types[s.kind].Cores, float64(s.count)*k.types[s.kind].Price
+	cores, cost := s.count*k.types[s.kind].slots, float64(s.count)*k.types[s.kind].Price
 	// A bundle replaces the most of the floor at its first position.
 	if s.first > k.reach || floor[0]-floor[s.first]+cost+floor[min(n, s.first+cores)] > ceiling {
 		return false
@@ -157,7 +158,7 @@ func (k *knapsack) trace() *mix {
 				bought = append(bought, part{s.kind, 0})
 			}
 			bought[len(bought)-1].count += s.count
-			j = max(j-s.count*k.types[s.kind].Cores, s.first)
+			j = max(j-s.count*k.types[s.kind].slots, s.first)
 			if !s.unlimited {
 				break
 			}
@@ -169,7 +170,7 @@ func (k *knapsack) trace() *mix {
 	for _, b := range slices.Backward(bought) {
 		if t := &k.types[b.kind]; left > 0 {
 			parts = append(parts, part{b.kind, min(b.count, t.instancesFor(left))})
-			left -= b.count * t.Cores
+			left -= b.count * t.slots
 		}
 	}
 	return k.rent(parts...)

@@ -1,55 +1,84 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
 	"slices"
 
+	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/plan/sheet"
 )
 
 // Figures within this factor of 1 cannot overflow or vanish in time² · price.
 const largest = 1e30
 
-// ReadLoads reads a file of rank,load and returns the loads by rank.
-func ReadLoads(ctx context.Context, path string, o sheet.Options) ([]float64, error) {
+// ReadLoads reads a file of rank,load and optionally memory and arch.
+func ReadLoads(ctx context.Context, path string, o sheet.Options) (Job, error) {
 	s, columns, err := readSheet(ctx, path, o, "rank", "load")
 	if err != nil {
-		return nil, err
+		return Job{}, err
 	}
 	rankColumn, loadColumn := columns[0], columns[1]
 	loads, rowOf := make([]float64, len(s.Rows)), map[int]int{}
 	for row := range s.Rows {
 		rank, err := wholeNumber(s, row, rankColumn)
 		if err != nil {
-			return nil, err
+			return Job{}, err
 		}
 		if earlier, twice := rowOf[rank]; twice {
-			return nil, s.Errorf(row, rankColumn, "rank %d is on line %d too; keep one of them", rank, s.Line(earlier))
+			return Job{}, s.Errorf(row, rankColumn, "rank %d is on line %d too; keep one of them", rank, s.Line(earlier))
 		}
 		rowOf[rank] = row
 		load, err := s.Number(row, loadColumn)
 		switch {
 		case err != nil:
-			return nil, err
+			return Job{}, err
 		case load < 0:
-			return nil, s.Errorf(row, loadColumn, "the load %g is negative; give the seconds that the rank works", load)
+			return Job{}, s.Errorf(row, loadColumn, "the load %g is negative; give the seconds that the rank works", load)
 		case load > largest:
-			return nil, s.Errorf(row, loadColumn, "the load %g is too large; give the seconds that the rank works", load)
+			return Job{}, s.Errorf(row, loadColumn, "the load %g is too large; give the seconds that the rank works", load)
 		case rank < len(loads):
 			loads[rank] = load
 		}
 	}
 	for rank := range loads {
 		if _, has := rowOf[rank]; !has {
-			return nil, fmt.Errorf("%s has no rank %d; list every rank, counting from 0", s.Path, rank)
+			return Job{}, fmt.Errorf("%s has no rank %d; list every rank, counting from 0", s.Path, rank)
 		}
 	}
 	if slices.Max(loads) < 1/largest {
-		return nil, fmt.Errorf("every load in %s is zero; give the seconds that each rank works", s.Path)
+		return Job{}, fmt.Errorf("every load in %s is zero; give the seconds that each rank works", s.Path)
 	}
-	return loads, nil
+	job := Job{Loads: loads}
+	memory, arch := findMemory(s), s.Find(archColumns...)
+	s.NoteUnused(rankColumn, loadColumn, memory.index, arch)
+	if memory.index >= 0 {
+		job.Memory = make([]float64, len(loads))
+		for rank := range loads {
+			bytes, err := memory.bytes(rowOf[rank])
+			if err != nil {
+				return Job{}, err
+			}
+			job.Memory[rank] = math.Floor(bytes)
+		}
+	}
+	if arch >= 0 {
+		job.Arch, err = archOfRanks(s, arch)
+	}
+	return job, err
+}
+
+// archOfRanks returns the one architecture that a column names, or "" if it names none.
+func archOfRanks(s *sheet.Sheet, column int) (arch string, err error) {
+	for row, cells := range s.Rows {
+		named := ParseArch(cells[column])
+		if arch = cmp.Or(arch, named); named != "" && named != arch {
+			return "", s.Errorf(row, column, "%s is not %s, as earlier ranks are; profile on one type at a time", table.Quote(cells[column]), table.Quote(arch))
+		}
+	}
+	return arch, nil
 }
 
 // readSheet reads a file that has these columns by name, or without a header exactly these.
@@ -88,10 +117,11 @@ func wholeNumber(s *sheet.Sheet, row, column int) (int, error) {
 // A profile's heaviest load is its run's wall time, whether the clock or an instruction counter
 // gave the shares of the other ranks, so the heaviest loads are what it compares.
 func MeasureSpeed(ctx context.Context, loads []float64, path string, o sheet.Options) (float64, error) {
-	other, err := ReadLoads(ctx, path, o)
+	job, err := ReadLoads(ctx, path, o)
 	if err != nil {
 		return 0, err
 	}
+	other := job.Loads
 	if len(other) != len(loads) {
 		return 0, fmt.Errorf("%s has %d ranks and --loads has %d; profile the same job on every type", path, len(other), len(loads))
 	}

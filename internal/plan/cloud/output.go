@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/covey-ml/covey/internal/base/atomicfile"
@@ -34,8 +35,12 @@ func Files(folder string) (paths []string) {
 }
 
 // commands takes a function that formats the path of a file for the shell.
-func commands(ranks int, path func(name string) string) *Commands {
+func (r *Result) commands(path func(name string) string) *Commands {
+	ranks := len(r.Loads)
 	mpirun := fmt.Sprintf("mpirun -np %d --hostfile %s", ranks, path(hostfile))
+	if slices.ContainsFunc(r.Types, func(t Single) bool { return t.CoresAreThreads && r.Instances[t.Name] > 0 }) {
+		mpirun += " --use-hwthread-cpus"
+	}
 	return &Commands{
 		OpenMPI4: fmt.Sprintf("%s --rankfile %s", mpirun, path(rankfile)),
 		OpenMPI5: fmt.Sprintf("%s --map-by rankfile:file=%s", mpirun, path(rankfile)),
@@ -59,12 +64,16 @@ func (r *Result) Write(ctx context.Context, folder string) error {
 	var hosts strings.Builder
 	byRank, hostOf := make([]string, len(r.Loads)), make([]string, len(r.Loads))
 	for _, in := range r.Placement {
-		fmt.Fprintf(&hosts, "%s slots=%d\n", in.Host, in.Cores)
+		slots := in.Cores
+		if r.Memory != nil { // one more rank may not fit
+			slots = len(in.Ranks)
+		}
+		fmt.Fprintf(&hosts, "%s slots=%d\n", in.Host, slots)
 		for core, rank := range in.Ranks {
 			byRank[rank], hostOf[rank] = fmt.Sprintf("rank %d=%s slot=%d\n", rank, in.Host, core), in.Host+"\n"
 		}
 	}
-	beside := commands(len(r.Loads), func(name string) string { return `"$plan"/` + name })
+	beside := r.commands(func(name string) string { return `"$plan"/` + name })
 	texts := []string{strings.Join(byRank, ""), hosts.String(), strings.Join(hostOf, ""), fmt.Sprintf(scriptText, beside.OpenMPI4, beside.OpenMPI5)}
 	if err := vfs.MakeFolder(ctx, folder); err != nil {
 		return err
@@ -73,7 +82,7 @@ func (r *Result) Write(ctx context.Context, folder string) error {
 	if err := atomicfile.WriteAll(Files(folder), texts); err != nil {
 		return err
 	}
-	r.Commands = commands(len(r.Loads), func(name string) string { return shellWord(vfs.Join(folder, name)) })
+	r.Commands = r.commands(func(name string) string { return shellWord(vfs.Join(folder, name)) })
 	return nil
 }
 

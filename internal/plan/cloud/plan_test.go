@@ -9,9 +9,7 @@ import (
 	"math"
 	"math/rand/v2"
 	"path/filepath"
-	"reflect"
 	"slices"
-	"strings"
 	"testing"
 
 	"github.com/covey-ml/covey/internal/plan/sheet"
@@ -32,7 +30,7 @@ func TestCheckValues(t *testing.T) {
 			Type{Cores: 8, Price: 0.6, Speed: 1}, Type{Cores: 8, Price: 0.45, Speed: 0.82}, map[string]int{"fast": 2, "slow": 6}, 39000, 48000},
 	} {
 		c.fast.Name, c.slow.Name = "fast", "slow"
-		r, err := Plan(t.Context(), c.loads, []Type{c.slow, c.fast}, Goal{})
+		r, err := Plan(t.Context(), Job{Loads: c.loads}, []Type{c.slow, c.fast}, Goal{})
 		testenv.Must(t, err)
 		if !maps.Equal(r.Instances, c.want) || !near(r.CostDelay, c.costDelay) || !near(*r.Gain, 1-c.costDelay/c.single) || !maps.Equal(r.Threshold.Instances, c.want) {
 			t.Errorf("got %+v with gain %v and the rule's %+v, want %v at %v", r.Mix, *r.Gain, r.Threshold, c.want, c.costDelay)
@@ -140,7 +138,7 @@ func TestAgainstBruteForce(t *testing.T) {
 		for _, o := range all {
 			want = min(want, objectiveOf(goal, o))
 		}
-		r, err := Plan(t.Context(), loads, types, goal)
+		r, err := Plan(t.Context(), Job{Loads: loads}, types, goal)
 		if (err != nil) != math.IsInf(want, 1) {
 			t.Fatalf("case %d: the error is %v and the optimum %v", i, err, want)
 		}
@@ -149,7 +147,7 @@ func TestAgainstBruteForce(t *testing.T) {
 			continue
 		}
 		got := replay(t, r, types)
-		if !near(objectiveOf(goal, got), want) || !near(got.time, r.Time) || !near(got.price, r.PricePerHour) {
+		if !r.Optimal || !near(objectiveOf(goal, got), want) || !near(got.time, r.Time) || !near(got.price, r.PricePerHour) {
 			t.Fatalf("case %d: %+v runs as %+v, and the optimum is %v", i, r.Mix, got, want)
 		}
 		if rule := r.Threshold; rule != nil && objectiveOf(goal, outcome{rule.Time, rule.PricePerHour}) < want*(1-1e-9) {
@@ -178,8 +176,15 @@ func replay(t *testing.T, r *Result, types []Type) (o outcome) {
 		if counts[in.Type]++; len(in.Ranks) > kind.Cores || kind.Max != nil && counts[in.Type] > *kind.Max {
 			t.Fatalf("%+v exceeds %+v", in, kind)
 		}
+		memory := 0.0
 		for _, rank := range in.Ranks {
 			o.time = max(o.time, r.Loads[rank]/kind.Speed)
+			if r.Memory != nil {
+				memory += r.Memory[rank]
+			}
+		}
+		if memory > kind.Memory || memory != in.Memory || kind.Arch != r.Arch || len(in.Ranks) == 0 {
+			t.Fatalf("%+v with %v bytes cannot run on %+v in a plan for %q", in, memory, kind, r.Arch)
 		}
 		o.price, ranks = o.price+kind.Price, append(ranks, in.Ranks...)
 	}
@@ -211,7 +216,7 @@ func checkTradeOff(t *testing.T, r *Result, all []outcome) {
 
 // The rule ends the fast group where the load has halved; a cheaper mix accepts a slower run.
 func TestBeatsThresholdRule(t *testing.T) {
-	r, err := Plan(t.Context(), []float64{10, 5.1, 5.1, 5.1, 5}, []Type{{Name: "fast", Cores: 1, Price: 4, Speed: 2}, {Name: "slow", Cores: 1, Price: 1, Speed: 1}}, Goal{})
+	r, err := Plan(t.Context(), Job{Loads: []float64{10, 5.1, 5.1, 5.1, 5}}, []Type{{Name: "fast", Cores: 1, Price: 4, Speed: 2}, {Name: "slow", Cores: 1, Price: 1, Speed: 1}}, Goal{})
 	testenv.Must(t, err)
 	if !near(r.Threshold.CostDelay, 25*17) || !near(r.CostDelay, 5.1*5.1*8) {
 		t.Errorf("got %+v and the rule's %+v", r.Mix, r.Threshold)
@@ -239,7 +244,7 @@ func TestStopsWhenCancelled(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	loads, types := flatCase(0.5, 2, 4)
-	if _, err := Plan(ctx, loads, types, Goal{}); !errors.Is(err, context.Canceled) {
+	if _, err := Plan(ctx, Job{Loads: loads}, types, Goal{}); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -251,7 +256,7 @@ func BenchmarkPlan(b *testing.B) {
 				b.Run(fmt.Sprintf("%s/spread=%g/limit=%d", objective, spread, limit), func(b *testing.B) {
 					loads, types := flatCase(spread, power, limit)
 					for b.Loop() {
-						if _, err := Plan(b.Context(), loads, types, Goal{Objective: objective}); err != nil {
+						if _, err := Plan(b.Context(), Job{Loads: loads}, types, Goal{Objective: objective}); err != nil {
 							b.Fatal(err)
 						}
 					}
@@ -261,27 +266,14 @@ func BenchmarkPlan(b *testing.B) {
 	}
 }
 
-func TestReadsAProvidersExport(t *testing.T) {
-	var warnings []string
-	c, err := ReadTypes(t.Context(), testenv.Data(t, "cloud-prices/ec2pricing.csv"), TypeOptions{
-		Options:        sheet.Options{Warn: func(s string) { warnings = append(warnings, s) }},
-		ThreadsPerCore: 2, Speeds: map[string]float64{"c5.4xlarge": 1.5, "T3.nano": 1},
-	})
-	testenv.Must(t, err)
-	want := []Type{{Name: "t3.nano", Cores: 1, Price: 0.0052, Speed: 1, Burstable: true}, {Name: "c5.4xlarge", Cores: 8, Price: 0.68, Speed: 1.5}}
-	if !reflect.DeepEqual(c.Types, want) || len(c.rows) != 816 || len(warnings) != 1 || !strings.Contains(warnings[0], "811 more for want of a speed") {
-		t.Errorf("got %+v of %d types, and %q", c.Types, len(c.rows), warnings)
-	}
-}
-
 // The guide quotes these figures.
 func TestTheExample(t *testing.T) {
 	folder := filepath.Join("..", "..", "..", "examples", "cloud")
-	loads, err := ReadLoads(t.Context(), filepath.Join(folder, "loads.csv"), sheet.Options{})
+	job, err := ReadLoads(t.Context(), filepath.Join(folder, "loads.csv"), sheet.Options{})
 	testenv.Must(t, err)
 	c, err := ReadTypes(t.Context(), filepath.Join(folder, "types.csv"), TypeOptions{})
 	testenv.Must(t, err)
-	r, err := Plan(t.Context(), loads, c.Types, Goal{})
+	r, err := Plan(t.Context(), job, c.Types, Goal{})
 	testenv.Must(t, err)
 	if got := r.FormatMix(&r.Mix); got != "1 standard + 3 economy" || !near(r.CostDelay, 3616*3616*0.85) {
 		t.Errorf("got %s at %v", got, r.CostDelay)

@@ -1,9 +1,9 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"math"
 	"regexp"
 	"slices"
@@ -17,22 +17,29 @@ import (
 type TypeOptions struct {
 	sheet.Options
 	Price          string             // the column; by default price, or else the price on demand
-	ThreadsPerCore int                // divides the file's cores; 0 if not given
-	Speeds         map[string]float64 // by name; they replace the file's
+	ThreadsPerCore int                // divides the cores of every type; 0 for each type's own number
+	Speeds         map[string]float64 // by name or by a pattern with *; they replace the file's
+	Job            Job                // its architecture is the default, and memory is read only if it has some
+	Arch           string             // as ParseArch gives it, or AnyArch
+	Burstable      bool               // such types may be rented
+	Reserve        *float64           // the share of an instance's memory that is not for ranks; nil for the default
 }
 
 // Catalog is a file of instance types.
 type Catalog struct {
-	Types []Type // those with a price and a speed
+	Types []Type // those that a plan may rent
 	path  string
 	rows  map[string]int // of every type, by the key of its name
 }
 
 // Each column goes by the first of its names that the file has.
 var (
-	nameColumns  = []string{"API Name", "name", "Instance type", "type"}
-	coreColumns  = []string{"cores", "vCPUs", "vCPU"}
-	priceColumns = []string{"price", "On Demand", "Linux On Demand cost", "price_per_hour"}
+	nameColumns      = []string{"API Name", "name", "Instance type", "type"}
+	coreColumns      = []string{"cores", "vCPUs", "vCPU"}
+	priceColumns     = []string{"price", "On Demand", "Linux On Demand cost", "price_per_hour"}
+	archColumns      = []string{"arch", "architecture"}
+	processorColumns = []string{"Physical Processor", "processor"}
+	threadColumns    = []string{"threads_per_core", "threads per core"}
 
 	hourly     = regexp.MustCompile(`(?i)^(\pL{0,2}\p{Sc}|(?-i:[A-Z]{3}))? ?(hourly|(/ ?|per )(h|hr|hour))?$`)
 	coreUnit   = regexp.MustCompile(`(?i)^((v?cpu|core)s?\b|$)`)
@@ -43,29 +50,32 @@ const (
 	maxCores = 1 << 20
 	// One machine's cores are seldom so many times as fast as another's.
 	oddSpeed = 10.0
+	// A provider lists all of an instance's memory, of which the kernel and the system's services take a part.
+	exportReserve = 0.1
 )
 
 type typeReader struct {
 	*sheet.Sheet
 	TypeOptions
-	name, cores, price, speed, limit int // columns; the last two may be −1
-	virtual                          bool
-	currency                         string
+	name, cores, price                     int // columns
+	speed, limit, arch, processor, threads int // columns, or −1
+	memory                                 memoryColumn
+	currency                               string
 }
 
 // ReadTypes reads a file of name,cores,price,speed[,max], or a provider's export. It leaves out,
-// and says so, the types that have no price or no speed.
+// and says so, the types that lack a figure or that the options rule out.
 func ReadTypes(ctx context.Context, path string, o TypeOptions) (*Catalog, error) {
 	r, err := newTypeReader(ctx, path, o)
 	if err != nil {
 		return nil, err
 	}
 	c := &Catalog{path: r.Path, rows: map[string]int{}}
-	speeds := map[string]float64{}
-	for name, speed := range o.Speeds {
-		speeds[table.Key(name)] = speed
+	speeds, err := newGivenSpeeds(o.Speeds)
+	if err != nil {
+		return nil, err
 	}
-	var unpriced, unmeasured []string
+	var types []listed
 	for row := range r.Rows {
 		t, err := r.read(row)
 		if err != nil {
@@ -76,28 +86,21 @@ func ReadTypes(ctx context.Context, path string, o TypeOptions) (*Catalog, error
 			return nil, r.Errorf(row, r.name, "%s is on line %d too; keep one of them", table.Quote(t.Name), r.Line(earlier))
 		}
 		c.rows[key] = row
-		speed, given := speeds[key]
-		if given {
-			t.Speed = speed
+		speed, err := speeds.of(t.Name)
+		if err != nil {
+			return nil, err
 		}
-		switch {
-		case t.Speed == 0:
-			unmeasured = append(unmeasured, t.Name)
-		case t.Price == 0:
-			unpriced = append(unpriced, t.Name)
-		default:
-			c.Types = append(c.Types, t)
+		t.Speed = cmp.Or(speed, t.Speed)
+		types = append(types, t)
+	}
+	for _, s := range speeds {
+		if !s.matched {
+			return nil, fmt.Errorf("--speed names %s, which is not in column %s of %s; check its spelling, and write a family as in 'c5.*'",
+				table.Quote(s.name), table.Quote(r.Header[r.name]), r.Path)
 		}
 	}
-	for _, name := range slices.Sorted(maps.Keys(o.Speeds)) {
-		if _, has := c.rows[table.Key(name)]; !has {
-			return nil, fmt.Errorf("--speed names %s, which is not in column %s of %s; check its spelling", table.Quote(name), table.Quote(r.Header[r.name]), r.Path)
-		}
-		if speed := o.Speeds[name]; !(speed >= 1/largest && speed <= largest) {
-			return nil, fmt.Errorf("--speed gives %s the speed %g; give one above 0", table.Quote(name), speed)
-		}
-	}
-	return c, r.conclude(c.Types, unpriced, unmeasured)
+	c.Types, err = r.choose(types)
+	return c, err
 }
 
 func newTypeReader(ctx context.Context, path string, o TypeOptions) (*typeReader, error) {
@@ -118,7 +121,10 @@ func newTypeReader(ctx context.Context, path string, o TypeOptions) (*typeReader
 	if r.cores, err = s.Column(coreColumns[0], coreColumns[1:]...); err != nil {
 		return nil, err
 	}
-	r.virtual = r.cores != s.Find("cores")
+	r.arch, r.processor, r.threads = s.Find(archColumns...), s.Find(processorColumns...), s.Find(threadColumns...)
+	if r.memory = findMemory(s); o.Job.Memory == nil {
+		r.memory.index = -1
+	}
 	if o.Price != "" {
 		r.price, err = s.Column(o.Price)
 	} else if r.price, err = s.Column(priceColumns[0], priceColumns[1:]...); err != nil {
@@ -127,28 +133,34 @@ func newTypeReader(ctx context.Context, path string, o TypeOptions) (*typeReader
 	return r, err
 }
 
-// read returns the type in a row, with 0 for a price or speed that it lacks.
-func (r *typeReader) read(row int) (t Type, err error) {
-	t.Name = r.Rows[row][r.name]
+// cell returns "" for a column that the file lacks.
+func (r *typeReader) cell(row, column int) string {
+	if column < 0 || r.Missing(row, column) {
+		return ""
+	}
+	return r.Rows[row][column]
+}
+
+func (r *typeReader) read(row int) (t listed, err error) {
+	t.Name, t.processor = r.Rows[row][r.name], r.cell(row, r.processor)
 	if t.Name == "" {
 		return t, r.Errorf(row, r.name, "the type has no name; give it one")
 	}
-	cores, unit, err := r.Quantity(row, r.cores)
-	if err != nil {
+	t.Arch = archOfType(t.Name, r.cell(row, r.arch), t.processor)
+	if err := r.readCores(row, &t); err != nil {
 		return t, err
 	}
-	if cores < 1 || cores > maxCores || cores != math.Trunc(cores) || !coreUnit.MatchString(unit) {
-		return t, r.Errorf(row, r.cores, "%s is not a count of cores; give a whole number from 1 up", table.Quote(r.Rows[row][r.cores]))
+	if r.cell(row, r.memory.index) != "" {
+		if t.Memory, err = r.readMemory(row, t.virtual); err != nil {
+			return t, err
+		}
 	}
-	unit = strings.ToLower(unit)
-	r.virtual = r.virtual || strings.HasPrefix(unit, "vcpu")
-	t.Cores, t.Burstable = max(1, int(cores)/max(1, r.ThreadsPerCore)), strings.Contains(unit, "burst")
 	if !r.Missing(row, r.price) && !notOffered.MatchString(r.Rows[row][r.price]) {
 		if t.Price, err = r.readPrice(row); err != nil {
 			return t, err
 		}
 	}
-	if r.speed >= 0 && !r.Missing(row, r.speed) {
+	if r.cell(row, r.speed) != "" {
 		if t.Speed, err = r.Number(row, r.speed); err != nil {
 			return t, err
 		}
@@ -156,12 +168,54 @@ func (r *typeReader) read(row int) (t Type, err error) {
 			return t, r.Errorf(row, r.speed, "%g cannot be a speed; give one above 0, or leave the cell empty", t.Speed)
 		}
 	}
-	if r.limit >= 0 && !r.Missing(row, r.limit) {
+	if r.cell(row, r.limit) != "" {
 		var limit int
 		limit, err = wholeNumber(r.Sheet, row, r.limit)
 		t.Max = &limit
 	}
 	return t, err
+}
+
+// readCores sets what the count of cores or vCPUs tells of a type.
+func (r *typeReader) readCores(row int, t *listed) error {
+	count, unit, err := r.Quantity(row, r.cores)
+	if err != nil {
+		return err
+	}
+	if count < 1 || count > maxCores || count != math.Trunc(count) || !coreUnit.MatchString(unit) {
+		return r.Errorf(row, r.cores, "%s is not a count of cores; give a whole number from 1 up", table.Quote(r.Rows[row][r.cores]))
+	}
+	unit = strings.ToLower(unit)
+	t.virtual, t.Burstable = r.cores != r.Find("cores") || strings.HasPrefix(unit, "vcpu"), strings.Contains(unit, "burst")
+	switch {
+	case t.virtual && r.cell(row, r.threads) != "":
+		if t.ThreadsPerCore, err = wholeNumber(r.Sheet, row, r.threads); err != nil {
+			return err
+		}
+		if t.ThreadsPerCore == 0 || int(count)%t.ThreadsPerCore != 0 {
+			return r.Errorf(row, r.threads, "%g vCPUs cannot be cores of %d threads; correct one of them", count, t.ThreadsPerCore)
+		}
+	case t.virtual:
+		t.ThreadsPerCore = threadsOfType(t.Name, t.Arch, t.processor, int(count))
+	}
+	t.Cores = max(1, int(count)/cmp.Or(r.ThreadsPerCore, t.ThreadsPerCore, 1))
+	t.CoresAreThreads = r.ThreadsPerCore > 0 && r.ThreadsPerCore < t.ThreadsPerCore
+	return nil
+}
+
+// readMemory returns the bytes that ranks may use.
+func (r *typeReader) readMemory(row int, export bool) (float64, error) {
+	bytes, err := r.memory.bytes(row)
+	if err == nil && bytes == 0 {
+		err = r.Errorf(row, r.memory.index, "an instance cannot have no memory; correct it, or leave the cell empty")
+	}
+	switch {
+	case r.Reserve != nil:
+		bytes *= 1 - *r.Reserve
+	case export:
+		bytes *= 1 - exportReserve
+	}
+	return math.Ceil(bytes), err
 }
 
 func (r *typeReader) readPrice(row int) (float64, error) {
@@ -181,30 +235,4 @@ func (r *typeReader) readPrice(row int) (float64, error) {
 		r.currency = match[1]
 	}
 	return price, nil
-}
-
-// conclude tells what was chosen and left out, and fails if nothing is left.
-func (r *typeReader) conclude(usable []Type, unpriced, unmeasured []string) error {
-	const remedy = "give --speed NAME=loads.csv with a profile of the job on each type, or fill in a speed column"
-	price := table.Quote(r.Header[r.price])
-	switch {
-	case len(usable) == 0 && len(unpriced) == 0:
-		return fmt.Errorf("no type in %s has a known speed; %s", r.Path, remedy)
-	case len(usable) == 0:
-		return fmt.Errorf("no type with a known speed has a price in column %s of %s; choose other types, or another column with --price", price, r.Path)
-	}
-	say := func(to func(string), when bool, format string, args ...any) {
-		if to != nil && when {
-			to(fmt.Sprintf(format, args...))
-		}
-	}
-	r.NoteUnused(r.name, r.cores, r.price, r.speed, r.limit)
-	say(r.Note, r.Price == "" && r.price != r.Find("price"), "prices are from column %s; --price names another", price)
-	say(r.Warn, len(unmeasured) > 0, "left out %s for want of a speed; %s", sheet.List(unmeasured, 3), remedy)
-	say(r.Warn, len(unpriced) > 0, "left out %s for want of a price in column %s", sheet.List(unpriced, 3), price)
-	say(r.Warn, !slices.ContainsFunc(usable, func(t Type) bool { return t.Speed > 1/oddSpeed && t.Speed < oddSpeed }),
-		"no type has a speed near 1, that of the machine where the loads were measured; if the speeds are percentages or scores, divide them by that machine's, or times and costs will be wrong")
-	say(r.Warn, r.virtual && r.ThreadsPerCore == 0,
-		"vCPUs are not cores: each is taken as one, but on most x86 types two share a core; give --threads-per-core 2 for those, or 1 to confirm")
-	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -123,6 +124,31 @@ func TestOpenMPIProfiles(t *testing.T) {
 	})
 }
 
+// Each rank is a script. Its children hold memory together, in turn, or only until the moment they end.
+func TestOpenMPIMeasuresMemory(t *testing.T) {
+	useOpenMPI(t)
+	hold := filepath.Join(t.TempDir(), "hold")
+	output(t, "gcc", "-O1", "-o", hold, "testdata/hold.c")
+	const script = `case $OMPI_COMM_WORLD_RANK in
+		0) "$0" 60 900 & sh -c '"$0" 40 900; :' "$0"; wait;;
+		1) "$0" 60 400; "$0" 40 400;;
+		2) sleep 1.2; exec "$0" 30 0;;
+	esac`
+	r, err := Run(t.Context(), Options{
+		Command: []string{"mpirun", "--oversubscribe", "--bind-to", "none", "-np", "3", "sh", "-c", script, hold},
+		Stdout:  t.Output(), Stderr: os.Stderr, Warn: func(s string) { t.Log(s) },
+	})
+	testenv.Must(t, err)
+	for rank, want := range []float64{100, 60, 30} {
+		if got := r.Ranks[rank].Memory / (1 << 20); got < want || got > want+12 {
+			t.Errorf("rank %d has %.1f MiB, want %v and a little for its programs", rank, got, want)
+		}
+	}
+	if cloud.ParseArch(r.Arch) != cloud.ParseArch(runtime.GOARCH) {
+		t.Errorf("got the architecture %q on %s", r.Arch, runtime.GOARCH)
+	}
+}
+
 func TestOpenMPIFollowsThePlan(t *testing.T) {
 	folder := t.TempDir()
 	useOpenMPI(t)
@@ -136,7 +162,7 @@ func TestOpenMPIFollowsThePlan(t *testing.T) {
 	testenv.Must(t, err)
 	machines, err := cloud.ReadHosts(t.Context(), hosts, catalog, sheet.Options{})
 	testenv.Must(t, err)
-	plan, err := cloud.Plan(t.Context(), []float64{5, 10, 10, 5}, catalog.Types, cloud.Goal{})
+	plan, err := cloud.Plan(t.Context(), cloud.Job{Loads: []float64{5, 10, 10, 5}}, catalog.Types, cloud.Goal{})
 	testenv.Must(t, err)
 	folder = filepath.Join(folder, "the plan")
 	testenv.Must(t, errors.Join(plan.UseHosts(machines, func(s string) { t.Error(s) }), plan.Write(t.Context(), folder)))

@@ -1,4 +1,4 @@
-// Package profile measures the work of each rank of an unchanged MPI program.
+// Package profile measures the work and the peak memory of each rank of an unchanged MPI program.
 //
 // CPU time says nothing, as a waiting rank spins. So each rank runs under perf, and only samples
 // outside the MPI library count. The ranks report through the launcher's own output.
@@ -11,6 +11,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 	"os/exec"
 	"slices"
 	"syscall"
@@ -43,7 +44,9 @@ type Result struct {
 	Seconds float64 `json:"seconds"`
 	// Imbalance is the heaviest load over the mean load.
 	Imbalance float64 `json:"imbalance"`
-	Ranks     []Rank  `json:"ranks"`
+	// Arch is that of every rank, or empty if they differ.
+	Arch  string `json:"arch,omitempty"`
+	Ranks []Rank `json:"ranks"`
 }
 
 // Rank is one rank's work.
@@ -56,6 +59,9 @@ type Rank struct {
 	Working      float64 `json:"working_seconds"`
 	InMPI        float64 `json:"mpi_seconds"`
 	Instructions float64 `json:"instructions,omitempty"` // outside the library
+	// Memory is the peak of the rank's processes together; 0 if it could not be measured.
+	Memory float64 `json:"memory_bytes,omitempty"`
+	Arch   string  `json:"arch"` // as uname -m gives it
 }
 
 // ExitError says that the command failed.
@@ -113,12 +119,25 @@ func Run(ctx context.Context, o Options) (*Result, error) {
 	return combine(reports, o.Warn)
 }
 
-// WriteLoads writes the file of rank,load that the cloud planner reads.
+func (r *Result) hasMemory() bool {
+	return !slices.ContainsFunc(r.Ranks, func(rank Rank) bool { return rank.Memory == 0 })
+}
+
+// WriteLoads writes the file that the cloud planner reads. It has memory only if every rank's is known.
 func (r *Result) WriteLoads(w io.Writer) error {
 	b := bufio.NewWriter(w)
-	fmt.Fprintln(b, "rank,load")
+	hasMemory := r.hasMemory()
+	if hasMemory {
+		fmt.Fprintln(b, "rank,load,memory_mib,arch")
+	} else {
+		fmt.Fprintln(b, "rank,load,arch")
+	}
 	for _, rank := range r.Ranks {
-		fmt.Fprintf(b, "%d,%.4f\n", rank.Rank, rank.Load)
+		fmt.Fprintf(b, "%d,%.4f,", rank.Rank, rank.Load)
+		if hasMemory {
+			fmt.Fprintf(b, "%.0f,", math.Ceil(rank.Memory/(1<<20)))
+		}
+		fmt.Fprintln(b, rank.Arch)
 	}
 	return b.Flush()
 }

@@ -83,7 +83,7 @@ func TestLoadsAreSecondsInEitherMeasure(t *testing.T) {
 		{"100 120 9e9 0", "100 119 18e9 0", Clock, []float64{10, 20}},
 		{"100 120 9e9 7e9", "100 119 18e9 0", Clock, []float64{10, 20}},
 	} {
-		r, warnings, err := profileOf("1 2 b measured "+c.heavy+" 1e9 9000 0 Xeon", "0 2 a measured "+c.light+" 1e9 9000 0 Xeon")
+		r, warnings, err := profileOf("1 2 b measured "+c.heavy+" 1e9 9000 0 2048 x86_64 Xeon", "0 2 a measured "+c.light+" 1e9 9000 0 2048 x86_64 Xeon")
 		if err != nil || warnings != "" || r.Measure != c.measure || !slices.Equal([]float64{r.Ranks[0].Load, r.Ranks[1].Load}, c.want) {
 			t.Errorf("%+v: got %+v, %q and %v", c, r, warnings, err)
 		}
@@ -91,21 +91,23 @@ func TestLoadsAreSecondsInEitherMeasure(t *testing.T) {
 }
 
 func TestSaysWhatIsWrong(t *testing.T) {
-	const sound = " measured 0 10 9e9 0 1e9 5000 0 Xeon"
+	const sound = " measured 0 10 9e9 0 1e9 5000 0 2048 x86_64 Xeon"
 	for want, lines := range map[string][]string{
 		"no rank reported":           nil,
 		"rank 1 did not report":      {"0 0 a" + sound, "2 0 a" + sound},
 		"rank 2 did not report":      {"0 3 a" + sound, "1 3 a" + sound},
 		"two processes reported as":  {"0 1 a" + sound, "0 1 a" + sound},
 		"gave the program no rank":   {"- 0 a" + sound},
-		"report arrived as":          {"0 1 a measured 0 10 9e9 [1,0] 1e9 5000 0"},
+		"report arrived as":          {"0 1 a measured 0 10 9e9 [1,0] 1e9 5000 0 2048 x86_64"},
 		"perf_event_paranoid=2":      {"0 1 a refused 4 Access is limited"},
-		"before any work":            {"0 1 a measured 0 0 0 0 0 0 0"},
-		"profile a longer run":       {"0 1 a measured 0 1 5e8 0 0 250 0"},
-		"went to communication":      {"0 1 a measured 0 10 2e9 0 8e9 5000 0"},
-		"kept 4.0 cores busy":        {"0 1 a measured 0 10 4e10 0 0 20000 0"},
-		"perf lost 900 samples":      {"0 1 a measured 0 10 9e9 0 0 4000 900"},
-		"linked statically":          {"0 2 a measured 0 10 9e9 0 0 5000 0", "1 2 a measured 0 10 9e9 0 0 5000 0"},
+		"before any work":            {"0 1 a measured 0 0 0 0 0 0 0 2048 x86_64"},
+		"profile a longer run":       {"0 1 a measured 0 1 5e8 0 0 250 0 2048 x86_64"},
+		"went to communication":      {"0 1 a measured 0 10 2e9 0 8e9 5000 0 2048 x86_64"},
+		"kept 4.0 cores busy":        {"0 1 a measured 0 10 4e10 0 0 20000 0 2048 x86_64"},
+		"perf lost 900 samples":      {"0 1 a measured 0 10 9e9 0 0 4000 900 2048 x86_64"},
+		"could not be measured":      {"0 1 a measured 0 10 9e9 0 1e9 5000 0 0 x86_64"},
+		"c and d have different pro": {"0 2 c" + sound, "1 2 d" + strings.Replace(sound, "x86_64", "aarch64", 1)},
+		"linked statically":          {"0 2 a measured 0 10 9e9 0 0 5000 0 2048 x86_64", "1 2 a measured 0 10 9e9 0 0 5000 0 2048 x86_64"},
 		"a and b have different pro": {"0 2 a" + sound, "1 2 b" + sound + " Gold"},
 	} {
 		_, said, err := profileOf(lines...)
@@ -130,5 +132,19 @@ func TestWithoutPerf(t *testing.T) {
 	_, err := Run(t.Context(), Options{Command: []string{"env", "PATH=" + folder, "uname"}, Program: "uname", Stdout: &stdout, Stderr: &stderr})
 	if err == nil || !strings.Contains(err.Error(), "has no perf; install it") || stdout.Len() > 0 {
 		t.Errorf("got %v after the output %q", err, &stdout)
+	}
+}
+
+func TestLoadsHaveMemoryOnlyIfEveryRankHas(t *testing.T) {
+	for kib, want := range map[string]string{
+		"1025": "rank,load,memory_mib,arch\n0,10.0000,4,aarch64\n1,5.0000,2,aarch64\n",
+		"0":    "rank,load,arch\n0,10.0000,aarch64\n1,5.0000,aarch64\n",
+	} {
+		r, _, err := profileOf("0 2 a measured 0 10 8e9 0 1e9 5000 0 4096 aarch64", "1 2 a measured 0 10 4e9 0 1e9 5000 0 "+kib+" aarch64")
+		testenv.Must(t, err)
+		var got strings.Builder
+		if err := r.WriteLoads(&got); err != nil || got.String() != want {
+			t.Errorf("got %q and %v, want %q", &got, err, want)
+		}
 	}
 }

@@ -1,7 +1,7 @@
 # Runs one rank under perf, and reports on standard error: rank.sh MARK PROGRAM [ARGUMENT...]
 #
 # It travels on the launcher's command line, so hosts need neither Covey nor a shared folder. For
-# that its comments are dropped and its lines joined: end every command with a semicolon. It opens
+# that its comments are dropped and its lines joined: end every command with a semicolon. It replaces
 # no descriptor and sets no variable of the program's, since launchers pass both.
 covey_mark=$1; shift;
 covey_say() {
@@ -32,9 +32,42 @@ covey_works --no-bpf-event -e cpu-clock:u -e instructions:u || covey_works --no-
 		"$(head -c 200 "$covey_dir/log" | tr '\n\036' '  ')";
 };
 
+# A rank's memory is the highest sum of the peaks of its processes that are alive together. Shell
+# built-ins read them, outside perf, so that looking costs little and is not taken for work.
+covey_add_children() {
+	for covey_list in /proc/$1/task/*/children; do
+		covey_children=; read covey_children <"$covey_list";
+		for covey_child in $covey_children; do
+			while read covey_key covey_kib covey_unit; do
+				case $covey_key in
+				VmHWM:) covey_sum=$((covey_sum + covey_kib));;
+				HugetlbPages:) covey_sum=$((covey_sum + covey_kib)); break;;
+				esac;
+			done <"/proc/$covey_child/status";
+			covey_add_children "$covey_child";
+		done;
+	done;
+};
+covey_watch() {
+	covey_peak=0; covey_looks=0;
+	while [ -d "$covey_dir" ] && [ ! -e "$covey_dir/run" ]; do
+		covey_sum=0;
+		read covey_shell <"$covey_dir/shell" && covey_add_children "$covey_shell";
+		if [ $covey_sum -gt $covey_peak ]; then covey_peak=$covey_sum; echo $covey_peak >>"$covey_dir/peaks"; fi;
+		covey_looks=$((covey_looks + 1));
+		if [ $covey_looks -lt 40 ]; then sleep 0.025; else sleep 0.2; fi || sleep 1;
+	done;
+};
+: >"$covey_dir/peaks";
+covey_watch </dev/null >/dev/null 2>&1 &
+# GNU time has the exact peak of the largest process, even if that comes after the last look.
+covey_time=;
+if env time -f %M -o /dev/null true </dev/null >/dev/null 2>&1; then covey_time=yes; fi;
+
 # The inner shell undoes perf's change to PATH, and times the program without perf's own start.
-covey_record -- sh -c '
+covey_record -- ${covey_time:+env time -f %M -a -o "$covey_dir/peaks"} sh -c '
 	covey_dir=$1; PATH=$2; shift 2;
+	echo $$ >"$covey_dir/shell";
 	read covey_start covey_idle </proc/uptime;
 	(exec "$@"); covey_status=$?;
 	read covey_end covey_idle </proc/uptime;
@@ -64,4 +97,5 @@ covey_sums=$({
 	END { if (!ended) exit 1; printf "%.0f %.0f %.0f %.0f %.0f", clock, instructions, waiting, samples, lost; }
 ') || covey_fail unread "$(head -c 200 "$covey_dir/log" | tr '\n\036' '  ')";
 [ $covey_perf = 0 ] || covey_fail stopped $covey_perf;
-covey_say measured "$covey_times" "$covey_sums" "$(awk '/^(model name|CPU part)/ { sub(/[^:]*: */, ""); print; exit; }' /proc/cpuinfo)";
+covey_peak=$(awk '$1 + 0 > peak { peak = $1 + 0; } END { printf "%.0f", peak; }' "$covey_dir/peaks");
+covey_say measured "$covey_times" "$covey_sums" "$covey_peak" "$(uname -m)" "$(awk '/^(model name|CPU part)/ { sub(/[^:]*: */, ""); print; exit; }' /proc/cpuinfo)";

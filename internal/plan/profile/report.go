@@ -12,10 +12,10 @@ import (
 
 // report is what rank.sh says of one rank:
 //
-//	RANK SIZE HOST measured START END CLOCK INSTRUCTIONS IN_MPI SAMPLES LOST PROCESSOR…
+//	RANK SIZE HOST measured START END CLOCK INSTRUCTIONS IN_MPI SAMPLES LOST MEMORY ARCH PROCESSOR…
 //
-// START and END are seconds, and CLOCK and IN_MPI nanoseconds. SIZE is 0 if unknown. Another word
-// in the place of "measured" names a failure, and its details follow.
+// START and END are seconds, CLOCK and IN_MPI nanoseconds, and MEMORY KiB. SIZE and MEMORY are 0 if
+// unknown. Another word in the place of "measured" names a failure, and its details follow.
 type report struct {
 	Rank
 	size                   int
@@ -23,7 +23,10 @@ type report struct {
 	processor              string
 }
 
-const nanosecond = 1e-9
+const (
+	nanosecond  = 1e-9
+	archLetters = "abcdefghijklmnopqrstuvwxyz0123456789_-"
+)
 
 func parseReports(lines []string) (reports []report, err error) {
 	for _, line := range lines {
@@ -39,18 +42,19 @@ func parseReports(lines []string) (reports []report, err error) {
 		if words[0] == "-" {
 			return nil, errors.New("the launcher gave the program no rank in OMPI_COMM_WORLD_RANK, PMI_RANK, PMIX_RANK or SLURM_PROCID; start it with mpirun or srun")
 		}
-		var x [9]float64
-		if len(details) < len(x)-2 {
+		const figures = 8
+		if len(details) <= figures || strings.Trim(details[figures], archLetters) != "" {
 			return nil, garbled
 		}
-		for i, word := range slices.Concat(words[:2], details[:len(x)-2]) {
+		var x [2 + figures]float64
+		for i, word := range slices.Concat(words[:2], details[:figures]) {
 			if x[i], err = strconv.ParseFloat(word, 64); err != nil || !(x[i] >= 0) || math.IsInf(x[i], 0) {
 				return nil, garbled
 			}
 		}
 		reports = append(reports, report{
-			Rank: Rank{Rank: int(x[0]), Host: host, Working: x[4] * nanosecond, Instructions: x[5], InMPI: x[6] * nanosecond},
-			size: int(x[1]), seconds: math.Round((x[3]-x[2])*100) / 100, samples: x[7], lost: x[8], processor: strings.Join(details[len(x)-2:], " "),
+			Rank: Rank{Rank: int(x[0]), Host: host, Working: x[4] * nanosecond, Instructions: x[5], InMPI: x[6] * nanosecond, Memory: x[9] * 1024, Arch: details[figures]},
+			size: int(x[1]), seconds: math.Round((x[3]-x[2])*100) / 100, samples: x[7], lost: x[8], processor: strings.Join(details[figures+1:], " "),
 		})
 	}
 	return reports, nil
@@ -122,6 +126,9 @@ func combine(reports []report, warn func(string)) (*Result, error) {
 	for i, rank := range r.Ranks {
 		r.Ranks[i].Load = work(rank) / heaviest * r.Seconds
 	}
+	if !slices.ContainsFunc(r.Ranks, func(rank Rank) bool { return rank.Arch != r.Ranks[0].Arch }) {
+		r.Arch = r.Ranks[0].Arch
+	}
 	r.Imbalance = heaviest / total * float64(size)
 	for _, doubt := range r.warnings(reports) {
 		warn(doubt)
@@ -146,7 +153,9 @@ func (r *Result) warnings(reports []report) (warnings []string) {
 	add(working > 1.5*r.Seconds, "a rank kept %.1f cores busy, and the planner gives each rank one; profile with one thread a rank", working/r.Seconds)
 	add(inMPI == 0 && len(reports) > 1, "no sample fell in a known MPI library; if it is linked statically, waiting was counted as work, so link it dynamically")
 	add(lost > samples/100, "perf lost %.0f samples beside the %.0f that it kept, so the loads are rough; profile with a core for each rank", lost, samples)
-	if other := slices.IndexFunc(reports, func(x report) bool { return x.processor != reports[0].processor }); other >= 0 {
+	add(!r.hasMemory(), "the memory of some rank could not be measured, so the loads have none; install GNU time on every host")
+	differs := func(x report) bool { return x.processor != reports[0].processor || x.Arch != reports[0].Arch }
+	if other := slices.IndexFunc(reports, differs); other >= 0 {
 		add(true, "%s and %s have different processors, so the loads are not those of one type; profile on one type at a time", reports[0].Host, reports[other].Host)
 	}
 	return warnings
