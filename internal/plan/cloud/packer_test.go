@@ -83,7 +83,11 @@ func optimum(goal Goal, all []outcome) float64 {
 func TestMemoryAndArchitecturesAgainstBruteForce(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 8))
 	mixed, impossible, byMemory, byArch := 0, 0, 0, 0
-	for i := range 4000 {
+	cases := 4000
+	if testing.Short() {
+		cases = 500
+	}
+	for i := range cases {
 		loads, types, goal := randomCase(rng, 7, 5)
 		for j := range types {
 			types[j].Cores = 1 + rng.IntN(5)
@@ -118,7 +122,7 @@ func TestMemoryAndArchitecturesAgainstBruteForce(t *testing.T) {
 			byArch++
 		}
 	}
-	if mixed < 300 || impossible < 300 || byMemory < 300 || byArch < 50 {
+	if min(mixed, impossible, byMemory) < cases*3/40 || byArch < cases/80 {
 		t.Errorf("only %d cases were mixed, %d impossible, %d decided by memory and %d by architectures", mixed, impossible, byMemory, byArch)
 	}
 }
@@ -169,6 +173,9 @@ func TestSaysHowFarFromTheOptimumItMayBe(t *testing.T) {
 func TestManyRanksLieCloseToTheOptimum(t *testing.T) {
 	rng := rand.New(rand.NewPCG(5, 8))
 	for i := range 20 {
+		if i == 3 && testing.Short() {
+			break
+		}
 		counts, sizes := [2]int{130 + rng.IntN(30), 130 + rng.IntN(30)}, [2]int{1 + rng.IntN(20), 20 + rng.IntN(60)}
 		job := Job{Loads: slices.Repeat([]float64{3600}, counts[0]+counts[1])}
 		job.Memory = slices.Concat(slices.Repeat([]float64{float64(sizes[0])}, counts[0]), slices.Repeat([]float64{float64(sizes[1])}, counts[1]))

@@ -62,8 +62,12 @@ func TestReadsAProvidersExport(t *testing.T) {
 func TestPlansOverTheWholeExport(t *testing.T) {
 	rng := rand.New(rand.NewPCG(6, 8))
 	var job Job
+	spread := 7500
+	if testing.Short() {
+		spread = 100 // few types are tight
+	}
 	for range 1024 {
-		job.Loads, job.Memory = append(job.Loads, 500+500*rng.Float64()), append(job.Memory, float64(500+rng.IntN(7500))*(1<<20))
+		job.Loads, job.Memory = append(job.Loads, 500+500*rng.Float64()), append(job.Memory, float64(500+rng.IntN(spread))*(1<<20))
 	}
 	speeds := map[string]float64{"*": 1, "*6*.*": 1.15, "c7*.*": 1.4, "m7*.*": 1.3, "r7*.*": 1.3}
 	c, err := ReadTypes(t.Context(), testenv.Data(t, export), TypeOptions{Job: job, Speeds: speeds})
