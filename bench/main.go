@@ -45,6 +45,7 @@ var suites = []suite{
 	{"wide", "A net wider than a worker", false, wideSuite},
 	{"vectors", "Word vectors", true, vectorsSuite},
 	{"serve", "Scoring and serving", false, serveSuite},
+	{"python", "Python", false, pythonSuite},
 	{"cluster", "Linear models on several workers", false, clusterSuite},
 	{"downpour", "Nets and word vectors on several workers", true, downpourSuite},
 	{"mesh", "Training over a radio mesh", false, meshSuite},

@@ -35,7 +35,7 @@ func findTools(ctx context.Context, work string) (map[string]tool, error) {
 	tools := map[string]tool{}
 	for name, venv := range map[string]string{
 		"liblinear-train": "", "fasttext": "", "gzip": "", "wrk": "",
-		"peers.py": "venv", "peer_gensim.py": "venv", "peer_text.py": "venv",
+		"peers.py": "venv", "peer_gensim.py": "venv", "peer_text.py": "venv", "python_package.py": "venv",
 		"peer_spark.py": "venv", "peer_trees.py": "venv", "peer_torch.py": "torch",
 	} {
 		argv := []string{name}

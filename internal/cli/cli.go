@@ -20,6 +20,8 @@ import (
 	"github.com/covey-ml/covey/internal/cli/help"
 	"github.com/covey-ml/covey/internal/cli/terminal"
 	"github.com/covey-ml/covey/internal/config"
+	"github.com/covey-ml/covey/internal/data/format/columnar"
+	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/dist/launcher"
 	"github.com/covey-ml/covey/internal/plan/profile"
 	"github.com/covey-ml/covey/internal/run"
@@ -38,6 +40,9 @@ type app struct {
 	afterInterrupt string           // advice that follows the word "interrupted"
 	args           []string         // the command line, without the program
 	worker         *launcher.Worker // set if an engine started this process
+
+	// rows, if Python sends them, opens the rows that train's DATA stands for.
+	rows func(columnar.Options) (table.Source, error)
 }
 
 // Main runs the command line of the process and returns its exit status: 0 on success, 2 for a
@@ -112,7 +117,7 @@ DATA is any mix of files, folders, globs, stores, - (standard input), s3://… a
 	cobra.EnableCommandSorting = false
 	root.AddCommand(a.trainCommand(), a.predictCommand(), a.evalCommand(), a.inspectCommand(), a.importCommand(), a.exportCommand(), a.serveCommand())
 	root.AddCommand(a.embedCommand(), a.similarCommand(), a.profileCommand(), a.planCommand())
-	root.AddCommand(a.versionCommand(), a.completionCommand(), a.workerCommand())
+	root.AddCommand(a.versionCommand(), a.completionCommand(), a.workerCommand(), a.pythonCommand())
 	root.SetUsageFunc(help.PrintUsage)
 	root.SetFlagErrorFunc(explainFlag)
 	help.RegisterChoices(root)

@@ -18,6 +18,7 @@ import (
 	"github.com/covey-ml/covey/internal/cli/help"
 	"github.com/covey-ml/covey/internal/cli/outputs"
 	"github.com/covey-ml/covey/internal/config"
+	"github.com/covey-ml/covey/internal/data/format/columnar"
 	"github.com/covey-ml/covey/internal/data/vfs"
 	"github.com/covey-ml/covey/internal/learn"
 	"github.com/covey-ml/covey/internal/learn/trainer"
@@ -81,6 +82,12 @@ func (a *app) train(ctx context.Context, r run.Runtime, t *trainCall, paths []st
 	}
 	if err := trainer.Check(&t.job); err != nil {
 		return err
+	}
+	if a.rows != nil {
+		spec := config.Spec(o)
+		if t.job.Input.Source, err = a.rows(columnar.Options{Spare: spec.Spares}); err != nil {
+			return err
+		}
 	}
 	if !outputs.IsDevice(t.output) {
 		t.job.LastGood = strings.TrimSuffix(t.output, filepath.Ext(t.output)) + ".last-good.covey"

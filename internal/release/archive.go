@@ -8,18 +8,21 @@ import (
 	"io"
 	"io/fs"
 	"maps"
+	"path"
 	"slices"
 	"time"
 )
 
-func modeOf(path string) fs.FileMode {
-	if path == "covey" || path == "covey.exe" {
+func modeOf(name string) fs.FileMode {
+	if base := path.Base(name); base == "covey" || base == "covey.exe" {
 		return 0o755
 	}
 	return 0o644
 }
 
-// writeTar writes files, by path, under a top folder.
+// packer writes files, by path, under a top folder.
+type packer func(w io.Writer, top string, files map[string][]byte, when time.Time) error
+
 func writeTar(w io.Writer, top string, files map[string][]byte, when time.Time) error {
 	packed := gzip.NewWriter(w)
 	archive := tar.NewWriter(packed)
@@ -34,17 +37,17 @@ func writeTar(w io.Writer, top string, files map[string][]byte, when time.Time) 
 	return errors.Join(archive.Close(), packed.Close())
 }
 
-// writeZip is writeTar for Windows.
+// writeZip is writeTar for Windows, and for wheels, whose top is empty.
 func writeZip(w io.Writer, top string, files map[string][]byte, when time.Time) error {
 	archive := zip.NewWriter(w)
-	for _, path := range slices.Sorted(maps.Keys(files)) {
-		header := &zip.FileHeader{Name: top + "/" + path, Method: zip.Deflate, Modified: when.UTC()}
-		header.SetMode(modeOf(path))
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		header := &zip.FileHeader{Name: path.Join(top, name), Method: zip.Deflate, Modified: when.UTC()}
+		header.SetMode(modeOf(name))
 		file, err := archive.CreateHeader(header)
 		if err != nil {
 			return err
 		}
-		if _, err := file.Write(files[path]); err != nil {
+		if _, err := file.Write(files[name]); err != nil {
 			return err
 		}
 	}

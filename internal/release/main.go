@@ -1,4 +1,4 @@
-// Release builds Covey's archives, and a list of their checksums. Run it at the root of a checkout:
+// Release builds Covey's archives and wheels, and a list of their checksums. Run it at the root of a checkout:
 //
 //	go run ./internal/release -o dist
 package main
@@ -14,6 +14,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -23,17 +24,22 @@ import (
 
 const (
 	program    = "./cmd/covey"
+	thirdParty = "THIRD-PARTY.txt"
 	allTargets = "linux/amd64,linux/arm64,darwin/amd64,darwin/arm64,windows/amd64,windows/arm64"
 )
 
 func main() {
 	log.SetFlags(0)
 	folder, targets := flag.String("o", "dist", "the `folder` for the archives"), flag.String("targets", allTargets, "what to build")
+	wheelAlone := flag.Bool("wheel", false, "build only this machine's wheel, as pip does")
 	flag.Parse()
 	if flag.NArg() > 0 {
 		log.Fatalf("release: %q is not a flag", flag.Arg(0))
 	}
-	if err := release(*folder, strings.Split(*targets, ",")); err != nil {
+	if *wheelAlone {
+		*targets = runtime.GOOS + "/" + runtime.GOARCH
+	}
+	if err := release(*folder, strings.Split(*targets, ","), *wheelAlone); err != nil {
 		log.Fatal("release: ", err)
 	}
 }
@@ -48,7 +54,7 @@ func output(environment []string, argv ...string) (string, error) {
 	return strings.TrimSpace(string(text)), nil
 }
 
-func release(folder string, targets []string) error {
+func release(folder string, targets []string, wheelAlone bool) error {
 	version, err := output(nil, "git", "describe", "--tags", "--always", "--dirty")
 	if err != nil {
 		return err
@@ -70,23 +76,36 @@ func release(folder string, targets []string) error {
 		return err
 	}
 	var sums bytes.Buffer
+	write := func(name, top string, files map[string][]byte, pack packer) error {
+		sum, path := sha256.New(), filepath.Join(folder, name)
+		err := atomicfile.Write(path, func(w io.Writer) error { return pack(io.MultiWriter(w, sum), top, files, when) })
+		if err == nil {
+			fmt.Fprintf(&sums, "%x  %s\n", sum.Sum(nil), name)
+			fmt.Println(path)
+		}
+		return err
+	}
 	for _, target := range targets {
 		files, err := build(target, version)
 		if err != nil {
 			return err
 		}
 		maps.Copy(files, manual)
+		wheelName, wheelFiles, err := wheel(os.DirFS("python"), target, version, files)
+		if err != nil {
+			return err
+		}
+		if err := write(wheelName, "", wheelFiles, writeZip); err != nil || wheelAlone {
+			return err
+		}
 		top := "covey_" + version + "_" + strings.ReplaceAll(target, "/", "_")
 		name, pack := top+".tar.gz", writeTar
 		if strings.HasPrefix(target, "windows/") {
 			name, pack = top+".zip", writeZip
 		}
-		sum := sha256.New()
-		if err := atomicfile.Write(filepath.Join(folder, name), func(w io.Writer) error { return pack(io.MultiWriter(w, sum), top, files, when) }); err != nil {
+		if err := write(name, top, files, pack); err != nil {
 			return err
 		}
-		fmt.Fprintf(&sums, "%x  %s\n", sum.Sum(nil), name)
-		fmt.Println(filepath.Join(folder, name))
 	}
 	return os.WriteFile(filepath.Join(folder, "SHA256SUMS"), sums.Bytes(), 0o644)
 }
@@ -130,7 +149,7 @@ func build(target, version string) (map[string][]byte, error) {
 	if files[name], err = os.ReadFile(filepath.Join(scratch, name)); err != nil {
 		return nil, err
 	}
-	files["THIRD-PARTY.txt"], err = licences(environment)
+	files[thirdParty], err = licences(environment)
 	return files, err
 }
 

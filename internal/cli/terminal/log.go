@@ -24,9 +24,17 @@ const (
 	lineInterval = 10 * time.Second
 )
 
+// Listener is a program that shows messages and progress itself.
+type Listener interface {
+	Note(message string)
+	Warn(message string)
+	Progress(stage run.Stage, done, total int64)
+}
+
 // Log writes to standard error. It is safe for concurrent use.
 type Log struct {
-	Quiet bool // only warnings and errors are printed
+	Quiet    bool     // only warnings and errors are printed
+	Listener Listener // unless nil, gets what would be printed
 
 	terminal bool
 	mu       sync.Mutex
@@ -53,15 +61,21 @@ func NewLog(out io.Writer) *Log {
 }
 
 // Say prints a message, unless it has been printed before.
-func (l *Log) Say(message string) {
+func (l *Log) Say(message string) { l.say("", message, Listener.Note) }
+
+func (l *Log) say(prefix, message string, tell func(Listener, string)) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.said[message] {
+	if l.said[prefix+message] {
 		return
 	}
-	l.said[message] = true
+	l.said[prefix+message] = true
+	if l.Listener != nil {
+		tell(l.Listener, Printable(message))
+		return
+	}
 	l.removeBar()
-	fmt.Fprintln(l.out, Printable(message))
+	fmt.Fprintln(l.out, Printable(prefix+message))
 }
 
 // Note is Say unless the log is quiet.
@@ -72,7 +86,7 @@ func (l *Log) Note(message string) {
 }
 
 // Warn prints a warning.
-func (l *Log) Warn(message string) { l.Say("warning: " + message) }
+func (l *Log) Warn(message string) { l.say("warning: ", message, Listener.Warn) }
 
 // Fail prints an error.
 func (l *Log) Fail(message string) { l.Say("covey: " + message) }
@@ -80,6 +94,10 @@ func (l *Log) Fail(message string) { l.Say("covey: " + message) }
 // Progress shows how far a stage has come. A total under 1 is unknown.
 func (l *Log) Progress(stage run.Stage, done, total int64) {
 	if l.Quiet {
+		return
+	}
+	if l.Listener != nil {
+		l.Listener.Progress(stage, done, total)
 		return
 	}
 	l.mu.Lock()
