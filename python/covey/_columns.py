@@ -52,14 +52,25 @@ def to_arrow(values: Any) -> Any:
 
 def _compact(array: Any) -> Any:
     """Replace the layouts of which every slice would be sent with the values of all rows."""
-    kind = array.type
-    if kind.id in _VIEWS:
-        return array.cast(_VIEWS[kind.id])
+    kind = _without_views(array.type)
+    if kind != array.type:
+        array = array.cast(kind)
     if isinstance(kind, pa.DictionaryType):
         chunks = array.chunks if isinstance(array, pa.ChunkedArray) else [array]
-        if kind.value_type.id not in _VIEWS and any(len(c.dictionary) > len(c) for c in chunks):
+        if any(len(chunk.dictionary) > len(chunk) for chunk in chunks):
             return array.cast(kind.value_type)
     return array
+
+
+def _without_views(kind: Any) -> Any:
+    if isinstance(kind, pa.DictionaryType) and kind.value_type.id in _VIEWS:
+        return pa.dictionary(kind.index_type, _VIEWS[kind.value_type.id])
+    if isinstance(kind, pa.StructType):
+        return pa.struct([field.with_type(_without_views(field.type)) for field in kind])
+    if isinstance(kind, (pa.ListType, pa.LargeListType)) and not isinstance(kind, pa.MapType):
+        element = _without_views(kind.value_type)
+        return kind if element == kind.value_type else pa.large_list(element)
+    return _VIEWS.get(kind.id, kind)
 
 
 def _from_numpy(values: Any) -> Any:

@@ -48,12 +48,15 @@ def _first(column: Any) -> Any:
         return column[0]
     if type(column) is np.ndarray:
         return column.item(0) if column.dtype.kind in "iubOU" else column[0]
-    pandas = sys.modules.get("pandas")
+    place, pandas = 0, sys.modules.get("pandas")
     if pandas and type(column) is pandas.Categorical:
-        return column[0]
+        place, categories = column.codes.item(0), column.categories.array
+        if place < 0 or not hasattr(categories, "__arrow_array__"):
+            return column[0]
+        column = categories
     if hasattr(column, "__arrow_array__"):
         column = column.__arrow_array__()
     if isinstance(column, (pa.Array, pa.ChunkedArray)):
         is_plain = column.type.id in _ARROW or pa.types.is_integer(column.type)
-        return column[0].as_py() if is_plain else column
+        return column[place].as_py() if is_plain else column
     return column
