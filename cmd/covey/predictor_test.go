@@ -29,7 +29,7 @@ func (c *counter) NewRowScorer(*model.Model) model.RowScorer { return c }
 func (c *counter) Encode(e *container.Encoder)               { e.Floats([]float64{c.step}) }
 
 func (c *counter) Decode(d *container.Decoder, _ *model.Model) bool {
-	c.step = d.Floats()[0]
+	c.step = d.Floats(1)[0]
 	return true
 }
 

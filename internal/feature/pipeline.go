@@ -152,6 +152,9 @@ func (r *Pipeline) Check() error {
 		if c.Version != 0 && c.Version != Version {
 			return fmt.Errorf("column %s is read by the unknown rules %d; upgrade Covey", table.Quote(c.Name), c.Version)
 		}
+		if !table.IsShape(c.Shape) {
+			return fmt.Errorf("column %s has images of the impossible shape %v", table.Quote(c.Name), c.Shape)
+		}
 		if c.Prepare() != nil {
 			return fmt.Errorf("column %s has the unknown date format or time zone %s; upgrade Covey",
 				table.Quote(c.Name), table.Quote(c.DateFormat+c.Timezone))

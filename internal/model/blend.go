@@ -122,10 +122,11 @@ func (b *Blend) Encode(e *container.Encoder) {
 // Decode implements Predictor.
 func (b *Blend) Decode(d *container.Decoder, m *Model) bool {
 	from, terms := 0, len(m.Pipeline.Terms)
-	for range d.Int(d.Len()) {
+	const maxParts = 64 // each gets a copy of the columns
+	for range d.Int(maxParts) {
 		var h partHeader
-		if !decodeStrictly(d.Packed(), &h) || Predictors[h.Type] == nil || h.Type == b.Type() ||
-			h.Terms < 0 || h.Terms > terms-from || !(h.Weight > 0) || len(m.Importance) != terms {
+		if !decodeStrictly(d.Header(), &h) || Predictors[h.Type] == nil || h.Type == b.Type() ||
+			h.Terms < 0 || h.Terms > terms-from || !(h.Weight > 0) {
 			return false
 		}
 		part := m.part(from, h.Terms, h.Weight)

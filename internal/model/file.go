@@ -120,26 +120,26 @@ func ReadInto(r io.ReaderAt, size int64, pool *spill.Pool) (*Model, error) {
 		return nil, err
 	}
 	d := container.NewDecoder(payload)
-	m, err := decodeHeader(d.Packed())
+	m, err := decodeHeader(d.Header())
 	if err != nil {
 		return nil, err
 	}
 	terms := m.Pipeline.Terms
 	m.Pipeline.Terms = nil
 	for _, t := range terms {
-		t.Keys = dict.DecodeList(d)
+		t.Keys = dict.DecodeList(d, math.MaxInt32-m.Pipeline.Features())
 		if t.Parts[0].Scaling == feature.ByTFIDF {
-			t.IDF = d.Packed()
+			t.IDF = d.Packed(t.Keys.Len())
 			d.Require(len(t.IDF) == t.Keys.Len() && !slices.Contains(t.IDF, 0))
 		}
 		m.Pipeline.Append(t)
 	}
-	if d.Require(m.Predictor.Decode(d, m)) && m.State != nil {
+	if d.Require(d.Err() == nil && m.consistent() && m.Predictor.Decode(d, m)) && m.State != nil {
 		if err := m.State.read(file, d, pool); err != nil {
 			return nil, err
 		}
 	}
-	if !d.Require(d.Err() == nil && d.Len() == 0 && m.consistent()) {
+	if !d.Require(d.Err() == nil && d.Len() == 0 && m.finite()) {
 		return nil, container.ErrDamaged
 	}
 	if pool == nil {
@@ -198,6 +198,7 @@ func (t *Training) UnmarshalJSON(data []byte) error {
 	return json.Unmarshal(data, (*fields)(t))
 }
 
+// consistent reports whether the parts of the header fit one another.
 func (m *Model) consistent() bool {
 	fits := m.Loss.Outputs == 1 && m.Task() == task.Regression
 	if m.Loss.Kind.Binary() {
@@ -207,8 +208,7 @@ func (m *Model) consistent() bool {
 	}
 	fits = fits && m.Label.Several == (m.Loss.Kind == loss.Labels)
 	outside := func(i int) bool { return i < 0 || i >= len(m.Layout.Columns) }
-	return fits && m.finite() && !slices.ContainsFunc(m.Layout.Features, outside) &&
-		len(m.Importance) == len(m.Pipeline.Terms)
+	return fits && !slices.ContainsFunc(m.Layout.Features, outside) && len(m.Importance) == len(m.Pipeline.Terms)
 }
 
 // ReadStream reads a model file to its end. Other content is refused from its first bytes.

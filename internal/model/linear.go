@@ -51,7 +51,7 @@ func (l *Linear) Encode(e *container.Encoder) {
 
 // Decode implements Predictor.
 func (l *Linear) Decode(d *container.Decoder, m *Model) bool {
-	l.Weights = d.Floats()
+	l.Weights = d.Floats(m.Loss.Outputs * m.Pipeline.Features())
 	if l.Sparse != nil {
 		outputs := m.Loss.Outputs
 		return len(l.Intercepts) == outputs && outputs > 1 && outputs <= feature.MaxClasses &&

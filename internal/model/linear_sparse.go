@@ -100,7 +100,8 @@ func (s *Sparsity) encode(e *container.Encoder) {
 
 // decode reports whether what it reads fits so many features, outputs and weights.
 func (s *Sparsity) decode(d *container.Decoder, features, outputs, weights int) bool {
-	counts, gaps := container.NewDecoder(d.Packed()), container.NewDecoder(d.Packed())
+	counts := container.NewDecoder(d.Packed(binary.MaxVarintLen16 * features))
+	gaps := container.NewDecoder(d.Packed(binary.MaxVarintLen16 * weights))
 	s.Starts, s.Outputs = make([]int, 1, features+1), make([]uint16, 0, weights)
 	for range features {
 		next := 0

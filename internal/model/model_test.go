@@ -110,7 +110,7 @@ func partsOf(t testing.TB, m *model.Model) (header, rest []byte) {
 	_, payload, err := container.Open(bytes.NewReader(file), int64(len(file)), container.Model, 2)
 	testenv.Must(t, err)
 	d := container.NewDecoder(payload)
-	return d.Packed(), d.Take(d.Len())
+	return d.Header(), d.Take(d.Len())
 }
 
 // forge reads a file with the given content and a right checksum.

@@ -38,12 +38,16 @@ type Remote struct {
 
 // LayOut sets Net for the given numbers of features and outputs.
 func (n *Network) LayOut(features, outputs int) error {
+	return n.layOut(features, outputs, nn.NewWithMachine)
+}
+
+func (n *Network) layOut(features, outputs int, build func(nn.Spec, nn.Shape, nn.Machine) (*nn.Net, error)) error {
 	spec, err := nn.ParseSpec(n.Layers)
 	if err != nil {
 		return err
 	}
 	input := nn.Shape{Channels: features}
-	if len(n.Image) == 3 && slices.Min(n.Image) > 0 && slices.Max(n.Image) <= features {
+	if len(n.Image) == 3 && slices.Min(n.Image) > 0 && n.Image[0] <= features/n.Image[1]/n.Image[2] {
 		input = nn.ImageShape(n.Image)
 	}
 	if input.Size() != features || (n.Image != nil) != (input.Height > 0) {
@@ -54,7 +58,7 @@ func (n *Network) LayOut(features, outputs int) error {
 		machine = *n.Machine
 		machine.Outputs = outputs
 	}
-	n.Net, err = nn.NewWithMachine(spec, input, machine)
+	n.Net, err = build(spec, input, machine)
 	return err
 }
 
@@ -140,8 +144,9 @@ func (n *Network) Decode(d *container.Decoder, m *Model) bool {
 		copy(kernel.View[byte](*list), data)
 	}
 	features := m.Pipeline.Features()
-	return n.LayOut(features, m.Loss.Outputs) == nil && n.Net.Size == len(n.Parameters) &&
+	fits := n.layOut(features, m.Loss.Outputs, nn.Outline) == nil && n.Net.Size == len(n.Parameters) &&
 		n.Net.Outputs() == m.Loss.Outputs && (len(n.Scales) == 0 || len(n.Scales) == features)
+	return fits && n.LayOut(features, m.Loss.Outputs) == nil
 }
 
 // WithParameters returns the model, which must be a net, with other parameters. It does not copy them.

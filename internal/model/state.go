@@ -30,13 +30,9 @@ func (s *State) write(file *container.Writer, index *container.Encoder) error {
 // read puts the blocks in a pool, or passes over them if that is nil.
 func (s *State) read(file *container.Reader, index *container.Decoder, pool *spill.Pool) (err error) {
 	var buffer []byte
-	end := int64(0)
 	for range index.Int(index.Len()) {
 		ref := index.Ref()
-		if !index.Require(ref.Offset >= end) { // or a small file could stand for any amount
-			break
-		}
-		if end = ref.Offset + ref.Size; pool == nil {
+		if pool == nil {
 			continue
 		}
 		if buffer, err = file.Section(ref, buffer); err != nil {

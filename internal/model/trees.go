@@ -73,21 +73,26 @@ func (t *Trees) Encode(e *container.Encoder) {
 
 // Decode implements Predictor.
 func (t *Trees) Decode(d *container.Decoder, m *Model) bool {
-	if !decodeStrictly(d.Packed(), t) || len(t.Intercepts) != m.Loss.Outputs || len(t.Inputs) > tree.MaxInputs {
+	if !decodeStrictly(d.Header(), t) || len(t.Intercepts) != m.Loss.Outputs || len(t.Inputs) > tree.MaxInputs {
 		return false
 	}
-	bins, terms := d.Packed(), m.Pipeline.Terms
-	for i := range t.Inputs {
-		in := &t.Inputs[i]
-		if in.Term < 0 || in.Term >= len(terms) || m.Pipeline.Many(terms[in.Term]) ||
-			len(bins) <= terms[in.Term].Keys.Len() ||
-			len(in.Edges) >= math.MaxUint8 {
+	terms, size := m.Pipeline.Terms, 0
+	for _, in := range t.Inputs {
+		if in.Term < 0 || in.Term >= len(terms) || m.Pipeline.Many(terms[in.Term]) || len(in.Edges) >= math.MaxUint8 {
 			return false
 		}
+		size += terms[in.Term].Keys.Len() + 1
+	}
+	bins := d.Packed(size)
+	if len(bins) != size {
+		return false
+	}
+	for i := range t.Inputs {
+		in := &t.Inputs[i]
 		in.Bins, bins = bins[:terms[in.Term].Keys.Len()+1], bins[terms[in.Term].Keys.Len()+1:]
 	}
 	t.Trees = tree.Decode(d, len(t.Inputs))
-	return len(bins) == 0 && len(t.Trees)%max(1, m.Loss.Outputs) == 0
+	return len(t.Trees)%m.Loss.Outputs == 0
 }
 
 // decodeStrictly reads JSON that has no unknown key.

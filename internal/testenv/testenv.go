@@ -54,13 +54,17 @@ func Need(t testing.TB, variable string) string {
 // input should bring about.
 func LimitAllocation(t testing.TB, work func()) {
 	t.Helper()
-	const limit = 256 << 20
+	if allocated := Allocated(work); allocated > 256<<20 {
+		t.Errorf("%d MiB were allocated", allocated>>20)
+	}
+}
+
+// Allocated returns the bytes that the process allocates during work, whether or not they are touched.
+func Allocated(work func()) int {
 	sample := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}}
 	metrics.Read(sample)
 	before := sample[0].Value.Uint64()
 	work()
 	metrics.Read(sample)
-	if allocated := sample[0].Value.Uint64() - before; allocated > limit {
-		t.Errorf("%d MiB were allocated", allocated>>20)
-	}
+	return int(sample[0].Value.Uint64() - before)
 }

@@ -45,6 +45,25 @@ func New(spec Spec, input Shape) (*Net, error) { return NewWithMachine(spec, inp
 
 // NewWithMachine is New for a spec that may start with a factorisation machine.
 func NewWithMachine(spec Spec, input Shape, m Machine) (*Net, error) {
+	n, err := Outline(spec, input, m)
+	if err != nil {
+		return nil, err
+	}
+	for i := range n.Layers {
+		switch l := &n.Layers[i]; l.Kind {
+		case Pool:
+			l.pooling = kernel.NewPooling(l.In.Height, l.In.Width, l.In.Channels, l.Size[0], l.In.Width, 1)
+		case Conv:
+			l.conv = newConvolution(l.In, l.Out, l.Size[1])
+		}
+	}
+	n.findPools()
+	return n, nil
+}
+
+// Outline is NewWithMachine without the tables of offsets, which may be large. The net has its shapes and
+// sizes, and cannot be run.
+func Outline(spec Spec, input Shape, m Machine) (*Net, error) {
 	n, shape, activations := new(Net), input, 0
 	for i, item := range spec {
 		l := Layer{Item: item, In: shape, Offset: n.Size}
@@ -62,7 +81,6 @@ func NewWithMachine(spec Spec, input Shape, m Machine) (*Net, error) {
 		n.Layers = append(n.Layers, l)
 		n.Size, shape = l.End(), l.Out
 	}
-	n.findPools()
 	return n, nil
 }
 
@@ -97,14 +115,10 @@ func (l *Layer) layOut(first bool) error {
 		}
 		if l.Kind == Pool {
 			l.Out.Height, l.Out.Width = in.Height/side, in.Width/side
-			l.pooling = kernel.NewPooling(in.Height, in.Width, in.Channels, side, in.Width, 1)
 			break
 		}
 		l.Out = Shape{in.Height - side + 1, in.Width - side + 1, l.Size[0]}
 		l.Weights, l.Biases = side*side*in.Channels*l.Size[0], l.Size[0]
-		if l.Out.Size() <= maxActivations {
-			l.conv = newConvolution(in, l.Out, side)
-		}
 	}
 	return nil
 }

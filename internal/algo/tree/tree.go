@@ -3,6 +3,7 @@
 package tree
 
 import (
+	"encoding/binary"
 	"math"
 	"slices"
 
@@ -72,12 +73,12 @@ func Encode(e *container.Encoder, trees []Tree) {
 
 // Decode reads what Encode wrote of trees on so many inputs. A fault is left in the decoder.
 func Decode(d *container.Decoder, inputs int) []Tree {
-	sizes, leaves, thresholds := d.Packed(), d.Packed(), d.Packed()
-	slots, values := container.NewDecoder(d.Packed()), d.Floats()
-	splits := 0
+	sizes, splits := d.Packed(container.Unknown), 0
 	for _, size := range sizes {
 		splits += int(size)
 	}
+	leaves, thresholds := d.Packed(splits), d.Packed(splits)
+	slots, values := container.NewDecoder(d.Packed(binary.MaxVarintLen16*splits)), d.Floats(2*splits+len(sizes))
 	infinite := func(x float64) bool { return !(math.Abs(x) <= math.MaxFloat32) }
 	if !d.Require(len(leaves) == splits && len(thresholds) == splits && len(values) == 2*splits+len(sizes) &&
 		!slices.ContainsFunc(values, infinite)) {

@@ -184,7 +184,7 @@ func (c *Corpus) mergeRanks(ctx context.Context, ranks comm.Group, counted *dict
 	}
 	parts := make([]*dict.Counted, len(all))
 	for rank, payload := range all {
-		if parts[rank], err = dict.DecodeCounted(payload, nil); err != nil {
+		if parts[rank], err = dict.DecodeCounted(payload, dict.NoLimit, nil); err != nil {
 			return nil, err
 		}
 	}

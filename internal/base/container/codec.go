@@ -27,9 +27,11 @@ func (e *Encoder) Ref(r Ref) {
 	e.Int(int(r.Size))
 }
 
-// maxBlock is the maximum size of a block before compression, which bounds what a few damaged bytes
-// can make a decoder allocate.
+// maxBlock is the maximum size of a block before compression.
 const maxBlock = 4 << 20
+
+// MaxExpansion is the most bytes that a compressed byte stands for: zstd takes 4 to repeat one for 128 KiB.
+const MaxExpansion = 1 << 15
 
 var (
 	compressor = sync.OnceValue(func() *zstd.Encoder {
@@ -72,8 +74,12 @@ func (e *Encoder) Floats(x []float64) {
 }
 
 // Decoder reads a payload. After a fault it returns zeros and Err returns ErrDamaged.
+//
+// No number in a payload is believed. Each is read with a limit that follows from what came before, and
+// memory is taken only for content that is there.
 type Decoder struct {
 	data   []byte
+	end    int64 // of the last section that Ref located
 	failed bool
 }
 
@@ -111,7 +117,7 @@ func (d *Decoder) Int(limit int) int {
 
 // Take returns the next n bytes of the payload, or nil if there are fewer.
 func (d *Decoder) Take(n int) []byte {
-	if !d.Require(n <= len(d.data)) {
+	if !d.Require(n >= 0 && n <= len(d.data)) {
 		return nil
 	}
 	b := d.data[:n]
@@ -122,21 +128,40 @@ func (d *Decoder) Take(n int) []byte {
 // Bytes reads a run of bytes, without copying.
 func (d *Decoder) Bytes() []byte { return d.Take(d.Int(len(d.data))) }
 
-// Ref reads the place of a section.
-func (d *Decoder) Ref() Ref { return Ref{int64(d.Int(math.MaxInt)), int64(d.Int(math.MaxInt))} }
+// Ref reads the place of a section. It must follow the one before, or a small file could list one many times.
+func (d *Decoder) Ref() Ref {
+	const limit = math.MaxInt / 4
+	ref := Ref{int64(d.Int(limit)), int64(d.Int(limit))}
+	if !d.Require(ref.Offset >= d.end) {
+		return Ref{}
+	}
+	d.end = ref.Offset + ref.Size + sumSize
+	return ref
+}
 
-// Packed reads compressed bytes.
-func (d *Decoder) Packed() []byte {
+// Unknown is the limit of compressed content whose size nothing before it gives. MaxExpansion still bounds it.
+const Unknown = math.MaxInt32 * MaxExpansion
+
+// Header reads a compressed description of what follows. Its names and numbers differ, so it expands
+// far less than other content can.
+func (d *Decoder) Header() []byte { return d.Packed(1<<20 + 1024*len(d.data)) }
+
+// Packed reads up to limit compressed bytes.
+func (d *Decoder) Packed(limit int) []byte {
 	var b []byte
-	for size := d.Int(math.MaxInt); len(b) < size && !d.failed; {
+	for size := d.Int(limit); len(b) < size && !d.failed; {
 		n := min(size-len(b), maxBlock)
 		if n < minPacked {
 			b = append(b, d.Take(n)...)
 			continue
 		}
+		packed := d.Bytes()
+		if !d.Require(n <= MaxExpansion*len(packed)) {
+			break
+		}
 		const slack = 16 // lets the decoder copy whole words
 		b = slices.Grow(b, n+slack)
-		block, err := decompressor().DecodeAll(d.Bytes(), b[len(b):len(b):len(b)+n+slack])
+		block, err := decompressor().DecodeAll(packed, b[len(b):len(b):len(b)+n+slack])
 		if d.Require(err == nil && len(block) == n) {
 			b = append(b, block...)
 		}
@@ -144,11 +169,11 @@ func (d *Decoder) Packed() []byte {
 	return b
 }
 
-// Floats reads numbers.
-func (d *Decoder) Floats() []float64 {
+// Floats reads up to limit numbers.
+func (d *Decoder) Floats(limit int) []float64 {
 	var x []float64
-	for n, shift := d.Int(math.MaxInt), 0; shift < 64 && n > 0; shift += 8 {
-		plane := d.Packed()
+	for n, shift := d.Int(limit), 0; shift < 64 && n > 0; shift += 8 {
+		plane := d.Packed(n)
 		if !d.Require(len(plane) == n) {
 			return nil
 		}

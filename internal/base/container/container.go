@@ -110,6 +110,9 @@ func (s *sectionWriter) Write(data []byte) (int, error) {
 	return len(data), s.file.err
 }
 
+// Size returns the bytes written so far.
+func (f *Writer) Size() int64 { return f.offset }
+
 // Err returns the first error so far.
 func (f *Writer) Err() error { return f.err }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/covey-ml/covey/internal/base/container"
+	"github.com/covey-ml/covey/internal/testenv"
 )
 
 func file(t *testing.T, kind container.Kind, version uint16) ([]byte, container.Ref) {
@@ -98,18 +99,54 @@ func TestCodecRoundTrip(t *testing.T) {
 		e.Ref(ref)
 		e.Bytes(noise[:size%100])
 		d := container.NewDecoder(e.Data)
-		same := d.Int(size) == size && bytes.Equal(d.Packed(), long[:size]) &&
-			slices.EqualFunc(d.Floats(), x, sameBits) && d.Ref() == ref && bytes.Equal(d.Bytes(), noise[:size%100])
+		same := d.Int(size) == size && bytes.Equal(d.Packed(size), long[:size]) &&
+			slices.EqualFunc(d.Floats(len(x)), x, sameBits) && d.Ref() == ref && bytes.Equal(d.Bytes(), noise[:size%100])
 		if !same || d.Err() != nil || d.Len() > 0 {
 			t.Errorf("size %d: the same: %v, with %d bytes left: %v", size, same, d.Len(), d.Err())
 		}
 	}
 }
 
+func TestCompressedContentKeepsItsLimit(t *testing.T) {
+	const size = 32 << 20
+	var zeros, claim container.Encoder
+	zeros.Packed(make([]byte, size))
+	claim.Int(size)
+	claim.Bytes([]byte{1, 2, 3})
+	if d := container.NewDecoder(zeros.Data); len(d.Packed(container.Unknown)) != size {
+		t.Errorf("what compresses best is refused: %v", d.Err())
+	}
+	for name, c := range map[string]struct {
+		payload []byte
+		decode  func(*container.Decoder)
+	}{
+		"over the limit": {zeros.Data, func(d *container.Decoder) { d.Packed(size - 1) }},
+		"as a header":    {zeros.Data, func(d *container.Decoder) { d.Header() }},
+		"as a plane":     {append([]byte{1}, zeros.Data...), func(d *container.Decoder) { d.Floats(size) }},
+		"a length alone": {claim.Data, func(d *container.Decoder) { d.Packed(size) }},
+	} {
+		d := container.NewDecoder(c.payload)
+		if allocated := testenv.Allocated(func() { c.decode(d) }); allocated > 1<<20 || d.Err() == nil {
+			t.Errorf("%s: %d bytes were allocated: %v", name, allocated, d.Err())
+		}
+	}
+}
+
+func TestSectionsAreListedOnce(t *testing.T) {
+	var e container.Encoder
+	e.Ref(container.Ref{Offset: 8})
+	e.Ref(container.Ref{Offset: 8})
+	d := container.NewDecoder(e.Data)
+	if first, second := d.Ref(), d.Ref(); first.Offset != 8 || d.Err() == nil {
+		t.Errorf("got %v and %v: %v", first, second, d.Err())
+	}
+}
+
 func TestDecoderRefusesClaimsBeyondItsPayload(t *testing.T) {
 	for name, decode := range map[string]func(*container.Decoder){
 		"Int": func(d *container.Decoder) { d.Int(100) }, "Bytes": func(d *container.Decoder) { d.Bytes() },
-		"Packed": func(d *container.Decoder) { d.Packed() }, "Floats": func(d *container.Decoder) { d.Floats() },
+		"Packed": func(d *container.Decoder) { d.Packed(math.MaxInt) },
+		"Floats": func(d *container.Decoder) { d.Floats(math.MaxInt) },
 	} {
 		var e container.Encoder
 		e.Int(1 << 60)

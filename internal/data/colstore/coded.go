@@ -30,13 +30,11 @@ const (
 	cellsFollowing
 )
 
-// maxCells bounds a chunk: a group ends before it has this much text.
-const maxCells = 1 << 27
-
 type chunkEncoder struct {
 	ints     intEncoder
 	scratch  []uint32
 	own, led Chunk
+	most     int // cells of a chunk so far
 }
 
 // encodeColumn encodes a column of a group, unless it has no cells there.
@@ -78,6 +76,7 @@ func (c *chunkEncoder) encode(e *container.Encoder, chunk *Chunk, layout int) {
 			mode = decimalValues
 		}
 	}
+	c.most = max(c.most, len(chunk.IDs))
 	e.Int(len(chunk.IDs))
 	e.Int(layout)
 	e.Int(mode)
@@ -190,7 +189,7 @@ func (p *codedCells) appendTo(c *Chunk, renumber []uint32, firstRow, groupRows i
 	}
 	c.buffer = payload
 	d := container.NewDecoder(payload)
-	cells, layout, mode := d.Int(maxCells), d.Int(cellsFollowing), d.Int(decimalValues)
+	cells, layout, mode := d.Int(p.file.limits.cells), d.Int(cellsFollowing), d.Int(decimalValues)
 	withRows := layout == cellsWithRows
 	d.Require(layout != cellsFollowing || p.leader != nil && mode == unitValues)
 	if !d.Require(cells == groupRows || withRows && (p.many || cells < groupRows)) {
@@ -229,7 +228,7 @@ func (c *Chunk) decodeValues(d *container.Decoder, values []float64, mode int) {
 	if mode == decimalValues {
 		decimals = d.Int(maxDecimals)
 	}
-	floats := d.Floats()
+	floats := d.Floats(len(values))
 	d.Require(!slices.ContainsFunc(floats, func(x float64) bool { return math.IsNaN(x) || math.IsInf(x, 0) }))
 	if mode == floatValues {
 		d.Require(copy(values, floats) == len(values))

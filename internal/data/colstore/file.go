@@ -18,7 +18,7 @@ import (
 //	| groups | for each group: rows, chunks, for each chunk: column, section
 //	guesses = how many [, leader, section]       0 unless the column follows another
 //
-// Version 1 has no typed cells.
+// A last section that nothing refers to may pad the file: see limits. Version 1 has no typed cells.
 const version = 2
 
 type header struct {
@@ -58,9 +58,11 @@ func (d *Dataset) Write(ctx context.Context, workers *parallel.Pool, w io.Writer
 	out := container.NewWriter(w, container.Store, version)
 	var index container.Encoder
 	index.Bytes(meta)
+	needs := limits{slots: slots(len(d.Groups), len(d.Fields), d.Naming)}
 	dictionaries := make([]container.Encoder, len(d.Fields))
 	workers.For(len(d.Fields), func(_, i int) { d.Values(i).Encode(&dictionaries[i]) })
 	for i, e := range dictionaries {
+		needs.values += d.Values(i).Len()
 		index.Int(d.Values(i).Len())
 		index.Int(int(d.Values(i).Content()))
 		index.Ref(out.Section(e.Data))
@@ -74,8 +76,11 @@ func (d *Dataset) Write(ctx context.Context, workers *parallel.Pool, w io.Writer
 		}
 	}
 	index.Int(len(d.Groups))
-	if err := d.writeGroups(ctx, workers, leaders, out, &index); err != nil {
+	if needs.cells, err = d.writeGroups(ctx, workers, leaders, out, &index); err != nil {
 		return sizes, err
+	}
+	if lacking := needs.leastSize() - out.Size(); lacking > 0 {
+		out.Section(make([]byte, lacking))
 	}
 	var packed container.Encoder
 	packed.Packed(index.Data)
@@ -89,9 +94,10 @@ type encodedGroup struct {
 	columns, ends []int
 }
 
-// writeGroups encodes a few groups at a time while it writes those encoded before.
+// writeGroups encodes a few groups at a time while it writes those encoded before. It returns the most
+// cells that a chunk has.
 func (d *Dataset) writeGroups(ctx context.Context, workers *parallel.Pool, leaders []following,
-	out *container.Writer, index *container.Encoder) error {
+	out *container.Writer, index *container.Encoder) (cells int, _ error) {
 	window := 4 * workers.Size()
 	encoding, writing := make([]encodedGroup, window), make([]encodedGroup, window)
 	encoders := make([]chunkEncoder, workers.Size())
@@ -106,11 +112,14 @@ func (d *Dataset) writeGroups(ctx context.Context, workers *parallel.Pool, leade
 			return out.Err()
 		})
 		if err != nil {
-			return err
+			return 0, err
 		}
 		encoding, writing = writing, encoding
 	}
-	return nil
+	for i := range encoders {
+		cells = max(cells, encoders[i].most)
+	}
+	return cells, nil
 }
 
 func (d *Dataset) encodeGroup(group int, into *encodedGroup, encoder *chunkEncoder, leaders []following) error {

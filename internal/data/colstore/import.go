@@ -291,7 +291,7 @@ func (m *importer) seal(pool *spill.Pool) error {
 			if err != nil {
 				return nil, err
 			}
-			return dict.DecodeCounted(payload, pager)
+			return dict.DecodeCounted(payload, dict.NoLimit, pager)
 		}
 	}
 	m.part, m.columns = nil, nil

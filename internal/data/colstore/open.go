@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/covey-ml/covey/internal/base/container"
@@ -16,6 +17,7 @@ import (
 type file struct {
 	path      string
 	reader    *container.Reader
+	limits    limits
 	followers []follower // by column
 }
 
@@ -41,16 +43,19 @@ func (f *file) section(ref container.Ref, buffer []byte) ([]byte, error) {
 // want (if not nil) accepts can be.
 func Open(path string, r io.ReaderAt, size int64, want func(table.Field) bool) (*Dataset, error) {
 	reader, packed, err := container.Open(r, size, container.Store, version)
-	f := &file{path: path, reader: reader}
+	f := &file{path: path, reader: reader, limits: limitsOf(size)}
 	if err != nil {
 		return nil, f.named(err)
 	}
-	index := container.NewDecoder(container.NewDecoder(packed).Packed())
+	index := container.NewDecoder(container.NewDecoder(packed).Header())
 	var h header
-	index.Require(json.Unmarshal(index.Bytes(), &h) == nil)
-	p := &part{fields: h.Fields, dictionaries: make([]dictionary, len(h.Fields))}
+	if !index.Require(json.Unmarshal(index.Bytes(), &h) == nil && h.valid() && int64(len(h.Fields)) <= size/sectionSize) {
+		return nil, f.named(index.Err())
+	}
+	p, values := &part{fields: h.Fields, dictionaries: make([]dictionary, len(h.Fields))}, f.limits.values
 	for i := range p.dictionaries {
-		p.dictionaries[i] = f.dictionary(index)
+		p.dictionaries[i] = f.dictionary(index, values)
+		values -= p.dictionaries[i].values
 		f.followers = append(f.followers, f.follower(index, len(h.Fields)))
 		p.dictionaries[i].size += 4 * int64(f.followers[i].size)
 	}
@@ -66,14 +71,25 @@ func Open(path string, r io.ReaderAt, size int64, want func(table.Field) bool) (
 	return d, err
 }
 
-func (f *file) dictionary(index *container.Decoder) dictionary {
-	values, size, ref := index.Int(math.MaxInt32), index.Int(1<<50), index.Ref()
+// sectionSize is the least that a section takes of a file.
+const sectionSize = 4
+
+func (h *header) valid() bool {
+	return h.Naming <= table.ByKey && !slices.ContainsFunc(h.Fields, func(f table.Field) bool {
+		return f.Role > table.Tag || f.Form > table.Sparse || !table.IsShape(f.Shape)
+	})
+}
+
+// dictionary reads the entry of one with up to so many values. Loading it takes no more than the entry says.
+func (f *file) dictionary(index *container.Decoder, most int) dictionary {
+	values, size, ref := index.Int(min(most, math.MaxInt32)), index.Int(1<<50), index.Ref()
+	limit := dict.Limit{Strings: values, Text: size - dict.ValueSize*values}
 	return dictionary{ordered: true, values: values, size: int64(size), load: func(pager *spill.Pager) (*dict.Counted, error) {
 		payload, err := f.section(ref, nil)
 		if err != nil {
 			return nil, err
 		}
-		c, err := dict.DecodeCounted(payload, pager)
+		c, err := dict.DecodeCounted(payload, limit, pager)
 		if err == nil && c.Len() != values {
 			err = container.ErrDamaged
 		}
@@ -105,7 +121,7 @@ func (f *file) pieces(index *container.Decoder, p *part, naming table.Naming, wa
 	for i, field := range p.fields {
 		wanted[i] = want == nil || want(field)
 	}
-	pieces := make([]*piece, index.Int(index.Len()))
+	pieces := make([]*piece, index.Int(min(index.Len(), f.limits.slots/slots(1, len(p.fields), naming))))
 	firstRow := int64(1)
 	for g := range pieces {
 		next := &piece{part: p, rows: index.Int(table.MaxRows), size: groupSize, naming: naming}

@@ -23,7 +23,10 @@ type Counted struct {
 func (c *Counted) Size() int64 { return c.List.Size() + 8*int64(cap(c.Counts)) }
 
 // Content returns the least memory that would hold the summary, in bytes.
-func (c *Counted) Content() int64 { return int64(len(c.text) + 16*c.Len()) }
+func (c *Counted) Content() int64 { return int64(len(c.text) + ValueSize*c.Len()) }
+
+// ValueSize is the memory of a value beside its text: its end and its count.
+const ValueSize = 16
 
 // Merge sums summaries into one sorted by descending count and then by bytes, so that it
 // does not depend on how the rows were sharded. renumber[p] maps part p's ids to the result's.
@@ -140,11 +143,11 @@ func (c *Counted) Encode(e *container.Encoder) {
 }
 
 // DecodeCounted reads what Encode wrote.
-func DecodeCounted(payload []byte, pager *spill.Pager) (*Counted, error) {
+func DecodeCounted(payload []byte, limit Limit, pager *spill.Pager) (*Counted, error) {
 	d := container.NewDecoder(payload)
-	c := &Counted{List: decodeList(d, pager)}
+	c := &Counted{List: decodeList(d, limit, pager)}
 	c.Counts = spill.Make[int64](pager, c.Len())[:0]
-	runs := container.NewDecoder(d.Packed())
+	runs := container.NewDecoder(d.Packed(2 * binary.MaxVarintLen64 * c.Len()))
 	for len(c.Counts) < c.Len() && runs.Err() == nil {
 		n, count := runs.Int(c.Len()-len(c.Counts)), runs.Int(1<<50)
 		for range n {

@@ -13,6 +13,7 @@ import (
 	"github.com/covey-ml/covey/internal/base/container"
 	"github.com/covey-ml/covey/internal/data/dict"
 	"github.com/covey-ml/covey/internal/data/table"
+	"github.com/covey-ml/covey/internal/testenv"
 )
 
 // samples returns lists of values, with repeats, that are hard to tell apart.
@@ -150,12 +151,12 @@ func TestEncodingRoundTrip(t *testing.T) {
 		for _, want := range []*dict.Counted{counted(values), sorted} {
 			var e container.Encoder
 			want.Encode(&e)
-			got, err := dict.DecodeCounted(e.Data, nil)
+			got, err := dict.DecodeCounted(e.Data, dict.NoLimit, nil)
 			if err != nil || !slices.Equal(stringsOf(&got.List), stringsOf(&want.List)) ||
 				!slices.Equal(got.Counts, want.Counts) {
 				t.Errorf("%s comes back changed: %v", name, err)
 			}
-			if _, err := dict.DecodeCounted(e.Data[:len(e.Data)-1], nil); err == nil {
+			if _, err := dict.DecodeCounted(e.Data[:len(e.Data)-1], dict.NoLimit, nil); err == nil {
 				t.Errorf("%s decodes without its last byte", name)
 			}
 		}
@@ -167,7 +168,7 @@ func FuzzDecodeCounted(f *testing.F) {
 	counted([]string{"abc", "abd", "abd", "a long value", "a long way"}).Encode(&e)
 	f.Add(e.Data)
 	f.Fuzz(func(t *testing.T, payload []byte) {
-		if c, err := dict.DecodeCounted(payload, nil); err == nil && len(stringsOf(&c.List)) != len(c.Counts) {
+		if c, err := dict.DecodeCounted(payload, dict.NoLimit, nil); err == nil && len(stringsOf(&c.List)) != len(c.Counts) {
 			t.Errorf("%d values and %d counts", c.Len(), len(c.Counts))
 		}
 	})
@@ -184,5 +185,32 @@ func TestPlainSeesEveryByteAtEveryPlace(t *testing.T) {
 				t.Fatalf("wrong for %q", text)
 			}
 		}
+	}
+}
+
+func FuzzCutPlain(f *testing.F) {
+	f.Add(counted([]string{"abc", "abd", "abd", "a long value"}).AppendPlain(nil, nil))
+	f.Fuzz(func(t *testing.T, message []byte) {
+		testenv.LimitAllocation(t, func() {
+			c, _, err := dict.CutPlain(message)
+			if err != nil {
+				return
+			}
+			if merged, renumber := dict.Merge([]*dict.Counted{c}); int(slices.Max(renumber[0])) >= merged.Len() {
+				t.Errorf("%d values have the ids %v", merged.Len(), renumber[0])
+			}
+		})
+	})
+}
+
+func TestSharedStartsClaimNothingWithoutTheirStrings(t *testing.T) {
+	const strings = 1 << 20
+	var e container.Encoder
+	e.Packed(bytes.Repeat([]byte{255}, strings))
+	e.Packed(nil)
+	e.Packed(nil)
+	d := container.NewDecoder(e.Data)
+	if allocated := testenv.Allocated(func() { dict.DecodeList(d, strings) }); allocated > 4*strings || d.Err() == nil {
+		t.Errorf("%d bytes took %d: %v", len(e.Data), allocated, d.Err())
 	}
 }

@@ -113,26 +113,43 @@ func (l *List) Encode(e *container.Encoder) {
 	e.Packed(rests)
 }
 
-// DecodeList reads what Encode wrote.
-func DecodeList(d *container.Decoder) List { return decodeList(d, nil) }
+// DecodeList reads what Encode wrote of up to so many strings.
+func DecodeList(d *container.Decoder, strings int) List {
+	return decodeList(d, Limit{strings, container.Unknown}, nil)
+}
 
-func decodeList(d *container.Decoder, pager *spill.Pager) List {
-	shared, lengths, rests := d.Packed(), d.Packed(), d.Packed()
-	size := len(rests)
+// Limit is the most strings, and bytes of them, that a list may have.
+type Limit struct{ Strings, Text int }
+
+// NoLimit is for a list that this job has encoded.
+var NoLimit = Limit{math.MaxInt32, container.Unknown}
+
+// textSize returns the bytes of the strings and of their shared starts, if the lengths fit those starts.
+func textSize(shared, lengths []byte) (size, starts int, ok bool) {
+	last := uint64(0)
 	for _, n := range shared {
-		size += int(n)
+		length, used := binary.Uvarint(lengths)
+		if used <= 0 || length > math.MaxUint32 || uint64(n) > min(length, last) {
+			return 0, 0, false
+		}
+		size, starts, last, lengths = size+int(length), starts+int(n), length, lengths[used:]
 	}
-	if !d.Require(len(shared) < math.MaxInt32) {
+	return size, starts, true
+}
+
+func decodeList(d *container.Decoder, limit Limit, pager *spill.Pager) List {
+	shared := d.Packed(min(limit.Strings, math.MaxInt32-1))
+	lengths := d.Packed(binary.MaxVarintLen32 * len(shared))
+	size, starts, ok := textSize(shared, lengths)
+	d.Require(ok && size <= limit.Text)
+	rests := d.Packed(size - starts)
+	if !d.Require(len(rests) == size-starts) {
 		return List{}
 	}
 	text, ends := spill.Make[byte](pager, size+2*wordSize), spill.Make[int](pager, len(shared))
 	last, start := 0, 0
 	for id, n := range shared {
 		length, used := binary.Uvarint(lengths)
-		if used <= 0 || length < uint64(n) || length-uint64(n) > uint64(len(rests)) || int(n) > start-last {
-			d.Require(false)
-			return List{}
-		}
 		rest := int(length) - int(n)
 		if length <= wordSize && cap(rests) >= wordSize {
 			both := kernel.Word(text[last:last+int(n)]) | binary.LittleEndian.Uint64(rests[:wordSize])<<(8*n)

@@ -101,33 +101,43 @@ func TestDeltaLogs(t *testing.T) {
 	}
 }
 
-func TestDeltaCheckpoints(t *testing.T) {
-	type file struct {
-		Path            string            `parquet:"path"`
-		Size            int64             `parquet:"size"`
-		PartitionValues map[string]string `parquet:"partitionValues"`
-	}
-	type metadata struct {
-		SchemaString     string   `parquet:"schemaString"`
-		PartitionColumns []string `parquet:"partitionColumns,list"`
-	}
-	type protocol struct {
-		MinReaderVersion int32 `parquet:"minReaderVersion"`
-	}
-	type action struct {
-		Add      *file     `parquet:"add,optional"`
-		Remove   *file     `parquet:"remove,optional"`
-		Sidecar  *file     `parquet:"sidecar,optional"`
-		MetaData *metadata `parquet:"metaData,optional"`
-		Protocol *protocol `parquet:"protocol,optional"`
-	}
+type deltaFile struct {
+	Path            string            `parquet:"path"`
+	Size            int64             `parquet:"size"`
+	PartitionValues map[string]string `parquet:"partitionValues"`
+}
+
+type deltaMetadata struct {
+	SchemaString     string   `parquet:"schemaString"`
+	PartitionColumns []string `parquet:"partitionColumns,list"`
+}
+
+type deltaProtocol struct {
+	MinReaderVersion int32 `parquet:"minReaderVersion"`
+}
+
+type deltaAction struct {
+	Add      *deltaFile     `parquet:"add,optional"`
+	Remove   *deltaFile     `parquet:"remove,optional"`
+	Sidecar  *deltaFile     `parquet:"sidecar,optional"`
+	MetaData *deltaMetadata `parquet:"metaData,optional"`
+	Protocol *deltaProtocol `parquet:"protocol,optional"`
+}
+
+// checkpointActions returns those of version 1 of deltaFiles.
+func checkpointActions(t testing.TB) (head, adds []deltaAction) {
 	size := int64(len(idFile(t, 1)))
-	head := []action{{Protocol: &protocol{1}}, {MetaData: &metadata{deltaSchema, []string{"day"}}}}
-	adds := []action{
-		{Add: &file{"day=a%252Fb/2.parquet", size, map[string]string{"day": "a/b"}}},
-		{Add: &file{"x7/3.parquet", size, map[string]string{"day": "c"}}},
-		{Remove: &file{Path: "day=a%252Fb/1.parquet"}},
+	head = []deltaAction{{Protocol: &deltaProtocol{1}}, {MetaData: &deltaMetadata{deltaSchema, []string{"day"}}}}
+	adds = []deltaAction{
+		{Add: &deltaFile{"day=a%252Fb/2.parquet", size, map[string]string{"day": "a/b"}}},
+		{Add: &deltaFile{"x7/3.parquet", size, map[string]string{"day": "c"}}},
+		{Remove: &deltaFile{Path: "day=a%252Fb/1.parquet"}},
 	}
+	return head, adds
+}
+
+func TestDeltaCheckpoints(t *testing.T) {
+	head, adds := checkpointActions(t)
 	const one, two = "00000000000000000001.checkpoint", "00000000000000000002.checkpoint"
 	whole := parquetOf(t, slices.Concat(head, adds)...)
 	for _, e := range []example{
@@ -139,7 +149,7 @@ func TestDeltaCheckpoints(t *testing.T) {
 		}},
 		{name: "sidecars", want: deltaRows, files: map[string]string{
 			one + ".80a083e8-7026-4e79-81be-64bd76c43a11.parquet": parquetOf(t, head[0], head[1],
-				action{Sidecar: &file{Path: "a.parquet"}}),
+				deltaAction{Sidecar: &deltaFile{Path: "a.parquet"}}),
 			"_sidecars/a.parquet": parquetOf(t, adds...),
 		}},
 		{name: "damaged", files: map[string]string{one + ".parquet": whole[:len(whole)/2]}, fails: "cannot be read"},
@@ -182,17 +192,32 @@ func TestIcebergAndHudiAreRefused(t *testing.T) {
 	}
 }
 
+func wantOnlyTheTable(t *testing.T, folder string) {
+	entries, _ := List(t.Context(), folder)
+	for _, e := range entries {
+		if !strings.HasPrefix(filepath.Clean(e.Path), filepath.Join(folder, "t")) {
+			t.Fatalf("%s is outside the table", e.Path)
+		}
+	}
+}
+
 func FuzzDeltaCommit(f *testing.F) {
 	f.Add(`{"add":{"path":"a%20b","partitionValues":{"day":null}}}{"remove":{"path":"x7/3.parquet"}}`)
 	f.Add(`{"metaData":{"schemaString":"{\"fields\":[{\"name\":\"a\",\"type\":{\"elementType\":null}}]}"}}`)
 	folder := writeAll(f, deltaFiles(f))
 	f.Fuzz(func(t *testing.T, commit string) {
 		testenv.Must(t, os.WriteFile(filepath.Join(folder, commitPath(3)), []byte(commit), 0o600))
-		entries, _ := List(t.Context(), folder)
-		for _, e := range entries {
-			if !strings.HasPrefix(filepath.Clean(e.Path), filepath.Join(folder, "t")) {
-				t.Fatalf("%s is outside the table", e.Path)
-			}
-		}
+		wantOnlyTheTable(t, folder)
+	})
+}
+
+func FuzzDeltaCheckpoint(f *testing.F) {
+	head, adds := checkpointActions(f)
+	f.Add([]byte(parquetOf(f, slices.Concat(head, adds)...)))
+	folder := writeAll(f, deltaFiles(f))
+	path := filepath.Join(folder, "t/_delta_log/00000000000000000001.checkpoint.parquet")
+	f.Fuzz(func(t *testing.T, checkpoint []byte) {
+		testenv.Must(t, os.WriteFile(path, checkpoint, 0o600))
+		wantOnlyTheTable(t, folder)
 	})
 }

@@ -52,6 +52,21 @@ type Field struct {
 	Local bool `json:"local,omitempty"`
 }
 
+// MaxPixels is the most numbers in an image.
+const MaxPixels = 1 << 22
+
+// IsShape reports whether a field could have a Shape, or has none.
+func IsShape(sides []int) bool {
+	pixels := 1
+	for _, side := range sides {
+		if side < 1 || side > MaxPixels/pixels {
+			return false
+		}
+		pixels *= side
+	}
+	return true
+}
+
 // Widen makes the field describe another source's cells of the column too.
 func (f *Field) Widen(other Field) {
 	f.Form = max(f.Form, other.Form)

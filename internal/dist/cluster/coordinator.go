@@ -46,6 +46,16 @@ type joinReply struct {
 	JobID   string // random, so that jobs with one secret cannot link to one another
 }
 
+// fits reports whether the reply lists the ranks in order, with this one among them.
+func (r joinReply) fits(p Placement) bool {
+	for rank, m := range r.Members {
+		if m.Rank != rank {
+			return false
+		}
+	}
+	return p.Rank >= 0 && p.Rank < len(r.Members) && (p.Size == 0 || p.Size == len(r.Members))
+}
+
 // Coordinator tells the ranks of a job about one another.
 type Coordinator struct {
 	// Address is the host:port that ranks are to dial.

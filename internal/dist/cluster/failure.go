@@ -30,6 +30,10 @@ type Failure struct {
 	Joined  int    // how many ranks came, if others were Absent
 }
 
+func (f *Failure) valid() bool {
+	return f.Kind >= Fault && f.Kind <= Absent && f.Message != "" && f.Joined >= 0
+}
+
 // Error names the host if it is another, as its files and limits may be the cause.
 func (f *Failure) Error() string {
 	if f.Host != "" && f.Host != hostname() {
@@ -63,7 +67,7 @@ func Abort(f *Failure, links ...*link.Link) {
 // Blame turns the error of a link to a peer into the cause that the peer gave, or else its loss.
 func Blame(peer string, err error) *Failure {
 	var f Failure
-	if abort, ok := errors.AsType[link.AbortError](err); ok && comm.Decode(abort.Cause, &f) == nil {
+	if abort, ok := errors.AsType[link.AbortError](err); ok && comm.Decode(abort.Cause, &f) == nil && f.valid() {
 		return &f
 	}
 	return Failf(Lost, "%s was lost: %v", peer, err)

@@ -5,6 +5,7 @@ package cluster
 import (
 	"cmp"
 	"context"
+	"errors"
 	"net"
 	"strconv"
 	"time"
@@ -57,7 +58,8 @@ func (p Placement) register(ctx context.Context, l *link.Link, address string) (
 	me := Member{p.Rank, net.JoinHostPort(host, strconv.Itoa(listener.Port())), hostname(), p.CPUs}
 	var all joinReply
 	_ = l.SendValue(ctx, joinChannel, joinRequest{protocol, p.Size, p.Version, p.Options, me}) // receiving fails too
-	if err := l.ReceiveValue(ctx, joinChannel, &all); err != nil {
+	if err := l.ReceiveValue(ctx, joinChannel, &all); err != nil || !all.fits(p) {
+		err = cmp.Or(err, errors.New("its list of workers is damaged"))
 		listener.Close()
 		Abort(Failf(Lost, "%v was stopped", me), l)
 		return nil, cmp.Or(ctx.Err(), error(Blame("the rendezvous at "+address, err)))

@@ -68,7 +68,7 @@ func Launch(ctx context.Context, j Job) error {
 		if a.restarts == 0 {
 			a.startTimeout = 5*j.Timeout + 2*a.waited
 		} else if !j.Fixed {
-			a.Workers = max(cmp.Or(failure.Joined, a.Workers*3/4), 1)
+			a.Workers = max(min(cmp.Or(failure.Joined, a.Workers*3/4), a.Workers), 1)
 		}
 		j.Warn(fmt.Sprintf("%v; starting again with %d of %d workers (restart %d of at most %d)",
 			failure, a.Workers, j.Workers, a.restarts+1, maxRestarts))

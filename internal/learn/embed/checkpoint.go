@@ -64,7 +64,7 @@ func (t *training) save(ctx context.Context, dir *checkpoint.Dir, collect func(c
 
 func (t *training) decodeState(file *container.Reader, index *container.Decoder) error {
 	done := index.Int(t.epochs)
-	loss := index.Floats()
+	loss := index.Floats(1)
 	if !index.Require(len(loss) == 1) {
 		return index.Err()
 	}

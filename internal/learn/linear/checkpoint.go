@@ -149,9 +149,9 @@ func (t *training) decodeStates(d *container.Decoder, s stage, problems []*solve
 		state.Streak = d.Int(math.MaxInt32)
 		state.Iterations = d.Int(math.MaxInt32)
 		state.Outcome = savedOutcomes[d.Int(len(savedOutcomes)-1)]
-		numbers := d.Floats()
-		state.Weights = d.Floats()
-		state.Stepped = d.Floats()
+		numbers := d.Floats(3)
+		state.Weights = d.Floats(len(p.Weights))
+		state.Stepped = d.Floats(len(p.Weights))
 		needsStepped := state.Streak > 0 && config.Solver.Get(t.options) != solver.Boost
 		steppedFits := len(state.Stepped) == len(p.Weights) || state.Stepped == nil && !needsStepped
 		if !d.Require(len(numbers) == 3 && len(state.Weights) == len(p.Weights) && steppedFits) {

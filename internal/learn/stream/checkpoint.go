@@ -52,7 +52,7 @@ func (t *training) openCheckpoints(ctx context.Context) (*model.Model, error) {
 	rows := 0
 	err := dir.Restore(ctx, checkpointStage, func(_ *container.Reader, d *container.Decoder) error {
 		rows, t.latest.added = d.Int(math.MaxInt), d.Int(math.MaxInt)
-		t.latest.rows = kernel.View[scored](d.Floats())
+		t.latest.rows = kernel.View[scored](d.Floats(3 * maxLatest))
 		d.Require(len(t.latest.rows) == min(t.latest.added, maxLatest))
 		return d.Err()
 	})

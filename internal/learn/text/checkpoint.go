@@ -49,13 +49,13 @@ func (t *training) stateName(stage string) string {
 	return f.Add("iterations", config.Iterations.Get(t.options)).String()
 }
 
-// restore reads a stage's results, if the job resumes and has them.
-func (t *training) restore(ctx context.Context, stage string, results any) error {
+// restore reads a stage's results, if the job resumes and has them. fit says whether they are usable.
+func (t *training) restore(ctx context.Context, stage string, results any, fit func() bool) error {
 	if t.checkpoints == nil {
 		return nil
 	}
 	return t.checkpoints.Restore(ctx, t.stateName(stage), func(_ *container.Reader, index *container.Decoder) error {
-		if !index.Require(comm.Decode(index.Bytes(), results) == nil) {
+		if !index.Require(comm.Decode(index.Bytes(), results) == nil && fit()) {
 			return index.Err()
 		}
 		t.env.Notef("resuming after %s", stage)

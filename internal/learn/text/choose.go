@@ -91,6 +91,12 @@ func (t *training) scoreMembers(ctx context.Context) (members []*member, scores 
 		}
 		scores, err := t.scoreHeld(ctx, f, views[i], all[i])
 		return trial{scores, outcome.Passes}, err
+	}, func(result trial, i int) bool {
+		scores := 0
+		for _, l := range all[i] {
+			scores += len(rowsOf[l.split])
+		}
+		return len(result.Scores) == scores
 	})
 	if err != nil {
 		return nil, nil, err

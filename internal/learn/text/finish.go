@@ -32,6 +32,17 @@ type place struct {
 	outputs [2]int
 }
 
+// fits reports whether the slab could be that of a place.
+func (s *slab) fits(p place) bool {
+	width, weights := p.outputs[1]-p.outputs[0], 0
+	for _, count := range s.Counts {
+		weights += int(count)
+	}
+	outside := func(output uint8) bool { return int(output) >= width }
+	return len(s.Counts) == p.view.features() && len(s.Outputs) == weights && len(s.Weights) == weights &&
+		len(s.Intercepts) == width && len(s.Variances) == len(p.view.terms) && !slices.ContainsFunc(s.Outputs, outside)
+}
+
 // finish fits the members of the stack on every row, and adds them up.
 func (t *training) finish(ctx context.Context, constants []float64) (*model.Model, error) {
 	t.views = slices.DeleteFunc(t.views, func(v *view) bool { return len(v.used()) == 0 })
@@ -43,7 +54,7 @@ func (t *training) finish(ctx context.Context, constants []float64) (*model.Mode
 	}
 	slabs, err := runStage(ctx, t, "training", len(places), func(f *onevsrest.Fit, i int) (*slab, error) {
 		return t.fitSlab(ctx, f, places[i])
-	})
+	}, func(s *slab, i int) bool { return s.fits(places[i]) })
 	if err != nil {
 		return nil, err
 	}

@@ -61,11 +61,18 @@ func (t *training) cost() float32 {
 }
 
 // runStage deals n tasks out to the ranks and their workers, and gives every rank all results, which must suit
-// encoding/gob. A checkpoint may have them already.
+// encoding/gob. A checkpoint may have them already; fits says whether one from there has its task's shape.
 func runStage[T any](ctx context.Context, t *training, name string, n int,
-	task func(f *onevsrest.Fit, i int) (T, error)) ([]T, error) {
+	task func(f *onevsrest.Fit, i int) (T, error), fits func(result T, i int) bool) ([]T, error) {
 	var results []T
-	if err := t.restore(ctx, name, &results); err != nil || len(results) == n {
+	allFit := func() bool {
+		ok := len(results) == n
+		for i, result := range results {
+			ok = ok && fits(result, i)
+		}
+		return ok
+	}
+	if err := t.restore(ctx, name, &results, allFit); err != nil || len(results) == n {
 		return results, err
 	}
 	rank, ranks := t.env.Ranks.Rank(), t.env.Ranks.Size()

@@ -197,51 +197,6 @@ func TestAnyDamageToAStateIsAnErrorThatNamesIt(t *testing.T) {
 	}
 }
 
-// FuzzResume goes on from states with any content and right checksums.
-func FuzzResume(f *testing.F) {
-	const header, checksum, trailer = 8, 4, 8
-	jobs := checkpointedJobs(f)
-	jobs = jobs[:len(jobs)-1] // a search has the same states, and takes longer
-	var folders []*flakyFolder
-	for i, c := range jobs {
-		folder := newFlakyFolder()
-		if _, err := c.run(f.Context(), folder, false, 0); err != nil {
-			f.Fatal(err)
-		}
-		state := folder.files[folder.lastState]
-		_, index, err := container.Open(bytes.NewReader(state), int64(len(state)), container.Checkpoint, 2)
-		testenv.Must(f, err)
-		var section []byte
-		if c.sections > 0 {
-			section = state[header:][:(len(state)-header-len(index)-checksum-trailer)/c.sections-checksum]
-		}
-		folders = append(folders, folder)
-		if _, err := resumeForged(f, c, folder, index, section, 0); err != nil {
-			f.Fatalf("%s does not get past the checksums: %v", c.name, err)
-		}
-		f.Add(uint8(i), index, section)
-		f.Add(uint8(i), index[:len(index)/2], section)
-	}
-	f.Fuzz(func(t *testing.T, learner uint8, index, section []byte) {
-		i := int(learner) % len(jobs)
-		testenv.LimitAllocation(t, func() { _, _ = resumeForged(t, jobs[i], folders[i], index, section, 1) })
-	})
-}
-
-func resumeForged(t testing.TB, c checkpointed, from *flakyFolder, index, section []byte, more int) ([]byte, error) {
-	var state bytes.Buffer
-	w := container.NewWriter(&state, container.Checkpoint, 1)
-	for range c.sections {
-		w.Section(section)
-	}
-	if _, err := w.Close(index); err != nil {
-		t.Fatal(err)
-	}
-	f := &flakyFolder{files: maps.Clone(from.files)}
-	f.files[from.lastState] = state.Bytes()
-	return c.run(t.Context(), f, true, more)
-}
-
 func TestResumingGivesTheSameModel(t *testing.T) {
 	in := fromFiles(importStore(t, fromRows(mixedRows(400, 6))))
 	for _, r := range fewIfShort(1, recipes()) {

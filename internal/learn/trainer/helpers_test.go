@@ -82,14 +82,14 @@ func fromRows(rows []row) ingest.Input {
 
 func fromFiles(paths ...string) ingest.Input { return ingest.Input{Paths: paths} }
 
-func writeFile(t *testing.T, name, content string) string {
+func writeFile(t testing.TB, name, content string) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), name)
 	testenv.Must(t, os.WriteFile(path, []byte(content), 0o600))
 	return path
 }
 
-func jsonLines(t *testing.T, rows []row) string {
+func jsonLines(t testing.TB, rows []row) string {
 	t.Helper()
 	var text strings.Builder
 	encoder := json.NewEncoder(&text)
@@ -99,7 +99,7 @@ func jsonLines(t *testing.T, rows []row) string {
 	return text.String()
 }
 
-func importStore(t *testing.T, in ingest.Input) string {
+func importStore(t testing.TB, in ingest.Input) string {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "rows.store")
 	if _, err := ingest.Import(t.Context(), run.Runtime{Threads: 2}, in, nil, path); err != nil {
@@ -160,7 +160,7 @@ func trainOnRanks(t *testing.T, inputs []ingest.Input, o flags) ([]*learn.Result
 	return results, errs
 }
 
-func modelBytes(t *testing.T, m *model.Model) []byte {
+func modelBytes(t testing.TB, m *model.Model) []byte {
 	t.Helper()
 	var file bytes.Buffer
 	testenv.Must(t, m.Write(&file))

@@ -79,8 +79,8 @@ func Read(r io.ReaderAt, size int64) (*Vectors, error) {
 	}
 	index := container.NewDecoder(payload)
 	v := &Vectors{Tokenizer: index.Int(math.MaxInt32), Dim: index.Int(MaxDim), Training: string(index.Bytes()), Format: "covey"}
-	v.Words = dict.DecodeList(index)
-	if !index.Require(v.Dim > 0 && v.Len() > 0 && int64(v.Len())*int64(v.Dim) <= size/4) {
+	v.Words = dict.DecodeList(index, int(size)/4/max(v.Dim, 1))
+	if !index.Require(v.Dim > 0 && v.Len() > 0) {
 		return nil, index.Err()
 	}
 	if v.Tokenizer > token.Version {

@@ -7,11 +7,13 @@ import (
 	"math"
 	"slices"
 	"strings"
+
+	"github.com/covey-ml/covey/internal/data/table"
 )
 
 const (
 	maxDimensions = 8
-	maxElements   = 1 << 22 // of one item
+	maxElements   = table.MaxPixels // of one item
 )
 
 // Detect reports whether the first bytes of a file, already decompressed, are an IDX header.

@@ -164,9 +164,18 @@ func (c *chunk) nextDataPage() (*page, error) {
 			return nil, c.damage("a page with an impossible number of values")
 		}
 		if p.entries > 0 {
-			return p, nil
+			const entrySize = 1 + 1 + 4 // two levels and an index, of which a few bytes of runs may give any number
+			return p, c.require(entrySize * int64(p.entries))
 		}
 	}
+}
+
+// require fails if a large page does not fit the memory.
+func (c *chunk) require(bytes int64) error {
+	if bytes <= 4*columnar.BatchBytes {
+		return nil
+	}
+	return c.options.Require(bytes, "a page of column "+table.Quote(c.column), "leave it out with --ignore")
 }
 
 func (c *chunk) nextPage() (*page, error) {
@@ -188,16 +197,14 @@ func (c *chunk) nextPage() (*page, error) {
 	stored, plain := int64(p.header.CompressedPageSize), int64(p.header.UncompressedPageSize)
 	lacking := stored - int64(len(c.buffer))
 	const harmless = 1 << 20 // not every writer's totals are exact
-	inRange := min(stored, plain) >= 0 && max(stored, plain) <= maxPageBytes
+	inRange := min(stored, plain) >= 0 && max(stored, plain) <= maxPageBytes &&
+		plain-harmless <= expansions[c.codec]*stored
 	if !inRange || plain-harmless > c.plainSize || lacking > c.source.pagesEnd-c.next {
 		return nil, c.damage("a page of an impossible size")
 	}
-	if plain > columnar.BatchBytes {
-		const copies = 4 // stored, decompressed, as cells, and in a dictionary
-		err := c.options.Require(copies*plain, "a page of column "+table.Quote(c.column), "leave it out with --ignore")
-		if err != nil {
-			return nil, err
-		}
+	const copies = 4 // stored, decompressed, as cells, and in a dictionary
+	if err := c.require(copies * plain); err != nil {
+		return nil, err
 	}
 	if lacking > 0 {
 		if err := c.read(lacking); err != nil {

@@ -14,6 +14,8 @@ import (
 	library "github.com/parquet-go/parquet-go"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
+
+	"github.com/covey-ml/covey/internal/base/container"
 )
 
 // decompressors fill a buffer of the size expected, and never expand data beyond its capacity.
@@ -27,6 +29,12 @@ var decompressors = map[format.CompressionCodec]func(plain, data []byte) ([]byte
 	format.Brotli: func(plain, data []byte) ([]byte, error) {
 		return readExactly(brotli.NewReader(bytes.NewReader(data)), plain)
 	},
+}
+
+// expansions has the most bytes that one stands for under each codec. Brotli has no useful bound.
+var expansions = map[format.CompressionCodec]int64{
+	format.Uncompressed: 1, format.Snappy: 22, format.Gzip: 1032, format.Zstd: container.MaxExpansion,
+	format.Lz4Raw: 255, format.Lz4: 255, format.Brotli: maxPageBytes,
 }
 
 var errSize = errors.New("unexpected size")

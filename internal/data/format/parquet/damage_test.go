@@ -2,6 +2,7 @@ package parquet
 
 import (
 	"bytes"
+	"encoding/binary"
 	"errors"
 	"io"
 	"runtime"
@@ -11,6 +12,7 @@ import (
 	"unicode/utf8"
 
 	library "github.com/parquet-go/parquet-go"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/covey-ml/covey/internal/data/format/columnar"
@@ -98,9 +100,44 @@ func TestCutAndFlipped(t *testing.T) {
 	}
 }
 
+func TestAPageClaimsNoMoreThanItsCodecCouldGive(t *testing.T) {
+	data := write(t, []struct{ X int32 }{{1}}, library.Compression(&library.Snappy))
+	var h format.PageHeader
+	n, _ := decodeThrift(data[len(magic):], &h)
+	h.UncompressedPageSize = 1 << 29
+	header, err := thrift.Marshal(new(thrift.CompactProtocol), &h)
+	testenv.Must(t, err)
+	data = editFooter(t, slices.Replace(data, len(magic), len(magic)+n, header...), func(m *format.FileMetaData) {
+		m.RowGroups[0].Columns[0].MetaData.TotalUncompressedSize = 1 << 29
+	})
+	testenv.LimitAllocation(t, func() { _, err = read(data) })
+	if err == nil || !strings.Contains(err.Error(), "impossible size") {
+		t.Errorf("got %v", err)
+	}
+}
+
+// withoutChecksums writes a 0 of the same length over that of each page, which means none.
+func withoutChecksums(data []byte) []byte {
+	data = slices.Clone(data)
+	for rest := data[len(magic):]; ; {
+		var h format.PageHeader
+		n, ok := decodeThrift(rest, &h)
+		if !ok || h.CRC == 0 {
+			return data
+		}
+		sum := binary.AppendVarint(nil, int64(h.CRC))
+		copy(rest[bytes.Index(rest, sum):], append(bytes.Repeat([]byte{0x80}, len(sum)-1), 0))
+		rest = rest[n+int(h.CompressedPageSize):]
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	for _, data := range samples(f) {
-		f.Add(data)
+		bare := withoutChecksums(data)
+		if _, err := read(bare); err != nil || bytes.Equal(bare, data) {
+			f.Fatalf("the checksums stay: %v", err)
+		}
+		f.Add(bare)
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		_, err := readFrom(bytes.NewReader(data), len(data), nil, 1)
@@ -108,7 +145,7 @@ func FuzzRead(f *testing.F) {
 	})
 }
 
-// Checksums keep FuzzRead from reaching the decoders, so they are fuzzed directly.
+// FuzzValues tries every encoding on every type.
 func FuzzValues(f *testing.F) {
 	deltas, err := library.DeltaByteArray.EncodeByteArray(nil, []byte("teateamtear"), []uint32{0, 3, 7, 11})
 	testenv.Must(f, err)

@@ -1,0 +1,43 @@
+package colstore
+
+import "github.com/covey-ml/covey/internal/data/table"
+
+// limits bounds the counts that take memory but, as runs, next to none of a file. The reader refuses a store
+// that claims more than its size allows, and the writer pads one that would.
+type limits struct {
+	values int // in all dictionaries; the id of each takes several bits of some chunk
+	cells  int // in one chunk
+	slots  int // see slots
+}
+
+// What a store may claim whatever its size, and what for each byte.
+var (
+	free    = limits{values: 1 << 16, cells: 1 << 22, slots: 1 << 16}
+	perByte = limits{values: 8, cells: 1024, slots: 8}
+)
+
+// maxCells bounds a chunk: a group ends before it has this much text.
+const maxCells = 1 << 27
+
+func limitsOf(size int64) limits {
+	return limits{
+		values: free.values + perByte.values*int(size),
+		cells:  min(free.cells+perByte.cells*int(size), maxCells),
+		slots:  free.slots + perByte.slots*int(size),
+	}
+}
+
+// leastSize returns a size of file that has these limits.
+func (l limits) leastSize() int64 {
+	return int64(1 + max((l.values-free.values)/perByte.values, (l.cells-free.cells)/perByte.cells,
+		(l.slots-free.slots)/perByte.slots))
+}
+
+// slots counts what an opened store keeps for its groups whether or not they have cells: each itself, and each
+// of its columns where those are fixed.
+func slots(groups, columns int, naming table.Naming) int {
+	if naming == table.ByKey {
+		return groups
+	}
+	return groups * (1 + columns)
+}
