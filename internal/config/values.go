@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/covey-ml/covey/internal/base/container"
 	"github.com/covey-ml/covey/internal/base/usage"
 	"github.com/covey-ml/covey/internal/model"
 	"github.com/covey-ml/covey/internal/run"
@@ -92,7 +93,9 @@ func (o *Values) inherit(prior *model.Model, user *Values) error {
 		}
 		switch {
 		case !p.Given(user) && value != nil:
-			o.put(p, value, inherited)
+			if o.put(p, value, inherited); p.checkValue(o) != "" {
+				return fmt.Errorf("%s was trained with an impossible --%s: %w", path, p.Name, container.ErrDamaged)
+			}
 		case p.Given(user) && isNet && p.FixedInNets && !reflect.DeepEqual(value, p.Value(user)):
 			return usage.Errorf("%s cannot go with --init %s, a net whose features and layers stay as they are; drop one of them",
 				p.mention(user), path)

@@ -152,7 +152,7 @@ func (r *Pipeline) Check() error {
 		if c.Version != 0 && c.Version != Version {
 			return fmt.Errorf("column %s is read by the unknown rules %d; upgrade Covey", table.Quote(c.Name), c.Version)
 		}
-		if !table.IsShape(c.Shape) {
+		if table.Pixels(c.Shape) == 0 {
 			return fmt.Errorf("column %s has images of the impossible shape %v", table.Quote(c.Name), c.Shape)
 		}
 		if c.Prepare() != nil {

@@ -11,6 +11,9 @@ const (
 	Count Statistic = "count" // the bin of how many rows have it
 )
 
+// Known reports whether the statistic is one of those.
+func (s Statistic) Known() bool { return s == Place || s == Rank || s == Mean || s == Count }
+
 // Input is a byte that a tree reads of a row. It follows from the row's one key in a term.
 type Input struct {
 	Term      int       `json:"term"`

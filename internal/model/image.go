@@ -108,13 +108,7 @@ func (s *Scorer) addResized(column int, resize func(dst []byte, shape raster.Sha
 	return s.addImage(column)
 }
 
-func (m *Model) pixelCount(column int) int {
-	pixels := 1
-	for _, side := range m.Pipeline.Columns[column].Shape {
-		pixels *= side
-	}
-	return pixels
-}
+func (m *Model) pixelCount(column int) int { return table.Pixels(m.Pipeline.Columns[column].Shape) }
 
 // sameSides compares shapes without their sides of length 1.
 func sameSides(a, b []int) bool {

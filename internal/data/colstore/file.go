@@ -58,7 +58,7 @@ func (d *Dataset) Write(ctx context.Context, workers *parallel.Pool, w io.Writer
 	out := container.NewWriter(w, container.Store, version)
 	var index container.Encoder
 	index.Bytes(meta)
-	needs := limits{slots: slots(len(d.Groups), len(d.Fields), d.Naming)}
+	needs := limits{slots: slots(len(d.Groups), len(d.Fields), d.Naming), pixels: pixels(d.Fields)}
 	dictionaries := make([]container.Encoder, len(d.Fields))
 	workers.For(len(d.Fields), func(_, i int) { d.Values(i).Encode(&dictionaries[i]) })
 	for i, e := range dictionaries {

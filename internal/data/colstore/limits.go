@@ -8,12 +8,13 @@ type limits struct {
 	values int // in all dictionaries; the id of each takes several bits of some chunk
 	cells  int // in one chunk
 	slots  int // see slots
+	pixels int // of all columns' images, whose zeros have no cells
 }
 
 // What a store may claim whatever its size, and what for each byte.
 var (
-	free    = limits{values: 1 << 16, cells: 1 << 22, slots: 1 << 16}
-	perByte = limits{values: 8, cells: 1024, slots: 8}
+	free    = limits{values: 1 << 16, cells: 1 << 22, slots: 1 << 16, pixels: 1 << 18}
+	perByte = limits{values: 8, cells: 1024, slots: 8, pixels: 64}
 )
 
 // maxCells bounds a chunk: a group ends before it has this much text.
@@ -24,13 +25,24 @@ func limitsOf(size int64) limits {
 		values: free.values + perByte.values*int(size),
 		cells:  min(free.cells+perByte.cells*int(size), maxCells),
 		slots:  free.slots + perByte.slots*int(size),
+		pixels: free.pixels + perByte.pixels*int(size),
 	}
 }
 
 // leastSize returns a size of file that has these limits.
 func (l limits) leastSize() int64 {
 	return int64(1 + max((l.values-free.values)/perByte.values, (l.cells-free.cells)/perByte.cells,
-		(l.slots-free.slots)/perByte.slots))
+		(l.slots-free.slots)/perByte.slots, (l.pixels-free.pixels)/perByte.pixels))
+}
+
+// pixels counts those of the columns that hold images.
+func pixels(fields []table.Field) (total int) {
+	for _, f := range fields {
+		if f.Shape != nil {
+			total += table.Pixels(f.Shape)
+		}
+	}
+	return total
 }
 
 // slots counts what an opened store keeps for its groups whether or not they have cells: each itself, and each

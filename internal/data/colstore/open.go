@@ -49,7 +49,7 @@ func Open(path string, r io.ReaderAt, size int64, want func(table.Field) bool) (
 	}
 	index := container.NewDecoder(container.NewDecoder(packed).Header())
 	var h header
-	if !index.Require(json.Unmarshal(index.Bytes(), &h) == nil && h.valid() && int64(len(h.Fields)) <= size/sectionSize) {
+	if !index.Require(json.Unmarshal(index.Bytes(), &h) == nil && h.fits(size)) {
 		return nil, f.named(index.Err())
 	}
 	p, values := &part{fields: h.Fields, dictionaries: make([]dictionary, len(h.Fields))}, f.limits.values
@@ -71,13 +71,14 @@ func Open(path string, r io.ReaderAt, size int64, want func(table.Field) bool) (
 	return d, err
 }
 
-// sectionSize is the least that a section takes of a file.
-const sectionSize = 4
-
-func (h *header) valid() bool {
-	return h.Naming <= table.ByKey && !slices.ContainsFunc(h.Fields, func(f table.Field) bool {
-		return f.Role > table.Tag || f.Form > table.Sparse || !table.IsShape(f.Shape)
-	})
+// fits reports whether a store of some size could have the header.
+func (h *header) fits(size int64) bool {
+	const sectionSize = 4 // at least, and each column has one
+	impossible := func(f table.Field) bool {
+		return f.Role > table.Tag || f.Form > table.Sparse || table.Pixels(f.Shape) == 0
+	}
+	return h.Naming <= table.ByKey && int64(len(h.Fields)) <= size/sectionSize &&
+		!slices.ContainsFunc(h.Fields, impossible) && pixels(h.Fields) <= limitsOf(size).pixels
 }
 
 // dictionary reads the entry of one with up to so many values. Loading it takes no more than the entry says.

@@ -55,16 +55,16 @@ type Field struct {
 // MaxPixels is the most numbers in an image.
 const MaxPixels = 1 << 22
 
-// IsShape reports whether a field could have a Shape, or has none.
-func IsShape(sides []int) bool {
+// Pixels returns the product of the sides of a Shape, or 0 if no image can have them.
+func Pixels(sides []int) int {
 	pixels := 1
 	for _, side := range sides {
 		if side < 1 || side > MaxPixels/pixels {
-			return false
+			return 0
 		}
 		pixels *= side
 	}
-	return true
+	return pixels
 }
 
 // Widen makes the field describe another source's cells of the column too.

@@ -29,7 +29,7 @@ type Time struct {
 
 // Plus returns the time of a typed cell, given the time of its template and its value.
 func (t Time) Plus(seconds float64) Time {
-	t.Hour += int(seconds) / 3600
+	t.Hour = min(t.Hour+max(int(seconds), 0)/3600, 23) // whatever value a store has
 	t.Clock += seconds
 	return t
 }

@@ -54,10 +54,7 @@ func Pixels(ctx context.Context, s *Schema) (*Design, error) {
 		part, count := feature.Part{Column: i, Op: feature.Linear}, 1
 		switch {
 		case c.Column.Shape != nil:
-			for _, size := range c.Column.Shape {
-				count *= size
-			}
-			part.Op = feature.Category
+			part.Op, count = feature.Category, table.Pixels(c.Column.Shape)
 		case c.Column.Kind != feature.Numeric:
 			return nil, usage.Errorf("column %s is %s, but layers for images take numbers; leave it out with --ignore, or pass --numeric", table.Quote(c.Column.Name), c.Column.Kind)
 		case c.Column.Many:
@@ -65,6 +62,9 @@ func Pixels(ctx context.Context, s *Schema) (*Design, error) {
 			if count = int(cells / s.allRows); cells%s.allRows != 0 {
 				return nil, usage.Errorf("the lists of column %s differ in length, so they are not images", table.Quote(c.Column.Name))
 			}
+		}
+		if count > table.MaxPixels {
+			return nil, usage.Errorf("column %s has %d numbers a row, too many for an image", table.Quote(c.Column.Name), count)
 		}
 		for place := range count {
 			if part.Op == feature.Category {

@@ -2,8 +2,10 @@ package featurize
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/covey-ml/covey/internal/algo/task"
+	"github.com/covey-ml/covey/internal/base/container"
 	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/data/colstore"
@@ -19,6 +21,9 @@ func (d *Design) readLabels(ctx context.Context) error {
 		if read, err = d.readNumbers(ctx); err != nil {
 			return err
 		}
+	}
+	if len(d.labelPoints) == 0 { // only a store can count labels that its rows lack
+		return fmt.Errorf("label %s has no values: %w", table.Quote(d.Label.Name), container.ErrDamaged)
 	}
 	d.labelRows = make([]spill.Blob, len(d.Set.Groups))
 	return d.eachGroup(ctx, func(w *scratch, group, _ int) error {

@@ -96,7 +96,7 @@ func FuzzModels(f *testing.F) {
 		parts = append(parts, model.Part{Model: trained(table, o+" label=y columns=town,shop"), Weight: 0.3})
 	}
 	add("blend", model.NewBlend(parts), table, "")
-	forge.Fuzz(f, 24, seeds)
+	forge.Fuzz(f, 24, seeds, `^trees.*\.(leaves|statistic|terms\[0\]\.parts\[0\]\.op) = `)
 }
 
 func useModel(t *testing.T, m *model.Model, in ingest.Input, r row) {
@@ -155,7 +155,7 @@ func FuzzStores(f *testing.F) {
 		seed("lists", only("class", "labels", "note", "basket", "pixels"),
 			"label=labels text=note iterations=1", linear+" label=class numeric=pixels", "label=class model=fm epochs=1"),
 		seed("images", idxFiles(f), "layers=conv:1x2 epochs=1"),
-	})
+	}, `^images.*shape`, `^table, section 7, byte 6:`, `^table, section 10, byte 54:`)
 }
 
 // FuzzStates resumes each learner from forged files in its checkpoint folder.

@@ -2,8 +2,10 @@ package trees
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
+	"github.com/covey-ml/covey/internal/base/container"
 	"github.com/covey-ml/covey/internal/base/usage"
 	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/data/dict"
@@ -60,6 +62,9 @@ func (t *training) inherit(ctx context.Context) error {
 		term, err := t.inheritTerm(ctx, before)
 		if err != nil {
 			return err
+		}
+		if !in.Statistic.Known() || in.Statistic == feature.Place && !term.Ordered {
+			return fmt.Errorf("%s: %w", config.Init.Get(t.options), container.ErrDamaged)
 		}
 		now := feature.Input{Term: slices.Index(t.table.Terms, term), Statistic: in.Statistic, Class: in.Class}
 		for _, edge := range in.Edges {

@@ -1,10 +1,12 @@
 package forge
 
 import (
+	"cmp"
 	"os"
 	"regexp"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/covey-ml/covey/internal/testenv"
@@ -29,9 +31,9 @@ func patched(data []byte, at int, patch []byte) []byte {
 // Fuzz makes a fuzz target of files. An input picks a seed and one of its edits, and perhaps a second edit of the
 // result and bytes to write over a place in it. No use may panic or allocate much.
 //
-// A plain test run takes about so many edits of each seed, evenly spread. If COVEY_TEST_FORGE is set, it takes
-// all whose names that regular expression matches.
-func Fuzz(f *testing.F, few int, seeds []Seed) {
+// A plain test run takes about so many edits of each seed, evenly spread, and all whose names match a regular
+// expression: that of COVEY_TEST_FORGE if it is set, or else one of those that once failed.
+func Fuzz(f *testing.F, few int, seeds []Seed, failedOnce ...string) {
 	var g Forger
 	for _, s := range seeds {
 		g.Edits(s.File) // so that each gets the JSON of all
@@ -39,15 +41,14 @@ func Fuzz(f *testing.F, few int, seeds []Seed) {
 	if testing.Short() {
 		few /= 8
 	}
-	pattern := os.Getenv("COVEY_TEST_FORGE")
-	wanted := regexp.MustCompile(pattern)
+	wanted := regexp.MustCompile(cmp.Or(os.Getenv("COVEY_TEST_FORGE"), strings.Join(failedOnce, "|"), "^$"))
 	edits := make([][]Edit, len(seeds))
 	for i, s := range seeds {
 		unchanged := Edit{Make: Open(s.File).Bytes}
 		edits[i] = append([]Edit{unchanged}, g.Edits(s.File)...)
 		step := len(edits[i])/max(few, 1) | 1
 		for first, e := range edits[i] {
-			if pattern == "" && first%step == 0 || pattern != "" && wanted.MatchString(s.Name+", "+e.Name) {
+			if first%step == 0 || wanted.MatchString(s.Name+", "+e.Name) {
 				f.Add(uint8(i), uint32(first), uint32(0), uint32(0), []byte{})
 			}
 		}
