@@ -10,6 +10,7 @@ import (
 	"github.com/covey-ml/covey/internal/algo/nn"
 	"github.com/covey-ml/covey/internal/base/container"
 	"github.com/covey-ml/covey/internal/base/kernel"
+	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature"
 )
 
@@ -144,6 +145,11 @@ func (n *Network) Decode(d *container.Decoder, m *Model) bool {
 		copy(kernel.View[byte](*list), data)
 	}
 	features := m.Pipeline.Features()
+	larger := func(c *feature.Column) bool { return n.Image != nil && table.Pixels(c.Shape) > features }
+	rescaled := n.Center != 0 || n.Spread != 1
+	if rescaled && m.Task().Classifies() || slices.ContainsFunc(m.Pipeline.Columns, larger) {
+		return false
+	}
 	fits := n.layOut(features, m.Loss.Outputs, nn.Outline) == nil && n.Net.Size == len(n.Parameters) &&
 		n.Net.Outputs() == m.Loss.Outputs && (len(n.Scales) == 0 || len(n.Scales) == features)
 	return fits && n.LayOut(features, m.Loss.Outputs) == nil

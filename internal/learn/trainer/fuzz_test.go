@@ -96,7 +96,8 @@ func FuzzModels(f *testing.F) {
 		parts = append(parts, model.Part{Model: trained(table, o+" label=y columns=town,shop"), Weight: 0.3})
 	}
 	add("blend", model.NewBlend(parts), table, "")
-	forge.Fuzz(f, 24, seeds, `^trees.*\.(leaves|statistic|terms\[0\]\.parts\[0\]\.op) = `)
+	forge.Fuzz(f, 24, seeds, `^trees.*\.(leaves|statistic|terms\[0\]\.parts\[0\]\.op) = `,
+		`^cnn.*\.(spread|center|shape\[0\]) = `)
 }
 
 func useModel(t *testing.T, m *model.Model, in ingest.Input, r row) {
