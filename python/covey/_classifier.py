@@ -8,7 +8,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.metrics import accuracy_score
 from sklearn.preprocessing import MultiLabelBinarizer
 
-from covey._estimator import Estimator, Training, joined_docs
+from covey._estimator import Estimator, Training, joined_docs, targets
 from covey._flags import flag_value
 from covey._labels import Labels, as_classes, classes_named, label_lists
 from covey._messages import CoveyError
@@ -104,6 +104,7 @@ class Classifier(ClassifierMixin, ClassOptions, Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the share of rows whose class, or whose set of labels, is predicted."""
+        y, sample_weight = targets(X, y, sample_weight)
         predicted = self.predict(X)
         if predicted.ndim == 2 and (lists := label_lists(y)) is not None:
             y = MultiLabelBinarizer(classes=self.classes_).fit_transform(lists)

@@ -233,6 +233,17 @@ def joined_docs(*classes: type) -> str:
     return "\n".join(inspect.cleandoc(one.__doc__ or "") for one in classes)
 
 
+def targets(X: Any, y: Any, sample_weight: Any) -> list[Any]:
+    """Return y and the weights, either of which may name a column of X."""
+    given = {"y": y, "sample_weight": sample_weight}
+    for what, name in given.items():
+        if isinstance(name, str):
+            if paths_of(X):
+                raise CoveyError("score needs y in memory; report(path).result has the metrics")
+            given[what] = np.asarray(_values(rows_of(X), name, what))
+    return list(given.values())
+
+
 def one_path(path: Path) -> str:
     return (paths_of(os.fsdecode(path)) or [])[0]
 

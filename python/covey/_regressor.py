@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from sklearn.base import RegressorMixin
 
-from covey._estimator import Estimator, Training, joined_docs
+from covey._estimator import Estimator, Training, joined_docs, targets
 from covey._labels import Labels, as_numbers
 from covey._messages import CoveyError
 from covey._model import Model
@@ -49,6 +49,10 @@ class Regressor(RegressorMixin, Estimator):
         """Return each row's number."""
         numbers, _ = self._score(X)
         return numbers[:, 0].copy()
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R²."""
+        return float(super().score(X, *targets(X, y, sample_weight)))
 
 
 Regressor.__doc__ = joined_docs(Regressor, Options)

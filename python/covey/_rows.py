@@ -123,7 +123,9 @@ def rows_of(data: Any) -> Rows:
                 "or put it in a list if it is one row"
             )
         data = [data]
-    if isinstance(data, (list, tuple)) and data and all(isinstance(r, Mapping) for r in data):
+    if isinstance(data, (list, tuple)) and not data:
+        return Rows([], [], 0, keyed=True)
+    if isinstance(data, (list, tuple)) and all(isinstance(row, Mapping) for row in data):
         by_key = columns_of(data)
         return replace(_from_columns(list(by_key), list(by_key.values()), len(data)), keyed=True)
     if is_from(data, "polars", "DataFrame"):

@@ -39,7 +39,8 @@ def test_tables_of_every_kind_of_column(kind: Any, tmp_path: Path) -> None:
         for row in (frame[i : i + 1], polars[i], polars.row(i, named=True)):
             assert model.predict_proba(row)[0, 1] == expected[i]
     assert model.predict_proba(frame[::-1].iloc[:, ::-1])[::-1, 1].tolist() == expected
-    assert model.predict_proba(frame[:0]).shape == (0, 2)
+    assert model.predict_proba(frame[:0]).shape == model.predict_proba([]).shape == (0, 2)
+    assert model.score(polars, "clicked") == model.score(frame, frame.clicked)
 
 
 @pytest.mark.parametrize("kind", ["linear", "trees"])

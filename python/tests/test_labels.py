@@ -117,6 +117,7 @@ def test_a_regressor_takes_few_integers_as_numbers(tmp_path: Path) -> None:
     booleans = frame.astype({"clicked": bool})
     for model in (covey.Regressor().fit(booleans, "clicked"), covey.load(path)):
         assert isinstance(model, covey.Regressor) and model.predict(frame).tolist() == expected
+        assert model.score(frame, "clicked", "age") == model.score(frame, frame.clicked, frame.age)
 
 
 def test_classes_of_a_file(tmp_path: Path) -> None:
