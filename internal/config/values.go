@@ -93,7 +93,8 @@ func (o *Values) inherit(prior *model.Model, user *Values) error {
 		}
 		switch {
 		case !p.Given(user) && value != nil:
-			if o.put(p, value, inherited); p.checkValue(o) != "" {
+			o.put(p, value, inherited)
+			if p != Model.Option && p.checkValue(o) != "" { // the trainer refuses a model that has no learner
 				return fmt.Errorf("%s was trained with an impossible --%s: %w", path, p.Name, container.ErrDamaged)
 			}
 		case p.Given(user) && isNet && p.FixedInNets && !reflect.DeepEqual(value, p.Value(user)):
