@@ -3,8 +3,10 @@ package main
 import (
 	"bufio"
 	"bytes"
+	"compress/gzip"
 	"errors"
 	"fmt"
+	"io"
 	"log"
 	"math"
 	"os"
@@ -155,4 +157,20 @@ func (s *session) identical(what string, names ...string) {
 		measured = "different"
 	}
 	s.addTarget(what, measured, "identical", len(contents) == 1)
+}
+
+// gunzip returns the content of a compressed file.
+func (s *session) gunzip(name string) []byte {
+	file, err := os.Open(s.path(name))
+	if !s.ok(err) {
+		return nil
+	}
+	defer file.Close()
+	unpacked, err := gzip.NewReader(file)
+	if !s.ok(err) {
+		return nil
+	}
+	content, err := io.ReadAll(unpacked)
+	s.ok(err)
+	return content
 }

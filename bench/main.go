@@ -49,6 +49,7 @@ var suites = []suite{
 	{"cluster", "Linear models on several workers", false, clusterSuite},
 	{"downpour", "Nets and word vectors on several workers", true, downpourSuite},
 	{"mesh", "Training over a radio mesh", false, meshSuite},
+	{"unlike", "Meshes of unlike nodes", true, unlikeSuite},
 	{"radio", "The radio planner", false, radioSuite},
 	{"cloud", "Profiles and cloud plans", false, cloudSuite},
 	{"prices", "Cloud plans over a price export", true, exportSuite},

@@ -96,14 +96,20 @@ func (s *session) compareTimes(runs []meshRun) {
 	}
 }
 
-// trainMesh plans for a target, and trains by the plan's file until an epoch ends at an accuracy.
-func (s *session) trainMesh(target, accuracy float64) (run meshRun, err error) {
+// planMesh writes plan.json for a target.
+func (s *session) planMesh(target float64) (*radio.Plan, error) {
 	network := &radio.Network{Names: []string{"0", "1", "2", "3", "4", "5"}, Positions: meshLayout, Channel: radio.DefaultChannel}
 	network.Channel.PathLoss = meshPathLoss
-	if run.plan, err = network.Plan(s.ctx, radio.Goal{Lambda: target, ModelBits: radio.DefaultModelBits}); err != nil {
-		return run, err
+	plan, err := network.Plan(s.ctx, radio.Goal{Lambda: target, ModelBits: radio.DefaultModelBits})
+	if err != nil {
+		return nil, err
 	}
-	if err := vfs.Write(s.ctx, s.path("plan.json"), run.plan.Write); err != nil {
+	return plan, vfs.Write(s.ctx, s.path("plan.json"), plan.Write)
+}
+
+// trainMesh plans for a target, and trains by the plan's file until an epoch ends at an accuracy.
+func (s *session) trainMesh(target, accuracy float64) (run meshRun, err error) {
+	if run.plan, err = s.planMesh(target); err != nil {
 		return run, err
 	}
 	ctx, stop := context.WithCancelCause(s.ctx)
@@ -134,7 +140,8 @@ func (s *session) trainMesh(target, accuracy float64) (run meshRun, err error) {
 
 // trainMeshNode trains one node in this process. Rank 0 calls afterEpoch.
 func (s *session) trainMeshNode(ctx context.Context, plan *radio.Plan, place mesh.Place, afterEpoch func(meshRun)) error {
-	o := configtest.Train(fmt.Sprintf("model=cnn epochs=%d batch=1 rate=%v momentum=0 patience=0 sync=gossip target-accuracy=%v",
+	o := configtest.Train(fmt.Sprintf("model=cnn epochs=%d batch=1 rate=%v momentum=0 patience=0 "+
+		"sync=gossip update=plain target-accuracy=%v",
 		meshEpochs, meshRate, meshGoal))
 	config.Validate.Set(o, []string{s.path(fashionTest)})
 	config.Radio.Set(o, s.path("plan.json"))

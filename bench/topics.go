@@ -1,11 +1,8 @@
 package main
 
 import (
-	"compress/gzip"
 	"fmt"
-	"io"
 	"math/rand/v2"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -45,17 +42,10 @@ func topicsSuite(s *session) {
 // unpackTexts writes a file of a set as it is, and as fastText needs it. It returns the first one's name.
 func (s *session) unpackTexts(set, part string) string {
 	name := set + "-" + part + ".txt"
-	file, err := os.Open(s.path("data/texts/" + set + "/" + part + ".txt.gz"))
-	if !s.ok(err) {
+	text := s.gunzip("data/texts/" + set + "/" + part + ".txt.gz")
+	if text == nil {
 		return name
 	}
-	defer file.Close()
-	unpacked, err := gzip.NewReader(file)
-	if !s.ok(err) {
-		return name
-	}
-	text, err := io.ReadAll(unpacked)
-	s.ok(err)
 	lines := strings.Split(strings.TrimSuffix(string(text), "\n"), "\n")
 	s.writeLines(name, lines)
 	for i, line := range lines {

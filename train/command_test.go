@@ -138,7 +138,7 @@ func TestReadingAndRunOptionsAgreeWithTheCommand(t *testing.T) {
 func TestOptionsAreTheFlags(t *testing.T) {
 	// The command's own are those of output, model sets and clusters. Header stands for two.
 	const commandsOwn = "json quiet output report set keep-models no-header engine workers engine-arg rendezvous rank timeout " +
-		"sync fetch-every push-every split topology radio peers target-accuracy check-every"
+		"sync fetch-every push-every split topology update agree compress radio peers target-accuracy check-every"
 	var flags, fields []string
 	for _, line := range testenv.Pinned(t, "../cmd/covey/testdata/surface/flags.txt") {
 		if command, flag, has := strings.Cut(line, " --"); has && (command == "covey" || command == "covey train") {

@@ -42,6 +42,9 @@ func (a *app) trainMesh(ctx context.Context, r run.Runtime, t *trainCall, work c
 			return err
 		}
 		t.job.Mesh.Air = plan.Air()
+		if plan.Compress && !config.Compress.Get(a.options) && a.worker == nil {
+			r.Warn(path + " was planned with --compress, and without that flag training takes 14 times its seconds")
+		}
 	}
 	if c.set.Changed("peers") {
 		return a.trainPeer(ctx, r, t, work)
@@ -183,14 +186,23 @@ func describeMesh(p *page, r *learn.MeshResult) {
 		nodes = append(nodes, row{strings.TrimSpace(fmt.Sprint(n.Rank, " ", n.Name)), n.Rows, n.ValidationLoss, n.Accuracy, n.Distance, fmt.Sprintf("%.1f MB", float64(n.Sent)/1e6), n.Model})
 	}
 	p.Table(nodes...)
-	rows := []row{{"lambda", r.Lambda}, {"rounds an epoch", r.RoundsPerEpoch}, {"distance", r.Distance}, {"compute seconds", r.ComputeSeconds}}
+	rows := []row{{"lambda", r.Lambda}, {"rounds an epoch", r.RoundsPerEpoch}, {"rounds of agreement", r.AgreementRounds}}
+	over := func(validated int) string {
+		return fmt.Sprintf("over %d of %s", validated, plural.Count(len(r.Nodes), "node"))
+	}
+	if r.Accuracy != nil {
+		rows = append(rows, row{"mean accuracy", terminal.FormatCell(r.Accuracy) + ", " + over(r.Validated)})
+	}
+	rows = append(rows, row{"distance", r.Distance}, row{"bits broadcast", r.Bits})
+	rows = append(rows, row{"compute seconds", r.ComputeSeconds})
 	if r.AirSeconds != nil {
 		rows = append(rows, row{"air seconds", r.AirSeconds})
 	}
 	if target := r.Target; target != nil {
 		verdict := "not reached"
 		if target.Rounds != nil {
-			verdict = fmt.Sprintf("after %s and %s s", plural.Count(*target.Rounds, "round"), terminal.FormatCell(target.Seconds))
+			verdict = fmt.Sprintf("after %s and %s s, %s",
+				plural.Count(*target.Rounds, "round"), terminal.FormatCell(target.Seconds), over(*target.Validated))
 		}
 		rows = append(rows, row{fmt.Sprintf("accuracy %g", target.Accuracy), verdict})
 	}

@@ -24,6 +24,8 @@ import (
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/data/vfs"
 	"github.com/covey-ml/covey/internal/dist/gossip"
+	"github.com/covey-ml/covey/internal/dist/topology"
+	"github.com/covey-ml/covey/internal/learn/meshnode"
 	"github.com/covey-ml/covey/internal/plan/radio"
 	"github.com/covey-ml/covey/internal/plan/sheet"
 	"github.com/covey-ml/covey/internal/report"
@@ -39,12 +41,16 @@ type radioCall struct {
 	channel             radio.Channel
 	training            radio.Training
 	sweep               bool
+	agree               int64
 	model, output, plot string
 	report              reportFlag
 }
 
 func (a *app) planRadioCommand() *cobra.Command {
-	c := &radioCall{goal: radio.Goal{ModelBits: radio.DefaultModelBits}, training: radio.Training{Rounds: 100_000}}
+	c := &radioCall{
+		goal:     radio.Goal{ModelBits: radio.DefaultModelBits, Epoch: radio.Epoch{Rounds: radio.DefaultEpochRounds}},
+		training: radio.Training{Rounds: 100_000},
+	}
 	cmd := &cobra.Command{
 		Use:   "radio NODES.csv",
 		Short: "Choose the rate at which each node of a mesh transmits",
@@ -98,8 +104,11 @@ func (c *radioCall) addFlags(f *pflag.FlagSet) {
 		f.Float64Var(&c.goal.Margin, "margin", 0, "keep rates this many `BIT/S` under the capacity of their links")
 	})
 	f.Float64Var(&c.goal.MaxStepScale, "max-step-scale", 0, "let no node weigh less than 1/`X` of an equal share in the consensus (default: no limit)")
-	wholeFlag(f, &c.goal.ModelBits, "model-bits", "a model has `N` bits")
-	f.StringVar(&c.model, "model", "", "take the bits from a model's `FILE`: 32 for each parameter")
+	wholeFlag(f, &c.goal.ModelBits, "model-bits", "a model has `N` bits, at 32 a parameter")
+	f.StringVar(&c.model, "model", "", "take the bits, and the rounds of an epoch, from a model's `FILE`")
+	f.BoolVar(&c.goal.Epoch.Compressed, "compress", false, "count the bits that train --compress sends")
+	wholeFlag(f, &c.goal.Epoch.Rounds, "epoch-rounds", "an epoch has `N` rounds before those of agreement")
+	f.Int64Var(&c.agree, "agree", 0, "count `N` rounds of agreement an epoch (default: as many as train takes)")
 	f.StringVarP(&c.output, "output", "o", "", "write the plan to `FILE`")
 	f.StringVar(&c.plot, "plot", "", "draw who hears whom in `FILE`: .svg, .png or .pdf")
 	c.report.add(f)
@@ -140,6 +149,10 @@ func (c *radioCall) check() error {
 		return errors.New("--model and --model-bits both give the model's size; leave one of them out")
 	case c.plot != "" && !report.IsPicture(c.plot):
 		return fmt.Errorf("--plot %s must end in .svg, .png or .pdf", c.plot)
+	case c.goal.Epoch.Rounds < 1 || c.goal.Epoch.Rounds > 1e9:
+		return errors.New("--epoch-rounds must be from 1 to 1e9")
+	case c.agree < 0 || c.agree > config.MaxAgreement:
+		return fmt.Errorf("--agree must be from 0 to %d", config.MaxAgreement)
 	case c.output == "-":
 		return errors.New("-o needs a file; --json prints the plan's figures")
 	case c.output != "" && c.plot != "" && outputs.SamePlace(c.output, c.plot):
@@ -178,10 +191,8 @@ func (c *radioCall) run(ctx context.Context, r run.Runtime, nodes string) (resul
 	for _, warning := range c.channel.Warnings() {
 		r.Warn(warning)
 	}
-	if c.model != "" {
-		if c.goal.ModelBits, err = modelBits(ctx, c.model); err != nil {
-			return result, err
-		}
+	if err := c.countBits(ctx, len(network.Names)); err != nil {
+		return result, err
 	}
 	if c.given("lambda") != "" {
 		if result.Plan, err = network.Plan(ctx, c.goal); err != nil {
@@ -197,13 +208,38 @@ func (c *radioCall) run(ctx context.Context, r run.Runtime, nodes string) (resul
 	return result, err
 }
 
-// modelBits returns the size of a model as gossip sends it.
-func modelBits(ctx context.Context, path string) (int64, error) {
-	m, err := score.LoadModel(ctx, path)
-	if err != nil {
-		return 0, err
+// countBits gives the goal what gossip sends among so many nodes.
+func (c *radioCall) countBits(ctx context.Context, nodes int) error {
+	epoch := &c.goal.Epoch
+	epoch.AgreementBits = c.goal.ModelBits
+	epoch.AgreementRounds = func(g topology.Graph, lambda float64) int {
+		if c.given("agree") != "" {
+			return int(c.agree)
+		}
+		return gossip.AgreementRounds(g, lambda, epoch.Compressed)
 	}
-	return 32 * int64(m.Parameters()), nil
+	s := gossip.Schedule{Size: int((c.goal.ModelBits + 31) / 32)}
+	if c.model != "" {
+		m, err := score.LoadModel(ctx, c.model)
+		if err != nil {
+			return err
+		}
+		if s, err = meshnode.ScheduleOf(m, nodes); err != nil {
+			return err
+		}
+	} else if !epoch.Compressed {
+		return nil
+	}
+	if c.given("epoch-rounds") != "" || s.Steps == 0 {
+		s.Steps = epoch.Rounds
+	}
+	s.Compressed = epoch.Compressed
+	epoch.Rounds, epoch.AgreementBits = s.Steps, s.Bits(gossip.Turn{Agreeing: true})
+	c.goal.ModelBits = epoch.AgreementBits
+	if s.Stripes() > 1 {
+		c.goal.ModelBits = (s.StepBits(s.Steps) + s.Steps/2) / s.Steps
+	}
+	return nil
 }
 
 func (c *radioCall) write(ctx context.Context, r run.Runtime, plan *radio.Plan) error {
@@ -272,23 +308,28 @@ func describeRound(p *page, plan *radio.Plan) {
 	}
 	p.Table(
 		row{"lambda", fmt.Sprintf("%.4f (target %v)", plan.Lambda, plan.Target)},
-		row{"model bits", plan.ModelBits},
+		row{"bits a round", plan.ModelBits},
 		row{"seconds a round", plan.Seconds},
 		row{"  at the best common rate", plan.CommonRateSeconds},
 		row{"  in a full mesh", plan.FullMeshSeconds},
 		row{"saving over a full mesh", saving},
+		row{"seconds an epoch", plan.EpochSeconds},
+		row{"  in " + plural.Count(plan.EpochRounds, "round"), plan.Seconds * float64(plan.EpochRounds)},
+		row{"  in " + plural.Count(plan.AgreementRounds, "round") + " of agreement", plan.AgreementSeconds},
 		row{"search", search},
 	)
 }
 
 func describeSweep(p *page, s *radio.Sweep) {
-	rows := []row{{"target", "lambda", "seconds a round", "seconds for " + plural.Count(s.Rounds, "round"), "bound", "largest step scale", "exact"}}
+	total := "seconds for " + plural.Count(s.Rounds, "round")
+	rows := []row{{"target", "lambda", "seconds a round", "agreement", total, "bound", "largest step scale", "exact"}}
 	for _, r := range s.Plans {
 		bound := terminal.FormatCell(r.Bound)
 		if !r.BoundApplies {
 			bound += " (--rate too high)"
 		}
-		rows = append(rows, row{r.Target, fmt.Sprintf("%.4f", r.Lambda), r.Seconds, r.AirSeconds, bound, fmt.Sprintf("%.3g", r.LargestStepScale), r.Exact})
+		lambda, scale := fmt.Sprintf("%.4f", r.Lambda), fmt.Sprintf("%.3g", r.LargestStepScale)
+		rows = append(rows, row{r.Target, lambda, r.Seconds, r.AgreementRounds, r.AirSeconds, bound, scale, r.Exact})
 	}
 	p.Table(rows...)
 	if len(s.Unmet) > 0 {

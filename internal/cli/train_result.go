@@ -45,6 +45,8 @@ func (a *app) printTrained(trained *learn.Result, t *trainCall) error {
 	}
 	if network, ok := m.Predictor.(*model.Network); ok {
 		result.netResult = &netResult{network.Layers, m.Parameters(), trained.Epochs}
+	} else if trained.Mesh != nil {
+		result.netResult = &netResult{"", m.Parameters(), trained.Epochs}
 	}
 	result.treeFacts, result.Type = factsOfTrees(m, trained.Parts), m.Predictor.Type()
 	if result.Models == nil {
@@ -84,7 +86,7 @@ type trainResult struct {
 }
 
 type netResult struct {
-	Layers     string        `json:"layers"`
+	Layers     string        `json:"layers,omitempty"` // none for the linear model of a mesh
 	Parameters int           `json:"parameters"`
 	Epochs     []learn.Epoch `json:"epochs"`
 }
@@ -97,7 +99,12 @@ func (r *trainResult) describe(p *page, t *trainCall) {
 	r.describeParts(p)
 	rows := []row{{"rows", r.Rows}, {"features", r.Features}}
 	if net := r.netResult; net != nil {
-		rows = append(rows, row{"layers", net.Layers}, row{"parameters", net.Parameters}, row{"loss", r.Loss},
+		if r.Type == "linear" {
+			rows = append(rows, row{"non-zero weights", r.Nonzero}, row{"penalty", fmt.Sprintf("l1=%g l2=%g", r.L1, r.L2)})
+		} else {
+			rows = append(rows, row{"layers", net.Layers}, row{"parameters", net.Parameters})
+		}
+		rows = append(rows, row{"loss", r.Loss},
 			row{"epochs", len(net.Epochs)}, row{"epoch kept", r.Iterations}, row{"training loss", r.Objective})
 	} else if r.Type == "linear" && r.Solver == model.StackSolver {
 		rows = append(rows, row{"non-zero weights", r.Nonzero}, row{"loss", r.Loss}, row{"solver", r.Solver})

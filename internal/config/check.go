@@ -71,7 +71,8 @@ func (p *Option) checkValue(o *Values) string {
 
 func (p *Option) checkLearner(o *Values) string {
 	switchedOff := p.Value(o) == any(false)
-	return when(!p.isFor(ModelName(o)) && !switchedOff, "--%s %s", p.Name, p.For.advice())
+	taken := p.isFor(ModelName(o)) || p.OnMesh && Sync.Get(o) == Gossip
+	return when(!taken && !switchedOff, "--%s %s", p.Name, p.For.advice())
 }
 
 func (p *Option) checkRule(o *Values) string {

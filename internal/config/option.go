@@ -28,6 +28,8 @@ type Option struct {
 	Rule func(o *Values, value any) string
 	// For is the learners that take the option; nil is all.
 	For *Learners
+	// OnMesh says that any model takes it under gossip, where a linear one is trained as nets are.
+	OnMesh bool
 
 	// Inherit returns the value to take from the model of --init, or nil.
 	Inherit func(prior *model.Model, o *Values) any

@@ -14,7 +14,11 @@ var (
 	Sync = declare(SyncGroup, AllReduce, Option{
 		Name: "sync", Help: "`HOW` workers share parameters", Choices: []string{AllReduce, Downpour, Gossip}, Checkpoint: ByEffect,
 		Rule: func(o *Values, value any) string {
-			return when(value != AllReduce && !nets.include(ModelName(o)), "--sync %s %s", value, nets.Advice)
+			name := ModelName(o)
+			return cmp.Or(
+				when(value == Downpour && !nets.include(name), "--sync downpour %s", nets.Advice),
+				when(value == Gossip && !nets.include(name) && name != LinearModel,
+					"--sync gossip is for linear models and nets, not --model %s; choose one of those, or drop it", name))
 		},
 	})
 	FetchEvery = declareInterval(SyncGroup, Sync, "fetch-every", "fetch fresh parameters", 4)
@@ -39,8 +43,31 @@ func declareInterval(group *Group, sync Key[string], name, action string, steps 
 	})
 }
 
+// The values of --update.
+const (
+	Corrected = "corrected"
+	Plain     = "plain"
+)
+
+// MaxAgreement is the most that --agree may be.
+const MaxAgreement = 1 << 20
+
 // How the nodes of a mesh gossip.
 var (
+	Update = declare(MeshGroup, Corrected, Option{
+		Name: "update", Help: "`HOW` a node steps under gossip, with or without allowing for unlike data",
+		Choices: []string{Corrected, Plain},
+		Rule:    func(o *Values, _ any) string { return needsGossip(o, "update") },
+	})
+	Agree = declare(MeshGroup, 0, Option{
+		Name: "agree", Help: "under gossip, average for `N` rounds before a model is judged or saved",
+		Auto: "enough to agree; 0 under --update plain", Range: between(0, MaxAgreement),
+		Rule: func(o *Values, _ any) string { return needsGossip(o, "agree") },
+	})
+	Compress = declare(MeshGroup, false, Option{
+		Name: "compress", Help: "under gossip, send differences at 2.25 bits a parameter",
+		Rule: func(o *Values, value any) string { return when(value.(bool), "%s", needsGossip(o, "compress")) },
+	})
 	Topology = declare(MeshGroup, "exponential", Option{
 		Name: "topology", Help: "`WHO` hears whom under gossip: ring, full, exponential, or a file of links",
 		Checkpoint: ByEffect, Agreement: PerNode, // the nodes compare the graph, however it is named

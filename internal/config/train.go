@@ -245,11 +245,11 @@ var (
 	})
 	Epochs = declare(NetGroup, 0, Option{
 		Name: "epochs", Help: "stop a net after `N` passes at most", Auto: "20, and more for little data",
-		For: nets, Range: count, Checkpoint: MayChange,
+		For: nets, OnMesh: true, Range: count, Checkpoint: MayChange,
 	})
 	Batch = declare(NetGroup, 64, Option{
 		Name: "batch", Help: "take a step for every `N` rows", Auto: "64, or 256 for large tables and texts",
-		For: nets, Range: between(1, 1<<20),
+		For: nets, OnMesh: true, Range: between(1, 1<<20),
 		Inherit: func(m *model.Model, _ *Values) any { return unlessZero(m.Training.Batch) },
 	})
 	Optimizer = declare(NetGroup, nn.Method(""), Option{
@@ -258,7 +258,7 @@ var (
 		Inherit: func(m *model.Model, o *Values) any { return only(keepsOptimizer(m, o), nn.Method(m.Training.Solver)) },
 	})
 	Rate = declare(NetGroup, 0.0, Option{
-		Name: "rate", Help: "the learning `RATE` of a net or of trees", For: stepped, Range: positive,
+		Name: "rate", Help: "the learning `RATE` of a net or of trees", For: stepped, OnMesh: true, Range: positive,
 		Auto: fmt.Sprintf("%g for sgd, %g for adagrad, %g for adam; for trees, by the data",
 			DefaultRates[nn.SGD], DefaultRates[nn.Adagrad], DefaultRates[nn.Adam]),
 		Inherit: func(m *model.Model, o *Values) any {
@@ -269,7 +269,7 @@ var (
 		},
 	})
 	Momentum = declare(NetGroup, 0.9, Option{
-		Name: "momentum", Help: "the `SHARE` of sgd's last step that it keeps", For: nets,
+		Name: "momentum", Help: "the `SHARE` of sgd's last step that it keeps", For: nets, OnMesh: true,
 		Range: Range{"be from 0 to under 1", func(x float64) bool { return x >= 0 && x < 1 }},
 		Rule: func(o *Values, _ any) string {
 			return when(OptimizerOf(o) != nn.SGD && !o.awaitsPrior(), "--momentum needs --optimizer sgd")
@@ -277,6 +277,6 @@ var (
 	})
 	Patience = declare(NetGroup, 0, Option{
 		Name: "patience", Help: "stop a net after `N` epochs without gain in validation; 0 holds no rows out and keeps the last epoch",
-		Auto: "3, and more for little data", For: nets, Range: notNegative,
+		Auto: "3, and more for little data", For: nets, OnMesh: true, Range: notNegative,
 	})
 )

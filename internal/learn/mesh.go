@@ -2,13 +2,19 @@ package learn
 
 // MeshResult is how the nodes fared, as far as one of them has heard.
 type MeshResult struct {
-	Rank           int        `json:"rank"`
-	Lambda         float64    `json:"lambda"`
-	RoundsPerEpoch int64      `json:"rounds_per_epoch"`
-	Nodes          []MeshNode `json:"nodes"`
-	// Distance is the root mean square of the nodes', in the epoch that is kept.
-	Distance *float64    `json:"distance"`
-	Epochs   []MeshPoint `json:"epochs"`
+	Rank           int     `json:"rank"`
+	Lambda         float64 `json:"lambda"`
+	RoundsPerEpoch int64   `json:"rounds_per_epoch"`
+	// AgreementRounds follow each epoch and each check, and are not among the other counts of rounds.
+	AgreementRounds int64      `json:"agreement_rounds"`
+	Nodes           []MeshNode `json:"nodes"`
+	// These are as in the MeshPoint of the epoch that is kept.
+	Accuracy  *float64 `json:"validation_accuracy"`
+	Validated int      `json:"validation_nodes"`
+	Distance  *float64 `json:"distance"`
+	// Bits, ComputeSeconds and AirSeconds are of all epochs.
+	Bits   int64       `json:"bits"`
+	Epochs []MeshPoint `json:"epochs"`
 	// Checks are the looks at the accuracy within epochs.
 	Checks         []MeshPoint `json:"checks,omitempty"`
 	ComputeSeconds float64     `json:"compute_seconds"`
@@ -38,8 +44,11 @@ type MeshPoint struct {
 	Loss           float64  `json:"loss"`
 	ValidationLoss *float64 `json:"validation_loss"`
 	Accuracy       *float64 `json:"validation_accuracy"`
-	Distance       *float64 `json:"distance,omitempty"`
-	// ComputeSeconds, of the slowest node, and AirSeconds count from the start of the epoch.
+	Validated      int      `json:"validation_nodes"`   // those of Nodes that the last two cover
+	Distance       *float64 `json:"distance,omitempty"` // the root mean square of the nodes'
+	// Bits, which the nodes broadcast, ComputeSeconds, of the slowest node, and AirSeconds count from the
+	// start of the epoch.
+	Bits           int64    `json:"bits"`
 	ComputeSeconds float64  `json:"compute_seconds"`
 	AirSeconds     *float64 `json:"air_seconds,omitempty"`
 	// Elapsed is both together, from the start of training.
@@ -48,7 +57,9 @@ type MeshPoint struct {
 
 // MeshTarget says when the mean accuracy was first seen on target, if ever.
 type MeshTarget struct {
-	Accuracy float64  `json:"accuracy"`
-	Rounds   *int64   `json:"rounds"`
-	Seconds  *float64 `json:"seconds"`
+	Accuracy  float64  `json:"accuracy"`
+	Rounds    *int64   `json:"rounds"`
+	Seconds   *float64 `json:"seconds"`
+	Bits      *int64   `json:"bits"`
+	Validated *int     `json:"validation_nodes"`
 }

@@ -25,6 +25,9 @@ type Network struct {
 	Center float64 `json:"center,omitempty"`
 	Spread float64 `json:"spread"`
 
+	// Linear marks a linear model in training, as a net of one layer. Its words keep their values.
+	Linear bool `json:"-"`
+
 	Scales     []float32 `json:"-"` // by feature; none if all are 1
 	Parameters []float32 `json:"-"` // with kernel.Slack; without them a Scorer gives only Input
 	Net        *nn.Net   `json:"-"` // set by LayOut
@@ -159,8 +162,13 @@ func (n *Network) Decode(d *container.Decoder, m *Model) bool {
 func (m *Model) WithParameters(parameters []float32) *Model {
 	network := *m.Predictor.(*Network)
 	network.Parameters, network.Remote = parameters, nil
+	return m.WithPredictor(&network)
+}
+
+// WithPredictor returns the model with another predictor of the same features.
+func (m *Model) WithPredictor(p Predictor) *Model {
 	return &Model{
-		Predictor: &network, Label: m.Label, Loss: m.Loss, Threshold: m.Threshold, Layout: m.Layout,
+		Predictor: p, Label: m.Label, Loss: m.Loss, Threshold: m.Threshold, Layout: m.Layout,
 		Pipeline: m.Pipeline, Training: m.Training, Importance: m.Importance,
 	}
 }
@@ -179,7 +187,7 @@ type netScorer struct {
 func (n *Network) NewRowScorer(m *Model) RowScorer {
 	s := &netScorer{network: n}
 	for _, t := range m.Pipeline.Terms {
-		if t.IsText() {
+		if t.IsText() && !n.Linear {
 			s.texts = append(s.texts, t)
 		}
 	}

@@ -171,6 +171,13 @@ func sizeTile(m *model.Model) fact {
 	return fact{"Parameters", whole(m.Parameters()), "in the model"}
 }
 
+func stepFacts(t model.Training) []fact {
+	return []fact{
+		{Name: "Optimizer", Value: fmt.Sprintf("%s at rate %g, in batches of %d", t.Solver, t.Rate, t.Batch)},
+		{Name: "Epoch kept", Value: whole(t.Iterations)},
+	}
+}
+
 func modelFacts(m *model.Model, path string) []fact {
 	t := m.Training
 	facts := []fact{{Name: "Model file", Value: path}, {Name: "Loss", Value: string(m.Loss.Kind.Flag())}}
@@ -179,16 +186,17 @@ func modelFacts(m *model.Model, path string) []fact {
 		if t.Solver == model.StackSolver {
 			return append(facts, fact{Name: "Solver", Value: "a stack of support vector machines and naive Bayes"})
 		}
+		facts = append(facts, fact{Name: "Penalty", Value: fmt.Sprintf("l1=%g l2=%g", t.L1, t.L2)})
+		if t.Batch > 0 { // it was trained on a mesh
+			return append(facts, stepFacts(t)...)
+		}
 		facts = append(facts,
-			fact{Name: "Penalty", Value: fmt.Sprintf("l1=%g l2=%g", t.L1, t.L2)},
 			fact{Name: "Solver", Value: t.Solver + ", " + count(t.Iterations, "iteration")},
 			fact{Name: "Objective", Value: number(t.Objective)},
 			fact{Name: "Converged", Value: yesOrNo(t.Converged)})
 	case *model.Network:
-		facts = append(facts,
-			fact{Name: "Layers", Value: strings.ReplaceAll(p.Layers, ",", ", ")},
-			fact{Name: "Optimizer", Value: fmt.Sprintf("%s at rate %g, in batches of %d", t.Solver, t.Rate, t.Batch)},
-			fact{Name: "Epoch kept", Value: whole(t.Iterations)})
+		facts = append(facts, fact{Name: "Layers", Value: strings.ReplaceAll(p.Layers, ",", ", ")})
+		facts = append(facts, stepFacts(t)...)
 	}
 	for _, part := range m.Parts() {
 		if p, ok := part.Predictor.(*model.Trees); ok {

@@ -17,7 +17,11 @@ func Radio(r radio.Result, nodes string, messages run.Messages) *Page {
 	p.Lead = meaning
 	if plan := r.Plan; plan != nil {
 		p.Lead = fmt.Sprintf("With these rates, %s exchange a model of %s in %s a round. %s", count(len(plan.Names), "node"), count(plan.ModelBits, "bit"), seconds(plan.Seconds), meaning)
-		p.Tiles = []fact{{"Air time", seconds(plan.Seconds), "of one round"}, {"λ", number(plan.Lambda), "the target is " + number(plan.Target)}}
+		epoch := count(plan.EpochRounds, "round") + ", and " + whole(plan.AgreementRounds) + " of agreement"
+		p.Tiles = []fact{
+			{"Air time", seconds(plan.Seconds), "of one round"}, {"An epoch", seconds(plan.EpochSeconds), epoch},
+			{"λ", number(plan.Lambda), "the target is " + number(plan.Target)},
+		}
 		if plan.Saving != nil {
 			p.Tiles = append(p.Tiles, fact{"Saving", percent(*plan.Saving), "over a full mesh"})
 		}

@@ -195,5 +195,10 @@ func (t Training) meshCard() card {
 		g.add(n.Rank == t.Mesh.Rank, words(strings.TrimSpace(whole(n.Rank)+" "+n.Name)), cell{Text: whole(n.Rows)}, optional(n.ValidationLoss), optional(n.Accuracy),
 			figure(float64(n.Sent)/1e6), cell{Text: yesOrNo(n.Finished)})
 	}
-	return card{Title: "Nodes of the mesh", Wide: true, Table: g, Caption: "Each node has a model of its own. This page is about that of the marked one. The mesh's λ is " + number(t.Mesh.Lambda) + "."}
+	caption := "Each node has a model of its own. This page is about that of the marked one. The mesh's λ is " + number(t.Mesh.Lambda) + "."
+	if accuracy := t.Mesh.Accuracy; accuracy != nil {
+		caption += fmt.Sprintf(" The mean accuracy is %s, over %d of %s.",
+			number(*accuracy), t.Mesh.Validated, count(len(t.Mesh.Nodes), "node"))
+	}
+	return card{Title: "Nodes of the mesh", Wide: true, Table: g, Caption: caption}
 }

@@ -27,7 +27,7 @@ func run(t *testing.T, g topology.Graph, s Schedule, train trainer) (before, aft
 	before, after = mat.NewDense(g.Size(), s.Size, nil), mat.NewDense(g.Size(), s.Size, nil)
 	var all, starting sync.WaitGroup
 	starting.Add(g.Size())
-	config := mesh.Config{Graph: g, Note: func(string) {}, Warn: func(string) {}}
+	config := configFor(g, s)
 	for rank, place := range mesh.InMemory(g.Size(), nil) {
 		all.Go(func() {
 			node, _, err := mesh.Join(t.Context(), place, config)
@@ -45,7 +45,9 @@ func run(t *testing.T, g topology.Graph, s Schedule, train trainer) (before, aft
 				x[k] = float32(random.NormFloat64())
 				before.Set(rank, k, float64(x[k]))
 			}
-			if train(rank, NewMixer(node, rank, s, x), x) != nil {
+			m := NewMixer(node, rank, s, false, x)
+			m.Resume(0, false) // as the nodes start apart
+			if train(rank, m, x) != nil {
 				node.Leave(cluster.Failf(cluster.Lost, "it died"))
 				return
 			}
@@ -62,11 +64,17 @@ func run(t *testing.T, g topology.Graph, s Schedule, train trainer) (before, aft
 	return before, after
 }
 
+func configFor(g topology.Graph, s Schedule) mesh.Config {
+	return mesh.Config{Graph: g, Differences: s.Compressed, Note: func(string) {}, Warn: func(string) {}}
+}
+
 func mix(ctx context.Context, m *Mixer, rounds int) error {
 	for range rounds {
-		if _, err := m.Send(ctx); err != nil {
+		if _, _, err := m.Begin(ctx); err != nil {
 			return err
 		}
+		m.Pack()
+		m.Send(ctx)
 		if err := m.Wait(ctx); err != nil {
 			return err
 		}
@@ -93,7 +101,7 @@ func TestConsensusAtRateLambda(t *testing.T) {
 		rounds := int(math.Log(1e-4) / math.Log(g.Lambda()))
 		after := func(rounds int) (before, after *mat.Dense) {
 			train := func(_ int, m *Mixer, _ []float32) error { return mix(t.Context(), m, rounds) }
-			return run(t, g, Schedule{Size: 501, Rounds: 10}, train)
+			return run(t, g, Schedule{Size: 501, Steps: 10}, train)
 		}
 		_, early := after(rounds / 3)
 		start, late := after(rounds)
@@ -115,7 +123,7 @@ func TestSurvivorsMixAndScaleWithoutTheDead(t *testing.T) {
 	var informed atomic.Int32
 	g, _ := topology.New([][]int{{1, 3}, {0, 2, 3}, {1, 3}, {0}})
 	want := g.Restrict([]bool{true, true, true, false}).StepScales()
-	_, after := run(t, g, Schedule{Size: 9, Rounds: 10}, func(rank int, m *Mixer, _ []float32) error {
+	_, after := run(t, g, Schedule{Size: 9, Steps: 10}, func(rank int, m *Mixer, _ []float32) error {
 		if rank == dead {
 			return errors.Join(mix(t.Context(), m, 2), errors.New("dead"))
 		}
@@ -140,7 +148,7 @@ func TestSurvivorsMixAndScaleWithoutTheDead(t *testing.T) {
 }
 
 func TestAModelOfAnotherSizeIsAnError(t *testing.T) {
-	run(t, topology.Full(2), Schedule{Size: 5, Rounds: 1}, func(rank int, m *Mixer, x []float32) error {
+	run(t, topology.Full(2), Schedule{Size: 5, Steps: 1}, func(rank int, m *Mixer, x []float32) error {
 		m.parameters, m.schedule.Size = x[:4+rank], 4+rank
 		if err := mix(t.Context(), m, 1); !errors.Is(err, errModelSize) {
 			t.Errorf("rank %d: %v", rank, err)
@@ -150,7 +158,7 @@ func TestAModelOfAnotherSizeIsAnError(t *testing.T) {
 }
 
 func TestStripesCoverTheTableAndAreCounted(t *testing.T) {
-	s := Schedule{Size: 700_011, Table: 700_001, Rounds: 5}
+	s := Schedule{Size: 700_011, Table: 700_001, Steps: 5}
 	var sent []int64
 	_, after := run(t, topology.Full(2), s, func(rank int, m *Mixer, x []float32) error {
 		for range s.Stripes() {
@@ -171,11 +179,93 @@ func TestStripesCoverTheTableAndAreCounted(t *testing.T) {
 		return nil
 	})
 	for round, bits := range sent {
-		if want := s.Bits(int64(round+1)) - s.Bits(int64(round)); math.Abs(float64(bits-want)) > 64 {
+		if want := s.Bits(Turn{Step: int64(round)}); math.Abs(float64(bits-want)) > 64 {
 			t.Errorf("round %d changes %d bits, and %d are counted", round, bits, want)
 		}
 	}
-	if d := disagreement(after); len(sent) != 3 || d > 1e-3 || s.Bits(10)-s.Bits(9) != 32*int64(s.Size) {
+	if d := disagreement(after); len(sent) != 3 || d > 1e-3 || s.Bits(Turn{Step: 9}) != 32*int64(s.Size) {
 		t.Errorf("after %d stripes the nodes are %g apart", len(sent), d)
+	}
+}
+
+// The nodes start from their own random parameters, of which the first message has all.
+func TestAgreementEndsAtTheWeightedMean(t *testing.T) {
+	for name, g := range map[string]topology.Graph{"ring": topology.Ring(7), "full": topology.Full(5), "one-way": oneWay} {
+		for _, compressed := range []bool{false, true} {
+			rounds := AgreementRounds(g, g.Lambda(), compressed)
+			before, after := run(t, g, Schedule{Size: 1001, Steps: 1000, Compressed: compressed},
+				func(_ int, m *Mixer, _ []float32) error { return mix(t.Context(), m, rounds) })
+			if left := disagreement(after) / disagreement(before); left > 0.03 {
+				t.Errorf("%s, compressed %t: %d rounds leave %g of the disagreement", name, compressed, rounds, left)
+			}
+			var was, is mat.Dense
+			shares := mat.NewDense(1, g.Size(), g.Stationary())
+			was.Mul(shares, before)
+			is.Mul(shares, after)
+			if !mat.EqualApprox(&was, &is, 1e-5) {
+				t.Errorf("%s, compressed %t: the weighted mean has moved", name, compressed)
+			}
+		}
+	}
+}
+
+func TestScheduleEqualsAListOfItsRounds(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 200 {
+		s := Schedule{Table: random.IntN(2_000_000), Steps: 1 + random.Int64N(12), CheckEvery: random.Int64N(15), Agreement: random.Int64N(4)}
+		s.Size, s.Compressed = s.Table+1+random.IntN(100), random.IntN(2) == 0
+		var turns []Turn
+		var bits int64
+		for step := range int64(50) {
+			if got := s.Round(step); got != int64(len(turns)) {
+				t.Fatalf("%+v takes step %d in round %d, not %d", s, step, got, len(turns))
+			}
+			turns = append(turns, Turn{Step: step})
+			if bits += s.Bits(Turn{Step: step}); step < s.Steps && bits != s.StepBits(step+1) {
+				t.Fatalf("%+v counts %d bits in %d steps, not %d", s, s.StepBits(step+1), step+1, bits)
+			}
+			if (step+1)%s.Steps == 0 || s.CheckEvery > 0 && (step+1)%s.CheckEvery == 0 {
+				turns = append(turns, slices.Repeat([]Turn{{Step: step, Agreeing: true}}, int(s.Agreement))...)
+				turns[len(turns)-1].Judged = true
+			}
+		}
+		steps := map[int]int64{} // that the spans account for, by their start
+		for round, want := range turns {
+			if got := s.Turn(int64(round)); got != want {
+				t.Fatalf("%+v has %+v in round %d, not %+v", s, got, round, want)
+			}
+			for _, span := range s.appendSpans(nil, want) {
+				if steps[span.From] += int64(span.Steps); !want.Agreeing && steps[span.From] != want.Step+1 {
+					t.Fatalf("%+v has counted %d steps for %+v after %d", s, steps[span.From], span, want.Step+1)
+				}
+			}
+		}
+	}
+}
+
+func TestQuantisationLeavesAThirdOfAnyDifference(t *testing.T) {
+	const size = 64*200 + 5
+	random := rand.New(rand.NewPCG(3, 4))
+	for name, value := range map[string]func(k int) float64{
+		"normal":       func(int) float64 { return random.NormFloat64() },
+		"constant":     func(int) float64 { return 1e-12 },
+		"heavy-tailed": func(k int) float64 { return math.Exp(random.NormFloat64()) * float64(1+k/64) },
+		"sparse":       func(int) float64 { return random.NormFloat64() * float64(random.IntN(20)/19) },
+	} {
+		x, known := make([]float32, size), make([]float32, size)
+		for k := range x {
+			x[k] = float32(value(k))
+		}
+		for round, want := range []float64{quantisationError, quantisationError * quantisationError} {
+			message := appendQuantised(nil, x, known, int64(round))
+			addQuantised(known, message, int64(round))
+			var left, length float64
+			for k := range x {
+				left, length = math.Hypot(left, float64(x[k]-known[k])), math.Hypot(length, float64(x[k]))
+			}
+			if left > 1.05*want*length || len(message) != 201*18 {
+				t.Errorf("%s: %d messages of %d bytes leave %g", name, round+1, len(message), left/length)
+			}
+		}
 	}
 }

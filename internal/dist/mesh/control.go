@@ -3,6 +3,7 @@ package mesh
 import (
 	"context"
 	"crypto/sha256"
+	"fmt"
 	"slices"
 
 	"github.com/covey-ml/covey/internal/dist/cluster"
@@ -13,6 +14,7 @@ import (
 // control is any message but a model. Statuses and posts are flooded to every node.
 type control struct {
 	Ready    bool // for models
+	Whole    bool // asks for a whole model
 	State    []byte
 	Routed   *routed
 	Statuses []status
@@ -70,6 +72,9 @@ func (n *Node) handle(from *peer, item control) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	from.ready = from.ready || item.Ready
+	if item.Whole {
+		from.needsWhole.Store(true)
+	}
 	if item.State != nil && n.state == nil {
 		n.state, n.digest = func() []byte { return item.State }, sha256.Sum256(item.State)
 		from.hasState = true
@@ -97,6 +102,9 @@ func (n *Node) handle(from *peer, item control) {
 	fresh.Posts = slices.DeleteFunc(item.Posts, func(p Post) bool { return !n.addPost(p) })
 	if len(fresh.Statuses)+len(fresh.Posts) > 0 {
 		n.flood(from, fresh)
+	}
+	if len(fresh.Statuses) > 0 {
+		n.logChanges()
 	}
 	n.wake()
 }
@@ -129,7 +137,36 @@ func (n *Node) publish(change func(*status)) {
 	n.eachPeer(nil, func(p *peer) { s.Links = append(s.Links, p.rank) })
 	n.version++
 	n.flood(nil, control{Statuses: []status{*s}})
+	n.logChanges()
 	n.wake()
+}
+
+// logChanges tells the user of each node that has left the rounds before their end, or is in them again.
+func (n *Node) logChanges() {
+	if n.state == nil || n.left || n.statuses[n.rank].Phase != working {
+		return
+	}
+	var changed []int
+	for rank, linked := range n.linked() {
+		s := n.statuses[rank]
+		seq, wasLost := n.lost[rank]
+		lost := s.Phase == absent || s.Phase == working && !linked
+		switch {
+		case lost && !wasLost:
+			n.lost[rank], changed = s.Seq, append(changed, rank)
+		case !lost && wasLost && s.Seq > seq: // a new link alone may be to a process that has yet to rejoin
+			delete(n.lost, rank)
+			changed = append(changed, rank)
+		}
+	}
+	for _, rank := range changed {
+		rest := fmt.Sprintf("rank %d goes on with %d of %d nodes", n.rank, len(n.statuses)-len(n.lost), len(n.statuses))
+		if _, lost := n.lost[rank]; lost {
+			n.Warn(fmt.Sprintf("rank %d is lost; %s", rank, rest))
+		} else {
+			n.Warn(fmt.Sprintf("rank %d is back; %s", rank, rest))
+		}
+	}
 }
 
 // addPost reports whether a post is new.
@@ -209,14 +246,15 @@ func (n *Node) Posts() []Post {
 	return slices.Clip(n.posts)
 }
 
-// AwaitPosts waits for the posts about a round that this node has ended, from every working node
-// whose models get through to it. Those cannot be far behind.
+// AwaitPosts waits for the posts about a round, from every working node whose models get through to
+// this one, and that took part in the round which this one has just ended. Those cannot be far behind.
 func (n *Node) AwaitPosts(ctx context.Context, round int64) error {
+	ended := n.current.Load()
 	return n.await(ctx, func() bool {
 		linked := n.linked()
 		heard := topology.Reachable(len(linked), n.rank, func(rank int) []int { return n.statuses[rank].Hears })
 		for rank, s := range n.statuses {
-			due := heard[rank] && linked[rank] && s.Phase == working && s.Since <= round
+			due := heard[rank] && linked[rank] && s.Phase == working && s.Since <= ended
 			if due && !n.posted[[2]int64{int64(rank), round}] {
 				return false
 			}
@@ -246,7 +284,7 @@ func (n *Node) Living(known int) (g topology.Graph, version int) {
 func (n *Node) Finish(ctx context.Context) (finished []bool, err error) {
 	close(n.finished)
 	n.refreshPeers()
-	n.Broadcast(ctx, lastRound, nil)
+	n.Broadcast(ctx, lastRound, 0, nil)
 	n.mu.Lock()
 	n.publish(func(s *status) { s.Phase = done })
 	n.mu.Unlock()

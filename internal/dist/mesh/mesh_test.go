@@ -8,6 +8,7 @@ import (
 	"sync"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/covey-ml/covey/internal/dist/cluster"
 	"github.com/covey-ml/covey/internal/dist/comm"
@@ -92,4 +93,86 @@ func TestParsePeers(t *testing.T) {
 			t.Errorf("%q: got %s, want %s", text, got, want)
 		}
 	}
+}
+
+func TestEveryNodeLogsALossAndAReturn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const size, lost = 6, 3
+		places, logs := mesh.InMemory(size, nil), make([]string, size)
+		nodes := make([]*mesh.Node, size)
+		var mu sync.Mutex
+		join := func(rank int) (state []byte) {
+			var err error
+			nodes[rank], state, err = mesh.Join(t.Context(), places[rank], mesh.Config{
+				Graph: topology.Ring(size), Note: func(string) {}, Warn: func(line string) {
+					mu.Lock()
+					defer mu.Unlock()
+					if strings.HasSuffix(line, "nodes") {
+						logs[rank] += line + "\n"
+					}
+				},
+			})
+			testenv.Must(t, err)
+			return state
+		}
+		for rank := range size {
+			go join(rank)
+		}
+		synctest.Wait()
+		for _, node := range nodes {
+			testenv.Must(t, node.Bootstrap(func() []byte { return []byte("state") }))
+		}
+		nodes[lost].Leave(cluster.Failf(cluster.Lost, "it died"))
+		synctest.Wait()
+		join(lost)
+		go func() { _, _, _ = nodes[lost].Begin(t.Context(), 0) }()
+		time.Sleep(time.Second)
+		_, _, err := nodes[lost+1].Begin(t.Context(), 7)
+		testenv.Must(t, err)
+		nodes[lost+1].Broadcast(t.Context(), 7, 0, []float32{1})
+		time.Sleep(time.Second)
+		for rank, log := range slices.Clone(logs) {
+			want := fmt.Sprintf("rank 3 is lost; rank %d goes on with 5 of 6 nodes\nrank 3 is back; rank %[1]d goes on with 6 of 6 nodes\n", rank)
+			if rank != lost && log != want || rank == lost && log != "" {
+				t.Errorf("rank %d logs %q", rank, log)
+			}
+		}
+		for _, node := range nodes {
+			node.Leave(nil)
+		}
+	})
+}
+
+func TestAListenerThatMissedADifferenceGetsTheWholeModel(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		nodes := make([]*mesh.Node, 2)
+		for rank, place := range mesh.InMemory(2, nil) {
+			go func() {
+				config := mesh.Config{Graph: topology.Full(2), Differences: true, Note: func(string) {}, Warn: func(string) {}}
+				nodes[rank], _, _ = mesh.Join(t.Context(), place, config)
+			}()
+		}
+		synctest.Wait()
+		for _, node := range nodes {
+			defer node.Leave(nil)
+			testenv.Must(t, node.Bootstrap(func() []byte { return []byte("state") }))
+		}
+		var got []string
+		for round := range int64(5) {
+			_, _, err := nodes[0].Begin(t.Context(), round)
+			testenv.Must(t, err)
+			sent := nodes[0].Broadcast(t.Context(), round, 10+round, []float32{1}, []byte{2})
+			if round == 1 {
+				continue
+			}
+			_, _, err = nodes[1].Begin(t.Context(), round)
+			heard, collecting := nodes[1].Collect(t.Context(), round)
+			testenv.Must(t, errors.Join(err, collecting))
+			got = append(got, fmt.Sprint(sent, heard))
+			synctest.Wait()
+		}
+		if want := []string{"1 [{0 10 false [2]}]", "1 []", "4 [{0 13 true [0 0 128 63]}]", "1 [{0 14 false [2]}]"}; !slices.Equal(got, want) {
+			t.Errorf("got %q", got)
+		}
+	})
 }

@@ -75,7 +75,9 @@ func (n *Node) keepDialling(rank int, address string, c link.Config) {
 	}
 }
 
-// A packet on a link is its numbers as they lie in memory, and then its round in 8 bytes.
+// A packet on a link is its body, and then its round and its mark in 8 bytes each, and 1 if it is whole.
+const headerBytes = 17
+
 const (
 	controlChannel comm.Channel = iota
 	packetChannel
@@ -94,12 +96,13 @@ func overLink(l *link.Link, nodes int) conn {
 	go func() {
 		for {
 			message, err := l.Receive(context.Background(), packetChannel)
-			end := len(message) - 8
+			end := len(message) - headerBytes
 			if err != nil || end < 0 {
 				return
 			}
+			round, mark := binary.LittleEndian.Uint64(message[end:]), binary.LittleEndian.Uint64(message[end+8:])
 			select {
-			case c.arrived <- newPacket(int64(binary.LittleEndian.Uint64(message[end:])), message[:end]):
+			case c.arrived <- newPacket(header{int64(round), int64(mark), message[end+16] == 1}, message[:end]):
 			case <-l.Done():
 			}
 		}
@@ -116,7 +119,13 @@ func (c linkConn) packets() <-chan *packet                     { return c.arrive
 
 func (c linkConn) sendPacket(ctx context.Context, p *packet) error {
 	defer p.release()
-	return c.Send(ctx, packetChannel, p.buffer, binary.LittleEndian.AppendUint64(nil, uint64(p.round)))
+	h := make([]byte, headerBytes)
+	binary.LittleEndian.PutUint64(h, uint64(p.round))
+	binary.LittleEndian.PutUint64(h[8:], uint64(p.mark))
+	if p.whole {
+		h[16] = 1
+	}
+	return c.Send(ctx, packetChannel, p.buffer, h)
 }
 
 func (c linkConn) end(failure *cluster.Failure) {

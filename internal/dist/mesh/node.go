@@ -25,7 +25,9 @@ type Config struct {
 	Graph topology.Graph
 	// Terms must be the same on all nodes. Each reads as in "rank 1 has TERM".
 	Terms []string
-	// Note gets the neighbours that come back, and Warn those that are lost or refused.
+	// Differences says that parts of a model are of use only to a node that has had all since a whole one.
+	Differences bool
+	// Note gets the links that come up again, and Warn the nodes that are lost, back or refused.
 	Note, Warn func(string)
 }
 
@@ -47,7 +49,8 @@ type Node struct {
 	changed    chan struct{} // closed and replaced when anything below changes
 	peers      []*peer       // by rank
 	statuses   []status
-	version    int // counts the changes of statuses
+	version    int         // counts the changes of statuses
+	lost       map[int]int // the ranks that the user knows as lost, with the Seq of their status then
 	posts      []Post
 	posted     map[[2]int64]bool
 	state      func() []byte
@@ -64,6 +67,7 @@ func Join(ctx context.Context, p Place, c Config) (_ *Node, state []byte, err er
 	n := &Node{
 		Config: c, rank: p.Rank, inboxes: make([]comm.Mailbox, p.Size), finished: make(chan struct{}),
 		changed: make(chan struct{}), peers: make([]*peer, p.Size), statuses: make([]status, p.Size),
+		lost:   map[int]int{},
 		posted: map[[2]int64]bool{}, notified: map[int]bool{}, linkErrors: map[int]error{},
 	}
 	n.neighbours, n.hops = neighboursOf(c.Graph, p.Rank), firstHops(c.Graph, p.Rank)
@@ -172,7 +176,8 @@ func (n *Node) Bootstrap(state func() []byte) error {
 	n.state, n.digest, n.ready, n.begun = state, digest, true, true
 	for _, rank := range n.neighbours {
 		p := n.peers[rank]
-		p.ready, p.awaited, p.sentWhole = true, n.Graph.Linked(n.rank, rank), true
+		p.ready, p.awaited, p.fromStart = true, n.Graph.Linked(n.rank, rank), true
+		p.needsWhole.Store(false)
 	}
 	return nil
 }

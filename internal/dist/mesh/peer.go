@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/covey-ml/covey/internal/dist/cluster"
 	"github.com/covey-ml/covey/internal/dist/comm"
@@ -35,11 +36,13 @@ type peer struct {
 	ready    bool // for models
 	hasState bool
 	// first passes one packet to the rounds, which then take the rest from the link themselves.
-	first   chan *packet
-	skipped bool // some packets before that one, so it may not be a whole model
+	first      chan *packet
+	needsWhole atomic.Bool // it is to be sent a whole model
 	// These belong to the rounds.
+	collected int64   // the round after that of its last packet that was collected, or 0
 	streaming bool    // first has been used
-	sentWhole bool    // it has been sent a whole model
+	asked     bool    // for a whole model, which has yet to come
+	fromStart bool    // it has been linked since the bootstrap, and no packet has been collected
 	awaited   bool    // its models are waited for
 	next      *packet // received, and not yet due
 
@@ -114,6 +117,7 @@ func (n *Node) serve(c conn, expected int) {
 	}
 	p := &peer{conn: c, rank: theirs.Rank, hasState: theirs.hasState()}
 	p.first, p.flushed = make(chan *packet), make(chan struct{})
+	p.needsWhole.Store(true)
 	p.alive, p.cancel = context.WithCancel(n.open)
 	defer p.cancel()
 	if !n.addPeer(p) {

@@ -19,32 +19,44 @@ import (
 // lastRound marks the empty packet of a node that has finished.
 const lastRound = math.MaxInt64
 
+// header is what goes with a model.
+type header struct {
+	round, mark int64
+	whole       bool
+}
+
 // packet is a node's model in a round, whole or in part. Listeners in one process share it.
 type packet struct {
-	round  int64
+	header
 	buffer []byte
 	refs   atomic.Int32
 }
 
-func newPacket(round int64, buffer []byte) *packet {
-	p := &packet{round: round, buffer: buffer}
+func newPacket(h header, buffer []byte) *packet {
+	p := &packet{header: h, buffer: buffer}
 	p.refs.Store(1)
 	return p
 }
 
-func pack(round int64, parts ...[]float32) *packet {
+func pack(h header, parts ...[]byte) *packet {
 	size := 0
 	for _, part := range parts {
-		size += 4 * len(part)
+		size += len(part)
 	}
 	buffer := comm.Buffer(size)[:0]
 	for _, part := range parts {
-		buffer = append(buffer, kernel.View[byte](part)...)
+		buffer = append(buffer, part...)
 	}
-	return newPacket(round, buffer)
+	return newPacket(h, buffer)
 }
 
-func (p *packet) values() []float32 { return kernel.View[float32](p.buffer) }
+// Message is what a node has heard from another in a round.
+type Message struct {
+	Rank  int
+	Mark  int64 // as given to Broadcast
+	Whole bool  // Body is a whole model, and not the parts
+	Body  []byte
+}
 
 func (p *packet) release() {
 	if p != nil && p.refs.Add(-1) == 0 {
@@ -57,7 +69,7 @@ type rounds struct {
 	current            atomic.Int64
 	begun              bool
 	senders, listeners []*peer // in this round
-	heard              [][]float32
+	heard              []Message
 	sent               int64
 }
 
@@ -74,9 +86,9 @@ func (n *Node) Begin(ctx context.Context, round int64) (int64, []float32, error)
 		var model []float32
 		var hears []int
 		for _, p := range n.senders {
-			if !p.awaited && p.takeFirst() && alone && !p.skipped && p.next.round != lastRound {
+			if !p.awaited && p.takeFirst() && alone && p.next.whole && p.next.round != lastRound {
 				if !n.begun || p.next.round > round+int64(n.Graph.Size()) {
-					round, model, n.begun = p.next.round, p.next.values(), true
+					round, model, n.begun = p.next.round, kernel.View[float32](p.next.buffer), true
 				}
 			}
 			if p.awaited && (p.next == nil || p.next.round != lastRound) {
@@ -89,6 +101,9 @@ func (n *Node) Begin(ctx context.Context, round int64) (int64, []float32, error)
 		case n.begun:
 			n.current.Store(round)
 			n.publishRound(hears, round, model != nil)
+			if model != nil {
+				n.SendWholeNext()
+			}
 			return round, model, nil
 		case !canRejoin:
 			return 0, nil, cluster.Failf(cluster.Lost,
@@ -126,7 +141,7 @@ func (n *Node) discardStale(p *peer) {
 			handed = true
 		case newer := <-source:
 			held.release()
-			held, p.skipped = newer, held != nil
+			held = newer
 		case <-n.finished:
 			handed = true
 		case <-p.alive.Done():
@@ -185,51 +200,81 @@ func (n *Node) publishRound(hears []int, round int64, adopted bool) {
 	}
 }
 
-// Broadcast sends the listeners some parts of a model, joined, or the whole if they have yet to get one.
-func (n *Node) Broadcast(ctx context.Context, round int64, whole []float32, parts ...[]float32) {
-	var ofParts, ofWhole *packet
+// SendWholeNext makes the next Broadcast one of the whole model.
+func (n *Node) SendWholeNext() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.eachPeer(nil, func(p *peer) { p.needsWhole.Store(true) })
+}
+
+// Broadcast sends the listeners a mark and some parts of a model, joined. If one of them lacks what the parts
+// build on, all get the whole model instead. It returns the bytes that a radio would have sent.
+func (n *Node) Broadcast(ctx context.Context, round, mark int64, whole []float32, parts ...[]byte) int {
+	if len(n.listeners) == 0 {
+		return 0
+	}
+	h := header{round: round, mark: mark}
 	for _, p := range n.listeners {
-		if p.sentWhole && ofParts == nil {
-			ofParts = pack(round, parts...)
-		} else if !p.sentWhole && ofWhole == nil {
-			ofWhole = pack(round, whole)
-		}
-		out := ofParts
-		if !p.sentWhole {
-			out, p.sentWhole = ofWhole, true
-		}
+		h.whole = p.needsWhole.Swap(false) || h.whole
+	}
+	if h.whole {
+		parts = [][]byte{kernel.View[byte](whole)}
+	}
+	out := pack(h, parts...)
+	defer out.release()
+	for _, p := range n.listeners {
 		out.refs.Add(1)
 		n.sent += int64(len(out.buffer))
 		_ = p.sendPacket(ctx, out) // the link's reader reports its end
 	}
-	ofParts.release()
-	ofWhole.release()
+	return len(out.buffer)
 }
 
-// Collect waits for the round's models of the nodes that this one hears, and leaves out those that
-// are lost or ahead. They are valid until the next call.
-func (n *Node) Collect(ctx context.Context, round int64) ([][]float32, error) {
+// Collect waits for the round's messages of the nodes that this one hears, and leaves out those that
+// are lost or ahead. They are in the order of ranks, and valid until the next call.
+func (n *Node) Collect(ctx context.Context, round int64) ([]Message, error) {
 	n.heard = n.heard[:0]
 	for _, p := range n.senders {
-		for p.awaited && (p.next == nil || p.next.round < round) {
-			p.next.release()
-			var source <-chan *packet = p.first
-			if p.streaming {
-				source = p.packets()
-			}
-			select {
-			case p.next = <-source:
-				p.streaming = true
-			case <-p.alive.Done():
-				p.next, p.awaited = nil, false
-			case <-ctx.Done():
-				p.next = nil
-				return nil, ctx.Err()
-			}
+		if err := p.awaitRound(ctx, round); err != nil {
+			return nil, err
 		}
-		if p.awaited && p.next.round == round {
-			n.heard = append(n.heard, p.next.values())
+		if !p.awaited || p.next.round != round {
+			continue
 		}
+		if n.Differences && !p.next.whole && !p.fromStart && p.collected != round {
+			p.askForWhole()
+			continue
+		}
+		p.collected, p.fromStart = round+1, false
+		n.heard = append(n.heard, Message{p.rank, p.next.mark, p.next.whole, p.next.buffer})
 	}
 	return n.heard, nil
+}
+
+// awaitRound passes over the packets of earlier rounds.
+func (p *peer) awaitRound(ctx context.Context, round int64) error {
+	for p.awaited && (p.next == nil || p.next.round < round) {
+		p.next.release()
+		var source <-chan *packet = p.first
+		if p.streaming {
+			source = p.packets()
+		}
+		select {
+		case p.next = <-source:
+			p.streaming, p.asked = true, p.asked && !p.next.whole
+		case <-p.alive.Done():
+			p.next, p.awaited = nil, false
+		case <-ctx.Done():
+			p.next = nil
+			return ctx.Err()
+		}
+	}
+	return nil
+}
+
+func (p *peer) askForWhole() {
+	if !p.asked {
+		p.asked = true
+		p.enqueue(comm.Encode(control{Whole: true}))
+	}
 }

@@ -86,6 +86,9 @@ func Named(name string, n int) (Graph, bool) {
 // Size returns the number of nodes, counting those that are gone.
 func (g Graph) Size() int { return len(g.hears) }
 
+// Equal reports whether two graphs have the same nodes and links.
+func (g Graph) Equal(other Graph) bool { return slices.EqualFunc(g.hears, other.hears, slices.Equal) }
+
 // Hears returns, in rising order, the nodes whose models node i averages: itself and its senders.
 func (g Graph) Hears(i int) []int { return g.hears[i] }
 
@@ -212,10 +215,16 @@ type Air struct {
 
 // Seconds returns the time of a round in which each node sends the given bits.
 func (a *Air) Seconds(bits int64) (seconds float64) {
-	for _, rate := range a.Rates {
-		if rate > 0 {
-			seconds += float64(bits) / rate
-		}
+	for rank := range a.Rates {
+		seconds += a.SecondsOf(rank, bits)
 	}
 	return seconds
+}
+
+// SecondsOf returns the time in which one node sends the given bits.
+func (a *Air) SecondsOf(rank int, bits int64) float64 {
+	if a.Rates[rank] == 0 {
+		return 0
+	}
+	return float64(bits) / a.Rates[rank]
 }

@@ -37,16 +37,55 @@ func (g Graph) Lambda() float64 {
 	if !slices.ContainsFunc(nodes, func(i int) bool { return len(g.hears[i]) < len(nodes) }) {
 		return 0
 	}
-	var eigen mat.Eigen
-	if !eigen.Factorize(g.Matrix(), mat.EigenNone) {
+	values := g.Eigenvalues()
+	if values == nil {
 		return math.NaN()
 	}
 	moduli := make([]float64, g.Size())
-	for k, value := range eigen.Values(nil) {
+	for k, value := range values {
 		moduli[k] = cmplx.Abs(value)
 	}
 	slices.Sort(moduli)
 	return min(moduli[len(moduli)-2], 1)
+}
+
+// Eigenvalues returns those of W, or nil in the rare case that they cannot be found.
+func (g Graph) Eigenvalues() []complex128 {
+	var eigen mat.Eigen
+	if !eigen.Factorize(g.Matrix(), mat.EigenNone) {
+		return nil
+	}
+	return eigen.Values(nil)
+}
+
+// AgreementRounds returns how many rounds of averaging leave a hundredth of the nodes' disagreement, if each
+// leaves the given share. They are at least as many as take every node's model to every other.
+func (g Graph) AgreementRounds(share float64) int {
+	const left, mostRounds = 0.01, 1 << 20
+	const slack = 1e-3 // so that a share such as 0.1 gives the same however it was rounded
+	rounds := 0
+	for _, first := range g.alive() {
+		rounds = max(rounds, g.farthest(first))
+	}
+	if rounds == 0 || !(share > 0 && share < 1) {
+		return rounds
+	}
+	return max(rounds, int(min(math.Ceil(math.Log(left)/math.Log(share)-slack), mostRounds)))
+}
+
+// farthest returns the most hops that a model takes to get to a node.
+func (g Graph) farthest(node int) int {
+	hops := make([]int, g.Size()) // counted from 1
+	hops[node] = 1
+	queue := []int{node}
+	for at := 0; at < len(queue) && len(queue) < g.Size(); at++ {
+		for _, j := range g.hears[queue[at]] {
+			if hops[j] == 0 {
+				hops[j], queue = hops[queue[at]]+1, append(queue, j)
+			}
+		}
+	}
+	return slices.Max(hops) - 1
 }
 
 // Stationary returns π, for which πW = π: the share of each node's model in the consensus. It sums

@@ -17,6 +17,7 @@ type bootstrapState struct {
 	Model  []byte // a model's file, with parameters of zero
 	Total  neural.RowCounts
 	Pixels bool
+	Pace   pace
 	// Migrated says that the mesh goes on from a checkpoint of format version 1.
 	Migrated bool `json:",omitempty"`
 	// Sharding is the answers to the collective calls by which shared data was divided. They are the

@@ -1,6 +1,7 @@
 package meshnode
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"math"
@@ -17,14 +18,15 @@ import (
 
 // Each node has a checkpoint of its own, with a model for each epoch and the state after the latest:
 //
-//	sections  as those of package neural
+//	sections  as those of package neural | the mixer's state | under --l1, what the weights are made from
 //	index     savedState as JSON | the place of each section
 const stage = "node"
 
 type savedState struct {
-	Epochs int   `json:"epochs"`
-	Best   int   `json:"best_epoch"`
-	Steps  int64 `json:"steps"`
+	Epochs  int   `json:"epochs"`
+	Best    int   `json:"best_epoch"`
+	Steps   int64 `json:"steps"`
+	Settled bool  `json:"settled,omitempty"` // see gossip.Mixer.Settled
 	// Posts are the reports of all nodes about those epochs, from which the rate and the result follow.
 	Posts []mesh.Post `json:"posts"`
 }
@@ -49,6 +51,11 @@ func (n *node) openCheckpoints(ctx context.Context, rejoins bool) error {
 		f.Add("held", []int64{data.Total.Held, int64(data.Held.Checksum)})
 	})
 	f.Add("target", n.target).Add("rank", n.place.Rank)
+	if n.pace.Corrected { // whose state has more sections
+		f.Chosen(config.Update, config.Corrected)
+	} else {
+		f.Chosen(config.Update, config.Plain)
+	}
 	for rank := range n.graph.Size() {
 		for _, sender := range n.graph.Senders(rank) {
 			f.Add("link", []int{sender, rank})
@@ -70,6 +77,12 @@ func (n *node) findOrigin(ctx context.Context, group comm.Group) error {
 	}
 	origin, err = checkpoint.ShareOrigin(ctx, group, origin)
 	n.job = n.job.From(origin)
+	if o := n.job.Options; err == nil && origin != nil {
+		err = cmp.Or(
+			origin.Same("--update", config.Plain, config.Update.Or(o, config.Plain)),
+			origin.Same("--compress", false, config.Compress.Get(o)),
+		)
+	}
 	return public(err)
 }
 
@@ -79,8 +92,9 @@ func (n *node) saveState(ctx context.Context) error {
 	}
 	t := n.training
 	state := savedState{Epochs: len(t.History.Epochs), Best: n.reports.kept, Steps: t.Optimizer.Steps}
+	state.Settled = n.mixer.Settled()
 	for _, p := range n.links.Posts() {
-		if p.Round != divergedRound && p.Round < n.roundsDone() {
+		if p.Round != divergedRound && p.Round < n.stepsDone() {
 			state.Posts = append(state.Posts, p)
 		}
 	}
@@ -108,8 +122,8 @@ func (n *node) restoreState(ctx context.Context) (state savedState, err error) {
 
 func (n *node) valid(s savedState) bool {
 	for _, p := range s.Posts {
-		inRange := p.Rank >= 0 && p.Rank < n.place.Size && p.Round >= 0 && p.Round/n.schedule.Rounds < int64(s.Epochs)
-		if !inRange || n.target == 0 && (p.Round+1)%n.schedule.Rounds != 0 {
+		inRange := p.Rank >= 0 && p.Rank < n.place.Size && p.Round >= 0 && p.Round/n.schedule.Steps < int64(s.Epochs)
+		if !inRange || n.target == 0 && (p.Round+1)%n.schedule.Steps != 0 {
 			return false
 		}
 	}
@@ -117,12 +131,17 @@ func (n *node) valid(s savedState) bool {
 }
 
 // resume has the nodes go on from the latest epoch that any of them saved. One that is behind, as it
-// was lost earlier or has no checkpoint, takes the model of the first that is not.
-func (n *node) resume(ctx context.Context, group comm.Group, mine savedState) error {
+// was lost earlier or has no checkpoint, takes the model of the first that is not. It reports whether
+// all had settled in that epoch.
+func (n *node) resume(ctx context.Context, group comm.Group, mine savedState) (settled bool, err error) {
 	t := n.training
 	epochs, err := comm.AllGatherValue(ctx, group, mine.Epochs)
 	if err != nil || slices.Max(epochs) == 0 {
-		return err
+		return false, err
+	}
+	haveSettled, err := comm.AllGatherValue(ctx, group, mine.Settled && mine.Epochs == slices.Max(epochs))
+	if err != nil {
+		return false, err
 	}
 	var latest struct {
 		State            savedState
@@ -132,12 +151,12 @@ func (n *node) resume(ctx context.Context, group comm.Group, mine savedState) er
 	if leader == n.place.Rank {
 		latest.State = mine
 		if slices.Min(epochs) < mine.Epochs {
-			latest.Parameters, latest.Best = t.Parameters, t.Best
+			latest.Parameters, latest.Best = n.mixed, t.Best
 		}
 	}
 	all, err := comm.AllGatherValue(ctx, group, latest)
 	if err != nil {
-		return err
+		return false, err
 	}
 	latest = all[leader]
 	t.Optimizer.Steps = mine.Steps
@@ -146,13 +165,13 @@ func (n *node) resume(ctx context.Context, group comm.Group, mine savedState) er
 		n.env.Warnf("rank %d has not saved epoch %d, so it goes on from the model of rank %d",
 			n.place.Rank, latest.State.Epochs, leader)
 		n.reports.kept = latest.State.Best
-		copy(t.Parameters, latest.Parameters)
+		copy(n.mixed, latest.Parameters)
 		copy(t.Best, latest.Best)
 	}
 	n.links.RestorePosts(latest.State.Posts)
-	n.replayHistory(int64(latest.State.Epochs) * n.schedule.Rounds)
-	n.summary(n.roundsDone()) // which tells whether the target has been reached
+	n.replayHistory(int64(latest.State.Epochs) * n.schedule.Steps)
+	n.summary(n.stepsDone()) // which tells whether the target has been reached
 	n.reports.keptLoss = t.History.Epochs[n.reports.kept-1].ValidationLoss
 	n.env.Notef("resuming after %s", plural.Count(len(t.History.Epochs), "epoch"))
-	return nil
+	return !slices.Contains(haveSettled, false), nil
 }

@@ -1,9 +1,10 @@
-// Package meshnode is the learner of one node of a mesh, which trains a net on rows that never leave
-// it and averages its parameters with its neighbours'.
+// Package meshnode is the learner of one node of a mesh, which trains a net or a linear model on rows
+// that never leave it and averages its parameters with its neighbours'.
 package meshnode
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/json"
@@ -34,7 +35,9 @@ import (
 type Learner struct{}
 
 // Check implements learn.Learner.
-func (Learner) Check(job *learn.Job) error { return neural.Learner{}.Check(job) }
+func (Learner) Check(job *learn.Job) error {
+	return cmp.Or(checkLinear(job.Options), neural.Learner{}.Check(job))
+}
 
 // node is the state of one call of Fit.
 type node struct {
@@ -45,8 +48,13 @@ type node struct {
 	lambda   float64
 	links    *mesh.Node
 	training *neural.Training
+	pace     pace
 	schedule gossip.Schedule
-	target   float64 // accuracy, or 0
+	mixer    *gossip.Mixer
+	penalty  *penalty // nil for a net
+	// mixed is what the optimiser and the mixer move: the parameters, or what the penalty makes them from.
+	mixed  []float32
+	target float64 // accuracy, or 0
 
 	checkpoints *checkpoint.Dir // nil without --checkpoint
 	reports     reports
@@ -65,12 +73,15 @@ func (Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (_ *learn.
 	if err != nil {
 		return nil, err
 	}
+	n.lambda = n.graph.Lambda()
 	terms, err := n.terms(ctx)
 	if err != nil {
 		return nil, err
 	}
 	var bootstrap []byte
-	n.links, bootstrap, err = mesh.Join(ctx, n.place, mesh.Config{Graph: n.graph, Terms: terms, Note: env.Note, Warn: env.Warn})
+	n.links, bootstrap, err = mesh.Join(ctx, n.place, mesh.Config{
+		Graph: n.graph, Terms: terms, Differences: config.Compress.Get(job.Options), Note: env.Note, Warn: env.Warn,
+	})
 	if err != nil {
 		return nil, err
 	}
@@ -115,7 +126,7 @@ func LoadGraph(ctx context.Context, job *learn.Job, nodes int) (topology.Graph, 
 }
 
 // protocol changes with anything that nodes send to one another.
-const protocol = 2
+const protocol = 3
 
 // terms lists what must be the same on all nodes.
 func (n *node) terms(ctx context.Context) ([]string, error) {
@@ -168,6 +179,9 @@ func (n *node) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if n.job, err = withPriorAsNet(n.job); err != nil {
+		return public(err)
+	}
 	t, err := neural.NewTraining(n.env, n.job)
 	if err != nil {
 		return err
@@ -188,6 +202,9 @@ func (n *node) start(ctx context.Context) error {
 	if err := t.AgreeOnData(ctx, group); err != nil {
 		return public(err)
 	}
+	if err := n.agreeOnPace(ctx, group); err != nil {
+		return public(err)
+	}
 	if err := n.prepareRounds(ctx, false); err != nil {
 		return err
 	}
@@ -195,11 +212,20 @@ func (n *node) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := n.resume(ctx, group, saved); err != nil {
+	settled, err := n.resume(ctx, group, saved)
+	if err != nil {
 		return public(err)
 	}
-	state := bootstrapState{Total: t.Data.Total, Pixels: t.Net.Pixels, Sharding: recording.answers, Migrated: n.job.Origin != nil}
-	return n.links.Bootstrap(state.encoder(t.Net))
+	state := bootstrapState{
+		Total: t.Data.Total, Pixels: t.Net.Pixels, Pace: n.pace, Sharding: recording.answers, Migrated: n.job.Origin != nil,
+	}
+	if err := n.links.Bootstrap(state.encoder(t.Net)); err != nil {
+		return err
+	}
+	if steps := n.stepsDone(); steps > 0 {
+		n.mixer.Resume(n.schedule.Round(steps), settled)
+	}
+	return nil
 }
 
 // rejoin takes the model's features and the length of an epoch from a neighbour.
@@ -232,7 +258,7 @@ func (n *node) rejoin(ctx context.Context, bootstrap []byte) (err error) {
 		return err
 	}
 	n.training, t.Net = t, neural.NetOf(job.Prior)
-	t.Net.Pixels = state.Pixels
+	t.Net.Pixels, t.Net.Network.Linear, n.pace = state.Pixels, isLinear(job.Options), state.Pace
 	t.Data, err = neural.NewData(ctx, n.env, &job, t.Net, set)
 	if err != nil {
 		return err

@@ -1,6 +1,7 @@
 package meshnode
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"maps"
@@ -16,6 +17,7 @@ import (
 type report struct {
 	Rows           int64    `json:"rows"`
 	Sent           int64    `json:"bytes_sent"`
+	Bits           *int64   `json:"bits"` // broadcast; nil in a checkpoint of format version 1
 	Loss           float64  `json:"loss"` // a sum over rows of so much Mass, in the net's units
 	Mass           float64  `json:"mass"`
 	Seconds        float64  `json:"seconds"`
@@ -26,7 +28,7 @@ type report struct {
 	Distance       *float64 `json:"distance"`
 }
 
-// reports is what the nodes have posted, and what follows from it.
+// reports is what the nodes have posted, and what follows from it. Its rounds are those that take a step.
 type reports struct {
 	byRound   map[int64]map[int]report // and by rank
 	read      int                      // posts
@@ -61,9 +63,13 @@ func (r *reports) update(posts []mesh.Post) (rounds []int64) {
 
 // merge returns the point that the reports about a round make, without Elapsed.
 func (n *node) merge(round int64) learn.MeshPoint {
-	byRank, rounds := n.reports.byRound[round], n.schedule.Rounds
+	byRank, rounds := n.reports.byRound[round], n.schedule.Steps
 	p := learn.MeshPoint{Epoch: int(round/rounds) + 1, Rounds: round + 1, Nodes: len(byRank)}
 	var loss, validationLoss, accuracy, squares mean
+	air := n.job.Mesh.Air
+	if air != nil {
+		p.AirSeconds = new(0.0)
+	}
 	for _, rank := range slices.Sorted(maps.Keys(byRank)) { // so that all nodes round alike
 		r := byRank[rank]
 		loss.add(new(r.Loss/r.Mass*n.training.Net.LossUnit()), r.Mass)
@@ -71,6 +77,16 @@ func (n *node) merge(round int64) learn.MeshPoint {
 		accuracy.add(r.Accuracy, r.ValidationMass)
 		if d := r.Distance; d != nil {
 			squares.add(new((*d)*(*d)), 1)
+		}
+		if r.ValidationMass > 0 {
+			p.Validated++
+		}
+		if r.Bits == nil {
+			r.Bits = new(n.schedule.StepBits(round%rounds + 1))
+		}
+		p.Bits += *r.Bits
+		if air != nil {
+			*p.AirSeconds += air.SecondsOf(rank, *r.Bits)
 		}
 		p.ComputeSeconds = max(p.ComputeSeconds, r.Seconds)
 	}
@@ -81,16 +97,7 @@ func (n *node) merge(round int64) learn.MeshPoint {
 	if squares.weight > 0 {
 		p.Distance = new(math.Sqrt(*squares.value()))
 	}
-	p.AirSeconds = n.airSeconds(round%rounds + 1)
 	return p
-}
-
-// airSeconds returns those of the first so many rounds, or nil without a radio plan.
-func (n *node) airSeconds(rounds int64) *float64 {
-	if n.job.Mesh.Air == nil {
-		return nil
-	}
-	return new(n.job.Mesh.Air.Seconds(n.schedule.Bits(rounds)))
 }
 
 type mean struct{ sum, weight float64 }
@@ -129,7 +136,7 @@ func (n *node) replayHistory(rounds int64) {
 	n.reports.update(n.links.Posts())
 	n.reports.rateScale = 1
 	t.History = neural.History{StartLoss: t.History.StartLoss}
-	for end := n.schedule.Rounds; end <= rounds; end += n.schedule.Rounds {
+	for end := n.schedule.Steps; end <= rounds; end += n.schedule.Steps {
 		p := n.merge(end - 1)
 		_, lowerRate := t.AddEpoch(learn.Epoch{
 			Epoch: p.Epoch, Rate: n.rate(), Loss: p.Loss, ValidationLoss: p.ValidationLoss, Accuracy: p.Accuracy, Seconds: p.ComputeSeconds,
@@ -142,12 +149,18 @@ func (n *node) replayHistory(rounds int64) {
 
 func (n *node) rate() float64 { return n.training.Settings.Rate * n.reports.rateScale }
 
-// roundsDone counts those of whole epochs.
-func (n *node) roundsDone() int64 { return int64(len(n.training.History.Epochs)) * n.schedule.Rounds }
+// stepsDone counts those of whole epochs.
+func (n *node) stepsDone() int64 { return int64(len(n.training.History.Epochs)) * n.schedule.Steps }
 
 // summary returns the result after the epochs that so many rounds make, without its nodes.
 func (n *node) summary(rounds int64) *learn.MeshResult {
-	r := &learn.MeshResult{Rank: n.place.Rank, Lambda: n.lambda, RoundsPerEpoch: n.schedule.Rounds}
+	r := &learn.MeshResult{
+		Rank: n.place.Rank, Lambda: n.lambda, RoundsPerEpoch: n.schedule.Steps, AgreementRounds: n.schedule.Agreement,
+	}
+	var airSeconds float64
+	if n.job.Mesh.Air != nil {
+		r.AirSeconds = &airSeconds
+	}
 	if n.target > 0 {
 		r.Target = &learn.MeshTarget{Accuracy: n.target}
 	}
@@ -157,14 +170,13 @@ func (n *node) summary(rounds int64) *learn.MeshResult {
 		}
 		p := n.merge(round)
 		p.Elapsed = r.ComputeSeconds + p.ComputeSeconds
-		r.AirSeconds = n.airSeconds(p.Rounds)
-		if r.AirSeconds != nil {
-			p.Elapsed += *r.AirSeconds
-		}
-		switch end := int64(p.Epoch) * n.schedule.Rounds; {
+		bits, onAir := r.Bits+p.Bits, airSeconds+*cmp.Or(p.AirSeconds, new(0.0))
+		p.Elapsed += onAir
+		switch end := int64(p.Epoch) * n.schedule.Steps; {
 		case p.Rounds == end:
 			r.Epochs = append(r.Epochs, p)
 			r.ComputeSeconds += p.ComputeSeconds
+			r.Bits, airSeconds = bits, onAir
 		case p.Nodes < len(n.reports.byRound[end-1]) || r.Target.Rounds != nil:
 			continue // some had heard that the target was reached
 		default:
@@ -172,6 +184,7 @@ func (n *node) summary(rounds int64) *learn.MeshResult {
 		}
 		if n.meetsTarget(p) && r.Target.Rounds == nil {
 			r.Target.Rounds, r.Target.Seconds = &p.Rounds, &p.Elapsed
+			r.Target.Bits, r.Target.Validated = &bits, &p.Validated
 			n.reports.reached = true
 		}
 	}
@@ -187,7 +200,7 @@ func (n *node) describeNodes(finished []bool) []learn.MeshNode {
 			other.Name = air.Names[rank]
 		}
 		for _, e := range n.training.History.Epochs {
-			r, posted := n.reports.byRound[int64(e.Epoch)*n.schedule.Rounds-1][rank]
+			r, posted := n.reports.byRound[int64(e.Epoch)*n.schedule.Steps-1][rank]
 			if posted {
 				other.Rows, other.Sent, other.StepScale = r.Rows, r.Sent, r.StepScale
 			}

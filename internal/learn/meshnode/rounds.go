@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/covey-ml/covey/internal/algo/nn"
-	"github.com/covey-ml/covey/internal/config"
+	"github.com/covey-ml/covey/internal/base/plural"
 	"github.com/covey-ml/covey/internal/dist/gossip"
 	"github.com/covey-ml/covey/internal/feature/dataloader"
 	"github.com/covey-ml/covey/internal/learn"
@@ -19,15 +19,17 @@ import (
 
 // gossiper takes a node through the rounds.
 type gossiper struct {
-	node    *node
-	t       *neural.Training
-	mixer   *gossip.Mixer
-	replica *nn.Replica
-	rows    *dataloader.Iterator
-	batch   nn.Batch
-	epoch   int    // that rows is in
-	soFar   report // of this epoch
-	capped  bool   // the user has been warned that the step scale is
+	node       *node
+	t          *neural.Training
+	mixer      *gossip.Mixer
+	replica    *nn.Replica
+	rows       *dataloader.Iterator
+	batch      nn.Batch
+	turn       gossip.Turn
+	epoch      int    // that rows is in
+	soFar      report // of this epoch
+	bitsBefore int64  // this epoch
+	capped     bool   // the user has been warned that the step scale is
 }
 
 // train runs the rounds, waits for the other nodes, and returns the result.
@@ -35,10 +37,9 @@ func (n *node) train(ctx context.Context) (*learn.Result, error) {
 	t := n.training
 	g := &gossiper{
 		node: n, t: t, rows: t.Data.Train.NewIterator(),
-		mixer:   gossip.NewMixer(n.links, n.place.Rank, n.schedule, t.Parameters),
+		mixer:   n.mixer,
 		replica: t.Net.Layers().NewReplica(t.Objective(), n.largestBatch(), n.env.Workers),
 	}
-	g.mixer.Round = n.roundsDone()
 	err := g.runRounds(ctx)
 	if errors.Is(err, neural.ErrDiverged) {
 		err = fmt.Errorf("%w on rank %d in epoch %d at rate %g; lower --rate", err, n.place.Rank, g.epoch, n.rate())
@@ -59,11 +60,12 @@ func (g *gossiper) runRounds(ctx context.Context) error {
 		if err := g.runRound(ctx); err != nil {
 			return err
 		}
-		switch ended := g.mixer.Round; {
-		case ended%n.schedule.Rounds == 0:
+		switch {
+		case !g.turn.Judged:
+		case (g.turn.Step+1)%n.schedule.Steps == 0:
 			err = g.endEpoch(ctx)
 			done = g.t.Done()
-		case n.target > 0 && ended%int64(config.CheckEvery.Get(n.job.Options)) == 0:
+		default:
 			if _, nodes := g.mixer.StepScale(); !n.onTarget(nodes) {
 				err = g.report(ctx, checked)
 			}
@@ -96,56 +98,88 @@ func (g *gossiper) sampleHeld() (*dataloader.Rows, error) {
 	return sample, sample.Seal()
 }
 
-// runRound takes one step. Every row comes once in an epoch, so a node with more has larger batches.
+// runRound averages with the neighbours, and takes a step unless the round is one of agreement.
 func (g *gossiper) runRound(ctx context.Context) error {
-	const reportEvery = 16 // rounds
-	n, t := g.node, g.t
-	rejoined, err := g.mixer.Send(ctx)
+	if err := g.beginRound(ctx); err != nil {
+		return err
+	}
+	n, steps := g.node, !g.turn.Agreeing
+	start := time.Now()
+	if steps && n.pace.Corrected {
+		if err := g.findGradient(); err != nil {
+			return err
+		}
+		g.step()
+	}
+	g.mixer.Pack()
+	g.soFar.Seconds += time.Since(start).Seconds()
+	g.mixer.Send(ctx)
+
+	if steps && !n.pace.Corrected { // while the models travel
+		start = time.Now()
+		if err := g.findGradient(); err != nil {
+			return err
+		}
+		g.soFar.Seconds += time.Since(start).Seconds()
+	}
+	if err := g.mixer.Wait(ctx); err != nil {
+		return err
+	}
+
+	start = time.Now()
+	g.mixer.Mix()
+	if steps && !n.pace.Corrected {
+		g.step()
+	}
+	n.penalty.shrink(g.mixer.Spans(), n.reports.rateScale)
+	g.soFar.Seconds += time.Since(start).Seconds()
+	return nil
+}
+
+// beginRound finds out what the round is for, and where in which epoch it is.
+func (g *gossiper) beginRound(ctx context.Context) error {
+	const reportEvery = 16 // steps
+	n := g.node
+	turn, rejoined, err := g.mixer.Begin(ctx)
 	if err != nil {
 		return err
 	}
-	round, rounds := g.mixer.Round, n.schedule.Rounds
-	epoch, within := int(round/rounds)+1, round%rounds
-	if epoch != g.epoch {
-		g.rows.Shuffle(t.Settings.Seed+uint64(n.place.Rank)<<32, uint64(epoch))
-		g.epoch, g.soFar = epoch, report{}
+	steps := n.schedule.Steps
+	epoch, within := int(turn.Step/steps)+1, turn.Step%steps
+	if g.turn = turn; epoch != g.epoch {
+		g.rows.Shuffle(g.t.Settings.Seed+uint64(n.place.Rank)<<32, uint64(epoch))
+		g.epoch, g.soFar, g.bitsBefore = epoch, report{}, g.mixer.Bits
 	}
 	if rejoined {
-		n.env.Warnf("rank %d rejoins in round %d, of epoch %d, with a neighbour's model", n.place.Rank, round+1, epoch)
-		n.replayHistory(round)
+		n.env.Warnf("rank %d rejoins in round %d, of epoch %d, with a neighbour's model", n.place.Rank, turn.Step+1, epoch)
+		n.replayHistory(turn.Step)
 	}
-	if within%reportEvery == 0 || within == rounds-1 {
-		n.env.Progress(run.Stage{Name: fmt.Sprintf("epoch %d", epoch)}, within+1, rounds)
+	if !turn.Agreeing && (within%reportEvery == 0 || within == steps-1) {
+		n.env.Progress(run.Stage{Name: fmt.Sprintf("epoch %d", epoch)}, within+1, steps)
 	}
+	return nil
+}
 
-	start := time.Now()
-	count := t.Data.Train.Count
-	if err := t.NextBatch(g.rows, &g.batch, int(count*(within+1)/rounds-count*within/rounds)); err != nil {
+// findGradient takes the next batch. Every row comes once in an epoch, so a node with more has larger batches.
+func (g *gossiper) findGradient() error {
+	n, t := g.node, g.t
+	count, steps := t.Data.Train.Count, n.schedule.Steps
+	within := g.turn.Step % steps
+	if err := t.NextBatch(g.rows, &g.batch, int(count*(within+1)/steps-count*within/steps)); err != nil {
 		return err
 	}
-	seed := t.Settings.Seed<<40 + uint64(round)*uint64(n.place.Size) + uint64(n.place.Rank)
+	n.penalty.setWeightsFor(&g.batch)
+	seed := t.Settings.Seed<<40 + uint64(g.turn.Step)*uint64(n.place.Size) + uint64(n.place.Rank)
 	g.soFar.Loss += g.replica.Gradients(t.Parameters, &g.batch, seed) / t.Settings.RowWeight
 	for _, weight := range g.batch.Weights {
 		g.soFar.Mass += float64(weight) / t.Settings.RowWeight
 	}
-	if err := t.CheckLoss(g.soFar.Loss, t.Data.Mass); err != nil {
-		return err
-	}
-	g.soFar.Seconds += time.Since(start).Seconds()
+	return t.CheckLoss(g.soFar.Loss, t.Data.Mass)
+}
 
-	if err := g.mixer.Wait(ctx); err != nil {
-		return err
-	}
-	if within == rounds-1 {
-		g.soFar.Distance = g.mixer.Distance()
-	}
-	start = time.Now()
-	g.mixer.Mix()
-	g.soFar.StepScale = g.stepScale()
-	t.Optimizer.Rate = n.rate() * g.soFar.StepScale
-	t.Optimizer.Update(t.Parameters, g.replica.Gradient)
-	g.soFar.Seconds += time.Since(start).Seconds()
-	return nil
+func (g *gossiper) step() {
+	g.t.Optimizer.Rate = g.node.rate() * g.stepScale()
+	g.t.Optimizer.Update(g.node.mixed, g.replica.Gradient)
 }
 
 // stepScale makes every row weigh the same in the model that the nodes agree on.
@@ -166,10 +200,12 @@ func (g *gossiper) stepScale() float64 {
 // report validates the parameters on some rows, and tells all nodes.
 func (g *gossiper) report(ctx context.Context, rows *dataloader.Rows) error {
 	t, r := g.t, g.soFar
+	g.node.penalty.setWeights()
 	if err := t.CheckParameters(); err != nil {
 		return err
 	}
-	r.Rows, r.Sent = t.Data.Train.Count, g.node.links.Sent()
+	r.Rows, r.Sent, r.Bits = t.Data.Train.Count, g.node.links.Sent(), new(g.mixer.Bits-g.bitsBefore)
+	r.StepScale = g.stepScale()
 	if !t.Data.HasValidation {
 		r.Rows += t.Data.Held.Count
 	}
@@ -184,7 +220,7 @@ func (g *gossiper) report(ctx context.Context, rows *dataloader.Rows) error {
 	}
 	body, err := json.Marshal(r)
 	if err == nil {
-		g.node.links.Post(g.mixer.Round-1, body)
+		g.node.links.Post(g.turn.Step, body)
 	}
 	return err
 }
@@ -192,18 +228,19 @@ func (g *gossiper) report(ctx context.Context, rows *dataloader.Rows) error {
 // endEpoch hears how all nodes have done, and keeps the parameters if the mesh was never better.
 func (g *gossiper) endEpoch(ctx context.Context) error {
 	n, t := g.node, g.t
+	g.soFar.Distance = g.mixer.Distance
 	if err := g.report(ctx, t.Data.Held); err != nil {
 		return err
 	}
-	if err := n.links.AwaitPosts(ctx, g.mixer.Round-1); err != nil {
+	if err := n.links.AwaitPosts(ctx, g.turn.Step); err != nil {
 		return err
 	}
 	rateBefore := n.rate()
-	n.replayHistory(g.mixer.Round)
+	n.replayHistory(g.turn.Step + 1)
 	if n.reports.diverged != nil {
 		return n.reports.diverged
 	}
-	result := n.summary(g.mixer.Round)
+	result := n.summary(g.turn.Step + 1)
 	p := result.Epochs[len(result.Epochs)-1]
 	if t.Improves(p.ValidationLoss, n.reports.keptLoss) {
 		n.reports.kept, n.reports.keptLoss = p.Epoch, p.ValidationLoss
@@ -213,6 +250,9 @@ func (g *gossiper) endEpoch(ctx context.Context) error {
 		return err
 	}
 	line := t.History.Epochs[len(t.History.Epochs)-1].String()
+	if p.Validated > 0 {
+		line += fmt.Sprintf(" over %d of %s", p.Validated, plural.Count(n.place.Size, "node"))
+	}
 	if p.Distance != nil {
 		line += fmt.Sprintf(", distance %.2g", *p.Distance)
 	}
@@ -233,7 +273,7 @@ func (n *node) finish(ctx context.Context) (*learn.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	rounds := n.roundsDone()
+	rounds := n.stepsDone()
 	n.replayHistory(rounds)
 	if n.reports.diverged != nil {
 		return nil, n.reports.diverged
@@ -242,14 +282,15 @@ func (n *node) finish(ctx context.Context) (*learn.Result, error) {
 	if err != nil {
 		return nil, err
 	}
-	r.Model = r.Model.WithParameters(t.Best)
+	r.Model = neural.Finished(r.Model, t.Best)
 	r.Model.Importance, err = t.Importance(ctx)
 	if err != nil {
 		return nil, err
 	}
 	r.Mesh = n.summary(rounds)
 	r.Mesh.Nodes = n.describeNodes(finished)
-	r.Mesh.Distance = n.merge(int64(n.reports.kept)*n.schedule.Rounds - 1).Distance
+	kept := n.merge(int64(n.reports.kept)*n.schedule.Steps - 1)
+	r.Mesh.Accuracy, r.Mesh.Validated, r.Mesh.Distance = kept.Accuracy, kept.Validated, kept.Distance
 	r.Solving = time.Duration(r.Mesh.ComputeSeconds * float64(time.Second))
 	for _, other := range r.Mesh.Nodes {
 		r.Rows += other.Rows
@@ -263,7 +304,7 @@ func (n *node) finish(ctx context.Context) (*learn.Result, error) {
 	}
 	r.Validation = new(e.Metrics.Report())
 	if t.LearntNothing(e.MeanLoss()*t.Net.LossUnit(), r.Validation) {
-		n.env.Warnf("on rank %d the net does no better than a guess that uses no feature; "+
+		n.env.Warnf("on rank %d the model does no better than a guess that uses no feature; "+
 			"try another --rate than %g, more --epochs, or more links", n.place.Rank, t.Settings.Rate)
 	}
 	return r, nil

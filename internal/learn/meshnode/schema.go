@@ -59,7 +59,7 @@ func (n *node) agreeOnNet(ctx context.Context, group comm.Group, set *colstore.D
 	if err := a.agreeOnKinds(ctx); err != nil {
 		return nil, err
 	}
-	minCount := int64(max(sketch.MinCount, min(config.MinCount.Get(a.options), math.MaxInt32)))
+	minCount := minCount(a.options)
 	env.Notef("a category or word is told to other nodes, and can be a feature, "+
 		"only if some node has it in %d rows (--min-count)", minCount)
 	sketches := make([]*sketch.Column, len(a.wanted))
@@ -76,6 +76,11 @@ func (n *node) agreeOnNet(ctx context.Context, group comm.Group, set *colstore.D
 	}
 	net.ReleaseDesign(env)
 	return net, public(a.restoreColumns(ctx, private, net, sketches))
+}
+
+// minCount returns in how many of a node's rows a value must be for the others to be told of it.
+func minCount(o *config.Values) int64 {
+	return int64(max(sketch.MinCount, min(config.MinCount.Get(o), math.MaxInt32)))
 }
 
 // sketchSpec says what the columns of the sketch are.

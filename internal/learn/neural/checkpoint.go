@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"io"
 	"math"
+	"slices"
 
 	"github.com/covey-ml/covey/internal/base/container"
 	"github.com/covey-ml/covey/internal/base/kernel"
@@ -101,7 +102,7 @@ func saveEpoch(ctx context.Context, t *Training, dir *checkpoint.Dir, collect fu
 }
 
 func (t *Training) stateVectors() [][]float32 {
-	return append([][]float32{t.Parameters, t.Best}, t.Optimizer.Moments...)
+	return slices.Concat([][]float32{t.Parameters, t.Best}, t.Optimizer.Moments, t.Extra)
 }
 
 // Save writes the latest epoch's model, and a state. All ranks first collect the optimiser's moments.

@@ -263,7 +263,7 @@ func (t *Training) AgreeOnData(ctx context.Context, ranks comm.Group) error {
 	}
 	largest := d.largest
 	d.largest = nil
-	if t.Net.prior != nil {
+	if t.Net.prior != nil && !t.Net.Network.Linear { // a linear model's file has no scales
 		return nil
 	}
 	return t.Net.findScales(ctx, ranks, largest)

@@ -15,6 +15,9 @@ import (
 // withModel calls use on rank 0 with a model that can be written, whose parameters are those of which each rank
 // passes its part.
 func (t *Training) withModel(ctx context.Context, m *model.Model, own []float32, use func(*model.Model) error) error {
+	if t.Net.Network.Linear {
+		return use(Finished(m, own))
+	}
 	return t.group.partition.Gather(ctx, [][]float32{own}, func(stream paramsync.Stream) error {
 		streamed := m.WithParameters(nil)
 		streamed.Predictor.(*model.Network).Remote = &model.Remote{Write: func(w io.Writer) error { return stream(w, 0) }}

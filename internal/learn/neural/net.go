@@ -118,7 +118,7 @@ func NewNet(ctx context.Context, env *run.Env, job *learn.Job, set *colstore.Dat
 }
 
 func netOfSchema(ctx context.Context, env *run.Env, job *learn.Job, schema *featurize.Schema) (_ *Net, err error) {
-	n := &Net{Network: new(model.Network)}
+	n := &Net{Network: &model.Network{Linear: config.ModelName(job.Options) == config.LinearModel}}
 	b := &builder{env: env, options: job.Options, schema: schema, net: n}
 	b.training.ClassWeight, b.training.Cost = config.ClassWeight.Get(job.Options), job.Cost(schema.Label)
 	b.layers, _ = givenLayers(job.Options) // Check has seen them
@@ -170,6 +170,9 @@ func (b *builder) layOut(target *featurize.Target, features int) error {
 	if config.ModelName(b.options) == config.FM {
 		layers = b.addMachine(layers)
 	}
+	if network.Linear {
+		layers = linearLayer(b.net.Model.Pipeline, target.Loss.Outputs)
+	}
 	network.Layers = layers.String()
 	network.Center, network.Spread = target.Center, target.Spread
 	if err := network.LayOut(features, target.Loss.Outputs); err != nil {
@@ -181,6 +184,8 @@ func (b *builder) layOut(target *featurize.Target, features int) error {
 	shape := fmt.Sprintf("layers (--layers) %s, and an output layer", b.layers)
 	if network.Machine != nil {
 		shape = describeMachine(network.Net)
+	} else if network.Linear {
+		shape = "a linear model"
 	}
 	b.env.Notef("%s: %s from %s", shape, plural.Count(network.Net.Size, "parameter"), plural.Count(features, "feature"))
 	return nil
@@ -278,13 +283,8 @@ func (b *builder) takeFeatures(ctx context.Context) error {
 // chooseLayers chooses them if none were given, and has a first dense layer visit only the features
 // present if they are few.
 func (b *builder) chooseLayers(pipeline *feature.Pipeline) (err error) {
-	const sparseShare, fewFeatures, manyFeatures = 1.0 / 8, 256, 1 << 16
-	present := 0.0
-	for _, term := range pipeline.Terms {
-		present += term.Density
-	}
-	features, vectors := pipeline.Features(), config.Vectors.Given(b.options)
-	sparse := features > fewFeatures && present < sparseShare*float64(features)
+	const manyFeatures = 1 << 16
+	features, vectors, sparse := pipeline.Features(), config.Vectors.Given(b.options), isSparse(pipeline)
 	switch {
 	case features == 0 && !vectors:
 		err = errors.New("the columns give no feature; lower --min-count, or check them with covey inspect")
@@ -303,6 +303,16 @@ func (b *builder) chooseLayers(pipeline *feature.Pipeline) (err error) {
 			b.layers[0], features)
 	}
 	return err
+}
+
+// isSparse reports whether a row has few of many features.
+func isSparse(pipeline *feature.Pipeline) bool {
+	const sparseShare, fewFeatures = 1.0 / 8, 256
+	present := 0.0
+	for _, term := range pipeline.Terms {
+		present += term.Density
+	}
+	return pipeline.Features() > fewFeatures && present < sparseShare*float64(pipeline.Features())
 }
 
 // ReleaseDesign frees what a new net's features were inferred from.
@@ -333,7 +343,11 @@ func (n *Net) starter(seed uint64) func(block []float32, from int) {
 		n.pretrained = nil
 	}
 	return func(block []float32, from int) {
-		random.Next(block)
+		if n.Network.Linear {
+			clear(block)
+		} else {
+			random.Next(block)
+		}
 		words(block, from)
 		for k, bias := range n.biases {
 			if at := n.Layers().Size - len(n.biases) + k - from; at >= 0 && at < len(block) {

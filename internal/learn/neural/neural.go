@@ -65,6 +65,8 @@ type Training struct {
 	Parameters []float32
 	Best       []float32 // the parameters of the epoch that is kept
 	Optimizer  *nn.Optimizer
+	// Extra is further vectors of the parameters' size for a checkpoint to hold.
+	Extra [][]float32
 
 	group         *replicaGroup
 	penalty       *nn.Penalty
@@ -243,6 +245,7 @@ func (t *Training) Model(epoch int) *model.Model {
 		Rows: t.Data.Total.Rows, Style: m.Training.Style, MinCount: m.Training.MinCount, ClassWeight: m.Training.ClassWeight,
 		Cost: m.Training.Cost, Solver: string(t.Settings.Optimizer), Rate: t.Settings.Rate, Batch: t.Settings.Batch,
 		Iterations: epoch, Objective: t.History.Epochs[epoch-1].Loss, Converged: t.stoppedEarly(),
+		L1: m.Training.L1, L2: m.Training.L2,
 	})
 	return m
 }

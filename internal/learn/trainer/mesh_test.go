@@ -33,8 +33,8 @@ func saveModel(t *testing.T, trained *learn.Result) string {
 	return writeFile(t, "m.covey", string(modelBytes(t, trained.Model)))
 }
 
-// With one round an epoch both see the same rows in each step, however unequal the nodes are. The
-// nodes' gradients are taken one local step from the mean, so the two differ in the second order.
+// With one round an epoch both see the same rows in each step, however unequal the nodes are. Under the plain
+// update the nodes' gradients are taken one local step from the mean, so the two differ in the second order.
 func TestFullMeshTracksSynchronousSGD(t *testing.T) {
 	skipIfShort(t)
 	inputs := filesOf(t, blobs(1, 200, 20, 0, 5), blobs(2, 0, 30, 10, 0), blobs(3, 10, 10, 60, 75))
@@ -43,18 +43,17 @@ func TestFullMeshTracksSynchronousSGD(t *testing.T) {
 	start := train(t, 1, whole, o)
 	o = flags("epochs=100 batch=1000 optimizer=sgd rate=0.01 momentum=0 patience=0 init=" + saveModel(t, start))
 	want := network(train(t, 1, whole, o).Model).Parameters
-	o += " topology=full"
-	nodes := trainMesh(t, inputs, o)
-	var apart, moved float64
-	for k, x := range want {
-		mean := 0.0
-		for _, n := range nodes {
-			mean += float64(network(n.Model).Parameters[k]) / 3
+	for update, share := range map[flags]float64{"update=corrected": 1e-4, "update=plain agree=1": 1e-2} {
+		for rank, n := range trainMesh(t, inputs, o+" topology=full "+update) {
+			var apart, moved float64
+			for k, x := range want {
+				apart = math.Hypot(apart, float64(x-network(n.Model).Parameters[k]))
+				moved = math.Hypot(moved, float64(x-network(start.Model).Parameters[k]))
+			}
+			if moved < 0.1 || apart > share*moved {
+				t.Errorf("with %s rank %d is %g from synchronous SGD, which moved by %g", update, rank, apart, moved)
+			}
 		}
-		apart, moved = math.Hypot(apart, mean-float64(x)), math.Hypot(moved, float64(x-network(start.Model).Parameters[k]))
-	}
-	if moved < 0.1 || apart > moved/100 {
-		t.Errorf("the nodes' mean is %g from synchronous SGD, which moved by %g", apart, moved)
 	}
 }
 
@@ -68,7 +67,7 @@ func TestNodesWithOneClassEachLearnAll(t *testing.T) {
 		if !slices.Equal(n.Model.Label.Classes, []string{"a", "b", "c", "d"}) || *n.Validation.Accuracy < 0.9 || n.Rows != 1050 {
 			t.Errorf("rank %d has classes %q, %d rows and accuracy %g", rank, n.Model.Label.Classes, n.Rows, *n.Validation.Accuracy)
 		}
-		if heard := nodes[0].Mesh.Nodes[rank]; *heard.Accuracy != *n.Validation.Accuracy || !heard.Finished || *heard.Distance > 0.2 {
+		if heard := nodes[0].Mesh.Nodes[rank]; *heard.Accuracy != *n.Validation.Accuracy || !heard.Finished || *heard.Distance > 1e-3 {
 			t.Errorf("rank 0 has heard %+v of rank %d", heard, rank)
 		}
 	}
@@ -131,17 +130,41 @@ func TestAirTimeIsThePlans(t *testing.T) {
 	n := allWell(t, tryMesh(t, inputs, o, nil, func(_ int, job *learn.Job) { job.Mesh.Air = plan.Air() }))[1]
 	r, round := n.Mesh, plan.Seconds*32*float64(n.Model.Parameters())/1000
 	near := func(a, b float64) bool { return math.Abs(a-b) <= 1e-9*b }
-	if r.Lambda != plan.Lambda || !near(*r.Epochs[2].AirSeconds, 50*round) || !near(r.Epochs[2].Elapsed, 150*round+r.ComputeSeconds) {
+	// Of 150 steps, 52 end an epoch or come before a check, 17 of them in the last epoch. 0.5⁷ is under a hundredth.
+	if r.Lambda != plan.Lambda || !near(*r.Epochs[2].AirSeconds, (50+17*7)*round) || !near(r.Epochs[2].Elapsed, (150+52*7)*round+r.ComputeSeconds) {
 		t.Errorf("λ is %g and the last epoch %+v, for a plan with %g and %g s a round", r.Lambda, r.Epochs[2], plan.Lambda, round)
 	}
 	first := slices.IndexFunc(r.Checks, func(p learn.MeshPoint) bool { return *p.Accuracy >= 0.95 })
-	if first < 0 || *r.Target.Rounds != int64(3*first+3) || *r.Target.Seconds <= float64(*r.Target.Rounds)*round {
+	if first < 0 || *r.Target.Rounds != int64(3*first+3) || *r.Target.Seconds <= float64((3+7)*(first+1))*round {
 		t.Errorf("the target is %+v after %d checks, of which number %d is the first on it", r.Target, len(r.Checks), first)
 	}
 	for rank, node := range r.Nodes {
 		if !near(node.StepScale, plan.StepScales[rank]) {
 			t.Errorf("rank %d has the step scale %g, and the plan %g", rank, node.StepScale, plan.StepScales[rank])
 		}
+	}
+}
+
+func TestCompressionSendsFewerBitsForTheSameAccuracy(t *testing.T) {
+	skipIfShort(t)
+	inputs := filesOf(t, blobs(1, 300), blobs(2, 0, 150), blobs(3, 0, 0, 300), blobs(4, 0, 0, 0, 200))
+	o := smallNet(8).with("layers=dense:64,tanh batch=8 topology=ring validate=%s", writeFile(t, "test.csv", blobs(9, 200, 200, 200, 200)))
+	whole, small := trainMesh(t, inputs, o)[0].Mesh, trainMesh(t, inputs, o+" compress")[0].Mesh
+	if 8*small.Bits > whole.Bits || math.Abs(*small.Accuracy-*whole.Accuracy) > 0.01 || *whole.Accuracy < 0.9 {
+		t.Errorf("%d bits give the accuracy %g, and %d give %g", whole.Bits, *whole.Accuracy, small.Bits, *small.Accuracy)
+	}
+	for _, r := range []*learn.MeshResult{whole, small} {
+		if sent := r.Nodes[0].Sent; r.Bits != 4*8*sent/2 { // four nodes, with two listeners each
+			t.Errorf("%d bits are counted, and a node's links took %d bytes", r.Bits, sent)
+		}
+	}
+}
+
+func TestAMeanSaysHowManyNodesItCovers(t *testing.T) {
+	r := trainMesh(t, filesOf(t, blobs(1, 200, 200), blobs(2, 300, 100), blobs(3, 5, 5)), smallNet(2)+" patience=2")[2].Mesh
+	want := (*r.Nodes[0].Accuracy + *r.Nodes[1].Accuracy) / 2
+	if r.Validated != 2 || r.Epochs[0].Validated != 2 || r.Epochs[0].Nodes != 3 || math.Abs(*r.Accuracy-want) > 1e-9 {
+		t.Errorf("the result is %+v, where rank 2 has too few rows to hold any out", r)
 	}
 }
 
@@ -159,8 +182,16 @@ func TestHugeStepScalesAreCapped(t *testing.T) {
 // The node that rejoins has neither all classes nor, of shared data, anyone to divide it with.
 func TestNodeRejoins(t *testing.T) {
 	shared := ingest.Input{Paths: []string{writeFile(t, "all.csv", blobs(1, 300, 300, 300))}, Shared: true}
-	for _, inputs := range fewIfShort(1, [][]ingest.Input{{shared, shared, shared}, filesOf(t, blobs(1, 300), blobs(2, 0, 300), blobs(3, 0, 0, 300))}) {
-		o := smallNet(60)
+	own := filesOf(t, blobs(1, 300), blobs(2, 0, 300), blobs(3, 0, 0, 300))
+	for _, c := range fewIfShort(1, []struct {
+		inputs []ingest.Input
+		o      flags
+	}{
+		{[]ingest.Input{shared, shared, shared}, smallNet(60) + " compress"},
+		{own, smallNet(60) + " update=plain"},
+		{own, "epochs=60 patience=0 l1=0.1 compress"},
+	}) {
+		inputs, o := c.inputs, c.o
 		o = o.with("batch=16 validate=%s", writeFile(t, "test.csv", blobs(9, 100, 100, 100)))
 		o = o.with("topology=%s checkpoint=%s", writeFile(t, "links", "0 1\n1 2\n"), t.TempDir())
 		places, nodes, back := mesh.InMemory(3, nil), []*meshNode{{}, {}, {}}, make(chan struct{})
@@ -188,6 +219,9 @@ func TestNodeRejoins(t *testing.T) {
 		allWell(t, nodes)
 		if !strings.Contains(nodes[1].warnings, "rank 1 goes on without rank 2") || !strings.Contains(nodes[2].warnings, "rank 2 rejoins") {
 			t.Errorf("the warnings are %q and %q", nodes[1].warnings, nodes[2].warnings)
+		}
+		if log := nodes[0].warnings; !strings.Contains(log, "rank 2 is lost; rank 0 goes on with 2 of 3") || !strings.Contains(log, "rank 2 is back") {
+			t.Errorf("rank 0, which is no neighbour, logs %q", log)
 		}
 		for rank, n := range nodes {
 			if *n.Validation.Accuracy < 0.9 || len(n.Epochs) != 60 || !n.Mesh.Nodes[2].Finished || n.Rows != 900 {
@@ -332,6 +366,25 @@ func TestAMeshResumesToTheSameModels(t *testing.T) {
 	o += " rate=0.2"
 	if nodes := tryMesh(t, inputs, o, nil, nil); !slices.ContainsFunc(nodes, func(n *meshNode) bool { return strings.Contains(fmt.Sprint(n.err), "other data or options") }) {
 		t.Errorf("resuming at another rate gave %v", nodes[0].err)
+	}
+}
+
+func TestCompressedAndLinearMeshesResumeToTheSameModels(t *testing.T) {
+	skipIfShort(t)
+	inputs := filesOf(t, blobs(1, 100), blobs(2, 0, 150), blobs(3, 0, 0, 100), blobs(4, 20, 20, 20))
+	for _, o := range []flags{smallNet(4) + " compress", smallNet(4) + " compress update=plain", "epochs=4 l1=1 compress", "epochs=4"} {
+		o += " topology=ring batch=16"
+		want := trainMesh(t, inputs, o)
+		folder := t.TempDir()
+		o = o.with("checkpoint=%s", folder)
+		trainMesh(t, inputs, o+" epochs=2")
+		for rank, got := range trainMesh(t, inputs, o+" resume") {
+			wantSameModel(t, fmt.Sprint("rank ", rank, " with ", o), got.Result, want[rank].Result)
+		}
+		m, err := score.LoadModel(t.Context(), filepath.Join(folder, "node1", "iteration-0002.covey"))
+		if err != nil || m.Predictor.Type() != want[1].Model.Predictor.Type() {
+			t.Errorf("with %s the checkpoint has another kind of model (%v)", o, err)
+		}
 	}
 }
 

@@ -54,6 +54,7 @@ func variations(t *testing.T, in ingest.Input) map[string]variation {
 		"sync": {needs: "model=mlp"}, "split": {value: "1", needs: "model=mlp"},
 		"fetch-every": {needs: downpour, resumes: true}, "push-every": {needs: downpour, resumes: true},
 		"topology": {value: "ring", needs: gossip}, "radio": {value: writeFile(t, "plan", "a plan"), needs: gossip},
+		"update": {needs: gossip}, "agree": {needs: gossip}, "compress": {needs: gossip},
 		"target-accuracy": {value: "0.9", needs: gossip}, "check-every": {needs: gossip + " target-accuracy=0.9"},
 
 		"checkpoint": {value: t.TempDir(), perNode: true}, "keep-models": {value: "kept"},

@@ -19,10 +19,24 @@ const DefaultModelBits = 698_880
 type Goal struct {
 	Lambda    float64 // the most that λ may be
 	Margin    float64 // bit/s by which a rate must stay under a link's capacity
-	ModelBits int64
+	ModelBits int64   // that a node sends in a round with a step, on average
+	Epoch     Epoch
 	// MaxStepScale is the most that any node's step scale may be; 0 is no limit.
 	MaxStepScale float64
 	Heuristic    bool // leave out the exact search, to measure the heuristic against it
+}
+
+// DefaultEpochRounds is an epoch of 10,000 rows a node, in batches of 64.
+const DefaultEpochRounds = 157
+
+// Epoch is what training sends in one. It bears on a plan's seconds, and not on its rates.
+type Epoch struct {
+	Rounds     int64 // with a step
+	Compressed bool
+	// AgreementRounds returns how many rounds follow those on a graph, if it is not nil. A node sends
+	// AgreementBits in each.
+	AgreementRounds func(g topology.Graph, lambda float64) int
+	AgreementBits   int64
 }
 
 // Check returns an error, which names the flag, if a value makes no sense.
@@ -56,6 +70,13 @@ type Plan struct {
 	Seconds   float64 `json:"seconds_per_round"`
 	Exact     bool    `json:"exact"` // no plan within the goal is quicker; if false, the heuristic made it
 
+	// An epoch is EpochRounds of Seconds each, and then the rounds of agreement. Older files have none of these.
+	Compress         bool    `json:"compress"`
+	EpochRounds      int64   `json:"rounds_per_epoch"`
+	AgreementRounds  int     `json:"agreement_rounds"`
+	AgreementSeconds float64 `json:"agreement_seconds"`
+	EpochSeconds     float64 `json:"seconds_per_epoch"`
+
 	// The seconds a round of a full mesh, the share of them that the plan saves, and the seconds at
 	// the best rate common to all nodes. Each is nil if the links do not allow such a plan.
 	FullMeshSeconds   *float64 `json:"full_mesh_seconds"`
@@ -76,6 +97,13 @@ func (p *Plan) Graph() topology.Graph {
 
 // AirTime returns the seconds of a round in which the nodes in turn send a model of so many bits.
 func (p *Plan) AirTime(bits int64) float64 { return (&topology.Air{Rates: p.Rates}).Seconds(bits) }
+
+// TrainingTime returns the seconds of so many rounds with a step, and of the agreement after each epoch
+// and at their end.
+func (p *Plan) TrainingTime(rounds int64) float64 {
+	epochs := (rounds-1)/p.EpochRounds + 1
+	return float64(rounds)*p.Seconds + float64(epochs)*p.AgreementSeconds
+}
 
 // Air returns what a trainer needs of the plan.
 func (p *Plan) Air() *topology.Air {
@@ -167,6 +195,12 @@ func (n *Network) describe(goal Goal, g topology.Graph, rates []float64) *Plan {
 		ModelBits: goal.ModelBits, Margin: goal.Margin, MaxStepScale: goal.MaxStepScale,
 	}
 	p.Seconds = p.AirTime(goal.ModelBits)
+	p.Compress, p.EpochRounds = goal.Epoch.Compressed, cmp.Or(goal.Epoch.Rounds, DefaultEpochRounds)
+	if goal.Epoch.AgreementRounds != nil {
+		p.AgreementRounds = goal.Epoch.AgreementRounds(g, p.Lambda)
+	}
+	p.AgreementSeconds = float64(p.AgreementRounds) * p.AirTime(goal.Epoch.AgreementBits)
+	p.EpochSeconds = p.TrainingTime(p.EpochRounds)
 	for i := range n.Names {
 		p.Hears, p.Turns = append(p.Hears, g.Senders(i)), append(p.Turns, i)
 	}

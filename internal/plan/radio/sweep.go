@@ -57,8 +57,9 @@ type Summary struct {
 	Target           float64 `json:"target"`
 	Lambda           float64 `json:"lambda"`
 	Seconds          float64 `json:"seconds_per_round"`
-	AirSeconds       float64 `json:"air_seconds"` // of all rounds
-	Bound            float64 `json:"bound"`       // see Training.bound
+	AirSeconds       float64 `json:"air_seconds"` // of all rounds, with those of agreement
+	AgreementRounds  int     `json:"agreement_rounds"`
+	Bound            float64 `json:"bound"` // see Training.bound
 	BoundApplies     bool    `json:"bound_applies"`
 	LargestStepScale float64 `json:"largest_step_scale"`
 	Exact            bool    `json:"exact"`
@@ -97,7 +98,8 @@ func (n *Network) Sweep(ctx context.Context, goal Goal, t Training, threads int,
 			continue
 		}
 		row := Summary{
-			Target: p.Target, Lambda: p.Lambda, Seconds: p.Seconds, AirSeconds: p.Seconds * float64(t.Rounds),
+			Target: p.Target, Lambda: p.Lambda, Seconds: p.Seconds, AirSeconds: p.TrainingTime(t.Rounds),
+			AgreementRounds:  p.AgreementRounds,
 			LargestStepScale: slices.Max(p.StepScales), Exact: p.Exact,
 		}
 		row.Bound, row.BoundApplies = t.bound(len(n.Names), p.Lambda)
