@@ -8,7 +8,6 @@ import (
 	"gonum.org/v1/gonum/floats"
 
 	"github.com/covey-ml/covey/internal/algo/loss"
-	"github.com/covey-ml/covey/internal/algo/nn"
 	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/base/usage"
 	"github.com/covey-ml/covey/internal/config"
@@ -97,50 +96,4 @@ func curvatureOf(kind loss.Kind, meanLabel float64) float64 {
 		return max(meanLabel, 1)
 	}
 	return 1
-}
-
-// measureFeatures returns means over the rows of all nodes: of k·xⱼ² for each feature, of k, and of the label.
-// A node tells nothing of a feature that is in too few of its rows.
-func (n *node) measureFeatures(ctx context.Context, group comm.Group) ([]float64, error) {
-	const unit, largest, rowsAtOnce = 1 << 24, 1 << 26, 256
-	t := n.training
-	features := t.Net.Model.Pipeline.Features()
-	if err := n.env.Budget.Require(24*int64(features), "the features' scales"); err != nil {
-		return nil, err
-	}
-	means, counts := make([]float64, features+2), make([]int64, features+2)
-	t.Settings.RowWeight = 1 / t.Data.Total.Mass
-	rows := t.Data.Train.NewIterator()
-	rows.Take(0, t.Data.Train.Runs())
-	var b nn.Batch
-	for seen := int64(0); seen < t.Data.Train.Count; seen += rowsAtOnce {
-		if err := t.NextBatch(rows, &b, rowsAtOnce); err != nil {
-			return nil, err
-		}
-		for row, weight := range b.Weights {
-			present, values := b.Row(row)
-			share := float64(weight) * float64(len(present)+1) // with the intercept
-			for i, j := range present {
-				means[j] += share * float64(values[i]) * float64(values[i])
-				counts[j]++
-			}
-			means[features] += share
-			means[features+1] += float64(weight) * float64(b.Labels[row])
-		}
-	}
-	if t.Net.Loss().Kind != loss.Poisson {
-		means[features+1] = 0
-	}
-	sums := counts
-	for j, mean := range means {
-		if j < features && counts[j] < minCount(n.job.Options) {
-			mean = 0
-		}
-		sums[j] = int64(min(mean, largest) * unit)
-	}
-	err := group.AllReduce(ctx, sums)
-	for j, sum := range sums {
-		means[j] = float64(sum) / unit
-	}
-	return means, err
 }

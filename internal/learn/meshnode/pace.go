@@ -14,6 +14,7 @@ import (
 // pace is the settings that must be the same on all nodes, and that one could not work out alone.
 type pace struct {
 	Corrected bool
+	Optimizer nn.Method
 	Rate      float64 // the default
 	Agreement int     // rounds
 }
@@ -21,7 +22,11 @@ type pace struct {
 // agreeOnPace finds them, and scales a linear model's features.
 func (n *node) agreeOnPace(ctx context.Context, group comm.Group) (err error) {
 	t, o := n.training, n.job.Options
-	mine := pace{Corrected: config.Update.Get(o) == config.Corrected && n.job.Origin == nil, Rate: n.netRate()}
+	mine := pace{Corrected: config.Update.Get(o) == config.Corrected && n.job.Origin == nil}
+	if mine.Optimizer, err = n.chooseOptimizer(ctx, group, mine.Corrected); err != nil {
+		return err
+	}
+	mine.Rate = n.netRate(mine.Optimizer)
 	if t.Net.Network.Linear {
 		if mine.Rate, err = n.scaleFeatures(ctx, group); err != nil {
 			return err
@@ -31,7 +36,7 @@ func (n *node) agreeOnPace(ctx context.Context, group comm.Group) (err error) {
 		mine.Agreement = gossip.AgreementRounds(n.graph, n.lambda, config.Compress.Get(o))
 	}
 	mine.Agreement = config.Agree.Or(o, mine.Agreement)
-	if mine.Corrected && config.OptimizerOf(o) == nn.SGD {
+	if mine.Corrected && mine.Optimizer == nn.SGD {
 		mine.Rate *= n.rateFactor()
 	}
 	all, err := comm.AllGatherValue(ctx, group, mine)
@@ -46,10 +51,26 @@ func (n *node) agreeOnPace(ctx context.Context, group comm.Group) (err error) {
 	return err
 }
 
+// chooseOptimizer replaces a default other than SGD if the nodes' labels differ. Each node would divide its
+// gradients by their own size, and no correction undoes that.
+func (n *node) chooseOptimizer(ctx context.Context, group comm.Group, corrected bool) (nn.Method, error) {
+	const unlike = 0.1
+	o := n.job.Options
+	method := config.OptimizerOf(o)
+	if method == nn.SGD || !corrected || config.Optimizer.Given(o) {
+		return method, nil
+	}
+	share, err := n.labelsBetweenNodes(ctx, group)
+	if err != nil || !(share > unlike) {
+		return method, err
+	}
+	n.env.Notef("the nodes differ in their labels, by %.0f%% of the variance, so sgd replaces %s (--optimizer)", 100*share, method)
+	return nn.SGD, nil
+}
+
 // netRate returns the default rate of a net on one node.
-func (n *node) netRate() float64 {
+func (n *node) netRate(method nn.Method) float64 {
 	const tableRate = 0.05 // of SGD for a net with an embedding table, whose rows get few and small gradients
-	method := config.OptimizerOf(n.job.Options)
 	if embedded, _ := n.training.Net.Layers().Table(); embedded > 0 && method == nn.SGD {
 		return tableRate
 	}

@@ -99,6 +99,11 @@ func ScheduleOf(m *model.Model, nodes int) (s gossip.Schedule, err error) {
 func (n *node) chooseSettings() error {
 	t, o := n.training, n.job.Options
 	batch, steps := n.batchAndSteps()
+	if n.pace.Optimizer != config.OptimizerOf(o) {
+		job := *t.Job
+		job.Options, t.Job = o.Clone(), &job
+		config.Optimizer.Set(job.Options, n.pace.Optimizer)
+	}
 	t.SetSettings(int(batch), n.pace.Rate, steps)
 	embedded, width := t.Net.Layers().Table()
 	n.schedule = gossip.Schedule{

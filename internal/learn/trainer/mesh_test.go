@@ -160,6 +160,21 @@ func TestCompressionSendsFewerBitsForTheSameAccuracy(t *testing.T) {
 	}
 }
 
+func TestAMachineOnAMeshTakesSGDIfTheLabelsAreUnlike(t *testing.T) {
+	skipIfShort(t)
+	o := flags("").with("model=fm epochs=10 batch=8 validate=%s", writeFile(t, "test.csv", blobs(9, 100, 100, 100)))
+	for want, inputs := range map[string][]ingest.Input{
+		"adagrad": filesOf(t, blobs(1, 100, 60, 80), blobs(2, 60, 100, 80)),
+		"sgd":     filesOf(t, blobs(1, 160, 0, 40), blobs(2, 0, 160, 120)),
+	} {
+		for rank, n := range trainMesh(t, inputs, o) {
+			if got := n.Model.Training.Solver; got != want || *n.Validation.Accuracy < 0.9 {
+				t.Errorf("rank %d has the accuracy %g by %s, and should use %s", rank, *n.Validation.Accuracy, got, want)
+			}
+		}
+	}
+}
+
 func TestAMeanSaysHowManyNodesItCovers(t *testing.T) {
 	r := trainMesh(t, filesOf(t, blobs(1, 200, 200), blobs(2, 300, 100), blobs(3, 5, 5)), smallNet(2)+" patience=2")[2].Mesh
 	want := (*r.Nodes[0].Accuracy + *r.Nodes[1].Accuracy) / 2
