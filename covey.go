@@ -199,3 +199,40 @@ func (m *Model) Top(row Row, k int) ([]Ranked, error) {
 	}
 	return top, nil
 }
+
+// Contribution is what one feature added to a row's score.
+type Contribution struct {
+	// Feature names it, as in "site=news" or "age in [30, 35)".
+	Feature string
+	// Value is in the units of the score: log odds for two classes, and the number or, under the Poisson loss, its
+	// logarithm.
+	Value float64
+}
+
+// Explain scores a row as [Model.Predict] does, and also returns its n largest contributions, the largest in size
+// first: those to the positive class, to the predicted one among more than two, or to the number. They are what
+// covey predict --explain writes. It fails for a net with layers.
+func (m *Model) Explain(row Row, n int) (Prediction, []Contribution, error) {
+	switch {
+	case m == nil || m.model == nil:
+		return Prediction{}, nil, errEmpty
+	case n < 1:
+		return Prediction{}, nil, errors.New("covey: n must be at least 1")
+	case !m.model.CanExplain():
+		return Prediction{}, nil, fmt.Errorf("covey: %w", model.ErrCannotExplain)
+	}
+	scorer := m.scorers.Get().(*model.Scorer)
+	defer m.scorers.Put(scorer)
+	scores, err := scorer.ToExplain(row, nil)
+	if err != nil {
+		return Prediction{}, nil, err
+	}
+	p := m.model.Predict(scores, m.model.Threshold)
+	var result Prediction
+	m.describe(&result, p, make([]float64, len(m.model.Label.Classes)))
+	var largest []Contribution
+	for _, c := range scorer.Explain(p, n) {
+		largest = append(largest, Contribution(c))
+	}
+	return result, largest, nil
+}

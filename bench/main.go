@@ -46,6 +46,7 @@ var suites = []suite{
 	{"vectors", "Word vectors", true, vectorsSuite},
 	{"serve", "Scoring and serving", false, serveSuite},
 	{"python", "Python", false, pythonSuite},
+	{"watch", "Watching a model", false, watchSuite},
 	{"cluster", "Linear models on several workers", false, clusterSuite},
 	{"downpour", "Nets and word vectors on several workers", true, downpourSuite},
 	{"mesh", "Training over a radio mesh", false, meshSuite},

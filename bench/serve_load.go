@@ -49,19 +49,12 @@ func (s *session) serveUnderLoad() {
 	if !s.ok(s.tools["wrk"].err) {
 		return
 	}
-	var bodies []string
-	for _, row := range clicklog.Rows(4096, testSeed, false) {
-		body, err := json.Marshal(map[string]any{"instances": []any{row}})
-		s.ok(err)
-		bodies = append(bodies, string(body))
-	}
-	s.writeLines("bodies.txt", bodies)
-	s.writeLines("post.lua", []string{wrkScript})
-	v, err := s.startServer()
+	s.writeRequests(1)
+	v, err := s.startServer("")
 	if !s.ok(err) {
 		return
 	}
-	runs := []load{s.loadServer(v, reloads), s.loadServer(v, 0), s.loadServer(v, reloads)}
+	runs := []load{s.loadServer(v, reloads, 10), s.loadServer(v, 0, 10), s.loadServer(v, reloads, 10)}
 	s.ok(errors.Join(v.cmd.Process.Signal(os.Interrupt), v.cmd.Wait()))
 
 	s.table("Reloads", "Requests a second", "Errors", "Median latency", "99th percentile", "Peak memory so far")
@@ -74,12 +67,26 @@ func (s *session) serveUnderLoad() {
 	s.atMost("Growth of peak memory from the first run to the third", runs[2].peak/runs[0].peak-1, 0.1, percent)
 }
 
-func (s *session) startServer() (*server, error) {
-	const command = "covey serve clicks.covey --listen 127.0.0.1:0 --json"
+// writeRequests gives wrk its script, and bodies of so many rows.
+func (s *session) writeRequests(rows int) {
+	var bodies []string
+	for some := range slices.Chunk(clicklog.Rows(4096, testSeed, false), rows) {
+		body, err := json.Marshal(map[string]any{"instances": some})
+		s.ok(err)
+		bodies = append(bodies, string(body))
+	}
+	s.writeLines("bodies.txt", bodies)
+	s.writeLines("post.lua", []string{wrkScript})
+}
+
+func (s *session) startServer(flags string) (*server, error) {
+	command := "covey serve clicks.covey --listen 127.0.0.1:0 --json" + flags
 	if err := s.replaceServed(); err != nil {
 		return nil, err
 	}
-	s.commands = append(s.commands, command)
+	if !slices.Contains(s.commands, command) {
+		s.commands = append(s.commands, command)
+	}
 	args := slices.Concat([]string{"-c", strings.Join(s.cpus, ",")}, s.tools["covey"].argv, strings.Fields(command)[1:])
 	v := &server{cmd: exec.CommandContext(s.ctx, "taskset", args...)}
 	var stderr bytes.Buffer
@@ -107,7 +114,7 @@ func (s *session) replaceServed() error {
 }
 
 // loadServer runs wrk, and counts the reloads that end while it runs.
-func (s *session) loadServer(v *server, reloads int) load {
+func (s *session) loadServer(v *server, reloads, seconds int) load {
 	ctx, stop := context.WithCancel(s.ctx)
 	done, failure := 0, make(chan error, 1)
 	go func() {
@@ -119,7 +126,7 @@ func (s *session) loadServer(v *server, reloads int) load {
 		}
 		failure <- err
 	}()
-	command := "wrk -t 1 -c 16 -d 10s -s post.lua "
+	command := fmt.Sprintf("wrk -t 1 -c 16 -d %ds -s post.lua ", seconds)
 	if !slices.Contains(s.commands, command+"URL") {
 		s.commands = append(s.commands, command+"URL")
 	}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/covey-ml/covey/internal/testenv"
 )
@@ -64,6 +65,29 @@ func spelledTable(rows int, scored bool) string {
 	return string(text)
 }
 
+// datedTable has times from two centuries with and without zones, the hours around a change of the clocks, and days.
+func datedTable(rows int) string {
+	random := rand.New(rand.NewPCG(uint64(rows), 3))
+	text := []byte("y,at,bare,day,site\n")
+	for i := range rows {
+		at := time.Unix(random.Int64N(6e9)-2e9, random.Int64N(1000)*1e6).UTC()
+		if i%3 == 0 {
+			at = time.Date(2024, time.Month(3+7*(i%2)), 31-4*(i%2), 0, 0, random.IntN(9)*1800-i%5/4, 0, time.UTC)
+		}
+		bare, site := at.AddDate(0, 0, random.IntN(3)), random.IntN(3)
+		cells := []string{
+			at.In(time.FixedZone("", 1800*(i%5-2))).Format("2006-01-02T15:04:05.000Z07:00"), bare.Format(time.DateTime),
+			time.Date(2024, 2, 20+random.IntN(14), 0, 0, 0, 0, time.UTC).Format(time.DateOnly),
+		}
+		if i%11 < len(cells) {
+			cells[i%11] = ""
+		}
+		score := at.Hour()%5 + int(at.Month())%3 + int(bare.Weekday())*site%4 + at.Year()/70%2*3 + random.IntN(4)
+		text = fmt.Appendf(text, "%t,%s,s%d\n", score > 7, strings.Join(cells, ","), site)
+	}
+	return string(text)
+}
+
 func idx(content []byte, shape ...uint32) string {
 	data, _ := binary.Append(nil, binary.BigEndian, append([]uint32{0x800 + uint32(len(shape))}, shape...))
 	return string(data) + string(content)
@@ -86,6 +110,7 @@ func onnxFolder(t *testing.T) string {
 		"train.csv": awkwardTable(1500, 1), "test.csv": awkwardTable(300, 2),
 		"spelled.csv": spelledTable(2000, false), "respelled.csv": spelledTable(500, true),
 		"shares.csv": "y,x\n0,-3\n0.15,-2\n0.2,-1\n0.55,0\n0.7,1\n1,3\n", "far.csv": "x\n-30\n0.5\n30\n",
+		"dated.csv": datedTable(3000), "redated.csv": datedTable(1000),
 		"rows.svm": string(sparse), "square.csv": string(square),
 		"t-images-idx3-ubyte": idx(pixels, images, height, width), "t-labels-idx1-ubyte": idx(labels, images),
 	})
@@ -119,6 +144,9 @@ func TestONNXRuntimeAgreesWithPredict(t *testing.T) {
 		{"spelled.csv --label y --l1 8 --bins log2", "respelled.csv"},
 		{"spelled.csv --label y --l2 1 --bins none", "respelled.csv"},
 		{"spelled.csv --label y --model mlp --epochs 3", "respelled.csv"},
+		{"dated.csv --label y --l2 1 --cross site:bare", "redated.csv"},
+		{"dated.csv --label y --l2 1 --columns at,site --timezone Europe/Paris", "redated.csv"},
+		{"dated.csv --label y --model trees --trees 20", "redated.csv"},
 		{"shares.csv --label y --loss logistic --l2 1", "far.csv"},
 		{"shares.csv --label y --loss logistic --layers 4 --epochs 3", "far.csv"},
 		{"rows.svm --l2 1", "rows.svm"},

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -32,6 +33,8 @@ train clicks.csv --label clicked --group site -o groups.covey
 train users.csv --label y -o users.covey
 train clicks.csv --label clicked --solver online -o online.covey
 eval costs.covey clicks.csv --by device
+compare costs.covey online.covey clicks.csv --by device --group site
+train older.csv --init online.covey -o later.covey
 eval two.covey clicks.csv --group site
 train clicks.csv --label site --multi-label -o labels.covey
 eval labels.covey clicks.csv
@@ -72,8 +75,10 @@ func surfaceFolder(t *testing.T) string {
 		users += strings.Repeat(fmt.Sprintf("u%d,%v,%t\n", user, float64(i*i%2999)/7, user%2 == 0 != (i%11 == 0)), 2)
 	}
 	files := map[string]string{
-		"users.csv":     users,
-		"clicks.csv":    strings.Join(strings.SplitAfter(exampleClicks(), "\n")[:300], ""),
+		"users.csv":  users,
+		"clicks.csv": strings.Join(strings.SplitAfter(exampleClicks(), "\n")[:300], ""),
+		"older.csv": strings.Join(strings.SplitAfter(exampleClicks(), "\n")[:1], "") + strings.Join(slices.DeleteFunc(
+			strings.SplitAfter(exampleClicks(), "\n")[1:900], func(line string) bool { return !strings.Contains(line, "news") }), ""),
 		"set.txt":       "--l2 1 --cross site:device\n--l2 1 --cross site:absent\n",
 		"lists.jsonl":   `{"tags": ["a", "b"]}`,
 		"words.csv":     "seen,age\n2024-01-01 10:00,unknown\n,1\n,2\n,3\n,4\n,5\n,6\n,7\n,8\n,9\n,10\n,11\n",
@@ -158,6 +163,7 @@ func TestTheReleasedHTTPInterfaceStays(t *testing.T) {
 	ask("POST /v1/models/NAME:predict", `{"signature_name": "", "instances": [{"site": "news"}]}`, http.StatusOK)
 	ask("POST /v1/models/NAME:predict", `{"instances": [{"age": "old"}]}`, http.StatusBadRequest)
 	ask("POST /v1/models/NAME:predict", `{"inputs": {"site": ["news"]}}`, http.StatusOK)
+	ask("POST /v1/models/NAME:explain", `{"instances": [{"site": "news", "colour": "red"}]}`, http.StatusOK)
 	ask("GET /v1/models", "", http.StatusOK)
 	ask("GET /healthz", "", http.StatusOK)
 	testenv.Must(t, os.Remove(filepath.Join(folder, "NAME.covey")))

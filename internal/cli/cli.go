@@ -115,7 +115,8 @@ DATA is any mix of files, folders, globs, stores, - (standard input), s3://… a
 	a.options = new(config.Values)
 	a.addGroup(flags, config.GlobalGroup)
 	cobra.EnableCommandSorting = false
-	root.AddCommand(a.trainCommand(), a.predictCommand(), a.evalCommand(), a.inspectCommand(), a.importCommand(), a.exportCommand(), a.serveCommand())
+	root.AddCommand(a.trainCommand(), a.predictCommand(), a.evalCommand(), a.compareCommand())
+	root.AddCommand(a.inspectCommand(), a.importCommand(), a.exportCommand(), a.serveCommand())
 	root.AddCommand(a.embedCommand(), a.similarCommand(), a.profileCommand(), a.planCommand())
 	root.AddCommand(a.versionCommand(), a.completionCommand(), a.workerCommand(), a.pythonCommand())
 	root.SetUsageFunc(help.PrintUsage)

@@ -16,6 +16,7 @@ import (
 	"github.com/covey-ml/covey/internal/data/ingest"
 	"github.com/covey-ml/covey/internal/data/vfs"
 	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/model"
 	"github.com/covey-ml/covey/internal/run"
 	"github.com/covey-ml/covey/internal/score"
 )
@@ -34,9 +35,8 @@ func (a *app) predictCommand() *cobra.Command {
 		if cmd.Flags().Changed("top") && o.Top < 1 {
 			return usage.Errorf("--top must be at least 1")
 		}
-		const maxExplained = 1000
-		if o.Explain < 0 || o.Explain > maxExplained {
-			return usage.Errorf("--explain must be from 0 to %d", maxExplained)
+		if o.Explain < 0 || o.Explain > model.MaxExplained {
+			return usage.Errorf("--explain must be from 0 to %d", model.MaxExplained)
 		}
 		m, v, err := a.loadModelOrVectors(ctx, args[0])
 		if err != nil {

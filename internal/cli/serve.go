@@ -52,6 +52,7 @@ extension. When the file is replaced, the new model takes over and no request is
 	f.StringVar(&flags.listen, "listen", "127.0.0.1:8080", "listen on `HOST:PORT`; port 0 takes a free one")
 	a.addThreshold(f)
 	f.IntVar(&o.Top, "top", 0, "answer with the `K` most probable classes, unless a request has ?top=K")
+	f.BoolVar(&o.NoWatch, "no-watch", false, "do not watch for drift and unknown keys, nor keep a histogram of scores")
 	f.StringVar(&flags.tokenFile, "token-file", "", "demand the bearer token in `FILE` (default: that in "+tokenVariable+", if set)")
 	f.StringVar(&flags.certificate, "tls-cert", "", "serve HTTPS with the PEM certificate chain in `FILE`")
 	f.StringVar(&flags.key, "tls-key", "", "the certificate's PEM private key is in `FILE`")

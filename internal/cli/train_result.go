@@ -42,6 +42,7 @@ func (a *app) printTrained(trained *learn.Result, t *trainCall) error {
 		Objective: m.Training.Objective, Iterations: m.Training.Iterations, Converged: m.Training.Converged, Passes: trained.Passes,
 		Seconds: time.Since(t.start).Seconds(), SolveSeconds: trained.Solving.Seconds(), Validation: trained.Validation, Models: trained.Members, Cluster: t.traffic,
 		Sync: trained.Sync, Mesh: trained.Mesh, Holdout: trained.Holdout, Unseen: trained.Unseen, Online: trained.Online,
+		Changes: trained.Changes,
 	}
 	if network, ok := m.Predictor.(*model.Network); ok {
 		result.netResult = &netResult{network.Layers, m.Parameters(), trained.Epochs}
@@ -80,6 +81,7 @@ type trainResult struct {
 	Sync         *learn.SyncResult   `json:"sync,omitempty"`
 	Mesh         *learn.MeshResult   `json:"mesh,omitempty"`
 	Online       *learn.OnlineResult `json:"online,omitempty"`
+	Changes      *learn.Changes      `json:"changes,omitempty"`
 	Type         string              `json:"-"`
 	*netResult
 	treeFacts

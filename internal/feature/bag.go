@@ -11,21 +11,19 @@ import (
 // bag is a row's features in a sparse lane, as they came.
 type bag struct {
 	entries []Entry
-	looked  int
 
 	present []uint64  // a bit for each key of the term; all 0 between rows
 	amounts []float64 // by key
 }
 
 func (b *bag) add(feature int32, amount float64) {
-	if b.looked++; feature >= 0 {
+	if feature >= 0 {
 		b.entries = append(b.entries, Entry{int(feature), amount})
 	}
 }
 
 func (b *bag) addCells(keys *dict.Fixed, text []byte, c *table.Column, from, to int) {
 	entries, n := slices.Grow(b.entries, to-from)[:len(b.entries)+to-from], len(b.entries)
-	b.looked += to - from
 	for i, span := range c.Cells[from:to] {
 		var feature int32
 		if word, ok := wordAt(text, span); ok && word != 0 && word&highBits == 0 {
@@ -35,7 +33,6 @@ func (b *bag) addCells(keys *dict.Fixed, text []byte, c *table.Column, from, to 
 		} else if span.Start < span.End {
 			feature = keys.Find(composed(text[span.Start:span.End]))
 		} else {
-			b.looked--
 			continue
 		}
 		entries[n] = Entry{int(feature), c.Values.At(from + i)}

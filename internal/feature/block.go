@@ -17,8 +17,7 @@ type block struct {
 	features, steps  [BlockRows]int32
 	numbers, amounts [BlockRows]float64
 	words            [BlockRows]uint64
-	odd              []int   // the rows whose cells are no words
-	tallies          []Tally // of this block
+	odd              []int // the rows whose cells are no words
 }
 
 // Tabular reports whether EncodeBlock can be used.
@@ -27,14 +26,13 @@ func (e *Encoder) Tabular() bool { return e.tabular }
 // EncodeBlock encodes rows a column at a time. Each column of the pipeline has a cell for every row,
 // and the rows are those from one index to another. For each term with keys, in order, visit gets
 // the feature of each row, which is negative for none, and their amounts, or nil if all are 1.
-// If a cell is bad, EncodeBlock tallies nothing and returns false.
+// If a cell is bad, EncodeBlock returns false.
 func (e *Encoder) EncodeBlock(text []byte, columns []*table.Column, from, to int,
 	visit func(features []int32, amounts []float64)) bool {
 	if e.block == nil {
-		e.block = &block{tallies: make([]Tally, len(e.Tallies))}
+		e.block = new(block)
 	}
 	b := e.block
-	clear(b.tallies)
 	features := b.features[:to-from]
 	for i := range e.lanes {
 		l := &e.lanes[i]
@@ -45,17 +43,16 @@ func (e *Encoder) EncodeBlock(text []byte, columns []*table.Column, from, to int
 		}
 		if l.kind == categoryLane {
 			if len(l.terms) > 0 {
-				b.tallies[l.terms[0]].add(e.findCategories(l, features, text, cells, values))
+				e.findCategories(l, features, text, cells, values)
 				visit(features, nil)
 			}
 			continue
 		}
-		present, ok := l.readNumbers(b.numbers[:], b.steps[:], text, cells, values)
-		if !ok {
+		if !l.readNumbers(b.numbers[:], b.steps[:], text, cells, values) {
 			return false
 		}
-		for j, term := range l.terms {
-			b.tallies[term].add(present, l.featuresOfSteps(features, b.steps[:len(cells)], j))
+		for j := range l.terms {
+			l.featuresOfSteps(features, b.steps[:len(cells)], j)
 			var amounts []float64
 			if l.lines != nil && l.lines[j] != nil {
 				amounts = b.amounts[:len(cells)]
@@ -65,9 +62,6 @@ func (e *Encoder) EncodeBlock(text []byte, columns []*table.Column, from, to int
 			}
 			visit(features, amounts)
 		}
-	}
-	for term, t := range b.tallies {
-		e.Tallies[term].add(int(t.Looked), int(t.Found))
 	}
 	return true
 }
@@ -83,7 +77,7 @@ func wordAt(text []byte, cell table.Span) (uint64, bool) {
 
 // findCategories works in short loops, so that many loads from the table are under way at once.
 func (e *Encoder) findCategories(l *lane, features []int32, text []byte, cells []table.Span,
-	values kernel.Values[float64]) (looked, known int) {
+	values kernel.Values[float64]) {
 	keys, features, words, odd := *l.keys, features[:len(cells)], e.block.words[:len(cells)], e.block.odd[:0]
 	for row, cell := range cells {
 		size := int(cell.End - cell.Start)
@@ -91,7 +85,6 @@ func (e *Encoder) findCategories(l *lane, features []int32, text []byte, cells [
 		if words[row] = word; !ok || !isOwnKey(word) || l.byValue && !isOwnNumeral(word, size) {
 			odd = append(odd, row)
 		}
-		looked += int(uint64(-size) >> 63)
 	}
 	for row, word := range words {
 		features[row] = keys.Peek(word)
@@ -99,9 +92,6 @@ func (e *Encoder) findCategories(l *lane, features []int32, text []byte, cells [
 	lookUp := func(row int) {
 		features[row] = l.lookUp(text[cells[row].Start:cells[row].End], values.At(row), &e.key)
 		words[row] = 0
-		if features[row] <= noKey {
-			looked--
-		}
 	}
 	for _, row := range odd {
 		lookUp(row)
@@ -113,15 +103,13 @@ func (e *Encoder) findCategories(l *lane, features []int32, text []byte, cells [
 		if l.mayRespell(words[row]) && words[row] != 0 && features[row] < 0 {
 			lookUp(row)
 		}
-		known += found(features[row])
 	}
 	e.block.odd = odd
-	return looked, known
 }
 
-// readNumbers gives each cell's number and step, and counts the cells that are not empty.
+// readNumbers gives each cell's number and step, and reports whether all are good.
 func (l *lane) readNumbers(numbers []float64, steps []int32, text []byte, cells []table.Span,
-	values kernel.Values[float64]) (present int, ok bool) {
+	values kernel.Values[float64]) bool {
 	numbers, steps, counts := numbers[:len(cells)], steps[:len(cells)], l.steps.counts
 	for row, cell := range cells {
 		size := int(cell.End - cell.Start)
@@ -136,29 +124,24 @@ func (l *lane) readNumbers(numbers []float64, steps []int32, text []byte, cells 
 				numbers[row] = l.column.Round(float64(n))
 				steps[row] = int32(l.steps.find(numbers[row])) & -filled
 			}
-			present += int(filled)
 			continue
 		}
 		v := Value{Number: values.At(row)}
 		filled, err := l.column.Parse(text[cell.Start:cell.End], &v)
 		if err != nil {
-			return 0, false
+			return false
 		}
 		if steps[row] = 0; filled {
 			numbers[row], steps[row] = v.Number, int32(l.steps.find(v.Number))
-			present++
 		}
 	}
-	return present, true
+	return true
 }
 
-// featuresOfSteps gives the steps' features under one of the lane's terms, and counts those found.
-func (l *lane) featuresOfSteps(features, steps []int32, term int) (known int) {
+// featuresOfSteps gives the steps' features under one of the lane's terms.
+func (l *lane) featuresOfSteps(features, steps []int32, term int) {
 	all, width, features := l.steps.features[term:], len(l.terms), features[:len(steps)]
 	for row, step := range steps {
-		feature := all[int(step)*width]
-		features[row] = feature
-		known += found(feature)
+		features[row] = all[int(step)*width]
 	}
-	return known
 }

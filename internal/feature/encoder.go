@@ -9,11 +9,9 @@ import (
 	"github.com/covey-ml/covey/internal/data/table"
 )
 
-// Encoder gives the same features, tallies and errors as Row, but several times as fast: it
+// Encoder gives the same features and errors as Row, but several times as fast: it
 // leaves to a Row only the columns that have no lane. It belongs to one goroutine.
 type Encoder struct {
-	Tallies []Tally // by term, since the Encoder was made
-
 	*compiled
 	pipeline *Pipeline
 	plain    *Row
@@ -37,7 +35,7 @@ func NewEncoder(r *Pipeline) *Encoder {
 	c, plain := r.compile(), NewRow(r)
 	plain.encodes = true
 	e := &Encoder{
-		Tallies: plain.Tallies, compiled: c, pipeline: r, plain: plain,
+		compiled: c, pipeline: r, plain: plain,
 		filled: make([]uint64, (len(c.lanes)+63)/64), held: make([]held, len(c.lanes)),
 	}
 	if slices.ContainsFunc(c.lanes, func(l lane) bool { return l.kind == sparseLane }) {
@@ -133,7 +131,7 @@ func (e *Encoder) AddCells(column int, b *table.Batch, c *table.Column, from, to
 func (e *Encoder) bag(lane int) *bag {
 	b := &e.bags[lane]
 	if e.fill(lane) {
-		b.entries, b.looked = b.entries[:0], 0
+		b.entries = b.entries[:0]
 	}
 	return b
 }
@@ -186,20 +184,17 @@ func (e *Encoder) encodeLanes() []Entry {
 				}
 				entries[n] = Entry{int(h.feature), 1}
 				n += found(h.feature)
-				e.Tallies[l.terms[0]].add(1, found(h.feature))
 			case l.kind == numberLane:
 				x := math.Float64frombits(h.word)
 				features := l.steps.features[l.steps.find(x)*len(l.terms):][:len(l.terms)]
-				for j, term := range l.terms {
+				for j := range l.terms {
 					if entries[n] = (Entry{int(features[j]), 1}); l.lines != nil && l.lines[j] != nil {
 						entries[n].Value = l.lines[j].Scaled(x)
 					}
 					n += found(features[j])
-					e.Tallies[term].add(1, found(features[j]))
 				}
 			default:
 				b := &e.bags[i]
-				e.Tallies[l.terms[0]].add(b.looked, len(b.entries))
 				entries = slices.Grow(b.appendSorted(entries[:n], e.pipeline.Terms[l.terms[0]]), e.terms+1)
 				entries, n = entries[:cap(entries)], len(entries)
 			}
@@ -207,9 +202,4 @@ func (e *Encoder) encodeLanes() []Entry {
 	}
 	e.entries = entries
 	return entries[:n]
-}
-
-func (t *Tally) add(looked, found int) {
-	t.Looked += int64(looked)
-	t.Found += int64(found)
 }

@@ -15,7 +15,7 @@ import (
 	"github.com/covey-ml/covey/internal/data/table"
 )
 
-// Flat encodes a map with a plain Go value for each column of a tabular pipeline, and tallies nothing.
+// Flat encodes a map with a plain Go value for each column of a tabular pipeline.
 // It belongs to one goroutine.
 //
 // It asks the map for each name, which is faster than ranging over it and finding each key's column.

@@ -71,6 +71,12 @@ func (l *Label) Prepare() {
 	}
 }
 
+// Class returns the index of the class that a name stands for.
+func (l *Label) Class(name string) (class int, known bool) {
+	class, known = l.classOf[string(l.key(nil, []byte(name)))]
+	return class, known
+}
+
 // ParseValue is Parse for a cell that may be typed.
 func (l *Label) ParseValue(cell []byte, value float64) (float64, error) {
 	switch {

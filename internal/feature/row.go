@@ -20,13 +20,9 @@ type Key struct {
 	Value float64
 }
 
-// Tally counts how many of a term's keys were looked up, and how many of those were found.
-type Tally struct{ Looked, Found int64 }
-
 // Row collects the cells of one row after another and gives their features. It belongs to one
 // goroutine, and allocates nothing once it is warm.
 type Row struct {
-	Tallies []Tally // by term, since the Row was made
 	// Interrupted, if set, is asked now and then during a long row, which its error ends.
 	Interrupted func() error
 
@@ -49,8 +45,7 @@ type Row struct {
 // NewRow returns an empty row.
 func NewRow(r *Pipeline) *Row {
 	return &Row{
-		pipeline: r, Tallies: make([]Tally, len(r.Terms)),
-		values: make([][]Value, len(r.Columns)), places: make([]int, len(r.Columns)),
+		pipeline: r, values: make([][]Value, len(r.Columns)), places: make([]int, len(r.Columns)),
 	}
 }
 
@@ -121,7 +116,7 @@ func (r *Row) Encode() ([]Entry, error) {
 		if r.early != nil {
 			r.entries = append(r.entries, r.early[i]...)
 		} else if values := r.values[t.Parts[0].Column]; len(t.Parts) == 1 && len(values) == 1 && !t.Parts[0].Op.OfText() {
-			r.lookUpOne(i, t, &values[0], indexes[i]())
+			r.lookUpOne(t, &values[0], indexes[i]())
 			continue
 		}
 		if err := r.lookUp(i, &r.entries, first); err != nil {
@@ -145,13 +140,11 @@ func (r *Row) lookUp(i int, entries *[]Entry, first int) error {
 				seen[(e.Feature-t.First)/64] |= 1 << ((e.Feature - t.First) % 64)
 			}
 		}
-		r.Tallies[i].Looked += int64(len(keys))
 		for _, k := range keys {
 			j := index.Find(k.Text)
 			if j < 0 {
 				continue
 			}
-			r.Tallies[i].Found++
 			if seen != nil {
 				if seen[j/64]>>(j%64)&1 != 0 {
 					continue
@@ -188,14 +181,12 @@ func (r *Row) lookUpEarly(column int) error {
 }
 
 // lookUpOne is the usual case of a term with one key.
-func (r *Row) lookUpOne(i int, t *Term, v *Value, index *dict.Index) {
+func (r *Row) lookUpOne(t *Term, v *Value, index *dict.Index) {
 	key, amount := t.Parts[0].Key(r.pipeline.Columns[t.Parts[0].Column], v, r.short[:0])
 	if len(key) == 0 {
 		return
 	}
-	r.Tallies[i].Looked++
 	if j := index.Find(key); j >= 0 {
-		r.Tallies[i].Found++
 		r.entries = append(r.entries, Entry{t.First + j, amount})
 	}
 }

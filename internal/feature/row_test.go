@@ -185,11 +185,6 @@ func TestALongRowHasEachFeatureOnce(t *testing.T) {
 			t.Fatalf("entry %d is %v", j, entry)
 		}
 	}
-	const cells = numerals * rounds
-	want := []feature.Tally{{Looked: 2*cells - 1, Found: 2 * cells / 3}, {Looked: cells, Found: cells / 3}}
-	if !slices.Equal(e.Tallies, want) {
-		t.Errorf("the tallies are %v, not %v", e.Tallies, want)
-	}
 
 	e.Reset()
 	e.InterruptBy(func() error { return context.Canceled })

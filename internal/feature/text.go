@@ -167,11 +167,10 @@ func (c *keyCounter) drain() {
 func (r *Row) lookUpScaled(i int) (err error) {
 	t, index, c := r.pipeline.Terms[i], r.pipeline.index()[i](), &r.counter
 	c.prepare(t.Keys.Len())
-	looked, found := 0, 0
+	looked := 0
 	for key := range t.Parts[0].TextKeys(&r.tokenizer, r.values[t.Parts[0].Column][0].Text) {
 		if j := index.Find(key); j >= 0 {
 			c.add(uint(j))
-			found++
 		}
 		if looked++; looked%manyKeys == 0 && r.Interrupted != nil {
 			if err = r.Interrupted(); err != nil {
@@ -179,7 +178,6 @@ func (r *Row) lookUpScaled(i int) (err error) {
 			}
 		}
 	}
-	r.Tallies[i].add(looked, found)
 	c.drain()
 	Scale(c.counts, c.keys, t.IDF)
 	for j, key := range c.keys {

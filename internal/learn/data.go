@@ -89,7 +89,8 @@ func (j *Job) ReadValidation(ctx context.Context, env *run.Env) (*colstore.Datas
 	if err := ingest.LoadLocal(ctx, env, set); err != nil {
 		return nil, fmt.Errorf("validation data: %w", err)
 	}
-	return set, nil
+	j.Samples.Validation, err = featurize.SampleOf(ctx, FeaturizeEnv(env), set, nil, -1)
+	return set, err
 }
 
 // Layout describes the table that a design was made from, of whose columns a model uses some.
@@ -113,7 +114,7 @@ func Layout(d *featurize.Design, uses []bool) model.Layout {
 	return layout
 }
 
-// MeasureValidation scores the validation data just as eval would. With warn it also reports odd data.
+// MeasureValidation scores the validation data just as eval would. With warn it also reports bad rows.
 func (j *Job) MeasureValidation(ctx context.Context, env *run.Env, m *model.Model, set *colstore.Dataset, warn bool) (metric.Report, error) {
 	pass := score.NewPass(env, m, j.Input.SkipBadRows)
 	mine, err := pass.Measure(ctx, []table.Source{set.Source(set.Columns())}, score.MetricSpec(m))

@@ -42,6 +42,8 @@ type Job struct {
 	// read. Package trainer sets both.
 	Prior *model.Model
 	Hints format.Options
+	// Samples takes what the model's profile is made from. Package trainer sets it.
+	Samples *Samples
 	// Shared is set for a part of a blend.
 	Shared *Shared
 	// Origin is set for a job that resumes from format version 1. Prior is then its model.

@@ -30,6 +30,7 @@ type Result struct {
 	Epochs     []Epoch         // of a net
 	Parts      []Part          // under --model auto
 	Online     *OnlineResult
+	Changes    *Changes         // nil without --init, or if its model has no profile
 	Held       []featurize.Held // by split; needed only of a part of a blend
 	Sync       *SyncResult
 	Mesh       *MeshResult

@@ -51,6 +51,9 @@ func (j *Job) Read(ctx context.Context, env *run.Env, spec featurize.Spec) (*fea
 	if err != nil {
 		return nil, nil, err
 	}
+	if j.Samples.Training, err = schema.Sampled(ctx); err != nil {
+		return nil, nil, err
+	}
 	validation, err := j.ReadValidation(ctx, env)
 	return schema, validation, err
 }
@@ -115,7 +118,7 @@ func MeasureHeld(ctx context.Context, env *run.Env, m *model.Model, held []featu
 	return new(total.Report()), nil
 }
 
-// ScoreValidation scores this rank's validation data just as eval would. With warn it also reports odd data.
+// ScoreValidation scores this rank's validation data just as eval would. With warn it also reports bad rows.
 func (j *Job) ScoreValidation(ctx context.Context, env *run.Env, m *model.Model, set *colstore.Dataset, warn bool) (
 	all featurize.Held, err error) {
 	pass, batches := score.NewPass(env, m, j.Input.SkipBadRows), make([]featurize.Held, env.Threads)

@@ -28,6 +28,10 @@ func (m *Model) indexNames() {
 				m.parents[key] = true
 			}
 		}
+		m.layoutKeys = map[string]bool{}
+		for _, name := range m.Layout.Columns {
+			m.layoutKeys[table.Key(name)] = true
+		}
 		m.nameIndex, m.nearNames = m.newNameIndex(), sync.OnceValue(m.newNearNames)
 	})
 }
@@ -84,6 +88,9 @@ func (m *Model) mayRead(name string) bool {
 func (m *Model) knows(name string) bool {
 	return m.mayRead(name) || table.Key(name) == table.Key(m.Label.Name)
 }
+
+// inLayout reports whether the training data had a column, if only one that is no feature.
+func (m *Model) inLayout(name string) bool { return m.layoutKeys[table.Key(name)] }
 
 // Wants reports whether a column of a source whose columns have names may be needed for scoring.
 func (m *Model) Wants(name string) bool {

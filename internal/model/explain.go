@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"slices"
 
@@ -19,6 +20,24 @@ type rowExplainer interface {
 	explain(p Prediction) []Contribution
 }
 
+// MaxExplained bounds the contributions that a user may ask for.
+const MaxExplained = 1000
+
+// ErrCannotExplain is the error for a model whose score is no sum over features.
+var ErrCannotExplain = errors.New(
+	"an explanation needs a linear model, trees or a factorisation machine without --layers")
+
+// ToExplain is Values for a row that Explain follows. It may have a context, as a candidate does.
+func (s *Scorer) ToExplain(row, context map[string]any) ([]float64, error) {
+	if err := s.collectValues(row, context); err != nil {
+		return nil, err
+	}
+	if !s.known {
+		return nil, errors.New(s.model.noKnownKey())
+	}
+	return s.score()
+}
+
 // CanExplain reports whether Scorer.Explain works for the model.
 func (m *Model) CanExplain() bool {
 	switch p := m.Predictor.(type) {
@@ -32,8 +51,8 @@ func (m *Model) CanExplain() bool {
 	return false
 }
 
-// Explain returns the n largest contributions to the score that Row last gave: that of the positive
-// class, of the predicted one among more than two, or the number's. See CanExplain.
+// Explain returns the n largest contributions to the score that Row or ToExplain last gave: that of the
+// positive class, of the predicted one among more than two, or the number's. See CanExplain.
 func (s *Scorer) Explain(p Prediction, n int) []Contribution {
 	s.findEntries()
 	all := s.model.contributions(s.predictor, s.entries, p, n)
@@ -66,13 +85,10 @@ func (m *Model) contributions(scorer RowScorer, entries []feature.Entry, p Predi
 	return largest
 }
 
-// findEntries sets the entries of a row that was scored in a block, which has shown it to be good and
-// has tallied it.
+// findEntries sets the entries of a row that was scored in a block, which has shown it to be good.
 func (s *Scorer) findEntries() {
 	if s.inBlock >= 0 {
-		s.tallies = append(s.tallies[:0], s.row.Tallies...)
 		_ = s.collect(s.inBlock)
 		s.entries, _ = s.row.Encode()
-		copy(s.row.Tallies, s.tallies)
 	}
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/covey-ml/covey/internal/data/dict"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/model/drift"
 )
 
 // A model file is a container whose sections are the blocks of its State, if it has one. Its index is:
@@ -45,6 +46,7 @@ type header struct {
 	Importance []float64         `json:"importance"`
 	Network    *Network          `json:"network,omitempty"`
 	State      json.RawMessage   `json:"state,omitempty"`
+	Profile    *drift.Profile    `json:"profile,omitempty"`
 }
 
 // headerUser is a Predictor that keeps a part of itself in the header.
@@ -71,7 +73,7 @@ func (m *Model) Write(w io.Writer) error {
 	}
 	h := header{
 		Type: m.Predictor.Type(), Label: m.Label, Loss: m.Loss, Threshold: m.Threshold, Layout: m.Layout,
-		Pipeline: m.Pipeline, Training: m.Training, Importance: m.Importance,
+		Pipeline: m.Pipeline, Training: m.Training, Importance: m.Importance, Profile: m.Profile,
 	}
 	if p, ok := m.Predictor.(headerUser); ok {
 		p.writeHeader(&h)
@@ -172,7 +174,7 @@ func decodeHeader(text []byte) (*Model, error) {
 	}
 	m := &Model{
 		Predictor: Predictors[h.Type](), Label: h.Label, Loss: h.Loss, Threshold: h.Threshold, Layout: h.Layout,
-		Pipeline: h.Pipeline, Training: h.Training, Importance: h.Importance,
+		Pipeline: h.Pipeline, Training: h.Training, Importance: h.Importance, Profile: h.Profile,
 	}
 	if h.State != nil {
 		m.State = &State{Header: h.State}
@@ -207,6 +209,7 @@ func (m *Model) consistent() bool {
 		fits = m.Loss.Outputs == len(m.Label.Classes) && m.Loss.Outputs >= 2
 	}
 	fits = fits && m.Label.Several == (m.Loss.Kind == loss.Labels)
+	fits = fits && (m.Profile == nil || m.Profile.Fits(len(m.Pipeline.Columns), len(m.Label.Classes)))
 	outside := func(i int) bool { return i < 0 || i >= len(m.Layout.Columns) }
 	return fits && !slices.ContainsFunc(m.Layout.Features, outside) && len(m.Importance) == len(m.Pipeline.Terms)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/covey-ml/covey/internal/algo/task"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/model/drift"
 )
 
 // Model is everything that scoring needs. It must not change once it has been used.
@@ -23,12 +24,16 @@ type Model struct {
 	Importance []float64 // by term
 	Predictor  Predictor
 	State      *State // nil unless the online solver made the model
+	// Profile is nil in format version 1, in checkpoints, and in a model that training has yet to finish.
+	Profile *drift.Profile
 
 	namesOnce sync.Once
 	names     map[string]int
 	nameIndex nameIndex
 	nearNames func() *nearNames
 	parents   map[string]bool // the keys of objects that hold columns
+
+	layoutKeys map[string]bool
 }
 
 // Layout is the table that the model was trained from, which files without a header are matched to.

@@ -184,7 +184,6 @@ func FuzzRead(f *testing.F) {
 		if s.Bind(batch(table.ByPosition, "c1,c2,c3,c4", "Alder,1,tea,jam")) == nil {
 			_, _ = s.Row(0)
 		}
-		m.Drift([]*model.Scorer{s}, 2)
 		m.Importances()
 		if listed := len(m.Strongest(m.Parameters())); listed != m.Nonzero() {
 			t.Errorf("%d weights listed of %d", listed, m.Nonzero())

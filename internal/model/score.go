@@ -25,14 +25,14 @@ type Scorer struct {
 	cells   cellIndex
 	block   blockScorer
 
-	inBlock int             // the last row's index if it was scored in a block, which leaves no entries, or else −1
-	tallies []feature.Tally // kept aside while Explain encodes that row again
+	inBlock int // the last row's index if it was scored in a block, which leaves no entries, or else −1
 
 	flat      flatScorer
 	nameIndex nameIndex
 	nameInfos map[string]nameInfo
 	flattener table.Flattener
 	known     bool
+	unknown   func(key string) // if set, gets the keys of Go values that training did not have
 
 	rows       int64        // started so far
 	given      []int64      // by column, the last of those rows that had it
@@ -51,17 +51,23 @@ type Scorer struct {
 
 // NewScorer returns a scorer.
 func (m *Model) NewScorer() *Scorer {
-	m.indexNames()
-	s := &Scorer{model: m, row: feature.NewEncoder(m.Pipeline), inBlock: -1, nameIndex: m.nameIndex,
-		nameInfos: map[string]nameInfo{}, given: make([]int64, len(m.Pipeline.Columns))}
+	s := m.newScorer(feature.NewEncoder(m.Pipeline))
 	s.predictor = m.Predictor.NewRowScorer(m)
-	s.flattener.Visit, s.flattener.Ticks = s.addLeaf, m.Ticks()
 	if linear, ok := m.Predictor.(*Linear); ok && linear.Sparse == nil {
 		s.linear = linear
 		s.flat.Flat = feature.NewFlat(m.Pipeline)
 	} else if _, ok := m.Predictor.(*Trees); ok {
 		s.flat.Flat = feature.NewFlat(m.Pipeline)
 	}
+	return s
+}
+
+// newScorer returns one that can only collect a row's cells.
+func (m *Model) newScorer(encoder *feature.Encoder) *Scorer {
+	m.indexNames()
+	s := &Scorer{model: m, row: encoder, inBlock: -1, nameIndex: m.nameIndex,
+		nameInfos: map[string]nameInfo{}, given: make([]int64, len(m.Pipeline.Columns))}
+	s.flattener.Visit, s.flattener.Ticks = s.addLeaf, m.Ticks()
 	return s
 }
 

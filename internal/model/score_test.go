@@ -117,32 +117,6 @@ func TestExplanationsSumToTheScore(t *testing.T) {
 	}
 }
 
-func TestDrift(t *testing.T) {
-	for _, c := range []struct {
-		rows int
-		line string
-		want string
-	}{
-		{100, "Alder,1,tea,jam", ""},
-		{100, "Elm,1,tea,jam", `column "town" has many unseen values: the model knows 0%`},
-		{2, "Elm,,tea,jam", ""}, // too few to tell
-		{100, "Alder,,tea,jam", `column "age" is empty in every row`},
-	} {
-		m := newModel(loss.Squared)
-		scorers := []*model.Scorer{m.NewScorer(), m.NewScorer()}
-		for _, s := range scorers {
-			err := s.Bind(batch(table.ByHeader, "town,age,note,bag", slices.Repeat([]string{c.line}, c.rows/2)...))
-			for row := 0; row < c.rows/2 && err == nil; row++ {
-				_, err = s.Row(row)
-			}
-			testenv.Must(t, err)
-		}
-		if got := m.Drift(scorers, int64(c.rows)); len(got) != min(len(c.want), 1) || !strings.HasPrefix(strings.Join(got, ""), c.want) {
-			t.Errorf("%d rows of %s: %q", c.rows, c.line, got)
-		}
-	}
-}
-
 func TestMetricsAndPredictionsAgreeAtTheThreshold(t *testing.T) {
 	m := newModel(loss.Logistic, "a", "b")
 	for score := -6.0; score < 6; score += 0.1 {

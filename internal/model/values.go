@@ -3,7 +3,6 @@ package model
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"slices"
 	"strings"
 
@@ -11,18 +10,12 @@ import (
 	"github.com/covey-ml/covey/internal/feature"
 )
 
-// Values scores a row of Go values. A fault in one of them is a *table.ValueError. Drift may not count the row.
+// Values scores a row of Go values. A fault in one of them is a *table.ValueError.
 func (s *Scorer) Values(row map[string]any) ([]float64, error) {
 	if s.scoreFlat(row) {
 		return s.finiteScores()
 	}
-	if err := s.collectValues(row, nil); err != nil {
-		return nil, err
-	}
-	if !s.known {
-		return nil, errors.New(s.model.noKnownKey())
-	}
-	return s.score()
+	return s.ToExplain(row, nil)
 }
 
 // collectValues starts a row that has some values of its own, and some of a context.
@@ -101,6 +94,9 @@ func (s *Scorer) addValue(name string, value any) error {
 func (s *Scorer) addLeaf(leaf table.Leaf) error {
 	n := s.nameInfo(leaf.Name)
 	s.known = s.known || n.known
+	if s.unknown != nil && !n.known && !s.model.inLayout(leaf.Name) {
+		s.unknown(leaf.Name)
+	}
 	if n.isNear {
 		s.nearLeaves = append(s.nearLeaves, leaf)
 	}

@@ -64,6 +64,7 @@ func Evaluate(ctx context.Context, r run.Runtime, m *model.Model, in ingest.Inpu
 		return nil, err
 	}
 	p := NewPass(env, m, in.SkipBadRows)
+	p.watch = m.NewWatch()
 	sources, err := p.open(ctx, in, []string{m.Label.Name, m.Layout.Weight, o.By, o.Group})
 	if err != nil {
 		return nil, err

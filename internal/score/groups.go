@@ -38,7 +38,7 @@ func (g *groups) add(value []byte, r LabelledRow) error {
 	metrics := g.byValue[string(value)]
 	if metrics == nil {
 		if len(g.byValue) == maxGroups {
-			return usage.Errorf("--by takes a column with up to %d values, and %s has more", maxGroups, table.Quote(g.column.name))
+			return errTooManyValues(g.column.name)
 		}
 		metrics = metric.New(g.spec)
 		g.byValue[string(value)] = metrics
@@ -47,7 +47,7 @@ func (g *groups) add(value []byte, r LabelledRow) error {
 	return nil
 }
 
-// report returns the metrics of all rows, and those of each value: numbers in their order, then the others.
+// report returns the metrics of all rows, and those of each value.
 func (g *groups) report() (metric.Report, []Group) {
 	all := metric.New(g.spec)
 	var each []Group
@@ -56,14 +56,21 @@ func (g *groups) report() (metric.Report, []Group) {
 		each = append(each, Group{value, metrics.Report().Summary()})
 		delete(g.byValue, value)
 	}
-	number := func(group Group) float64 {
-		if x, ok := table.ParseNumber([]byte(group.Value)); ok {
+	slices.SortFunc(each, func(a, b Group) int { return compareValues(a.Value, b.Value) })
+	return all.Report(), each
+}
+
+// compareValues puts numbers in their order, and then the others.
+func compareValues(a, b string) int {
+	number := func(value string) float64 {
+		if x, ok := table.ParseNumber([]byte(value)); ok {
 			return x
 		}
 		return math.Inf(1)
 	}
-	slices.SortFunc(each, func(a, b Group) int {
-		return cmp.Or(cmp.Compare(number(a), number(b)), cmp.Compare(a.Value, b.Value))
-	})
-	return all.Report(), each
+	return cmp.Or(cmp.Compare(number(a), number(b)), cmp.Compare(a, b))
+}
+
+func errTooManyValues(column string) error {
+	return usage.Errorf("--by takes a column with up to %d values, and %s has more", maxGroups, table.Quote(column))
 }

@@ -8,13 +8,13 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/data/format"
 	"github.com/covey-ml/covey/internal/data/ingest"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/model"
+	"github.com/covey-ml/covey/internal/model/drift"
 	"github.com/covey-ml/covey/internal/run"
 )
 
@@ -26,7 +26,8 @@ type Pass struct {
 	env         *run.Env
 	model       *model.Model
 	skipBadRows bool
-	everyRow    bool // the output lines up with the input, so empty rows count too
+	everyRow    bool         // the output lines up with the input, so empty rows count too
+	watch       *model.Watch // nil unless the rows are compared with those of training
 }
 
 // NewPass prepares a pass.
@@ -60,9 +61,18 @@ func Hints(m *model.Model) format.Options {
 
 // open opens an input for streaming. Besides the model's columns it keeps those named.
 func (p *Pass) open(ctx context.Context, in ingest.Input, names []string) ([]table.Source, error) {
+	return p.openFor(ctx, in, names, p.model)
+}
+
+// openFor is open for the columns of another model too.
+func (p *Pass) openFor(ctx context.Context, in ingest.Input, names []string, other *model.Model) (
+	[]table.Source, error) {
 	o := Hints(p.model)
+	if other != p.model && o.Names != nil {
+		o.Names = slices.Concat(o.Names, Hints(other).Names)
+	}
 	o.KeepEmptyRows = p.everyRow
-	o.Want = func(name string) bool { return p.model.Wants(name) || ingest.HasName(names, name) }
+	o.Want = func(name string) bool { return p.model.Wants(name) || other.Wants(name) || ingest.HasName(names, name) }
 	sources, _, err := ingest.Sources(ctx, p.env, in, o, "scoring", func(set *colstore.Dataset, f table.Field) bool {
 		return set.Naming == table.ByPosition || f.Role != table.Plain || f.Form == table.Prose || o.Want(f.Name)
 	})
@@ -98,7 +108,10 @@ func (p *Pass) run(ctx context.Context, sources []table.Source,
 		p.Skipped.Merge(b.Skipped)
 		p.Skipped.Merge(refused[worker])
 		p.Rows += int64(b.Rows) - refused[worker].Rows
-		if flush == nil || b.Rows == 0 {
+		if b.Rows == 0 {
+			return nil
+		}
+		if p.watch.Add(p.Scorers[worker]); flush == nil {
 			return nil
 		}
 		return flush(worker)
@@ -151,9 +164,35 @@ func (p *Pass) Labelled(ctx context.Context, sources []table.Source,
 
 // withLabels returns the handler of a batch that adds each row's label and weight to its scores.
 func (p *Pass) withLabels(worker int, b *table.Batch, handle func(LabelledRow) error) (rowHandler, error) {
-	m := p.model
-	label := cellsOf(b, p.Scorers[worker], m.Label.Name, table.Label)
-	weight := cellsOf(b, p.Scorers[worker], m.Layout.Weight, table.Weight)
+	return withLabels(p.model, p.Scorers[worker], b, handle)
+}
+
+// EachLabel calls visit for each row of a sample that has a good label and weight, with its number in its table.
+func EachLabel(m *model.Model, sample *table.Sample, visit func(r LabelledRow, number int64)) {
+	for b, rows := range sample.Batches() {
+		handle, _ := withLabels(m, byName{b}, b, func(r LabelledRow) error { // a sample may lack any column
+			visit(r, rows[r.Row].Number)
+			return nil
+		})
+		for row := range rows {
+			_ = handle(row, nil) // training has reported the bad rows
+		}
+	}
+}
+
+// columnFinder returns the index of a batch's column, or −1.
+type columnFinder interface{ Column(name string) int }
+
+type byName struct{ batch *table.Batch }
+
+func (n byName) Column(name string) int {
+	return slices.IndexFunc(n.batch.Columns, func(c table.Column) bool { return table.Key(c.Name) == table.Key(name) })
+}
+
+func withLabels(m *model.Model, columns columnFinder, b *table.Batch, handle func(LabelledRow) error) (
+	rowHandler, error) {
+	label := cellsOf(b, columns, m.Label.Name, table.Label)
+	weight := cellsOf(b, columns, m.Layout.Weight, table.Weight)
 	if label.column == nil && b.Naming != table.ByKey {
 		return nil, fmt.Errorf("%s has no label column %s, which metrics need; use predict for rows without labels",
 			b.Origin.Path, table.Quote(m.Label.Name))
@@ -184,30 +223,22 @@ func (p *Pass) withLabels(worker int, b *table.Batch, handle func(LabelledRow) e
 // warn reports bad rows, and data that is unlike the model's.
 func (p *Pass) warn() {
 	ingest.WarnOfSkipped(p.env, p.Skipped)
-	for _, warning := range p.model.Drift(p.Scorers, p.Rows) {
+	p.warnOfDrift(true)
+}
+
+// warnOfDrift reports what is new. A few rows wait for more, unless they are the last.
+func (p *Pass) warnOfDrift(last bool) {
+	for _, warning := range drift.Warnings(p.watch.Findings(last)) {
 		p.env.Warn(warning)
 	}
 }
 
-// Finish adds up the passes of all ranks, and reports bad rows and data that is unlike the model's.
+// Finish adds up the passes of all ranks, and reports bad rows.
 func (p *Pass) Finish(ctx context.Context) (err error) {
-	p.Counts, err = p.Total(ctx, p.env.Ranks)
-	if err != nil {
-		return err
+	if p.Counts, err = p.Total(ctx, p.env.Ranks); err == nil {
+		p.warn()
 	}
-	total := p.Scorers[0].Tallies()
-	for _, scorer := range p.Scorers[1:] {
-		for i, tally := range scorer.Tallies() {
-			total[i].Looked += tally.Looked
-			total[i].Found += tally.Found
-		}
-	}
-	p.Scorers = p.Scorers[:1]
-	if err := p.env.Ranks.AllReduce(ctx, kernel.View[int64](total)); err != nil {
-		return err
-	}
-	p.warn()
-	return nil
+	return err
 }
 
 // cells reads one column of a batch row by row. Without a column every cell is empty.
@@ -219,7 +250,7 @@ type cells struct {
 }
 
 // cellsOf finds a column by its name, or else by its role unless that is Plain.
-func cellsOf(b *table.Batch, s *model.Scorer, name string, role table.Role) *cells {
+func cellsOf(b *table.Batch, s columnFinder, name string, role table.Role) *cells {
 	i := -1
 	if name != "" {
 		i = s.Column(name)

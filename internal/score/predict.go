@@ -69,7 +69,7 @@ func Predict(ctx context.Context, r run.Runtime, m *model.Model, in ingest.Input
 	if o.Top > 0 && m.Task() == task.Regression {
 		return Predicted{}, usage.Errorf("--top lists classes, and the model predicts a number")
 	}
-	p.everyRow = true
+	p.everyRow, p.watch = true, m.NewWatch()
 	sources, err := p.open(ctx, in, o.Keep)
 	if err != nil {
 		return Predicted{}, err

@@ -20,7 +20,7 @@ type Session struct {
 // NewSession prepares a session.
 func NewSession(env *run.Env, m *model.Model) *Session {
 	s := &Session{pass: NewPass(env, m, false), outputs: make([][]byte, env.Threads)}
-	s.pass.everyRow = true
+	s.pass.everyRow, s.pass.watch = true, m.NewWatch()
 	return s
 }
 
@@ -59,7 +59,8 @@ func (s *Session) PredictBatch(b *table.Batch, w io.Writer, appendRow AppendRow)
 		return err
 	}
 	p.Rows += int64(b.Rows)
-	p.warn()
+	p.watch.Add(p.Scorers[0])
+	p.warnOfDrift(false)
 	_, err := w.Write(s.outputs[0])
 	return err
 }

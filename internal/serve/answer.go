@@ -6,7 +6,7 @@ import (
 	"github.com/covey-ml/covey/internal/model"
 )
 
-// outputNames are the keys of a prediction. A model has the first one, two or three.
+// outputNames are the keys of a prediction. A model has the first one, two or three, and an explanation one more.
 var outputNames = [...]string{`"prediction":`, `"probability":`, `"probabilities":`}
 
 // answer collects predictions as a list of objects, or for a request by column as an object of lists.
@@ -17,15 +17,23 @@ type answer struct {
 	rows     int
 	top      int // if positive, a list of so many classes takes the place of all probabilities
 	ranked   []model.Ranked
-	parts    [len(outputNames)][]byte // one for each output, or the first for all
+	reasons  int // if positive, the last output is so many contributions
+
+	contributions []model.Contribution         // of the row being added
+	parts         [len(outputNames) + 1][]byte // one for each output, or the first for all
 }
 
 func (a *answer) name(output int) string {
+	if a.explains(output) {
+		return `"contributions":`
+	}
 	if a.top > 0 && output == len(outputNames)-1 {
 		return `"top":`
 	}
 	return outputNames[output]
 }
+
+func (a *answer) explains(output int) bool { return a.reasons > 0 && output == a.outputs-1 }
 
 func (a *answer) reset(v *version, byColumn bool) {
 	a.version, a.byColumn, a.rows = v, byColumn, 0
@@ -37,11 +45,15 @@ func (a *answer) reset(v *version, byColumn bool) {
 	default:
 		a.outputs = 3
 	}
+	list := `{"predictions":[`
+	if a.reasons > 0 {
+		a.outputs, list = a.outputs+1, `{"explanations":[`
+	}
 	for i := range a.parts {
 		a.parts[i] = a.parts[i][:0]
 	}
 	if !byColumn {
-		a.parts[0] = append(a.parts[0], `{"predictions":[`...)
+		a.parts[0] = append(a.parts[0], list...)
 		return
 	}
 	before := `{"outputs":{`
@@ -73,6 +85,8 @@ func (a *answer) add(p model.Prediction) {
 func (a *answer) appendOutput(dst []byte, output int, p model.Prediction) []byte {
 	classes := a.version.classes
 	switch {
+	case a.explains(output):
+		return a.appendContributions(dst)
 	case output == 0 && a.version.model.Label.Several:
 		return a.appendLabels(dst, p)
 	case output == 0 && p.Class >= 0:
@@ -110,7 +124,18 @@ func (a *answer) appendTop(dst []byte, p model.Prediction) []byte {
 	return append(dst, ']')
 }
 
-func (a *answer) size() int { return len(a.parts[0]) + len(a.parts[1]) + len(a.parts[2]) }
+func (a *answer) appendContributions(dst []byte) []byte {
+	dst = append(dst, '[')
+	for i, c := range a.contributions {
+		dst = append(append(append(dst, ","[:min(i, 1)]...), `{"feature":`...), quote(c.Feature)...)
+		dst = append(table.AppendNumber(append(dst, `,"contribution":`...), c.Value, 64), '}')
+	}
+	return append(dst, ']')
+}
+
+func (a *answer) size() int {
+	return len(a.parts[0]) + len(a.parts[1]) + len(a.parts[2]) + len(a.parts[3])
+}
 
 // finish returns the answer's text in parts.
 func (a *answer) finish() [][]byte {

@@ -12,7 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 )
 
-// metrics has no label whose value a client chooses, so it does not grow.
+// metrics are those that outlast a model. No client chooses the value of a label, so they do not grow.
 type metrics struct {
 	handler                http.Handler
 	requests, reloads      *prometheus.CounterVec
@@ -22,12 +22,14 @@ type metrics struct {
 	version, loaded, stale prometheus.Gauge
 }
 
-func newMetrics(name string) *metrics {
+func newMetrics(name string, watched prometheus.Collector) *metrics {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	labels := prometheus.Labels{"model": strings.ToValidUTF8(name, "\uFFFD")}
-	own := promauto.With(prometheus.WrapRegistererWith(labels, registry))
+	labelled := prometheus.WrapRegistererWith(labels, registry)
+	labelled.MustRegister(watched)
+	own := promauto.With(labelled)
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return own.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 	}

@@ -37,6 +37,7 @@ type exchange struct {
 	body   bytes.Buffer
 	answer answer
 	row    map[string]any
+	scores []float64 // of the rows so far
 }
 
 var exchanges = sync.Pool{New: func() any { return &exchange{row: map[string]any{}} }}
@@ -65,13 +66,19 @@ func (s *Server) reserve(ctx context.Context, e *exchange, inFlight *semaphore.W
 }
 
 // predict answers a request and returns the number of its rows, or sends nothing.
-func (s *Server) predict(w http.ResponseWriter, r *http.Request, v *version, deadline time.Time) (int, *apiError) {
+func (s *Server) predict(w http.ResponseWriter, r *http.Request, v *version, explains bool, deadline time.Time) (
+	int, *apiError) {
 	e := exchanges.Get().(*exchange)
 	defer e.close()
 	e.version, e.deadline = v, deadline
 	var f *apiError
 	if e.answer.top, f = s.top(r, v); f != nil {
 		return 0, f
+	}
+	if e.answer.reasons = 0; explains {
+		if e.answer.reasons, f = reasons(r, v); f != nil {
+			return 0, f
+		}
 	}
 	if f := s.readBody(w, r, e); f != nil {
 		return 0, f
@@ -80,6 +87,7 @@ func (s *Server) predict(w http.ResponseWriter, r *http.Request, v *version, dea
 	if f != nil {
 		return 0, f
 	}
+	v.watch.answered(e.scores)
 	send(w, http.StatusOK, e.answer.finish()...)
 	return rows, nil
 }
@@ -101,6 +109,22 @@ func (s *Server) top(r *http.Request, v *version) (int, *apiError) {
 		return 0, apiErrorf(http.StatusBadRequest, "top lists classes, and the model predicts a number")
 	}
 	return k, nil
+}
+
+// reasons returns how many contributions an explanation has.
+func reasons(r *http.Request, v *version) (int, *apiError) {
+	const usual = 5
+	if !v.model.CanExplain() {
+		return 0, apiErrorf(http.StatusBadRequest, "%v", model.ErrCannotExplain)
+	}
+	if !r.URL.Query().Has("features") {
+		return usual, nil
+	}
+	n, err := strconv.Atoi(r.URL.Query().Get("features"))
+	if err != nil || n < 1 || n > model.MaxExplained {
+		return 0, apiErrorf(http.StatusBadRequest, "features must be a whole number from 1 to %d", model.MaxExplained)
+	}
+	return n, nil
 }
 
 func (s *Server) readBody(w http.ResponseWriter, r *http.Request, e *exchange) *apiError {
@@ -160,13 +184,20 @@ func (s *Server) score(ctx context.Context, e *exchange) (rows int, f *apiError)
 	scorer := v.scorers.Get().(*model.Scorer)
 	defer v.scorers.Put(scorer)
 	scoreRow := scorer.Values
+	if e.answer.reasons > 0 {
+		scoreRow = func(row map[string]any) ([]float64, error) { return scorer.ToExplain(row, q.context) }
+	}
 	if q.context != nil {
 		if err := cmp.Or(v.refuseAllObjects(q.context), scorer.SetContext(q.context)); err != nil {
 			return 0, contextError(err)
 		}
-		scoreRow = scorer.Candidate
+		if e.answer.reasons == 0 {
+			scoreRow = scorer.Candidate
+		}
 	}
 	e.answer.reset(v, q.key == byColumn)
+	e.scores = e.scores[:0]
+	watched := v.watch.begin(&q)
 	for reserved := false; ; {
 		instance, more, f := q.next(e.row)
 		switch {
@@ -178,9 +209,15 @@ func (s *Server) score(ctx context.Context, e *exchange) (rows int, f *apiError)
 		case time.Now().After(e.deadline):
 			return 0, s.tooSlow()
 		}
-		p, err := v.predict(scoreRow, instance, q.nested)
+		row, p, err := v.predict(scoreRow, instance, q.nested)
 		if err != nil {
 			return 0, q.rowError(err)
+		}
+		if e.scores = append(e.scores, p.Value); watched.takes() {
+			v.watch.add(row, q.context, p, watched.standsFor)
+		}
+		if e.answer.reasons > 0 {
+			e.answer.contributions = scorer.Explain(p, e.answer.reasons)
 		}
 		e.answer.add(p)
 		if e.answer.size() > smallBody && !reserved {
@@ -193,14 +230,14 @@ func (s *Server) score(ctx context.Context, e *exchange) (rows int, f *apiError)
 	}
 }
 
-// predict scores an object, or the bare value of a model's only column. Nested says that there may
-// be objects among its values.
+// predict scores an object, or the bare value of a model's only column, and returns it as a row. Nested says that
+// there may be objects among its values.
 func (v *version) predict(scoreRow func(map[string]any) ([]float64, error), instance any, nested bool) (
-	p model.Prediction, err error) {
+	_ map[string]any, p model.Prediction, err error) {
 	if row, ok := instance.(map[string]any); ok && len(row) == 1 && !v.model.IsScalar("b64") {
 		instance, err = binaryOr(row)
 		if err != nil {
-			return p, err
+			return nil, p, err
 		}
 	}
 	row, ok := instance.(map[string]any)
@@ -208,20 +245,20 @@ func (v *version) predict(scoreRow func(map[string]any) ([]float64, error), inst
 		columns := v.model.Pipeline.Columns
 		// A sparse column would take a list of amounts for the names of features.
 		if len(columns) != 1 || instance == nil || columns[0].Kind == feature.Sparse && columns[0].Shape == nil {
-			return p, errors.New(`a row must be an object such as {"column": value}`)
+			return nil, p, errors.New(`a row must be an object such as {"column": value}`)
 		}
 		row = map[string]any{columns[0].Name: instance}
 	}
 	if nested {
 		if err := v.refuseAllObjects(row); err != nil {
-			return p, err
+			return nil, p, err
 		}
 	}
 	scores, err := scoreRow(row)
 	if err != nil {
-		return p, err
+		return nil, p, err
 	}
-	return v.model.Predict(scores, v.threshold), nil
+	return row, v.model.Predict(scores, v.threshold), nil
 }
 
 func (v *version) refuseAllObjects(row map[string]any) error {

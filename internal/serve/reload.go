@@ -19,6 +19,7 @@ type version struct {
 	threshold float64
 	classes   [][]byte // as JSON
 	scorers   sync.Pool
+	watch     *watch
 }
 
 // load puts the file's model in service, or fails and changes nothing.
@@ -40,6 +41,9 @@ func (s *Server) load(ctx context.Context) error {
 		v.classes = append(v.classes, quote(class))
 	}
 	v.scorers.Put(m.NewScorer()) // the first one builds the model's tables, for which no request should wait
+	if !s.NoWatch {
+		v.watch = newWatch(m, s.Warn)
+	}
 	if old := s.current.Load(); old != nil {
 		v.number = old.number + 1
 	}

@@ -30,8 +30,12 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 	start, path := time.Now(), r.URL.Path
 	name, named := strings.CutPrefix(path, models+"/")
 	name, predicts := strings.CutSuffix(name, ":predict")
+	explains := false
+	if !predicts {
+		name, explains = strings.CutSuffix(name, ":explain")
+	}
 	name, number, pinned := strings.Cut(name, "/versions/")
-	predicts = predicts && named
+	predicts = (predicts || explains) && named
 	v := s.current.Load()
 	var f *apiError
 	rows := 0
@@ -49,7 +53,7 @@ func (s *Server) handle(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Allow", http.MethodPost)
 		f = apiErrorf(http.StatusMethodNotAllowed, "%s takes POST", table.Quote(path))
 	case predicts:
-		rows, f = s.predict(w, r, v, start.Add(s.Timeout))
+		rows, f = s.predict(w, r, v, explains, start.Add(s.Timeout))
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:
 		w.Header().Set("Allow", "GET, HEAD")
 		f = apiErrorf(http.StatusMethodNotAllowed, "%s takes GET; predictions are at POST %s/%s:predict",

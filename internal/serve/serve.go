@@ -22,7 +22,7 @@ import (
 	"github.com/covey-ml/covey/internal/model"
 )
 
-// Options describe a server. Only Threshold, Token and TLS may be left out.
+// Options describe a server. Only Threshold, Token, TLS and NoWatch may be left out.
 type Options struct {
 	// Path names the model. If it is a local file, it is looked at every Poll for a new model.
 	Path string
@@ -33,6 +33,7 @@ type Options struct {
 	Top       int      // if positive, the classes to list for a request that does not say
 	Token     string   // demanded as a bearer token by all but /healthz
 	TLS       *tls.Config
+	NoWatch   bool // leaves out drift, unknown keys and the histogram of scores
 
 	MaxBody  int64         // bytes in a request
 	MaxBatch int           // rows in a request
@@ -68,7 +69,7 @@ func New(ctx context.Context, o Options) (*Server, error) {
 		s.name = name
 	}
 	s.bodies, s.answers = semaphore.NewWeighted(maxInFlight), semaphore.NewWeighted(maxInFlight)
-	s.metrics = newMetrics(s.name)
+	s.metrics = newMetrics(s.name, watchCollector{s})
 	s.watcher = watcher{ticks: time.Tick(o.Poll), seen: stampOf(o.Path)}
 	if err := s.load(ctx); err != nil {
 		return nil, err

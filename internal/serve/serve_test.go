@@ -55,7 +55,7 @@ type running struct {
 func options(t testing.TB, m *covey.Model) Options {
 	o := Options{
 		Path: filepath.Join(t.TempDir(), "clicks.v2.covey"), Load: score.LoadModel,
-		MaxBody: 200_000, MaxBatch: 3, Timeout: time.Minute,
+		MaxBody: 200_000, MaxBatch: 3, Timeout: time.Minute, Warn: func(string) {},
 	}
 	testenv.Must(t, m.Save(o.Path))
 	return o
@@ -262,7 +262,9 @@ func TestReloadsDropNoRequest(t *testing.T) {
 	models, row := []*covey.Model{fit(1, "yes", "no"), fit(2, "yes", "no")}, covey.Row{"site": "news"}
 	answers := []string{answerOf(models[0], row, row), answerOf(models[1], row, row)}
 	const twoRows = `{"instances": [{"site": "news"}, {"site": "news"}]}`
-	r := start(t, options(t, models[0]))
+	o := options(t, models[0])
+	o.NoWatch = true // the rows lack columns
+	r := start(t, o)
 	var clients sync.WaitGroup
 	ctx, stop := context.WithCancel(t.Context())
 	defer clients.Wait()

@@ -22,6 +22,7 @@ func (a *Accumulator) AddLabels(classes []uint16, logOdds []float64, weight floa
 	if !a.countRow(weight, !slices.ContainsFunc(logOdds, math.IsNaN)) {
 		return
 	}
+	a.Last = Outcome{}
 	count := func(class int, kind int32) {
 		at := cell{int32(class), kind}
 		a.cells[at] = a.cells[at].plus(weight)
@@ -37,18 +38,23 @@ func (a *Accumulator) AddLabels(classes []uint16, logOdds []float64, weight floa
 		predicted := 1/(1+oddsAgainst) >= a.spec.Threshold || class == best && !a.spec.Optional
 		if predicted {
 			count(class, rowsPredicted)
+			a.Last.Predicted++
 		}
 		if predicted && has {
 			count(class, rowsFound)
+			a.Last.Found++
 		}
 	}
 	a.loss.Add(float64(weight * loss))
+	a.Last.Loss = loss
 	for _, class := range classes {
 		count(int(class), rowsWith)
 		ahead := 0
 		for other, z := range logOdds {
 			ahead += oneIf(z > logOdds[class] || z == logOdds[class] && other < int(class))
 		}
+		a.Last.First += uint16(oneIf(ahead == 0))
+		a.Last.Leading += uint16(oneIf(ahead < recallDepth))
 		a.first.Add(float64(weight * float64(oneIf(ahead == 0))))
 		a.leading.Add(float64(weight * float64(oneIf(ahead < recallDepth))))
 	}

@@ -33,6 +33,9 @@ type Spec struct {
 // A row of weight 0 is counted and has no other effect. A NaN, or a weight that is negative or
 // infinite, leaves the report with nothing but its count of rows.
 type Accumulator struct {
+	// Last is what came of the last row that had weight.
+	Last Outcome
+
 	spec    Spec
 	rows    int64
 	invalid int64 // rows with a NaN or a bad weight
@@ -124,6 +127,7 @@ func (a *Accumulator) AddBinary(positive bool, logOdds, weight float64) {
 		loss += math.Abs(logOdds)
 	}
 	a.loss.Add(float64(weight * loss))
+	a.Last = Outcome{Loss: loss}
 	a.addProbability(positive, probability, logOdds, weight)
 }
 
@@ -141,7 +145,8 @@ func (a *Accumulator) addProbability(positive bool, probability, logOdds, weight
 	} else {
 		b.negative.Add(weight)
 	}
-	a.outcomes[oneIf(positive)][oneIf(probability >= a.spec.Threshold)].Add(weight)
+	a.Last.Value, a.Last.Predicted = logOdds, uint16(oneIf(probability >= a.spec.Threshold))
+	a.outcomes[oneIf(positive)][a.Last.Predicted].Add(weight)
 	a.scores = append(a.scores, newScore(positive, logOdds, weight))
 }
 
@@ -171,7 +176,8 @@ func (a *Accumulator) AddClasses(class int, probabilities []float64, weight floa
 	if !a.countRow(weight, total > 0 && total <= math.MaxFloat64) {
 		return
 	}
-	a.loss.Add(float64(weight * -kernel.Log(max(probabilities[class], minProbability))))
+	a.Last = Outcome{Loss: -kernel.Log(max(probabilities[class], minProbability)), Predicted: uint16(predicted)}
+	a.loss.Add(float64(weight * a.Last.Loss))
 	if a.spec.Task == task.Binary {
 		odds := max(math.SmallestNonzeroFloat64, min(probabilities[1]/probabilities[0], math.MaxFloat64))
 		a.addProbability(class == 1, probabilities[1], kernel.Log(odds), weight)
@@ -188,6 +194,7 @@ func (a *Accumulator) AddNumber(label, prediction, weight float64) {
 	if !a.countRow(weight, !math.IsNaN(residual)) {
 		return
 	}
+	a.Last = Outcome{Value: prediction}
 	a.loss.Add(float64(weight * residual * residual))
 	a.absolute.Add(float64(weight * residual))
 	a.predictions.Add(float64(weight * prediction))
@@ -205,7 +212,8 @@ func (a *Accumulator) AddNumber(label, prediction, weight float64) {
 	}
 	if a.spec.Soft {
 		positive, negative := kernel.Log(max(prediction, minProbability)), kernel.Log(max(1-prediction, minProbability))
-		a.crossEntropy.Add(float64(-weight * (float64(label*positive) + float64((1-label)*negative))))
+		a.Last.Loss = -(float64(label*positive) + float64((1-label)*negative))
+		a.crossEntropy.Add(float64(weight * a.Last.Loss))
 	}
 	if a.spec.HuberDelta > 0 {
 		a.huber.Add(float64(weight * huberLoss(residual, a.spec.HuberDelta)))

@@ -209,7 +209,7 @@ func (c *column) through(to []uint32, pager *spill.Pager) [][]uint32 {
 
 // Agree gives every rank the same fields in the same order: those of all ranks. It comes before Load.
 func (d *Dataset) Agree(ctx context.Context, ranks comm.Group) error {
-	if ranks.Size() == 1 {
+	if ranks.Size() == 1 || d.agreed {
 		return nil
 	}
 	type layout struct {
@@ -228,7 +228,11 @@ func (d *Dataset) Agree(ctx context.Context, ranks comm.Group) error {
 	}
 	mine := *d
 	d.Fields, d.columns, d.byKey = nil, nil, map[string]int{}
-	for _, theirs := range all {
+	earlier := 0
+	for rank, theirs := range all {
+		if rank == ranks.Rank() {
+			earlier = len(d.Fields)
+		}
 		d.Naming = max(d.Naming, theirs.Naming)
 		if d.Fields == nil {
 			d.Reading = theirs.Reading
@@ -249,5 +253,6 @@ func (d *Dataset) Agree(ctx context.Context, ranks comm.Group) error {
 		}
 		slices.SortStableFunc(g.chunks, func(a, b placedChunk) int { return a.column - b.column })
 	}
-	return d.checkColumns()
+	d.agreed = true
+	return d.checkColumns(earlier)
 }

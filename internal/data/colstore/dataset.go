@@ -25,10 +25,17 @@ type Dataset struct {
 	// Pager, if set before Load, makes the dictionaries and other arrays with an element for each value.
 	Pager *spill.Pager
 
+	// New lists the columns that the first stores lack and later data has. They are empty in those stores.
+	New []NewColumn
+
 	columns []column
 	byKey   map[string]int
+	agreed  bool // every rank has the same fields
 	common  bool // every rank has the same dictionaries, which count the rows of all
 }
+
+// NewColumn is a column, and the first store that lacks it.
+type NewColumn struct{ Name, Store string }
 
 // Group is a run of at most table.MaxRows rows that can be read alone.
 type Group struct {
@@ -41,6 +48,7 @@ type Group struct {
 type part struct {
 	fields       []table.Field
 	dictionaries []dictionary
+	stored       bool
 	uncounted    bool // another rank contributes the counts
 }
 
@@ -122,7 +130,7 @@ func assemble(pieces []*piece, pack bool) (*Dataset, error) {
 	for _, g := range d.Groups {
 		slices.SortStableFunc(g.chunks, func(a, b placedChunk) int { return cmp.Compare(a.column, b.column) })
 	}
-	return d, d.checkColumns()
+	return d, d.checkColumns(0)
 }
 
 func (d *Dataset) declare(f table.Field) int {
@@ -137,24 +145,42 @@ func (d *Dataset) declare(f table.Field) int {
 	return i
 }
 
-// checkColumns refuses a file with fixed columns that lacks one which the others have.
-func (d *Dataset) checkColumns() error {
+// checkColumns refuses a file with fixed columns that lacks one which the others have, unless it is a store with a
+// header and the column first comes after it. So many of the fields come before this rank's rows.
+func (d *Dataset) checkColumns(earlier int) error {
+	d.New = nil
 	for _, p := range d.pieces() {
-		if p.naming == table.ByKey || len(p.chunks) == len(d.Fields) {
+		if len(p.chunks) == len(d.Fields) {
+			earlier = len(d.Fields)
+			continue
+		}
+		if p.naming == table.ByKey && earlier == len(d.Fields) {
 			continue
 		}
 		has := make([]bool, len(d.Fields))
 		for _, c := range p.chunks {
-			has[d.Column(p.part.fields[c.column].Name)] = true
+			i := d.Column(p.part.fields[c.column].Name)
+			has[i], earlier = true, max(earlier, i+1) // fields are in the order in which they first come
 		}
 		for i, f := range d.Fields {
-			if !has[i] && d.columns[i].wanted && f.Role != table.Tag {
-				return fmt.Errorf("%s has no column %s, which other files have; give every file the same columns and header, or leave it out with --ignore",
-					p.origin.Path, table.Quote(f.Name))
+			isNamed := func(c NewColumn) bool { return c.Name == f.Name }
+			switch {
+			case has[i] || p.naming == table.ByKey || !d.columns[i].wanted || f.Role == table.Tag:
+			case !p.part.stored || p.naming != table.ByHeader:
+				return errLacks(p, f, "give every file the same columns and header")
+			case i < earlier:
+				return errLacks(p, f, "if it is new, name the stores that lack it first")
+			case !slices.ContainsFunc(d.New, isNamed):
+				d.New = append(d.New, NewColumn{f.Name, p.origin.Path})
 			}
 		}
 	}
 	return nil
+}
+
+func errLacks(p *piece, f table.Field, remedy string) error {
+	return fmt.Errorf("%s has no column %s, which other files have; %s, or leave it out with --ignore",
+		p.origin.Path, table.Quote(f.Name), remedy)
 }
 
 func (d *Dataset) pieces() (all []*piece) {

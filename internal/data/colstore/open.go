@@ -52,7 +52,7 @@ func Open(path string, r io.ReaderAt, size int64, want func(table.Field) bool) (
 	if !index.Require(json.Unmarshal(index.Bytes(), &h) == nil && h.fits(size)) {
 		return nil, f.named(index.Err())
 	}
-	p, values := &part{fields: h.Fields, dictionaries: make([]dictionary, len(h.Fields))}, f.limits.values
+	p, values := &part{stored: true, fields: h.Fields, dictionaries: make([]dictionary, len(h.Fields))}, f.limits.values
 	for i := range p.dictionaries {
 		p.dictionaries[i] = f.dictionary(index, values)
 		values -= p.dictionaries[i].values

@@ -106,3 +106,28 @@ func lookUp[T uint8 | uint16 | uint32](dst []uint32, ids []T, in []uint32) bool 
 	}
 	return true
 }
+
+// densePicker reads single cells of a chunk in which cell i belongs to row i, without unpacking the others.
+type densePicker struct {
+	*plainCells
+	data     []byte
+	renumber []uint32
+}
+
+func (p densePicker) cellsOf(row int) (from, to int) { return row, min(row+1, p.cells) }
+
+func (p densePicker) at(cell int) (id uint32, value float64) {
+	ids, value := p.data, 1.0
+	if p.withValues {
+		ids, value = p.data[8*p.cells:], kernel.View[float64](p.data[:8*p.cells])[cell]
+	}
+	switch p.width {
+	case 1:
+		id = uint32(ids[cell])
+	case 2:
+		id = uint32(kernel.View[uint16](ids)[cell])
+	default:
+		id = kernel.View[uint32](ids)[cell]
+	}
+	return p.renumber[id], value
+}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/base/parallel"
+	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/dist/comm"
 )
 
@@ -157,3 +158,49 @@ func (g *Group) columns() iter.Seq[int] {
 		}
 	}
 }
+
+// Pick calls visit for the cells that some of a group's rows have, with the row's index among them. The rows rise.
+// c is scratch.
+func (r Reader) Pick(group int, rows []int, c *Chunk, visit func(i int, id uint32, value float64)) error {
+	for _, p := range r.set.Groups[group].chunksOf(r.column) {
+		first, _ := slices.BinarySearch(rows, int(p.firstRow))
+		end, _ := slices.BinarySearch(rows, int(p.firstRow+p.rows))
+		if first == end {
+			continue
+		}
+		var cells cellPicker = c
+		if plain, is := p.cells.(*plainCells); is && !plain.withRows && plain.cells > 0 {
+			data, err := plain.blob.Bytes(&c.buffer)
+			if err != nil {
+				return err
+			}
+			cells = densePicker{plain, data, r.renumber[p.source]}
+		} else {
+			c.IDs, c.Rows, c.Values = c.IDs[:0], c.Rows[:0], c.Values[:0]
+			if err := p.cells.appendTo(c, r.renumber[p.source], 0, int(p.rows)); err != nil {
+				return err
+			}
+		}
+		for i := first; i < end; i++ {
+			from, to := cells.cellsOf(rows[i] - int(p.firstRow))
+			for cell := from; cell < to; cell++ {
+				id, value := cells.at(cell)
+				visit(i, id, value)
+			}
+		}
+	}
+	return nil
+}
+
+// cellPicker finds single cells of a piece.
+type cellPicker interface {
+	cellsOf(row int) (from, to int)
+	at(cell int) (id uint32, value float64)
+}
+
+func (c *Chunk) cellsOf(row int) (from, to int) {
+	from, to = table.CellRange(c.Rows, row)
+	return from, min(to, len(c.IDs))
+}
+
+func (c *Chunk) at(cell int) (uint32, float64) { return c.IDs[cell], c.Values.At(cell) }

@@ -94,7 +94,18 @@ func Read(ctx context.Context, env *run.Env, in Input, r Request) (*colstore.Dat
 	if err := agreeOnImages(ctx, env, in, sets); err != nil {
 		return nil, err
 	}
-	return colstore.Concat(sets)
+	set, err := colstore.Concat(sets)
+	if err == nil {
+		noteNewColumns(env, set)
+	}
+	return set, err
+}
+
+func noteNewColumns(env *run.Env, set *colstore.Dataset) {
+	for _, c := range set.New {
+		env.Notef("column %s is new, so it is empty in %s and any other earlier store that lacks it",
+			table.Quote(c.Name), c.Store)
+	}
 }
 
 func readGroup(ctx context.Context, env *run.Env, in Input, r Request, group FileGroup) (*colstore.Dataset, error) {

@@ -135,6 +135,10 @@ func readShard(ctx context.Context, env *run.Env, in Input, r Request) (*colstor
 	if err != nil {
 		return nil, err
 	}
+	if err := set.Agree(ctx, env.Ranks); err != nil {
+		return nil, err
+	}
+	noteNewColumns(env, set)
 	return set, noteImbalance(ctx, env, set.Rows())
 }
 

@@ -65,7 +65,7 @@ func (d *Design) prune(term *termData, t *Target, weights []float64) (*feature.T
 	ids := spill.Make[uint32](pager, len(term.weights))[:0]
 	defer spill.Free(pager, ids)
 	var values []float64
-	covered := 0.0
+	covered, fringe := 0.0, d.fringe(term)
 	row := make([]float64, t.Loss.Outputs)
 	for j, weight := range term.weights {
 		for k := range row {
@@ -77,7 +77,9 @@ func (d *Design) prune(term *termData, t *Target, weights []float64) (*feature.T
 				values = spill.Grow(pager, values, len(row)*min(len(ids)+64, len(term.weights)-j))
 			}
 			ids, values = append(ids, uint32(j)), append(values, row...)
-			covered += d.covered(weight)
+			if weight > fringe {
+				covered += weight
+			}
 		}
 	}
 	return &feature.Term{
@@ -86,13 +88,20 @@ func (d *Design) prune(term *termData, t *Target, weights []float64) (*feature.T
 	}, values
 }
 
-// covered returns what a key whose rows have some weight adds to its term's coverage. A key seen once would
-// have been unseen without its row, as new rows' rare keys will be.
-func (d *Design) covered(weight float64) float64 {
-	if weight > 1.5*d.mass/float64(d.Live) {
-		return weight
+// fringe returns the weight up to which a key adds nothing to its term's coverage. With one row less it would not have
+// been kept, just as new rows' rare keys have not.
+func (d *Design) fringe(t *termData) float64 {
+	const few = 10 // rows; a rarest key with more is not at the limit of what is kept
+	row, least := d.mass/float64(d.Live), max(d.options.MinCount, 1)
+	if d.needsTwoRows() {
+		least = 2
 	}
-	return 0
+	if len(t.weights) > 0 {
+		if rarest := slices.Min(t.weights) / row; rarest <= few {
+			least = max(least, rarest)
+		}
+	}
+	return (least + 0.5) * row
 }
 
 // coverage is feature.Term.Coverage, given what the keys add to it.

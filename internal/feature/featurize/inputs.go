@@ -30,9 +30,11 @@ func Plan(ctx context.Context, s *Schema, o Options) (*Design, error) {
 // WholePipeline returns the pipeline with what training suggests of each term's coverage and density.
 func (d *Design) WholePipeline() *feature.Pipeline {
 	for _, t := range d.terms {
-		covered := 0.0
+		covered, fringe := 0.0, d.fringe(t)
 		for _, weight := range t.weights {
-			covered += d.covered(weight)
+			if weight > fringe {
+				covered += weight
+			}
 		}
 		t.Coverage, t.Density = t.coverage(covered), t.total/d.mass
 	}

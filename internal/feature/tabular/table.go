@@ -270,9 +270,10 @@ func (t *Table) keep(term *Term, kept []uint32, rows []float64) []uint32 {
 		all += n
 	}
 	term.Rows = make([]float64, len(kept)+1)
+	fringe := max(t.leastRows(rows), 1) + 0.5 // up to which a key would not have been kept with one row less
 	for i, id := range kept {
 		codeOf[id], term.Rows[i+1] = uint32(i+1), rows[id]
-		if rows[id] > 1.5 { // a key seen once would have been unseen without its row
+		if rows[id] > fringe {
 			recurring += rows[id]
 		}
 	}

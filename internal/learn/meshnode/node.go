@@ -195,6 +195,13 @@ func (n *node) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	sharers := comm.Alone()
+	if n.job.Input.Shared { // other rows never leave their node
+		sharers = recording
+	}
+	if err := t.TakeSample(ctx, sharers, set); err != nil {
+		return err
+	}
 	t.Data, err = neural.NewData(ctx, n.env, n.job, t.Net, set)
 	if err != nil {
 		return err
@@ -246,7 +253,8 @@ func (n *node) rejoin(ctx context.Context, bootstrap []byte) (err error) {
 	job.Hints = score.Hints(job.Prior)
 	job.Hints.Spare = n.job.Hints.Spare
 	job.Hints.Names = append(new(config.Spec(job.Options)).Names(), job.Hints.Names...)
-	set, err := n.read(ctx, &job, &replayingGroup{n.links.Group(), state.Sharding})
+	var sharers comm.Group = &replayingGroup{n.links.Group(), state.Sharding}
+	set, err := n.read(ctx, &job, sharers)
 	if err != nil {
 		return err
 	}
@@ -259,6 +267,12 @@ func (n *node) rejoin(ctx context.Context, bootstrap []byte) (err error) {
 	}
 	n.training, t.Net = t, neural.NetOf(job.Prior)
 	t.Net.Pixels, t.Net.Network.Linear, n.pace = state.Pixels, isLinear(job.Options), state.Pace
+	if !job.Input.Shared {
+		sharers = comm.Alone()
+	}
+	if err := t.TakeSample(ctx, sharers, set); err != nil {
+		return err
+	}
 	t.Data, err = neural.NewData(ctx, n.env, &job, t.Net, set)
 	if err != nil {
 		return err

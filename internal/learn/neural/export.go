@@ -20,6 +20,7 @@ func (t *Training) withModel(ctx context.Context, m *model.Model, own []float32,
 	}
 	return t.group.partition.Gather(ctx, [][]float32{own}, func(stream paramsync.Stream) error {
 		streamed := m.WithParameters(nil)
+		streamed.Profile = m.Profile
 		streamed.Predictor.(*model.Network).Remote = &model.Remote{Write: func(w io.Writer) error { return stream(w, 0) }}
 		return use(streamed)
 	})
@@ -32,6 +33,9 @@ func (t *Training) setModel(ctx context.Context, r *learn.Result, m *model.Model
 	if p.Whole() {
 		r.Model = m.WithParameters(own)
 		return nil
+	}
+	if err := t.scoreSample(ctx, own); err != nil {
+		return err
 	}
 	// A report draws its charts from all the parameters, if rank 0 has room for them.
 	wanted := !t.Job.Streams || t.Job.Record && t.Env.Budget.Free() > 4*int64(p.Size)
@@ -60,7 +64,9 @@ func (t *Training) setModel(ctx context.Context, r *learn.Result, m *model.Model
 	}
 	r.Model = m.WithParameters(whole)
 	r.Model.Predictor.(*model.Network).Remote = &model.Remote{Nonzero: int(nonzero[0])}
-	r.Gather = func(ctx context.Context, use func(*model.Model) error) error { return t.withModel(ctx, m, own, use) }
+	r.Gather = func(ctx context.Context, use func(*model.Model) error) error {
+		return t.withModel(ctx, r.Model, own, use)
+	}
 	return nil
 }
 

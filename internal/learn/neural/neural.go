@@ -159,6 +159,9 @@ func (t *Training) prepare(ctx context.Context) error {
 	if err := checkSplit(job.Options, t.Net.Layers().Spec().Weighted()); err != nil {
 		return err
 	}
+	if err := t.TakeSample(ctx, env.Ranks, set); err != nil {
+		return err
+	}
 	t.Data, err = newData(ctx, env, job, t.Net, set, t.group)
 	if err != nil {
 		return err

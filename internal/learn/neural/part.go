@@ -77,7 +77,7 @@ func (Part) Fit(ctx context.Context, env *run.Env, blend *learn.Job) (*learn.Res
 	}
 	result.Sync = nil
 	if t.Data.heldOnce() {
-		scored, err := validated.scoreHeld(ctx, held)
+		scored, err := validated.scoreRows(ctx, validated.Best, held)
 		result.Held = []featurize.Held{scored}
 		return result, err
 	}
@@ -169,11 +169,12 @@ func (d *Data) broadcast(ctx context.Context, rows *dataloader.Rows, receive row
 	return nil
 }
 
-// scoreHeld returns some rows in their order, with the scores of the best parameters.
-func (t *Training) scoreHeld(ctx context.Context, rows *dataloader.Rows) (held featurize.Held, err error) {
+// scoreRows returns some rows in their order, with the scores of some parameters.
+func (t *Training) scoreRows(ctx context.Context, parameters []float32, rows *dataloader.Rows) (
+	held featurize.Held, err error) {
 	var buffer []byte
 	next := 0 // run
-	err = t.forward(ctx, t.Best, func(b *nn.Batch, _ int) error {
+	err = t.forward(ctx, parameters, func(b *nn.Batch, _ int) error {
 		if b.Reset(); next == rows.Runs() {
 			return nil
 		}

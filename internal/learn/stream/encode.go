@@ -20,8 +20,9 @@ import (
 type encoder struct {
 	online.Rows
 	batch   *table.Batch
-	runs    []*keyRun // in the order of their terms' seeds, which is that of a row's entries
-	origins []uint32  // by entry, its place among all runs' keys; empty if there is one run
+	asRead  table.Batch // its columns before their cells became keys
+	runs    []*keyRun   // in the order of their terms' seeds, which is that of a row's entries
+	origins []uint32    // by entry, its place among all runs' keys; empty if there is one run
 	skipped table.Skipped
 
 	t           *training
@@ -61,6 +62,7 @@ type bound struct {
 
 func (e *encoder) encode(b *table.Batch) error {
 	e.batch, e.runs, e.skipped = b, e.runs[:0], b.Skipped
+	e.keepAsRead()
 	e.faults = append(e.faults[:0], make([]*table.RowError, b.Rows)...)
 	e.isASCII = sync.OnceValue(b.IsASCII)
 	label, weight, columns, err := e.bind()

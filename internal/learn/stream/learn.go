@@ -12,6 +12,7 @@ import (
 func (t *training) learnBatch(ctx context.Context, e *encoder) error {
 	t.skipped.Merge(e.skipped)
 	t.warnOfAbsent(e.batch)
+	t.sample(e)
 	t.setup.scale(&e.Rows)
 	from, err := t.catchUp(e)
 	for err == nil && from < e.batch.Rows {

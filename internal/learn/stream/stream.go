@@ -19,6 +19,7 @@ import (
 	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/data/ingest"
 	"github.com/covey-ml/covey/internal/data/table"
+	"github.com/covey-ml/covey/internal/feature/featurize"
 	"github.com/covey-ml/covey/internal/learn"
 	"github.com/covey-ml/covey/internal/model"
 	"github.com/covey-ml/covey/internal/run"
@@ -141,6 +142,8 @@ func (t *training) pass(ctx context.Context) error {
 	for i := range encoders {
 		encoders[i] = t.newEncoder(ctx)
 	}
+	t.job.Samples.Training = &featurize.Sampled{Naming: table.ByKey, Classes: featurize.NewClassTotals(t.base.Label)}
+	defer t.job.Samples.Training.Thin()
 	return t.input.each(ctx, len(encoders),
 		func(worker int, b *table.Batch) error { return encoders[worker].encode(b) },
 		func(worker int, _ *table.Batch) error { return t.learnBatch(ctx, encoders[worker]) })

@@ -42,7 +42,10 @@ func TestOnlineDaysEqualTheWeekOnAnyThreads(t *testing.T) {
 				again := []flags{"", o, ""}[i] // options are inherited, and may be repeated
 				day = train(t, 2, fromRows(next), again.with("init=%s", saveModel(t, day)))
 			}
-			if !bytes.Equal(modelBytes(t, day.Model), modelBytes(t, week.Model)) {
+			if day.Model.Profile.Total >= week.Model.Profile.Total {
+				t.Errorf("the last day's profile is of %d rows", day.Model.Profile.Total)
+			}
+			if day.Model.Profile = week.Model.Profile; !bytes.Equal(modelBytes(t, day.Model), modelBytes(t, week.Model)) {
 				t.Errorf("the days give another model; %s", firstDifference(day.Model, week.Model))
 			}
 			if week.Model.Pipeline.Column("late_basket") < 0 || week.Model.Pipeline.Column("a_late_key") < 0 {

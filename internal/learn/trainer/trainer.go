@@ -5,6 +5,7 @@ package trainer
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -86,7 +87,15 @@ func Train(ctx context.Context, r run.Runtime, job learn.Job) (*learn.Result, er
 	if err := learner.Check(&job); err != nil {
 		return nil, err
 	}
+	job.Samples = new(learn.Samples)
 	result, err := learner.Fit(ctx, env, &job)
+	if partial, is := errors.AsType[*learn.InterruptedError](err); is {
+		job.AddProfiles(env, partial.Result)
+	}
+	if err == nil {
+		job.AddProfiles(env, result)
+		job.ReportChanges(env, result)
+	}
 	if err != nil || !job.Record {
 		return result, err
 	}

@@ -20,6 +20,7 @@ type exporter struct {
 	inputs   []onnx.Value      // by column
 	termsOf  [][]*feature.Term // by column, those with keys that read it
 	numerals map[int]bool
+	clocks   map[int]onnx.Value // by date column, the whole seconds since 1970 that its clock shows
 }
 
 // ONNX writes a model that takes an input for each column, and returns how many there are. It
@@ -32,7 +33,8 @@ func ONNX(w io.Writer, m *model.Model) (inputs int, err error) {
 	if columns == 0 {
 		return 0, errors.New("the model has no columns, so an ONNX graph would have no input to count rows by; train on columns that have values")
 	}
-	e := &exporter{m, onnx.NewGraph(m.ColumnNames()), make([]onnx.Value, columns), make([][]*feature.Term, columns), map[int]bool{}}
+	e := &exporter{m, onnx.NewGraph(m.ColumnNames()), make([]onnx.Value, columns), make([][]*feature.Term, columns),
+		map[int]bool{}, map[int]onnx.Value{}}
 	terms := withKeys(m)
 	for _, t := range terms {
 		for _, p := range t.Parts {

@@ -34,8 +34,6 @@ func (e *exporter) input(i int) (onnx.Value, error) {
 	switch {
 	case c.Kind == feature.Text:
 		return refuse("is text")
-	case c.Kind == feature.Date:
-		return refuse("holds dates")
 	case c.Shape != nil:
 		return e.flatten(e.Input(c.Name, onnx.Float, c.Shape...)), nil
 	case c.Kind == feature.Sparse:
@@ -57,13 +55,17 @@ func (e *exporter) input(i int) (onnx.Value, error) {
 		return e.Input(c.Name, onnx.Double, max(width, 1)), nil
 	case c.Many:
 		return refuse("has several values in a row")
-	case c.Kind == feature.Numeric:
+	case c.Kind == feature.Numeric || c.Kind == feature.Date:
 		for _, t := range e.termsOf[i] {
 			if t.Parts[0].Column == i && t.Parts[0].Op == feature.Category {
-				return "", fmt.Errorf("ONNX cannot express column %s, which has words such as %s among its numbers; "+
-					"empty those cells, train with --categorical %s, or score with covey serve",
-					table.Quote(c.Name), table.Quote(t.Keys.At(0)), c.Name)
+				return "", fmt.Errorf("ONNX cannot express column %s, which has words such as %s among its %s; "+
+					"empty those cells, train with --categorical %s, or score with covey serve", table.Quote(c.Name),
+					table.Quote(t.Keys.At(0)), map[feature.Kind]string{feature.Numeric: "numbers", feature.Date: "dates"}[c.Kind],
+					c.Name)
 			}
+		}
+		if c.Kind == feature.Date {
+			return e.date(i, e.Input(c.Name, onnx.Double, 1)), nil
 		}
 		return e.number(c, e.Input(c.Name, onnx.Double, 1)), nil
 	case e.takesNumbers(i):
@@ -177,6 +179,8 @@ func (e *exporter) part(p *feature.Part, keys *dict.Index) features {
 	switch {
 	case c.Many || p.Op == feature.Linear:
 		return features{amounts: e.amounts(p, keys)}
+	case p.Op.OfDate():
+		return features{index: e.partOfDate(p, keys)}
 	case p.Op == feature.Bins || p.Op == feature.Log2:
 		return features{index: e.intervals(p, keys)}
 	case p.Op == feature.Exact || e.takesNumbers(p.Column):

@@ -5,6 +5,7 @@ DATA is the CSV, LIBSVM or IDX file that both score.
 
 import csv
 import sys
+from datetime import UTC, datetime
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,15 @@ TOLERANCE = 1e-5
 def read_csv(path: str) -> list[dict[str, str]]:
     with Path(path).open(encoding="utf-8", newline="") as file:
         return list(csv.DictReader(file, skipinitialspace=True))
+
+
+def number(cell: str) -> float:
+    """Return a cell's number, or its seconds since 1970."""
+    try:
+        return float(cell or "nan")
+    except ValueError:
+        time = datetime.fromisoformat(cell)
+        return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
 
 def feed(path: str, wanted: onnxruntime.NodeArg) -> np.ndarray:
@@ -34,7 +44,7 @@ def feed(path: str, wanted: onnxruntime.NodeArg) -> np.ndarray:
     cells = [row[wanted.name] for row in read_csv(path)]
     if wanted.type == "tensor(string)":
         return np.array(cells, dtype=object)[:, None]
-    return np.array([float(cell or "nan") for cell in cells])[:, None]
+    return np.array([number(cell) for cell in cells])[:, None]
 
 
 def main() -> None:
