@@ -135,6 +135,14 @@ class Options:
         under downpour, push gradients every N steps (default: 4, and less while the steps are few)
     split
         spread the layers of each replica of a net over N workers (default 1)
+    update
+        HOW a node steps under gossip, with or without allowing for unlike data: corrected or plain
+        (default corrected)
+    agree
+        under gossip, average for N rounds before a model is judged or saved (default: enough to
+        agree; 0 under --update plain)
+    compress
+        under gossip, send differences at 2.25 bits a parameter
     radio
         gossip as in a PLAN from covey plan radio, and report its air time
     topology
@@ -231,6 +239,9 @@ class Options:
     fetch_every: int | None = None
     push_every: int | None = None
     split: int | None = None
+    update: Literal["corrected", "plain"] | None = None
+    agree: int | None = None
+    compress: bool | None = None
     radio: Path | None = None
     topology: str | None = None
     target_accuracy: float | None = None
