@@ -45,7 +45,7 @@ func (s *Session) Predict(ctx context.Context, in ingest.Input, w io.Writer, app
 	} else if err != nil {
 		return err
 	}
-	p.warn()
+	p.warnOfDrift(in.Source == nil) // a caller's few rows wait for those of its next calls
 	return nil
 }
 

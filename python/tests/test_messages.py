@@ -45,7 +45,7 @@ def test_warnings_have_the_commands_words_and_the_callers_line(tmp_path: Path) -
     assert {warning.filename for warning in caught} == {__file__}
 
 
-def test_scoring_warns_of_rows_unlike_those_of_training(tmp_path: Path) -> None:
+def test_scoring_warns_once_of_rows_unlike_those_of_training(tmp_path: Path) -> None:
     covey.Classifier().fit(clicks(3000), "clicked").save(tmp_path / "m.covey")
     fresh = clicks(1000, seed=1)
     moved = fresh.assign(site="elsewhere")
@@ -63,7 +63,10 @@ def test_scoring_warns_of_rows_unlike_those_of_training(tmp_path: Path) -> None:
 
     assert warned(fresh, *fresh.to_dict("records")) == []
     assert warned(tmp_path / "X") == expected
-    assert warned(moved) == expected
+    assert warned(moved, moved) == expected
+    cents = fresh.assign(amount=fresh.amount * 100)
+    for calls in (cents.to_dict("records"), [cents[i : i + 2] for i in range(0, 400, 2)]):
+        assert sum(line.startswith('column "amount"') for line in warned(fresh, *calls)) == 1
 
 
 def test_a_warning_that_is_an_error_leaves_the_model_usable() -> None:
