@@ -54,7 +54,7 @@ func (s *session) serveUnderLoad() {
 	if !s.ok(err) {
 		return
 	}
-	runs := []load{s.loadServer(v, reloads, 10), s.loadServer(v, 0, 10), s.loadServer(v, reloads, 10)}
+	runs := []load{s.loadServer(v, reloads), s.loadServer(v, 0), s.loadServer(v, reloads)}
 	s.ok(errors.Join(v.cmd.Process.Signal(os.Interrupt), v.cmd.Wait()))
 
 	s.table("Reloads", "Requests a second", "Errors", "Median latency", "99th percentile", "Peak memory so far")
@@ -114,7 +114,7 @@ func (s *session) replaceServed() error {
 }
 
 // loadServer runs wrk, and counts the reloads that end while it runs.
-func (s *session) loadServer(v *server, reloads, seconds int) load {
+func (s *session) loadServer(v *server, reloads int) load {
 	ctx, stop := context.WithCancel(s.ctx)
 	done, failure := 0, make(chan error, 1)
 	go func() {
@@ -126,7 +126,7 @@ func (s *session) loadServer(v *server, reloads, seconds int) load {
 		}
 		failure <- err
 	}()
-	command := fmt.Sprintf("wrk -t 1 -c 16 -d %ds -s post.lua ", seconds)
+	command := "wrk -t 1 -c 16 -d 10s -s post.lua "
 	if !slices.Contains(s.commands, command+"URL") {
 		s.commands = append(s.commands, command+"URL")
 	}

@@ -2,10 +2,14 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"slices"
+	"strings"
+	"sync"
 
 	"github.com/covey-ml/covey/internal/base/atomicfile"
 	"github.com/covey-ml/covey/internal/base/plural"
@@ -23,8 +27,9 @@ func watchSuite(s *session) {
 	runs := s.interleave(newJob(s.repeats, predict, "default.covey", s.threads),
 		newJob(s.repeats, predict, "bare.covey", s.threads))
 	s.table("Work", "Watching", "Not watching", "Cost")
-	s.row("`predict`", seconds(runs[0].seconds()), seconds(runs[1].seconds()),
-		percent(runs[0].seconds()/runs[1].seconds()-1))
+	cpu := func(m measurement) float64 { return m.cpuSeconds }
+	with, without := runs[0].median(cpu), runs[1].median(cpu)
+	s.row("`predict`, CPU time", seconds(with), seconds(without), percent(with/without-1))
 	if !s.ok(s.tools["wrk"].err) {
 		return
 	}
@@ -32,7 +37,7 @@ func watchSuite(s *session) {
 		s.writeRequests(rows)
 		watched, bare := s.servedRates()
 		what := fmt.Sprintf("`serve`, %s a request", plural.Count(rows, "row"))
-		s.row(what, grouped(watched)+" a second", grouped(bare)+" a second", percent(1-watched/bare))
+		s.row(what, grouped(watched)+" a CPU second", grouped(bare)+" a CPU second", percent(1-watched/bare))
 		s.atMost("Throughput that watching costs "+what, 1-watched/bare, 0.1, percent)
 	}
 }
@@ -50,23 +55,34 @@ func (s *session) writeWithoutProfile() error {
 	return atomicfile.Write(s.path("bare.covey"), m.Write)
 }
 
-// servedRates returns the median requests a second of a server that watches and of one that does not, loaded in turn.
+// servedRates returns the requests that a server answers in a second of its CPU time, if it watches and if it does not.
+// The two are loaded at once, so that whatever else the machine does slows both alike.
 func (s *session) servedRates() (watched, bare float64) {
-	const turns = 5
-	var servers []*server
-	for _, flags := range []string{"", " --no-watch"} {
+	const duration = 20
+	wrk := fmt.Sprintf("wrk -t 1 -c 16 -d %ds -s post.lua URL", duration)
+	if !slices.Contains(s.commands, wrk) {
+		s.commands = append(s.commands, wrk)
+	}
+	rates, errs := [2]float64{unknown, unknown}, make([]error, 2)
+	var both sync.WaitGroup
+	for i, flags := range []string{"", " --no-watch"} {
 		v, err := s.startServer(flags)
 		if !s.ok(err) {
-			return unknown, unknown
+			continue
 		}
-		defer func() { s.ok(errors.Join(v.cmd.Process.Signal(os.Interrupt), v.cmd.Wait())) }()
-		servers = append(servers, v)
+		both.Go(func() {
+			client := exec.CommandContext(s.ctx, "wrk", strings.Fields(strings.Replace(wrk, "URL", v.URL, 1))[1:]...)
+			client.Dir = s.dir
+			output, err := client.Output()
+			var l load
+			errs[i] = errors.Join(err, json.Unmarshal([]byte(lastLine(output)), &l),
+				v.cmd.Process.Signal(os.Interrupt), v.cmd.Wait())
+			if state := v.cmd.ProcessState; errs[i] == nil && l.Errors == 0 {
+				rates[i] = duration * l.Rate / (state.UserTime() + state.SystemTime()).Seconds()
+			}
+		})
 	}
-	var rates [2][]float64
-	for turn := range 2 * turns {
-		rates[turn%2] = append(rates[turn%2], s.loadServer(servers[turn%2], 0, 2).Rate)
-	}
-	slices.Sort(rates[0])
-	slices.Sort(rates[1])
-	return rates[0][turns/2], rates[1][turns/2]
+	both.Wait()
+	s.ok(errors.Join(errs...))
+	return rates[0], rates[1]
 }

@@ -30,8 +30,11 @@ type SampledRow struct {
 	Size   int    // in about the bytes of its cells, however they are typed
 }
 
-// A row of over MaxSampledRow is left out. A sample of over sampleSize is thinned, while it has more than fewRows.
-const MaxSampledRow, sampleSize, fewRows = 1 << 20, 8 << 20, 256
+// MaxSampledRow is the size over which a row is left out.
+const MaxSampledRow = 1 << 20
+
+// A sample of over sampleSize is thinned, while it has more than fewRows.
+const sampleSize, fewRows = 8 << 20, 256
 
 type sampledColumn struct {
 	key    string
