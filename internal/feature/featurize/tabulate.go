@@ -13,7 +13,7 @@ import (
 // Levels is a column whose values are numbered. Level 0 is no value.
 type Levels struct {
 	Column int // in the pipeline
-	// Rows has how many rows each level weighs, on all ranks.
+	// Rows has how many rows with weight each level has, on all ranks.
 	Rows []float64
 	// Value returns one that has the features of a level with rows, or false if that counts as missing.
 	Value func(level int) (feature.Value, bool)
@@ -33,10 +33,10 @@ type ChunkReader = chunkReader
 // Tabulate returns a design without terms, and the levels of its columns: those of the schema that have one
 // number, date or category a row. The levels keep apart the bins of an earlier pipeline, which may be nil.
 // The schema can still be used for Build.
-func Tabulate(ctx context.Context, s *Schema, bins int, kept *feature.Pipeline) (*Design, []*Levels, error) {
+func Tabulate(ctx context.Context, s *Schema, bins, minCount int, kept *feature.Pipeline) (*Design, []*Levels, error) {
 	own := *s
 	own.Columns = nil
-	d, err := Build(ctx, &own, Options{Kept: kept, pipelineOnly: true})
+	d, err := Build(ctx, &own, Options{Kept: kept, MinCount: float64(minCount), pipelineOnly: true})
 	if err != nil {
 		return nil, nil, err
 	}
@@ -65,13 +65,37 @@ func Tabulate(ctx context.Context, s *Schema, bins int, kept *feature.Pipeline) 
 			return nil, nil, err
 		}
 	}
-	return d, filter(all, func(l *Levels) bool { return l != nil }), nil
+	all = filter(all, func(l *Levels) bool { return l != nil })
+	return d, all, d.countLevels(ctx, all)
+}
+
+// countLevels counts the rows of each level, where their weights do not tell.
+func (d *Design) countLevels(ctx context.Context, all []*Levels) error {
+	if d.weights == nil {
+		return nil
+	}
+	counts := make([][]int64, len(all))
+	err := d.env.Workers.ForErr(ctx, len(all), func(_, i int) error {
+		same := make([]uint32, len(all[i].Rows))
+		for level := range same {
+			same[level] = uint32(level)
+		}
+		counts[i] = make([]int64, len(same))
+		return d.countWeighted(ctx, all[i].Mapped(same), counts[i])
+	})
+	for i := 0; i < len(all) && err == nil; i++ {
+		err = d.env.Ranks.AllReduce(ctx, counts[i])
+		for level, count := range counts[i] {
+			all[i].Rows[level] = float64(count)
+		}
+	}
+	return err
 }
 
 func (d *Design) newLevels(column int, counts []int64) *Levels {
 	l := &Levels{Column: column, Rows: make([]float64, len(counts))}
 	for level, count := range counts {
-		l.Rows[level] = float64(count) * d.Columns[column].Summary.Unit / (d.mass / float64(d.Live))
+		l.Rows[level] = float64(count) * d.Columns[column].Summary.Unit
 	}
 	return l
 }

@@ -22,6 +22,14 @@ type mapping struct {
 // needsTwoRows reports whether a value in one row only is no feature.
 func (d *Design) needsTwoRows() bool { return d.options.MinCount == 0 && d.Live >= manyRows }
 
+// LeastRows returns the fewest rows that give a feature.
+func (d *Design) LeastRows() int {
+	if d.needsTwoRows() {
+		return 2
+	}
+	return int(d.options.MinCount)
+}
+
 // countRows counts the rows of each value, where their weights do not tell.
 func (d *Design) countRows(ctx context.Context, columns []*codedColumn) error {
 	if d.weights == nil || !d.needsTwoRows() {
@@ -30,18 +38,23 @@ func (d *Design) countRows(ctx context.Context, columns []*codedColumn) error {
 	err := d.env.Workers.ForErr(ctx, len(columns), func(_, i int) error {
 		c := columns[i]
 		c.rows = spill.Make[int64](c.set.Pager, len(c.counts()))
-		return d.eachChunk(ctx, c.mapped(c.identity()), func(chunk *colstore.Chunk, weights []float32) {
-			for cell, id := range chunk.IDs {
-				if weights[chunk.Row(cell)] > 0 {
-					c.rows[id]++
-				}
-			}
-		})
+		return d.countWeighted(ctx, c.mapped(c.identity()), c.rows)
 	})
 	for i := 0; i < len(columns) && err == nil; i++ {
 		err = d.env.Ranks.AllReduce(ctx, columns[i].rows)
 	}
 	return err
+}
+
+// countWeighted counts, by id, this rank's cells in rows that have weight.
+func (d *Design) countWeighted(ctx context.Context, cells chunkReader, rows []int64) error {
+	return d.eachChunk(ctx, cells, func(chunk *colstore.Chunk, weights []float32) {
+		for cell, id := range chunk.IDs {
+			if weights[chunk.Row(cell)] > 0 {
+				rows[id]++
+			}
+		}
+	})
 }
 
 // rowsByKey returns how many rows have each key, given the key of each level or id.

@@ -30,6 +30,9 @@ func (t *Table) Cross(ctx context.Context, of []*Term) (*Term, error) {
 		return nil, err
 	}
 	term, least := t.newTerm(parts...), t.leastRows(rows)
+	if t.LeastRows() > 1 { // a sampled row stands for several, and may still be the only one
+		least = max(least, 1.5*t.rowsForEachCounted())
+	}
 	var kept []uint32
 	var key []byte
 	codeOf := make(map[uint64]uint32, min(len(combinations), 1<<18))
@@ -88,11 +91,15 @@ func (t *Table) combine(w *scratch, of []*Term, group int) ([]uint64, error) {
 	return combined, nil
 }
 
+// countedRows is about the most rows whose combinations are counted.
+const countedRows = 1 << 21
+
+func (t *Table) rowsForEachCounted() float64 { return max(1, float64(t.Live)/countedRows) }
+
 // countCombinations returns those of all ranks in rising order, and their rows. Of very many rows it counts a sample,
 // which has the frequent ones.
 func (t *Table) countCombinations(ctx context.Context, of []*Term) (combinations []uint64, rows []float64, err error) {
-	const sampled = 1 << 21
-	limit := t.keyLimit(sampled)
+	limit := t.keyLimit(countedRows)
 	found, err := collect(ctx, t, func(w *scratch, group int) (some []uint64, err error) {
 		combined, err := t.combine(w, of, group)
 		if err != nil {
@@ -107,7 +114,7 @@ func (t *Table) countCombinations(ctx context.Context, of []*Term) (combinations
 		return some, err
 	})
 	slices.Sort(found)
-	each := max(1, float64(t.Live)/sampled)
+	each := t.rowsForEachCounted()
 	for i, combination := range found {
 		if i == 0 || combination != found[i-1] {
 			combinations, rows = append(combinations, combination), append(rows, 0)

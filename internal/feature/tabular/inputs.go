@@ -189,7 +189,7 @@ func (t *Table) MostBins(inputs []feature.Input) (bins []int) {
 // StatisticsCost returns the memory that Encode takes beside its pool.
 func (t *Table) StatisticsCost() (bytes int64) {
 	for _, term := range t.Terms {
-		bytes = max(bytes, 16*(Folds+2)*int64(len(term.Rows)))
+		bytes = max(bytes, 24*(Folds+2)*int64(len(term.Rows)))
 	}
 	return bytes
 }

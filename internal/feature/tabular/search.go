@@ -160,7 +160,7 @@ func (s *search) strongest(ctx context.Context, terms []*Term, count int) (best 
 
 // choose adds crosses while they gain more than chance would. A pair that is chosen brings its triples.
 func (s *search) choose(ctx context.Context, singles []*sampled) (crosses [][]*Term, err error) {
-	const mostCrosses = 12
+	const mostCrosses = 24
 	const significant, worthwhile = 12, 3e-4 // as an F ratio, and as a share of what is left
 	var open []*sampled
 	tried := map[[feature.MaxCrossed]int]bool{}
@@ -283,10 +283,11 @@ func (s *search) describe(w *coder, c *sampled) []float32 {
 	}
 	means, counts := w.both[:len(s.labels)], w.both[len(s.labels):]
 	clear(w.both)
+	least := float32(math.Round(float64(s.LeastRows()) * float64(s.limit) / noKey)) // of the sample's rows
 	for _, rows := range s.folds {
 		move(rows, -1)
 		for _, row := range rows {
-			if sum := w.sums[w.codes[row]]; w.codes[row] != 0 || len(c.of) == 1 {
+			if sum := w.sums[w.codes[row]]; sum[1] >= least && (w.codes[row] != 0 || len(c.of) == 1) {
 				means[row], counts[row] = sum[0]/(sum[1]+smoothing), sum[1]/(sum[1]+half)
 			}
 		}

@@ -32,8 +32,12 @@ type statistics struct {
 	rowWeight       float64
 }
 
-// tally is the weight of some rows, and the weighted sum of their outcomes, each in its scale's units.
-type tally struct{ weight, sum int64 }
+// tally is the weight of some rows and the weighted sum of their outcomes, each in its scale's units, and their number.
+type tally struct{ weight, sum, rows int64 }
+
+func (t tally) plus(o tally) tally { return tally{t.weight + o.weight, t.sum + o.sum, t.rows + o.rows} }
+
+func (t tally) minus(o tally) tally { return t.plus(tally{-o.weight, -o.sum, -o.rows}) }
 
 // binner returns the bin of a code for a row of a fold.
 type binner func(code uint32, fold uint8) uint8
@@ -68,13 +72,18 @@ func (s *statistics) complete(ctx context.Context, in *feature.Input, term *Term
 		binOf = func(t tally) uint8 { return 1 + edgesUpTo(in.Edges, s.shrunk(t)) }
 	}
 	s.totals[0], s.byFold[0] = tally{}, [Folds]tally{} // a missing value is like a new one
-	for code, total := range s.totals {
-		in.Bins[code] = binOf(total)
+	// A model has no key for too few rows, so the trees must not learn to rely on so few.
+	least := int64(s.LeastRows())
+	known := func(t tally) tally {
+		if t.rows < least {
+			return tally{}
+		}
+		return t
 	}
-	return func(code uint32, fold uint8) uint8 {
-		total, own := s.totals[code], s.byFold[code][fold]
-		return binOf(tally{total.weight - own.weight, total.sum - own.sum})
-	}, nil
+	for code, total := range s.totals {
+		in.Bins[code] = binOf(known(total))
+	}
+	return func(code uint32, fold uint8) uint8 { return binOf(known(s.totals[code].minus(s.byFold[code][fold]))) }, nil
 }
 
 func edgesUpTo(edges []float32, x float32) uint8 {
@@ -123,7 +132,7 @@ func (s *statistics) sum(ctx context.Context, term *Term, class int) error {
 	s.term, s.class = term, class
 	s.byFold = append(s.byFold[:0], make([][Folds]tally, len(term.Rows))...)
 	s.totals = append(s.totals[:0], make([]tally, len(term.Rows))...)
-	var squares, rows int64
+	squares := []int64{0}
 	w, square := &s.scratch[0], s.scales[2]
 	for group := range s.Keys {
 		codes, codesErr := s.codesOf(w, 0, term, group)
@@ -141,12 +150,11 @@ func (s *statistics) sum(ctx context.Context, term *Term, class int) error {
 			t := &s.byFold[code][folds[row]]
 			t.weight += s.scales[0].Fix(weight)
 			t.sum += s.scales[1].Fix(float64(weight * y))
-			squares += square.Fix(float64(weight * y * y))
-			rows++
+			squares[0] += square.Fix(float64(weight * y * y))
+			t.rows++
 		}
 	}
-	both := []int64{squares, rows}
-	if err := s.env.Ranks.AllReduce(ctx, both); err != nil {
+	if err := s.env.Ranks.AllReduce(ctx, squares); err != nil {
 		return err
 	}
 	if err := s.env.Ranks.AllReduce(ctx, kernel.View[int64](s.byFold)); err != nil {
@@ -155,13 +163,13 @@ func (s *statistics) sum(ctx context.Context, term *Term, class int) error {
 	var all tally
 	for code := range s.byFold {
 		for _, t := range &s.byFold[code] {
-			s.totals[code] = tally{s.totals[code].weight + t.weight, s.totals[code].sum + t.sum}
+			s.totals[code] = s.totals[code].plus(t)
 		}
-		all = tally{all.weight + s.totals[code].weight, all.sum + s.totals[code].sum}
+		all = all.plus(s.totals[code])
 	}
 	weight, sum := s.floats(all)
-	s.mean, s.rowWeight = sum/weight, weight/float64(both[1])
-	s.chooseSmoothing(weight, float64(both[0])*square.Unit()/weight-float64(s.mean*s.mean))
+	s.mean, s.rowWeight = sum/weight, weight/float64(all.rows)
+	s.chooseSmoothing(weight, float64(squares[0])*square.Unit()/weight-float64(s.mean*s.mean))
 	return nil
 }
 

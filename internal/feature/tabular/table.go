@@ -30,8 +30,6 @@ type Table struct {
 	Keys []spill.Blob
 	// Folds has a byte for each row, by group. It must be set before statistics are taken.
 	Folds []spill.Blob
-	// MinCount is the fewest rows that give a category a key.
-	MinCount int
 
 	env     featurize.Env
 	levels  map[int]*featurize.Levels // by column
@@ -252,10 +250,12 @@ func (t *Table) findKeys(term *Term, l *featurize.Levels) []uint32 {
 	return codeOf
 }
 
-// leastRows returns how many rows a key needs, given those of each: more than MinCount where keys are very many.
+// mostKeys is the most that a term has.
+const mostKeys = 1 << 18
+
+// leastRows returns how many rows a key needs, given those of each: more than LeastRows where keys are very many.
 func (t *Table) leastRows(rows []float64) float64 {
-	const mostKeys = 1 << 18
-	least := float64(t.MinCount) * (1 - 1e-6)
+	least := float64(t.LeastRows())
 	if len(rows) > mostKeys {
 		sorted := slices.Sorted(slices.Values(rows))
 		least = max(least, math.Nextafter(sorted[len(rows)-mostKeys-1], math.Inf(1)))

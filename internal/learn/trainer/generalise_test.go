@@ -98,13 +98,19 @@ func TestNothingOfOneRowIsStored(t *testing.T) {
 		}
 		return found
 	}
-	for _, o := range []flags{"l2=1 ignore=w cross=town:note", "l2=1 weight=w", "model=mlp epochs=1"} {
+	for _, o := range []flags{
+		"l2=1 ignore=w cross=town:note", "l2=1 weight=w", "model=mlp epochs=1", "model=fm epochs=1",
+		"model=trees trees=30 columns=town,ad_id categorical=ad_id cross=town:ad_id",
+		"model=trees trees=30 columns=town,ad_id categorical=ad_id weight=w", "model=auto trees=30 l2=1 categorical=ad_id",
+	} {
 		if found := secrets(o); found != nil {
 			t.Errorf("%s: %q", o, found)
 		}
 	}
-	if found := secrets("l2=1 min-count=1"); !slices.Contains(found, "town=secret50") {
-		t.Errorf("with --min-count 1: %q", found)
+	for _, o := range []flags{"l2=1", "model=trees trees=30 columns=town"} {
+		if found := secrets(o + " min-count=1"); !slices.Contains(found, "town=secret50") {
+			t.Errorf("%s with --min-count 1: %q", o, found)
+		}
 	}
 }
 

@@ -89,18 +89,15 @@ func (t *training) tabulate(ctx context.Context, schema *featurize.Schema) error
 	if t.job.Prior != nil {
 		kept = t.job.Prior.Pipeline
 	}
-	design, levels, err := featurize.Tabulate(ctx, schema, bins, kept)
+	design, levels, err := featurize.Tabulate(ctx, schema, bins, config.MinCount.Get(t.options), kept)
 	if err != nil {
 		return err
 	}
 	env := learn.FeaturizeEnv(t.env)
 	env.Pool, env.Reserve = t.pool, t.reserve
 	t.pool.SetLimit(t.env.Budget.Free() / 4)
-	if t.table, err = tabular.New(ctx, env, design, levels); err != nil {
-		return err
-	}
-	t.table.MinCount = config.MinCount.Get(t.options)
-	return nil
+	t.table, err = tabular.New(ctx, env, design, levels)
+	return err
 }
 
 // addColumns chooses the rows to hold out and their weights, and makes the columns' own terms.
