@@ -147,3 +147,24 @@ func TestTreesBlendWithAStackOnTheSameHeldOutRows(t *testing.T) {
 	wantClose(t, "the loss", *report.LogLoss, scoresOf(t, want.Model, withAges(inflectedRows(1500, 20, 2)))["log_loss"], 0.2)
 	wantSameOnRanks(t, []ingest.Input{fromRows(rows[:400]), fromRows(rows[400:])}, o, want)
 }
+
+func TestLinesOfNumbersTakeSeveralLabels(t *testing.T) {
+	for name, line := range map[string]string{
+		"rows.svm": "%s %d:1 %d:1\n", "rows.vw": "%s |f %d %d\n", "rows.ffm": "%s 0:%d:1 1:%d:1\n",
+	} {
+		var text strings.Builder
+		for i := range 120 {
+			labels := []string{"3", "3,17", "17,250", "250"}[i%4]
+			fmt.Fprintf(&text, line, labels, 1+i%4, 10+i%7)
+		}
+		trained := train(t, 1, fromFiles(writeFile(t, name, text.String())), "")
+		label := trained.Model.Label
+		if !label.Several || len(label.Classes) != 3 || *trained.Validation.F1 < 0.99 {
+			t.Errorf("%s: the label is %+v, with the metrics %+v", name, label, trained.Validation)
+		}
+		_, err := tryTrain(t.Context(), run.Runtime{}, fromFiles(writeFile(t, name, text.String()+fmt.Sprintf(line, "0,05", 1, 10))), "")
+		if err == nil || !strings.Contains(err.Error(), "line 121") {
+			t.Errorf("%s: a decimal comma gives the error %v", name, err)
+		}
+	}
+}

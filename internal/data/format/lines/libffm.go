@@ -41,7 +41,7 @@ func ParseLIBFFM(p *chunk.Piece) error {
 			if fault := checkLabel(word, "libffm"); fault != "" {
 				return false, fault
 			}
-			label = chunk.Span(at, stop)
+			label = labelCell(p, chunk.Span(at, stop))
 			at, _ = token(text, stop, end)
 		}
 		for w.triples = w.triples[:0]; at < end && text[at] != '#'; {

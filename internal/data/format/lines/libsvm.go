@@ -10,7 +10,7 @@ import (
 
 // ParseLIBSVM is the chunk.Parser of lines of the form
 //
-//	[label] [qid:ID] index:value ... [# comment]
+//	[label[,label...]] [qid:ID] index:value ... [# comment]
 func ParseLIBSVM(p *chunk.Piece) error {
 	p.Naming = table.ByKey
 	p.AddColumn(LabelField)
@@ -31,7 +31,7 @@ func ParseLIBSVM(p *chunk.Piece) error {
 			if fault := checkLabel(word, "LIBSVM"); fault != "" {
 				return false, fault
 			}
-			label = chunk.Span(at, stop)
+			label = labelCell(p, chunk.Span(at, stop))
 			at, stop = token(text, stop, end)
 		}
 		if bytes.HasPrefix(text[at:stop], []byte("qid:")) {
@@ -52,11 +52,11 @@ func ParseLIBSVM(p *chunk.Piece) error {
 }
 
 func checkLabel(word []byte, format string) (fault string) {
-	if isNumber(word) {
+	if isNumber(word) || labelList.Match(word) {
 		return ""
 	}
 	if bytes.IndexByte(word, ',') >= 0 {
-		return table.Quote(word) + severalLabels
+		return table.Quote(word) + notALabelList
 	}
 	return "the label " + table.Quote(word) +
 		" is not a finite number; correct it, or give --input-format if the file is not " + format

@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
+	"regexp"
 	"slices"
 
 	"github.com/covey-ml/covey/internal/data/format/chunk"
@@ -18,7 +19,18 @@ var (
 	TextField  = table.Field{Name: "text", Form: table.Prose}
 )
 
-const severalLabels = " is several labels, and multi-label data is not supported; keep one label a line"
+// labelList matches the several labels of a line of LIBSVM, libffm or Vowpal Wabbit.
+var labelList = regexp.MustCompile(`^(0|[1-9]\d*)(,(0|[1-9]\d*))+$`)
+
+const notALabelList = " is neither a number nor whole numbers between commas, such as 3,17; correct it"
+
+// labelCell returns the cell of a label that has been checked.
+func labelCell(p *chunk.Piece, word table.Span) table.Span {
+	if !slices.Contains(p.Cell(word), ',') {
+		return word
+	}
+	return p.AddText(bytes.ReplaceAll(p.Cell(word), []byte(","), []byte(table.LabelSeparator)))
+}
 
 // ParseText is the chunk.Parser of plain text, in which every line is a row.
 func ParseText(p *chunk.Piece) error {

@@ -238,6 +238,7 @@ func (v *vw) head(start, bar int) (fixed [vwFixed]table.Span, fault string) {
 		fixed[words] = chunk.Trim(text, chunk.Span(at, stop))
 		words++
 	}
+	fixed[0] = labelCell(v.Piece, fixed[0])
 	return fixed, ""
 }
 
@@ -246,7 +247,7 @@ func isCostLabel(word []byte) bool {
 }
 
 func checkVWLabel(word []byte) (fault string) {
-	if isNumber(word) {
+	if isNumber(word) || labelList.Match(word) {
 		return ""
 	}
 	const remedy = ", which is not supported; give each line one number or class name"
@@ -256,7 +257,7 @@ func checkVWLabel(word []byte) (fault string) {
 	case colons > 1:
 		return table.Quote(word) + " is a contextual-bandit label" + remedy
 	case bytes.IndexByte(word, ',') >= 0:
-		return table.Quote(word) + " is a multi-label list" + remedy
+		return table.Quote(word) + notALabelList
 	case string(word) == "shared" || string(word) == "ccb" || string(word) == "slates":
 		return table.Quote(word) + " starts a multi-line example" + remedy
 	case !startsLikeName(word) || isNotFinite(word):
