@@ -233,7 +233,7 @@ var (
 		For: nets, Checkpoint: ByEffect, FixedInNets: true,
 	})
 	Factors = declare(NetGroup, 0, Option{
-		Name: "factors", Help: "give each value `K` factors under --model fm", Auto: "15, or 31 for a few columns",
+		Name: "factors", Help: "give each value `K` factors under --model fm", Auto: "15, and up to 63 for a few columns",
 		For: &Learners{[]string{FM}, "needs --model fm"}, Range: between(1, 1024), Checkpoint: ByEffect, FixedInNets: true,
 	})
 	Vectors = declare(NetGroup, "", Option{

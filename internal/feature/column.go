@@ -66,6 +66,9 @@ type Column struct {
 	spellings func() *spellings // nil if each category has only the spelling of its key
 }
 
+// IsTabular reports whether a row has one number, date or category.
+func (c *Column) IsTabular() bool { return !c.Many && c.Kind != Text && c.Kind != Sparse }
+
 // Prepare must be called once the fields are set.
 func (c *Column) Prepare() (err error) {
 	c.apart = nil

@@ -44,6 +44,9 @@ func (r *Pipeline) index() []func() *dict.Index {
 	return r.indexes
 }
 
+// Index returns the keys of one of its terms, to which a Row's keys are then matched in any spelling.
+func (r *Pipeline) Index(t *Term) *dict.Index { return r.index()[slices.Index(r.Terms, t)]() }
+
 // Knows reports whether a column has a feature of its own with the given key.
 func (r *Pipeline) Knows(column int, key []byte) bool {
 	c := r.compile()

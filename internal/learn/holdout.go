@@ -2,23 +2,19 @@ package learn
 
 import (
 	"context"
+	"slices"
 
-	"github.com/covey-ml/covey/internal/algo/metric"
 	"github.com/covey-ml/covey/internal/base/usage"
 	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/data/table"
+	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/feature/featurize"
 	"github.com/covey-ml/covey/internal/feature/holdout"
 	"github.com/covey-ml/covey/internal/feature/matrix"
+	"github.com/covey-ml/covey/internal/feature/survey"
 	"github.com/covey-ml/covey/internal/model"
 	"github.com/covey-ml/covey/internal/run"
 )
-
-// Unseen is how a model does on rows whose entity it has not been trained on.
-type Unseen struct {
-	Column     string         `json:"column"`
-	Validation *metric.Report `json:"validation"`
-}
 
 // PlanHoldout chooses the rows to validate on, one in so many, and says what it has guessed. With repeat there
 // may be several splits. There are none if too few rows differ.
@@ -30,6 +26,10 @@ func (j *Job) PlanHoldout(ctx context.Context, env *run.Env, s *featurize.Survey
 		Method: config.Holdout.Get(j.Options), Time: s.Time, Group: s.Group, Seed: config.Seed.Get(j.Options),
 		Folds: folds, Repeat: repeat, Reserve: env.Budget.Reserve,
 	})
+	if err == nil && j.Prior != nil {
+		_, trees := j.Prior.Predictor.(*model.Trees)
+		err = plan.HoldOutNew(ctx, ColumnsOf(s, j.Prior.Pipeline, trees), j.Prior.Training.Seen)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -40,6 +40,15 @@ func (j *Job) PlanHoldout(ctx context.Context, env *run.Env, s *featurize.Survey
 		env.Note(note)
 	}
 	return plan, nil
+}
+
+// ColumnsOf returns those of a survey that a pipeline has. Trees read only the tabular ones.
+func ColumnsOf(s *featurize.Survey, p *feature.Pipeline, onlyTabular bool) []*survey.Column {
+	read := map[string]bool{}
+	for _, c := range p.Columns {
+		read[table.Key(c.Name)] = c.IsTabular() || !onlyTabular
+	}
+	return slices.DeleteFunc(slices.Clone(s.Columns), func(c *survey.Column) bool { return !read[table.Key(c.Name)] })
 }
 
 // Folds is how many parts the rows are cut into, of which validation holds out one.
@@ -53,6 +62,19 @@ func (r *Result) NoteHoldout(env *run.Env, plan *holdout.Plan, remedy string) er
 	r.Holdout = &plan.Choice
 	env.Notef("validating on %s (--validate), then training on every row", plan.Held())
 	return nil
+}
+
+// DropFlattering leaves out the metrics if the model of --init has learned from the held-out rows.
+func (r *Result) DropFlattering(env *run.Env) {
+	if r.Holdout == nil || !r.Holdout.Seen {
+		return
+	}
+	r.Validation = nil
+	for i := range r.Parts {
+		r.Parts[i].Validation = nil
+	}
+	env.Note("there are no metrics, since the earlier model has learned from the held-out rows; " +
+		"add new rows after those, or pass --validate")
 }
 
 // WeighsByAge reports whether there is a half-life.
@@ -107,30 +129,4 @@ func (j *Job) TrainingWeights(ctx context.Context, env *run.Env, d *featurize.De
 		}
 	}
 	return weights, nil
-}
-
-// GainLost returns the share of a model's gain over the best constant that it loses on other rows.
-func GainLost(usual, other *metric.Report) float64 {
-	gain := func(r *metric.Report) float64 {
-		loss := r.Loss()
-		if loss == nil || r.BaselineLoss == nil || *r.BaselineLoss == 0 {
-			return 0
-		}
-		return 1 - *loss / *r.BaselineLoss
-	}
-	const minGain = 0.01
-	if gain(usual) < minGain {
-		return 0
-	}
-	return 1 - gain(other)/gain(usual)
-}
-
-// NoteUnseen keeps and tells the score on new entities if much of the gain rests on known ones.
-func (r *Result) NoteUnseen(env *run.Env, column string, report *metric.Report) {
-	const much = 1.0 / 3
-	if GainLost(r.Validation, report) >= much {
-		r.Unseen = &Unseen{column, report}
-		env.Notef("much of the model's gain rests on knowing a row's %s; if the rows to score will have new ones, "+
-			"pass --group %s", table.Quote(column), column)
-	}
 }

@@ -26,6 +26,7 @@ type Result struct {
 	Validation *metric.Report  // nil when no rows were held out or given
 	Holdout    *holdout.Choice // nil when no rows were held out
 	Unseen     *Unseen         // nil unless the gain rests on known entities
+	Leak       string          // a column that all but gives away the label
 	Members    []Ranked        // the best first
 	Epochs     []Epoch         // of a net
 	Parts      []Part          // under --model auto

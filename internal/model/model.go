@@ -67,6 +67,8 @@ type Training struct {
 	// HalfLife is that of --half-life, and Time the column of --time beside it.
 	HalfLife string `json:"half_life,omitempty"`
 	Time     string `json:"time,omitempty"`
+	// Seen is the holdout.Sketch of the rows that trees or a net have learned from.
+	Seen []byte `json:"seen,omitempty"`
 }
 
 // StackSolver is the Training.Solver of a linear model that is a stack of support vector machines and naive Bayes.

@@ -48,6 +48,7 @@ type Plan struct {
 	reason  string // for the method, if it was guessed
 	order   *order // nil if rows are held out at random
 	units   *units
+	onlyNew bool // rows that an earlier model has learned from were kept from the hold-out
 }
 
 // Choice is how rows are held out.
@@ -57,6 +58,7 @@ type Choice struct {
 	Time   string `json:"time,omitempty"`   // the column that says which rows are the last, if the file's order does not
 	Group  string `json:"group,omitempty"`  // rows that agree in this column stay on one side
 	Copies bool   `json:"copies,omitempty"` // some rows are copies, and stay on one side
+	Seen   bool   `json:"-"`                // an earlier model has learned from the held-out rows
 }
 
 // Choose makes the plan for a table with some columns.
@@ -149,6 +151,9 @@ func (p *Plan) Notes() (notes []string) {
 	if p.Group != "" && p.options.Group == nil {
 		notes = append(notes, fmt.Sprintf("rows with the same %s seem to be of one entity, so they stay on one side "+
 			"of the hold-out (--group, --holdout)", table.Quote(p.Group)))
+	}
+	if p.onlyNew {
+		notes = append(notes, "the earlier model has learned from some of these rows, so none of those is held out")
 	}
 	if p.Copies {
 		notes = append(notes, "some rows are copies of others, and stay with them on one side of the hold-out")

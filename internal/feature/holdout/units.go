@@ -44,24 +44,31 @@ func (u *units) read(w *survey.Scratch, group int) ([]uint64, error) {
 // hashRows makes units of the rows that agree in some columns, whatever their order. A row without values is alone.
 func hashRows(ctx context.Context, t *survey.Table, columns []*survey.Column) (*units, error) {
 	u := &units{table: t, keys: make([]spill.Blob, len(t.Set.Groups))}
-	salts := make([]uint64, len(columns))
-	for i, c := range columns {
-		salts[i] = xxhash.Sum64String(table.Key(c.Name)) | 1
-	}
-	return u, t.EachGroup(ctx, func(w *survey.Scratch, group int) (err error) {
-		sums := make([]uint64, len(w.Labels))
-		for i, c := range columns {
-			if err := c.Read(group, &w.Cells); err != nil {
-				return err
-			}
-			for row, key := range w.Keys[:len(sums)] {
-				sums[row] += key * salts[i]
-			}
+	return u, t.EachGroup(ctx, func(w *survey.Scratch, group int) error {
+		sums, err := hashGroup(w, group, columns)
+		if err == nil {
+			u.keys[group], err = t.Pool.Put(kernel.View[byte](sums))
 		}
-		u.keys[group], err = t.Pool.Put(kernel.View[byte](sums))
 		return err
 	})
 }
+
+// hashGroup returns a hash of some columns for each row of the scratch's group, or 0 for a row without values.
+func hashGroup(w *survey.Scratch, group int, columns []*survey.Column) ([]uint64, error) {
+	sums := make([]uint64, len(w.Labels))
+	for _, c := range columns {
+		if err := c.Read(group, &w.Cells); err != nil {
+			return nil, err
+		}
+		salt := saltOf(c)
+		for row, key := range w.Keys[:len(sums)] {
+			sums[row] += key * salt
+		}
+	}
+	return sums, nil
+}
+
+func saltOf(c *survey.Column) uint64 { return xxhash.Sum64String(table.Key(c.Name)) | 1 }
 
 // loosenLarge lets the rows of a unit that has a fair share of the table go by themselves.
 func (u *units) loosenLarge(ctx context.Context) error {

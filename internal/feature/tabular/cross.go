@@ -36,8 +36,10 @@ func (t *Table) Cross(ctx context.Context, of []*Term) (*Term, error) {
 	var kept []uint32
 	var key []byte
 	codeOf := make(map[uint64]uint32, min(len(combinations), 1<<18))
+	old := t.earlier(parts).Keys
+	met := make([]bool, old.Len())
 	for i, combination := range combinations {
-		if rows[i] < least {
+		if rows[i] < least && old.Len() == 0 {
 			continue
 		}
 		key = key[:0]
@@ -48,9 +50,20 @@ func (t *Table) Cross(ctx context.Context, of []*Term) (*Term, error) {
 			}
 			key = append(key, own...)
 		}
+		if had := old.Find(key); had >= 0 {
+			met[had] = true
+		} else if rows[i] < least {
+			continue
+		}
 		term.Keys.Append(key)
 		kept = append(kept, uint32(i))
 		codeOf[combination] = uint32(len(kept))
+	}
+	for i := 0; i < old.Len() && len(kept) < mostKeys; i++ {
+		if !met[i] {
+			term.Keys.Append(old.At(i))
+			kept, rows = append(kept, uint32(len(rows))), append(rows, 0)
+		}
 	}
 	t.keep(term, kept, rows)
 	size := term.Keys.Size() + bytesPerKey*int64(len(kept))

@@ -69,21 +69,31 @@ func (s *statistics) complete(ctx context.Context, in *feature.Input, term *Term
 		if in.Edges == nil {
 			in.Edges = s.meanEdges()
 		}
-		binOf = func(t tally) uint8 { return 1 + edgesUpTo(in.Edges, s.shrunk(t)) }
+		binOf = func(e evidence) uint8 { return 1 + edgesUpTo(in.Edges, s.shrunk(e)) }
 	}
 	s.totals[0], s.byFold[0] = tally{}, [Folds]tally{} // a missing value is like a new one
 	// A model has no key for too few rows, so the trees must not learn to rely on so few.
-	least := int64(s.LeastRows())
-	known := func(t tally) tally {
-		if t.rows < least {
-			return tally{}
+	least, before := max(float64(s.LeastRows()), 1), s.recall()
+	known := func(code uint32, t tally) evidence {
+		e := s.evidence(t)
+		if before != nil && !s.Repeats { // else the earlier rows may have a row's own label
+			e = e.plus(before[code])
 		}
-		return t
+		if e.rows < least {
+			return evidence{}
+		}
+		return e
 	}
 	for code, total := range s.totals {
-		in.Bins[code] = binOf(known(total))
+		e := known(uint32(code), total)
+		if before != nil && e.rows == 0 {
+			e = before[code]
+		}
+		in.Bins[code] = binOf(e)
 	}
-	return func(code uint32, fold uint8) uint8 { return binOf(known(s.totals[code].minus(s.byFold[code][fold]))) }, nil
+	return func(code uint32, fold uint8) uint8 {
+		return binOf(known(code, s.totals[code].minus(s.byFold[code][fold])))
+	}, nil
 }
 
 func edgesUpTo(edges []float32, x float32) uint8 {
@@ -177,6 +187,11 @@ func (s *statistics) floats(t tally) (weight, sum float64) {
 	return float64(t.weight) * s.scales[0].Unit(), float64(t.sum) * s.scales[1].Unit()
 }
 
+func (s *statistics) evidence(t tally) evidence {
+	weight, sum := s.floats(t)
+	return evidence{weight, sum, float64(t.rows)}
+}
+
 // chooseSmoothing takes the ratio of the variance within keys to that between them, by the method of moments.
 func (s *statistics) chooseSmoothing(mass, variance float64) {
 	const least, most = 1.0, 30.0
@@ -197,9 +212,8 @@ func (s *statistics) chooseSmoothing(mass, variance float64) {
 }
 
 // shrunk returns a mean that is drawn towards that of all rows.
-func (s *statistics) shrunk(t tally) float32 {
-	weight, sum := s.floats(t)
-	return float32((sum + float64(s.smoothing*s.mean)) / (weight + s.smoothing))
+func (s *statistics) shrunk(e evidence) float32 {
+	return float32((e.sum + float64(s.smoothing*s.mean)) / (e.weight + s.smoothing))
 }
 
 // rank numbers the codes by their means.
@@ -208,7 +222,8 @@ func (s *statistics) rank(bins []uint8) {
 	for i := range order {
 		order[i] = i + 1
 	}
-	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(s.shrunk(s.totals[a]), s.shrunk(s.totals[b])) })
+	mean := func(code int) float32 { return s.shrunk(s.evidence(s.totals[code])) }
+	slices.SortStableFunc(order, func(a, b int) int { return cmp.Compare(mean(a), mean(b)) })
 	for place, code := range order {
 		bins[code] = uint8(place + 1)
 	}
@@ -221,7 +236,7 @@ func (s *statistics) meanEdges() []float32 {
 	weights := map[float32]int64{}
 	for _, t := range s.totals[1:] {
 		if t.weight > 0 {
-			weights[s.shrunk(t)] += t.weight
+			weights[s.shrunk(s.evidence(t))] += t.weight
 		}
 	}
 	var means histogram.Histogram
@@ -239,11 +254,10 @@ func (s *statistics) meanEdges() []float32 {
 const mostCountBin = 47
 
 // countBin has two bins for each doubling of the rows, and tree.Missing for none.
-func (s *statistics) countBin(t tally) uint8 {
-	if t.weight == 0 {
+func (s *statistics) countBin(e evidence) uint8 {
+	if e.weight == 0 {
 		return tree.Missing
 	}
-	weight, _ := s.floats(t)
-	rows := max(float32(weight/s.rowWeight+0.5), 1)
+	rows := max(float32(e.weight/s.rowWeight+0.5), 1)
 	return uint8(min(1+(math.Float32bits(rows)-math.Float32bits(1))>>22, mostCountBin))
 }

@@ -30,6 +30,10 @@ type Table struct {
 	Keys []spill.Blob
 	// Folds has a byte for each row, by group. It must be set before statistics are taken.
 	Folds []spill.Blob
+	// Earlier has the terms of a model that training goes on from. They keep their keys.
+	Earlier []*Earlier
+	// Repeats says that the earlier model has learned from some of these rows.
+	Repeats bool
 
 	env     featurize.Env
 	levels  map[int]*featurize.Levels // by column
@@ -228,19 +232,27 @@ func (t *Table) findKeys(term *Term, l *featurize.Levels) []uint32 {
 	}
 	rows = rows[:index.Len()]
 	rows[0] = 0
+	old := t.earlier(term.Parts).Keys
+	for i := 0; i < old.Len() && !term.Ordered; i++ {
+		if int(index.Add(old.At(i))) == len(rows) {
+			rows = append(rows, 0)
+		}
+	}
 	kept := make([]uint32, len(rows)-1)
 	for i := range kept {
 		kept[i] = uint32(i + 1)
 	}
 	if !term.Ordered {
 		least := t.leastRows(rows)
-		kept = slices.DeleteFunc(kept, func(id uint32) bool { return rows[id] < least })
+		rare := func(id uint32) bool { return rows[id] < least && old.Find(index.At(int(id))) < 0 }
+		kept = slices.DeleteFunc(kept, rare)
 		slices.SortFunc(kept, func(a, b uint32) int {
 			if rows[a] != rows[b] {
 				return cmp.Compare(rows[b], rows[a])
 			}
 			return bytes.Compare(index.At(int(a)), index.At(int(b)))
 		})
+		kept = kept[:min(len(kept), mostKeys)]
 	}
 	term.Keys = index.Select(kept, nil)
 	renumber := t.keep(term, kept, rows)

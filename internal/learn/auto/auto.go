@@ -118,6 +118,7 @@ func join(ctx context.Context, env *run.Env, all []*fitted) (_ *learn.Result, er
 	r.Solving, r.Passes = 0, 0
 	for _, p := range all {
 		r.Solving, r.Passes = r.Solving+p.Solving, r.Passes+p.Passes
+		r.Leak = cmp.Or(r.Leak, p.Leak)
 		part := learn.Part{Name: p.name, Weight: p.weight}
 		if p.Validation != nil {
 			part.Validation = new(p.Validation.Summary())
@@ -126,7 +127,7 @@ func join(ctx context.Context, env *run.Env, all []*fitted) (_ *learn.Result, er
 	}
 	if len(kept) > 1 {
 		var parts []model.Part
-		r.Features, r.Cells, r.Crosses, r.Members, r.Epochs, r.Unseen = 0, 0, nil, nil, nil, nil
+		r.Features, r.Cells, r.Crosses, r.Members, r.Epochs, r.Unseen = 0, 0, nil, nil, nil, mixUnseen(kept, r.Unseen)
 		for _, p := range kept {
 			parts = append(parts, model.Part{Model: p.Model, Weight: p.weight})
 			r.Features, r.Cells, r.Crosses = r.Features+p.Features, r.Cells+p.Cells, append(r.Crosses, p.Crosses...)

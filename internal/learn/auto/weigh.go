@@ -135,6 +135,26 @@ func rowLoss(l loss.Loss, scores []float64, y float64) float64 {
 	return max(z, 0) - float64(y*z) + float64(kernel.Log(1+float64(kernel.Exp64(-math.Abs(z)))))
 }
 
+// mixUnseen returns the blend's scores on new entities. The parts that were fitted without some stand for all if they
+// have half of the weight, and else the heaviest part's own score does, which may be nil.
+func mixUnseen(parts []*fitted, heaviest *learn.Unseen) *learn.Unseen {
+	var some []*fitted
+	total := 0.0
+	for _, p := range parts {
+		if p.Unseen != nil && p.Unseen.Held != nil {
+			some = append(some, &fitted{Result: &learn.Result{Held: p.Unseen.Held, Unseen: p.Unseen}, weight: p.weight})
+			total += p.weight
+		}
+	}
+	if total < 0.5 {
+		return heaviest
+	}
+	for _, p := range some {
+		p.weight /= total
+	}
+	return &learn.Unseen{Column: some[0].Unseen.Column, Held: mix(some)}
+}
+
 // mix returns the held-out rows with the weighted sums of the parts' scores, or nil if a part has none.
 func mix(parts []*fitted) []featurize.Held {
 	if slices.ContainsFunc(parts, func(p *fitted) bool { return p.Held == nil }) {

@@ -4,14 +4,13 @@ import (
 	"context"
 
 	"github.com/covey-ml/covey/internal/algo/solver"
-	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature/holdout"
 	"github.com/covey-ml/covey/internal/learn"
 )
 
-// warnOfLeak warns if one column alone all but gives away the label. It looks only when the model
+// findLeak looks for a column that alone all but gives away the label. It looks only when the model
 // fits well, and then fits each of its most important columns alone, and scores it on other rows.
-func (t *training) warnOfLeak(ctx context.Context, best *candidate) error {
+func (t *training) findLeak(ctx context.Context, best *candidate) error {
 	const suspects = 2
 	// The shares of the loss without features under which a fit is good, and suspect.
 	const good, suspect = 0.5, 0.1
@@ -60,8 +59,7 @@ func (t *training) warnOfLeak(ctx context.Context, best *candidate) error {
 			return err
 		}
 		if fit.Err == nil && fit.Objective < suspect*nullLoss/2 {
-			t.env.Warnf("column %s alone all but gives away the label; if it is not known when predicting, pass --ignore %s",
-				table.Quote(column.Name), column.Name)
+			t.result.Leak = column.Name
 			break
 		}
 	}

@@ -62,7 +62,7 @@ type training struct {
 	targets    map[loss.Kind]*featurize.Target
 	splits     []holdout.Split // what candidates are validated on
 	rowWeights map[holdout.Split]matrix.Floats
-	entity     entity
+	entity     learn.Entity
 	sampling   int  // the search for a penalty takes one row in so many, if that is over 1
 	rough      bool // this is the search on a part of the rows, whose winner is fitted again
 	mixed      bool // members differ in loss
@@ -189,8 +189,7 @@ func (t *training) reserveMemory(ctx context.Context, all []*candidate, keepData
 func (t *training) finish(ctx context.Context, ranked []*candidate) error {
 	best, keepAll := ranked[0], config.KeepModels.Given(t.options)
 	finalists := filter(ranked, func(c *candidate) bool { return c.err == nil && (c == best || keepAll) })
-	unseen, err := t.scoreUnseen(ctx, best)
-	if err != nil {
+	if err := t.scoreUnseen(ctx, best); err != nil {
 		return err
 	}
 	if err := t.keepHeld(ctx, best); err != nil {
@@ -212,9 +211,6 @@ func (t *training) finish(ctx context.Context, ranked []*candidate) error {
 		r.Members = append(r.Members, line)
 	}
 	r.Model, r.Validation, r.Crosses = r.Members[0].Model, r.Members[0].Validation, r.Members[0].Crosses
-	if unseen != nil {
-		r.NoteUnseen(t.env, t.entity.name, unseen)
-	}
 	r.Features, r.Cells = t.design.Features, t.design.Cells
 	if t.job.Record {
 		r.Record = t.record(best)
@@ -224,7 +220,7 @@ func (t *training) finish(ctx context.Context, ranked []*candidate) error {
 	if err := t.suggestTrees(ctx, best); err != nil {
 		return err
 	}
-	return t.warnOfLeak(ctx, best)
+	return t.findLeak(ctx, best)
 }
 
 func (t *training) record(c *candidate) *learn.Record {

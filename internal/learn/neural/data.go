@@ -36,7 +36,8 @@ type Data struct {
 	job          *learn.Job
 	net          *Net
 	pool         *spill.Pool
-	staysInOrder bool // the rows stay on the ranks that read them
+	staysInOrder bool   // the rows stay on the ranks that read them
+	leak         string // see learn.Result
 	classWeights []float64
 	all          *dataloader.Rows // Train and Held, if the net is to be refitted on them
 	allMass      float64

@@ -3,10 +3,8 @@ package neural
 import (
 	"cmp"
 	"context"
-	"errors"
 
 	"github.com/covey-ml/covey/internal/algo/nn"
-	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/feature/dataloader"
@@ -31,7 +29,8 @@ func (d *Data) planRows(ctx context.Context, set *colstore.Dataset, canRefit boo
 	const negligible = 40 // parts, of which one is held out
 	o, use := d.job.Options, new(rowUse)
 	holds := !d.HasValidation && config.Patience.Or(o, 1) > 0 && d.job.Origin == nil
-	if !holds && !d.job.WeighsByAge() {
+	examines := canRefit && d.job.Origin == nil // a mesh's nodes share one model, and each has other rows
+	if !holds && !examines && !d.job.WeighsByAge() {
 		return use, nil
 	}
 	rows, err := d.survey(ctx, set)
@@ -52,8 +51,14 @@ func (d *Data) planRows(ctx context.Context, set *colstore.Dataset, canRefit boo
 			use.refit = canRefit && (plan.Method == holdout.Last || config.GroupColumn.Given(o) || missed)
 		}
 	}
+	learned := use.split
 	if use.refit {
-		d.all = dataloader.New(d.pool)
+		d.all, learned = dataloader.New(d.pool), holdout.Split{}
+	}
+	if examines {
+		if err := d.examine(ctx, rows, learned); err != nil {
+			return nil, err
+		}
 	}
 	if !d.job.WeighsByAge() || rows.Rows == 0 {
 		return use, nil
@@ -66,6 +71,17 @@ func (d *Data) planRows(ctx context.Context, set *colstore.Dataset, canRefit boo
 		use.refitRecency, err = recency.Weights(ctx, rows.Table, holdout.Split{})
 	}
 	return use, err
+}
+
+// examine sketches the rows that the net learns from, and looks for a column that gives away the label.
+func (d *Data) examine(ctx context.Context, rows *featurize.Survey, learned holdout.Split) (err error) {
+	m := d.net.Model
+	columns := learn.ColumnsOf(rows, m.Pipeline, false)
+	if m.Training.Seen, err = holdout.Sketch(m.Training.Seen).With(ctx, rows.Table, columns, learned); err != nil {
+		return err
+	}
+	d.leak, err = learn.FindLeak(ctx, rows.Table, columns)
+	return err
 }
 
 func (d *Data) survey(ctx context.Context, set *colstore.Dataset) (*featurize.Survey, error) {
@@ -100,40 +116,6 @@ func (u *rowUse) route(b *nn.Batch, group int, places []int, held, train, all ro
 		if err == nil && u.refit {
 			err = weighted(all, refitRecency, row)
 		}
-	}
-	return err
-}
-
-// scoreUnseen scores the held-out rows as if their entities were new.
-func (t *Training) scoreUnseen(ctx context.Context, r *learn.Result) error {
-	plan, pipeline := t.Data.Holdout, t.Net.Model.Pipeline
-	if plan == nil || plan.Entity == nil {
-		return nil
-	}
-	known := make([]bool, pipeline.Features())
-	for _, term := range pipeline.Terms {
-		for j := 0; j < term.Keys.Len() && term.NamesValuesOf(pipeline.Column(plan.Entity.Name)); j++ {
-			known[term.First+j] = true
-		}
-	}
-	pool := spill.NewPool(t.Env.Budget.Free() / 4)
-	defer pool.Close()
-	masked := dataloader.New(pool)
-	err := eachRow(t.Data.Held, func(b *nn.Batch, row int) error {
-		features, values := b.Row(row)
-		for i, feature := range features {
-			if known[feature] {
-				values[i] = 0
-			}
-		}
-		return masked.Add(b, row)
-	})
-	if err := errors.Join(err, masked.Seal()); err != nil {
-		return err
-	}
-	e, err := t.Evaluate(ctx, t.Best, masked, 1)
-	if err == nil {
-		r.NoteUnseen(t.Env, plan.Entity.Name, new(e.Metrics.Report()))
 	}
 	return err
 }

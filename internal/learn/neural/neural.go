@@ -70,7 +70,7 @@ type Training struct {
 
 	group         *replicaGroup
 	penalty       *nn.Penalty
-	first         []float32 // the first parameters, if there is to be a refit
+	first         []float32 // the first parameters, if the net may be trained anew
 	reserved      int64     // bytes of the budget
 	firstChecksum uint32    // of all of them
 }
@@ -149,7 +149,9 @@ func (t *Training) prepare(ctx context.Context) error {
 		return err
 	}
 	if job.Prior != nil {
-		t.Net, err = ContinueNet(ctx, env, job, set)
+		if t.Net, err = ContinueNet(ctx, env, job, set); err == nil && job.Origin == nil {
+			err = t.Net.addValues(ctx, env, set)
+		}
 	} else {
 		t.Net, err = NewNet(ctx, env, job, set, config.Spec(job.Options))
 	}
@@ -181,6 +183,8 @@ func (t *Training) prepare(ctx context.Context) error {
 	return nil
 }
 
+func (t *Training) mayRetrain() bool { return t.Data.all != nil || t.mayRetrainForEntities() }
+
 // batchBytes returns those of a batch's features and their gradients.
 func (t *Training) batchBytes(batch int) int64 {
 	_, width := t.Net.Layers().Table()
@@ -194,7 +198,7 @@ func (t *Training) Reserve(batch int) error {
 	budget := t.Env.Budget
 	t.group.cutLayers(t)
 	copies := 2 + t.Settings.Optimizer.Moments() // with the parameters and the best ones
-	if t.Data.all != nil {
+	if t.mayRetrain() {
 		copies++ // the first ones
 	}
 	if t.triesWithoutPairs() {
@@ -233,7 +237,7 @@ func (t *Training) Start() {
 		})
 	}
 	t.firstChecksum, t.Best = checksum.Sum32(), kernel.Floats(len(t.Parameters))
-	if t.Data.all != nil {
+	if t.mayRetrain() {
 		t.first = slices.Clone(t.Parameters)
 	}
 	t.Optimizer = nn.NewOptimizer(len(t.Parameters), t.Settings.Optimizer, t.Settings.Rate, t.Env.Workers)
@@ -248,7 +252,7 @@ func (t *Training) Model(epoch int) *model.Model {
 		Rows: t.Data.Total.Rows, Style: m.Training.Style, MinCount: m.Training.MinCount, ClassWeight: m.Training.ClassWeight,
 		Cost: m.Training.Cost, Solver: string(t.Settings.Optimizer), Rate: t.Settings.Rate, Batch: t.Settings.Batch,
 		Iterations: epoch, Objective: t.History.Epochs[epoch-1].Loss, Converged: t.stoppedEarly(),
-		L1: m.Training.L1, L2: m.Training.L2,
+		L1: m.Training.L1, L2: m.Training.L2, Seen: m.Training.Seen,
 	})
 	return m
 }
@@ -257,7 +261,7 @@ func (t *Training) Model(epoch int) *model.Model {
 func (t *Training) Result(kept int) (*learn.Result, error) {
 	const sampled = 200
 	r := &learn.Result{
-		Model: t.Model(kept), Skipped: t.Data.Skipped, Crosses: t.Net.crosses,
+		Model: t.Model(kept), Skipped: t.Data.Skipped, Crosses: t.Net.crosses, Leak: t.Data.leak,
 		Features: t.Net.Model.Pipeline.Features(), Cells: float64(t.Data.Total.Cells),
 		Epochs: t.History.Epochs, Passes: len(t.History.Epochs), Solving: t.History.spent,
 	}

@@ -88,7 +88,11 @@ func (t *Training) preparePart(ctx context.Context, pool *spill.Pool) (err error
 	env, job, schema := t.Env, t.Job, t.Job.Shared.Schema
 	if job.Prior != nil {
 		t.Net = NetOf(job.Prior)
-	} else if t.Net, err = netOfSchema(ctx, env, job, schema); err != nil {
+		err = t.Net.addValues(ctx, env, schema.Set)
+	} else {
+		t.Net, err = netOfSchema(ctx, env, job, schema)
+	}
+	if err != nil {
 		return err
 	}
 	t.Data = &Data{env: env, job: job, net: t.Net, pool: pool, staysInOrder: schema.Rows <= maxReplicated}

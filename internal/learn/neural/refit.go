@@ -12,20 +12,35 @@ import (
 	"github.com/covey-ml/covey/internal/model"
 )
 
-// refit trains anew from the first parameters, on every row, with the epochs and rates that led to the best.
-// It returns the model without its parameters, and this rank's part of those.
+// refit trains anew on every row. It returns the model without its parameters, and this rank's part of those.
 func refit(ctx context.Context, validated *Training) (*model.Model, []float32, error) {
+	epochs := validated.History.Best
+	validated.Env.Notef("training anew on every row, for %s", plural.Count(epochs, "epoch"))
+	t, err := retrain(ctx, validated, validated.Data.all, validated.Data.allMass)
+	if errors.Is(err, ErrDiverged) {
+		err = paramsync.OneError(ctx, validated.Env.Ranks, validated.KeepLastGood(ctx, epochs, err))
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	m := t.Model(epochs)
+	m.Training.Converged = validated.stoppedEarly()
+	return m, t.Parameters, nil
+}
+
+// retrain starts from the first parameters on other rows, with the epochs and rates that led to the best.
+// It overwrites the parameters and the optimiser's state, but not the best parameters.
+func retrain(ctx context.Context, validated *Training, rows *dataloader.Rows, mass float64) (*Training, error) {
 	data, epochs := *validated.Data, validated.History.Epochs[:validated.History.Best]
-	data.Train, data.Mass, data.Held = data.all, data.allMass, dataloader.New(nil)
+	data.Train, data.Mass, data.Held = rows, mass, dataloader.New(nil)
 	t := *validated
 	t.Data, t.History = &data, History{StartLoss: validated.History.StartLoss}
 	if err := data.Train.Seal(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	if err := data.count(ctx, t.Env.Ranks); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	t.Env.Notef("training anew on every row, for %s", plural.Count(len(epochs), "epoch"))
 	if int64(t.Settings.Batch) == validated.Data.Total.Rows { // a batch was all the rows
 		t.Settings.Batch = int(min(int64(config.Batch.Get(t.Job.Options)), data.Total.Rows))
 	}
@@ -42,14 +57,11 @@ func refit(ctx context.Context, validated *Training) (*model.Model, []float32, e
 		}
 		if errors.Is(err, ErrDiverged) {
 			err = fmt.Errorf("%w on all rows, in epoch %d at rate %g; lower --rate", ErrDiverged, e.Epoch, e.Rate)
-			return nil, nil, paramsync.OneError(ctx, t.Env.Ranks, validated.KeepLastGood(ctx, len(epochs), err))
 		}
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 		t.History.Epochs = append(t.History.Epochs, e)
 	}
-	m := t.Model(len(epochs))
-	m.Training.Converged = validated.stoppedEarly()
-	return m, t.Parameters, nil
+	return &t, nil
 }

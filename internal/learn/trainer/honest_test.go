@@ -7,12 +7,16 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 	"time"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/covey-ml/covey/internal/data/ingest"
 	"github.com/covey-ml/covey/internal/learn"
 	"github.com/covey-ml/covey/internal/model"
+	"github.com/covey-ml/covey/internal/run"
 	"github.com/covey-ml/covey/internal/testenv"
 )
 
@@ -224,4 +228,63 @@ func TestSearchOnASampleIsNearlyAsGoodAndTheSameOnRanks(t *testing.T) {
 	// The effects' variance of 1/4 makes 4 the best penalty.
 	ideal := train(t, 2, fromFiles(paths...), "l2=4 holdout=random")
 	wantClose(t, "the validation loss", *chosen.Validation.LogLoss, *ideal.Validation.LogLoss, 0.001)
+}
+
+func TestEveryKindOfModelIsScoredOnNewEntities(t *testing.T) {
+	skipIfShort(t)
+	draw := func(seed uint64) []row {
+		rng := rand.New(rand.NewPCG(seed, 7))
+		rows := customerRows(rng, 6000, true)
+		for _, r := range rows { // which tell who it is, and nothing else
+			hash := xxhash.Sum64String(r["customer"].(string))
+			r["street"], r["job"] = fmt.Sprint("s", hash%90), fmt.Sprint("j", hash>>20%90)
+		}
+		return shuffled(rng, rows)
+	}
+	past, fresh := draw(1), draw(2)
+	for _, o := range []flags{"model=trees leaves=6", "model=auto leaves=6 l2=1", "model=mlp layers=32,relu rate=0.01"} {
+		trained := train(t, 1, fromRows(past), "label=y "+o)
+		if trained.Unseen == nil {
+			t.Errorf("%s: there is no score on new entities", o)
+			continue
+		}
+		printed := trained.Unseen.Validation
+		actual, deviation := logLoss(t, trained.Model, fresh)
+		standardError := deviation * math.Sqrt(8*(1/float64(printed.Rows)+1/float64(len(fresh))))
+		if math.Abs(*printed.LogLoss-actual) > 2*standardError {
+			t.Errorf("%s: it prints %.4f, and fresh rows give %.4f ± %.4f", o, *printed.LogLoss, actual, standardError)
+		}
+		if o == "model=trees leaves=6" {
+			wantSameOnRanks(t, []ingest.Input{fromRows(past[:700]), fromRows(past[700:])}, "label=y "+o, trained)
+		}
+	}
+}
+
+func TestTreesAndNetsWarnOfAColumnThatGivesAwayTheLabel(t *testing.T) {
+	type cell func(i int, y bool, rng *rand.Rand) any
+	ifPositive := func(y bool, value, otherwise any) any { return map[bool]any{true: value, false: otherwise}[y] }
+	for name, c := range map[string]struct {
+		leaks bool
+		cell  cell
+	}{
+		"a code":     {true, func(i int, y bool, _ *rand.Rand) any { return fmt.Sprint("c", y, i%5) }},
+		"an amount":  {true, func(_ int, y bool, rng *rand.Rand) any { return ifPositive(y, 1+rng.Float64(), rng.Float64()) }},
+		"a presence": {true, func(_ int, y bool, rng *rand.Rand) any { return ifPositive(y, rng.Float64(), nil) }},
+		"a sign":     {false, func(_ int, y bool, rng *rand.Rand) any { return y != (rng.IntN(8) == 0) }},
+		"a constant": {false, func(int, bool, *rand.Rand) any { return "same" }},
+		"noise":      {false, func(_ int, _ bool, rng *rand.Rand) any { return rng.Float64() }},
+	} {
+		for _, o := range fewIfShort(1, []flags{"model=trees trees=2", "model=mlp layers=4,relu patience=0 epochs=1"}) {
+			runtime, messages := run.Listen(run.Runtime{Threads: 1})
+			_, err := tryTrain(t.Context(), runtime, drawRows(4000, func(i int, rng *rand.Rand) row {
+				y := i < 40 // rare, and in order
+				return row{"suspect": c.cell(i, y, rng), "x": rng.IntN(3), "label": y}
+			}), o)
+			testenv.Must(t, err)
+			warnings := fmt.Sprint(messages().Warnings)
+			if strings.Contains(warnings, `"suspect" alone all but gives away`) != c.leaks {
+				t.Errorf("%s, %s: the warnings are %s", name, o, warnings)
+			}
+		}
+	}
 }

@@ -95,6 +95,9 @@ func Train(ctx context.Context, r run.Runtime, job learn.Job) (*learn.Result, er
 	if err == nil {
 		job.AddProfiles(env, result)
 		job.ReportChanges(env, result)
+		result.WarnOfLeak(env)
+		result.DropFlattering(env)
+		err = result.JudgeUnseen(ctx, env)
 	}
 	if err != nil || !job.Record {
 		return result, err

@@ -22,7 +22,7 @@ func (t *training) model(inputs []feature.Input, trees []tree.Tree) *model.Model
 	}
 	pipeline, uses, moved := new(feature.Pipeline), make([]bool, len(d.Columns)), make([]int, len(d.Columns))
 	for i, c := range d.Pipeline.Columns {
-		if uses[i] = isTabular(c); uses[i] {
+		if uses[i] = c.IsTabular(); uses[i] {
 			moved[i], pipeline.Columns = len(pipeline.Columns), append(pipeline.Columns, new(*c))
 		}
 	}
@@ -49,7 +49,7 @@ func (t *training) model(inputs []feature.Input, trees []tree.Tree) *model.Model
 		Pipeline: pipeline, Importance: make([]float64, len(pipeline.Terms)), Predictor: predictor,
 		Training: t.job.WithRecency(model.Training{
 			Rows: d.Live, MinCount: float64(config.MinCount.Get(o)), ClassWeight: config.ClassWeight.Get(o),
-			Cost: t.job.Cost(d.Label), Solver: config.TreesModel,
+			Cost: t.job.Cost(d.Label), Solver: config.TreesModel, Seen: t.seen,
 		}),
 	}
 }
@@ -59,6 +59,7 @@ func (t *training) model(inputs []feature.Input, trees []tree.Tree) *model.Model
 func (s *stage) prunedModel(rounds int) (*model.Model, []int) {
 	b := s.boosters[0]
 	trees, used := tree.Renumber(b.Trees[:len(s.prior)+rounds*s.target.Loss.Outputs])
+	used = withCounts(s.inputs, used)
 	var inputs []feature.Input
 	for _, i := range used {
 		inputs = append(inputs, s.encoded[0].Inputs[i])
@@ -67,6 +68,21 @@ func (s *stage) prunedModel(rounds int) (*model.Model, []int) {
 	m.Predictor.(*model.Trees).Leaves = b.Leaves
 	m.Training.Rate, m.Training.Iterations = b.Rate, len(trees)/s.target.Loss.Outputs
 	return m, used
+}
+
+// withCounts adds to some inputs the count beside each mean, by which --init weighs the mean against new rows.
+func withCounts(inputs []feature.Input, used []int) []int {
+	means, counts := map[int]bool{}, map[int]bool{} // by term
+	for _, i := range used {
+		means[inputs[i].Term] = means[inputs[i].Term] || inputs[i].Statistic == feature.Mean
+		counts[inputs[i].Term] = counts[inputs[i].Term] || inputs[i].Statistic == feature.Count
+	}
+	for i, in := range inputs {
+		if in.Statistic == feature.Count && means[in.Term] && !counts[in.Term] {
+			used = append(used, i)
+		}
+	}
+	return used
 }
 
 // finalModel returns the model of a stage on all rows, with the importance of its terms.

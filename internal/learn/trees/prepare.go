@@ -73,7 +73,7 @@ func (t *training) checkColumns(s *featurize.Schema) error {
 	}
 	var others []string
 	for _, c := range s.Columns {
-		if !isTabular(c.Column) {
+		if !c.Column.IsTabular() {
 			others = append(others, c.Column.Name)
 		}
 	}
@@ -102,7 +102,14 @@ func (t *training) tabulate(ctx context.Context, schema *featurize.Schema) error
 
 // addColumns chooses the rows to hold out and their weights, and makes the columns' own terms.
 func (t *training) addColumns(ctx context.Context) error {
-	plan, err := t.holdOut(ctx)
+	rows, err := t.table.Survey(ctx)
+	if err != nil {
+		return err
+	}
+	if t.result.Leak, err = learn.FindLeak(ctx, rows.Table, learn.ColumnsOf(rows, t.table.Pipeline, true)); err != nil {
+		return err
+	}
+	plan, err := t.holdOut(ctx, rows)
 	if err != nil {
 		return err
 	}
@@ -114,7 +121,11 @@ func (t *training) addColumns(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if t.weights, err = t.job.TrainingWeights(ctx, t.env, t.table.Design, slices.Concat(allRows, t.splits)...); err != nil {
+	splits := slices.Concat(allRows, t.splits, t.entity.Splits)
+	if t.weights, err = t.job.TrainingWeights(ctx, t.env, t.table.Design, splits...); err != nil {
+		return err
+	}
+	if err := t.rememberRows(ctx, rows, plan); err != nil {
 		return err
 	}
 	inherited, err := t.inheritedParts()
@@ -130,14 +141,10 @@ func (t *training) addColumns(ctx context.Context) error {
 }
 
 // holdOut sets the splits, if any are needed. It returns the plan, if the rows' order or units can matter.
-func (t *training) holdOut(ctx context.Context) (*holdout.Plan, error) {
+func (t *training) holdOut(ctx context.Context, rows *featurize.Survey) (*holdout.Plan, error) {
 	validates := t.validation == nil && (!config.Trees.Given(t.options) || t.job.AsksForHoldout())
 	if t.table.Live < learn.MinValidated || !validates && !t.table.HasKeys() {
 		return nil, nil
-	}
-	rows, err := t.table.Survey(ctx)
-	if err != nil {
-		return nil, err
 	}
 	env := t.env
 	if !validates { // the notes are about a hold-out
@@ -149,6 +156,11 @@ func (t *training) holdOut(ctx context.Context) (*holdout.Plan, error) {
 		return plan, err
 	}
 	t.splits = plan.Splits
+	if t.job.Prior == nil { // whose trees may know any entity
+		if t.entity, err = learn.EntityOf(ctx, plan); err != nil {
+			return nil, err
+		}
+	}
 	return plan, t.result.NoteHoldout(t.env, plan, "pass --validate, or --trees")
 }
 

@@ -41,7 +41,9 @@ type training struct {
 	unsearched int               // the terms before the crosses that a search found
 	validation *colstore.Dataset // nil without --validate
 	splits     []holdout.Split   // empty unless rows are held out
+	entity     learn.Entity
 	weights    map[holdout.Split]matrix.Floats
+	seen       holdout.Sketch // of these rows and the prior's
 
 	start []float64   // the scores before any tree, in the solver's units
 	prior []tree.Tree // those of --init
@@ -66,18 +68,17 @@ func (Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Re
 	if err != nil {
 		return nil, err
 	}
+	if err := t.scoreUnseen(ctx, chosen); err != nil {
+		return nil, err
+	}
 	return &t.result, t.finish(ctx, chosen)
 }
 
 // Suits reports whether trees can use some column.
 func Suits(s *featurize.Schema) bool {
 	return slices.ContainsFunc(s.Columns, func(c featurize.Column) bool {
-		return isTabular(c.Column) && c.Summary.Cells > 0
+		return c.Column.IsTabular() && c.Summary.Cells > 0
 	})
-}
-
-func isTabular(c *feature.Column) bool {
-	return !c.Many && c.Kind != feature.Text && c.Kind != feature.Sparse
 }
 
 func (t *training) reserve(bytes int64, purpose string, remedies ...string) error {

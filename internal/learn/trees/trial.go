@@ -13,8 +13,9 @@ import (
 // trial is some settings, and how they did on the held-out rows.
 type trial struct {
 	settings settings
-	rounds   int
-	loss     float64   // after those rounds
+	rounds   int       // to train for
+	best     int       // the round with the least loss
+	loss     float64   // after that
 	losses   []float64 // after each round, as shares of the loss before any
 	stopped  bool      // by validation
 	held     []featurize.Held
@@ -34,18 +35,26 @@ func (s *stage) try(ctx context.Context, settings settings) (*trial, error) {
 		}
 		t.losses = append(t.losses, loss/max(first, math.SmallestNonzeroFloat64))
 		if rounds == 0 || loss < t.loss-max(ofFirst*first, ofBest*t.loss) && !fixed || fixed && rounds == limit {
-			t.rounds, t.loss, scores = rounds, loss, s.copyScores(scores)
+			t.rounds, t.best, t.loss, scores = rounds, rounds, loss, s.copyScores(scores)
 		}
 		s.env.Progress(run.Stage{Name: name}, int64(rounds), -1)
 		t.stopped = !fixed && float64(rounds-t.rounds) > max(2/settings.Rate, float64(t.rounds)/8)
 		return !t.stopped && rounds < limit
 	})
+	if err == nil {
+		t.held, err = s.held(ctx, scores)
+	}
+	return t, err
+}
+
+// held returns the held-out rows, given the scores by split and group.
+func (s *stage) held(ctx context.Context, scores [][][][]float32) (all []featurize.Held, err error) {
 	for i := 0; i < len(scores) && err == nil; i++ {
 		var held featurize.Held
 		held, err = s.table.Held(ctx, s.target, s.splits[i], func(group int) [][]float32 { return scores[i][group] })
-		t.held = append(t.held, held)
+		all = append(all, held)
 	}
-	return t, err
+	return all, err
 }
 
 // copyScores copies the boosters' scores, unless no rows are held out, into the memory of an earlier copy.
