@@ -160,7 +160,7 @@ func (s *search) strongest(ctx context.Context, terms []*Term, count int) (best 
 
 // choose adds crosses while they gain more than chance would. A pair that is chosen brings its triples.
 func (s *search) choose(ctx context.Context, singles []*sampled) (crosses [][]*Term, err error) {
-	const mostCrosses = 24
+	const mostCrosses, mostOpen = 24, 256 // a candidate behind so many others is not rated again
 	const significant, worthwhile = 12, 3e-4 // as an F ratio, and as a share of what is left
 	var open []*sampled
 	tried := map[[feature.MaxCrossed]int]bool{}
@@ -184,7 +184,8 @@ func (s *search) choose(ctx context.Context, singles []*sampled) (crosses [][]*T
 		if err := s.rate(ctx, open); err != nil {
 			return nil, err
 		}
-		best := slices.MaxFunc(open, func(a, b *sampled) int { return cmp.Compare(a.gain, b.gain) })
+		slices.SortStableFunc(open, func(a, b *sampled) int { return cmp.Compare(b.gain, a.gain) })
+		best := open[0]
 		unexplained := 0.0
 		for _, r := range s.residual {
 			unexplained += float64(r * r)
@@ -196,7 +197,7 @@ func (s *search) choose(ctx context.Context, singles []*sampled) (crosses [][]*T
 		for _, c := range best.of {
 			terms = append(terms, c.term)
 		}
-		crosses, open = append(crosses, terms), slices.DeleteFunc(open, func(c *sampled) bool { return c == best })
+		crosses, open = append(crosses, terms), open[1:min(len(open), mostOpen)]
 		if err := s.extendBasis(best); err != nil {
 			return nil, err
 		}

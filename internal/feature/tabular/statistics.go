@@ -91,9 +91,20 @@ func (s *statistics) complete(ctx context.Context, in *feature.Input, term *Term
 		}
 		in.Bins[code] = binOf(e)
 	}
-	return func(code uint32, fold uint8) uint8 {
+	without := func(code uint32, fold uint8) uint8 {
 		return binOf(known(code, s.totals[code].minus(s.byFold[code][fold])))
-	}, nil
+	}
+	// A table is quicker, unless it would be larger than the rows.
+	if int64(len(s.totals))*Folds > s.Set.Rows() {
+		return without, nil
+	}
+	bins := make([][Folds]uint8, len(s.totals))
+	for code := range bins {
+		for fold := range uint8(Folds) {
+			bins[code][fold] = without(uint32(code), fold)
+		}
+	}
+	return func(code uint32, fold uint8) uint8 { return bins[code][fold%Folds] }, nil
 }
 
 func edgesUpTo(edges []float32, x float32) uint8 {
