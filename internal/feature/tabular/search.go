@@ -160,7 +160,7 @@ func (s *search) strongest(ctx context.Context, terms []*Term, count int) (best 
 
 // choose adds crosses while they gain more than chance would. A pair that is chosen brings its triples.
 func (s *search) choose(ctx context.Context, singles []*sampled) (crosses [][]*Term, err error) {
-	const mostCrosses, mostOpen = 24, 256 // a candidate behind so many others is not rated again
+	const mostCrosses, mostOpen = 24, 256    // a candidate behind so many others is not rated again
 	const significant, worthwhile = 12, 3e-4 // as an F ratio, and as a share of what is left
 	var open []*sampled
 	tried := map[[feature.MaxCrossed]int]bool{}
