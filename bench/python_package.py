@@ -33,8 +33,8 @@ def score(data: str, path: str) -> None:
     other = polars.from_pandas(frame[:ROWS])
     array = frame[:ROWS].to_numpy()
     forms: dict[str, list[Any]] = {
-        "pandas": [frame.iloc[[i]] for i in range(ROWS)],
-        "categories": [categories.iloc[[i]] for i in range(ROWS)],
+        "pandas": [frame[i : i + 1] for i in range(ROWS)],
+        "categories": [categories[i : i + 1] for i in range(ROWS)],
         "polars": [other[i] for i in range(ROWS)],
         "dict": frame[:ROWS].to_dict("records"),
         "array": [array[i : i + 1] for i in range(ROWS)],
