@@ -73,7 +73,7 @@ class Options:
     layers
         a net's hidden layers, as a SPEC such as conv:32x3,relu,pool:2,dense:128,relu,dropout:0.3
     factors
-        give each value K factors under --model fm (default: 15, or 31 for a few columns)
+        give each value K factors under --model fm (default: 15, and up to 63 for a few columns)
     vectors
         start a net's words from the word vectors in FILE
     epochs
