@@ -6,6 +6,7 @@ import (
 	"context"
 	"image"
 	"io"
+	"io/fs"
 	"maps"
 	"os"
 	"path"
@@ -192,27 +193,34 @@ func FuzzStates(f *testing.F) {
 			}})
 		}
 	}
-	forge.Fuzz(f, 16, append(seeds, onlineStates(f, table)...))
+	seeds = append(seeds, statesOnDisk(f, "online", func(t testing.TB, o flags) error {
+		_, err := tryTrain(t.Context(), oneThread, table, o+" label=y columns=age,town solver=online checkpoint-rows=20")
+		return err
+	}, "*-online.state", "latest.covey")...)
+	node := fromFiles(writeFile(f, "node.csv", blobs(1, 40, 40)))
+	validation := writeFile(f, "validation.csv", blobs(2, 20, 20))
+	seeds = append(seeds, statesOnDisk(f, "mesh", func(t testing.TB, o flags) error {
+		epochs := 2 + strings.Count(string(o), "resume")
+		o = o.with("layers=1 bins=none topology=full compress patience=2 epochs=%d validate=%s", epochs, validation)
+		nodes := tryMesh(t, []ingest.Input{node, node}, o, nil, nil)
+		return cmp.Or(nodes[0].err, nodes[1].err)
+	}, "node0/*-node.state")...)
+	forge.Fuzz(f, 16, seeds)
 }
 
-// onlineStates returns the two files of the online solver's checkpoint, which must be on disk.
-func onlineStates(f *testing.F, in ingest.Input) (seeds []forge.Seed) {
-	folder := f.TempDir()
-	o := flags("label=y columns=age,town solver=online checkpoint-rows=20").with("checkpoint=%s", folder)
-	_, err := tryTrain(f.Context(), oneThread, in, o)
-	testenv.Must(f, err)
-	states, _ := filepath.Glob(filepath.Join(folder, "*-online.state"))
-	names, saved := append(states, filepath.Join(folder, "latest.covey")), map[string][]byte{}
-	for _, name := range names {
-		saved[name], err = os.ReadFile(name)
+// statesOnDisk returns the files that some patterns match, in a checkpoint that cannot be kept in memory.
+func statesOnDisk(f *testing.F, name string, job func(testing.TB, flags) error, patterns ...string) (seeds []forge.Seed) {
+	saved := f.TempDir()
+	testenv.Must(f, job(f, flags("checkpoint="+saved)))
+	for _, pattern := range patterns {
+		found, _ := fs.Glob(os.DirFS(saved), pattern)
+		state, err := os.ReadFile(filepath.Join(saved, found[0]))
 		testenv.Must(f, err)
-		seeds = append(seeds, forge.Seed{Name: "online", File: saved[name], Use: func(t *testing.T, forged []byte) error {
-			for other, content := range saved {
-				testenv.Must(t, os.WriteFile(other, content, 0o600))
-			}
-			testenv.Must(t, os.WriteFile(name, forged, 0o600))
-			_, err := tryTrain(t.Context(), oneThread, in, o+" resume=true")
-			return err
+		seeds = append(seeds, forge.Seed{Name: name, File: state, Use: func(t *testing.T, forged []byte) error {
+			folder := t.TempDir()
+			testenv.Must(t, os.CopyFS(folder, os.DirFS(saved)))
+			testenv.Must(t, os.WriteFile(filepath.Join(folder, found[0]), forged, 0o600))
+			return job(t, flags("resume checkpoint="+folder))
 		}})
 	}
 	return seeds

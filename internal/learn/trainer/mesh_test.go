@@ -297,7 +297,7 @@ func (n *meshNode) train(ctx context.Context, place mesh.Place, job learn.Job) {
 }
 
 // tryMesh trains a node on each input. vary, if not nil, changes a rank's job.
-func tryMesh(t *testing.T, inputs []ingest.Input, o flags, tap func([]byte), vary func(rank int, job *learn.Job)) []*meshNode {
+func tryMesh(t testing.TB, inputs []ingest.Input, o flags, tap func([]byte), vary func(rank int, job *learn.Job)) []*meshNode {
 	t.Helper()
 	nodes := make([]*meshNode, len(inputs))
 	var all sync.WaitGroup
