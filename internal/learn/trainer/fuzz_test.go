@@ -168,12 +168,13 @@ func FuzzStates(f *testing.F) {
 		"text": "label=class columns=note text=note iterations=2",
 		"fm":   "label=y columns=town,shop model=fm factors=2 epochs=2",
 	} {
-		jobs = append(jobs, checkpointed{name: name, run: func(ctx context.Context, f *flakyFolder, resume bool, _ int) ([]byte, error) {
+		job := func(ctx context.Context, f *flakyFolder, resume bool, _ int) ([]byte, error) {
 			r := oneThread
 			r.Files = f
 			_, err := tryTrain(ctx, r, table, o.with("checkpoint=saved resume=%t", resume))
 			return nil, err
-		}})
+		}
+		jobs = append(jobs, checkpointed{name: name, run: job})
 	}
 	slices.SortFunc(jobs, func(a, b checkpointed) int { return strings.Compare(a.name, b.name) })
 	var seeds []forge.Seed
@@ -185,12 +186,13 @@ func FuzzStates(f *testing.F) {
 			if path.Ext(name) != ".state" {
 				continue
 			}
-			seeds = append(seeds, forge.Seed{Name: c.name, File: saved.files[name], Use: func(t *testing.T, forged []byte) error {
+			resume := func(t *testing.T, forged []byte) error {
 				folder := &flakyFolder{files: maps.Clone(saved.files)}
 				folder.files[name] = forged
 				_, err := c.run(t.Context(), folder, true, 1)
 				return err
-			}})
+			}
+			seeds = append(seeds, forge.Seed{Name: c.name, File: saved.files[name], Use: resume})
 		}
 	}
 	seeds = append(seeds, statesOnDisk(f, "online", func(t testing.TB, o flags) error {
@@ -209,7 +211,8 @@ func FuzzStates(f *testing.F) {
 }
 
 // statesOnDisk returns the files that some patterns match, in a checkpoint that cannot be kept in memory.
-func statesOnDisk(f *testing.F, name string, job func(testing.TB, flags) error, patterns ...string) (seeds []forge.Seed) {
+func statesOnDisk(f *testing.F, name string, job func(testing.TB, flags) error, patterns ...string) []forge.Seed {
+	var seeds []forge.Seed
 	saved := f.TempDir()
 	testenv.Must(f, job(f, flags("checkpoint="+saved)))
 	for _, pattern := range patterns {

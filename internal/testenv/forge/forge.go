@@ -186,7 +186,8 @@ func (g *Forger) run(content []byte) []Edit {
 func integers(x uint64) (edits []Edit) {
 	for _, other := range []uint64{0, x - 1, x + 1, 1 << 21, 1 << 27, math.MaxInt32, 1 << 40} {
 		if other != x {
-			edits = append(edits, Edit{fmt.Sprint(": integer ", other), func() []byte { return binary.AppendUvarint(nil, other) }})
+			encoded := func() []byte { return binary.AppendUvarint(nil, other) }
+			edits = append(edits, Edit{fmt.Sprint(": integer ", other), encoded})
 		}
 	}
 	return edits

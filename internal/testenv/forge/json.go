@@ -82,7 +82,8 @@ func (g *Forger) walkObject(object map[string]any, path, kind string, yield chan
 	}
 	for _, m := range g.seen[kind] {
 		if m.value != string(encode(object[m.key])) {
-			yield(fmt.Sprintf(" %s.%s = %.40s", path, m.key, m.value), func() any { return with(m.key, json.RawMessage(m.value)) })
+			name := fmt.Sprintf(" %s.%s = %.40s", path, m.key, m.value)
+			yield(name, func() any { return with(m.key, json.RawMessage(m.value)) })
 		}
 	}
 }

@@ -126,7 +126,7 @@ func withoutChecksums(data []byte) []byte {
 			return data
 		}
 		sum := binary.AppendVarint(nil, int64(h.CRC))
-		copy(rest[bytes.Index(rest, sum):], append(bytes.Repeat([]byte{0x80}, len(sum)-1), 0))
+		copy(rest, bytes.Replace(rest[:n], sum, append(bytes.Repeat([]byte{0x80}, len(sum)-1), 0), 1))
 		rest = rest[n+int(h.CompressedPageSize):]
 	}
 }
