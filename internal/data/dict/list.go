@@ -126,13 +126,21 @@ var NoLimit = Limit{math.MaxInt32, container.Unknown}
 
 // textSize returns the bytes of the strings and of their shared starts, if the lengths fit those starts.
 func textSize(shared, lengths []byte) (size, starts int, ok bool) {
-	last := uint64(0)
+	last, at := uint64(0), 0
 	for _, n := range shared {
-		length, used := binary.Uvarint(lengths)
-		if used <= 0 || length > math.MaxUint32 || uint64(n) > min(length, last) {
+		if at == len(lengths) {
 			return 0, 0, false
 		}
-		size, starts, last, lengths = size+int(length), starts+int(n), length, lengths[used:]
+		length, used := uint64(lengths[at]), 1
+		if length >= 0x80 {
+			if length, used = binary.Uvarint(lengths[at:]); used <= 0 || length > math.MaxUint32 {
+				return 0, 0, false
+			}
+		}
+		if uint64(n) > min(length, last) {
+			return 0, 0, false
+		}
+		size, starts, last, at = size+int(length), starts+int(n), length, at+used
 	}
 	return size, starts, true
 }
@@ -149,7 +157,10 @@ func decodeList(d *container.Decoder, limit Limit, pager *spill.Pager) List {
 	text, ends := spill.Make[byte](pager, size+2*wordSize), spill.Make[int](pager, len(shared))
 	last, start := 0, 0
 	for id, n := range shared {
-		length, used := binary.Uvarint(lengths)
+		length, used := uint64(lengths[0]), 1
+		if length >= 0x80 {
+			length, used = binary.Uvarint(lengths)
+		}
 		rest := int(length) - int(n)
 		if length <= wordSize && cap(rests) >= wordSize {
 			both := kernel.Word(text[last:last+int(n)]) | binary.LittleEndian.Uint64(rests[:wordSize])<<(8*n)
