@@ -43,7 +43,7 @@ func TestAThirdPredictorIsNeverTakenForALinearOne(t *testing.T) {
 	outputOf(t, coveyIn(t, folder, "train d.csv --label y --loss squared --l2 1 -o m"))
 	m, err := model.ReadStream(strings.NewReader(readFile(t, folder, "m")))
 	testenv.Must(t, err)
-	m.Predictor = &counter{step: 21}
+	m.Predictor, m.Profile = &counter{step: 21}, nil
 	testenv.Must(t, vfs.Write(t.Context(), filepath.Join(folder, "m"), m.Write))
 
 	linearWords := regexp.MustCompile(`(?i)linear model|neural|penalty|weights? |adds to|internal error|panic`)
