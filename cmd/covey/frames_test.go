@@ -195,3 +195,33 @@ func sameLines(t *testing.T, what, got, want string) {
 		t.Fatalf("%s have %d and %d lines", what, len(a), len(b))
 	}
 }
+
+// A model of format version 1 counts a duration's own unit, and later ones count seconds.
+func TestDurationsUnderBothFormatVersions(t *testing.T) {
+	const released = "testdata/released/1/"
+	var fields []arrow.Field // in the order of their names, as Parquet's writer needs them
+	for _, name := range []string{"age", "bought", "day", "note", "size", "spend", "town"} {
+		fields = append(fields, arrow.Field{Name: name, Type: arrow.BinaryTypes.String, Nullable: true})
+	}
+	fields = append(fields, arrow.Field{Name: "visits", Type: arrow.FixedWidthTypes.Duration_ms, Nullable: true})
+	row := []any{"51", "yes", "2024-03-08 02:00", "late", "large", "13.02", "Yew", 7 * time.Millisecond}
+	f := frame{schema: arrow.NewSchema(fields, nil), rows: [][]any{row}}
+	files := map[string]string{
+		"old.covey": readFile(t, released, "models/logistic.covey"), "table.csv": readFile(t, released, "data/table.csv"),
+		"ticks.csv": strings.Replace(f.csv(t), "0.007", "7", 1), "d.parquet": f.parquet(t, 1),
+	}
+	files["d.feather"], _ = f.arrow(t, 1)
+	folder := newFolder(t, files)
+	outputOf(t, coveyIn(t, folder, "train table.csv --label bought --columns visits,age --l2 1 -o new.covey"))
+	outputOf(t, coveyIn(t, folder, "compare old.covey new.covey table.csv"))
+	want := string(outputOf(t, coveyIn(t, folder, "predict old.covey ticks.csv")))
+	for _, name := range []string{"d.feather", "d.parquet"} {
+		if got := string(outputOf(t, coveyIn(t, folder, "predict old.covey "+name))); got != want {
+			t.Errorf("%s gives %s, want %s", name, got, want)
+		}
+		compare := coveyIn(t, folder, "compare old.covey new.covey "+name)
+		if err := compare.Run(); err == nil || !strings.Contains(fmt.Sprint(compare.Stderr), "has durations") {
+			t.Errorf("compare of %s: %v: %s", name, err, compare.Stderr)
+		}
+	}
+}

@@ -73,7 +73,8 @@ func (m *Linear) scoreFlat(dst []float64, features []int32, amounts []float64) [
 		}
 		return append(dst[:0], sum)
 	}
-	scores, amount := append(dst[:0], m.Intercepts...), 1.0
+	scores, amount := dst[:0], 1.0
+	scores = append(scores, m.Intercepts...)
 	for i, j := range features {
 		if amounts != nil {
 			amount = amounts[i]

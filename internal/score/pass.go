@@ -10,6 +10,7 @@ import (
 
 	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/data/format"
+	"github.com/covey-ml/covey/internal/data/format/columnar"
 	"github.com/covey-ml/covey/internal/data/ingest"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature"
@@ -44,7 +45,9 @@ func Hints(m *model.Model) format.Options {
 	r := ingest.ParseReading(m.Layout.Reading)
 	o := format.Options{Fallback: r.Flags, Trained: r.Trained, Prose: m.Prose(), Width: len(m.Layout.Columns)}
 	o.SpacedTables = true
-	o.Ticks = m.Ticks()
+	if m.Ticks() {
+		o.Durations = columnar.InTicks
+	}
 	if m.Label.Several {
 		o.Verbatim = m.Label.Name
 	}
@@ -70,6 +73,9 @@ func (p *Pass) openFor(ctx context.Context, in ingest.Input, names []string, oth
 	o := Hints(p.model)
 	if other != p.model && o.Names != nil {
 		o.Names = slices.Concat(o.Names, Hints(other).Names)
+	}
+	if other.Ticks() != p.model.Ticks() {
+		o.Durations = columnar.InDoubt
 	}
 	o.KeepEmptyRows = p.everyRow
 	o.Want = func(name string) bool { return p.model.Wants(name) || other.Wants(name) || ingest.HasName(names, name) }

@@ -46,7 +46,7 @@ func (s *server) score(ctx context.Context, q *request) (err error) {
 	}
 	in := ingest.Input{Paths: q.Paths}
 	if len(q.Paths) == 0 {
-		if in.Source, err = s.openRows(q, "scoring", columnar.Options{Want: m.Wants, Ticks: m.Ticks()}); err != nil {
+		if in.Source, err = s.openRows(q, "scoring", columnar.Options{Want: m.Wants, Durations: score.Hints(m).Durations}); err != nil {
 			return err
 		}
 	}

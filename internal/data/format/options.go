@@ -75,8 +75,8 @@ type Options struct {
 	Spare func(name string) bool
 	// Verbatim names a column whose commas are no marks in numbers.
 	Verbatim string
-	// Ticks leaves durations in their own unit, as models of format version 1 learnt them.
-	Ticks bool
+	// Durations is how the typed ones are read.
+	Durations columnar.Durations
 	// Require, unless nil, is asked before a long row or a large image takes some bytes, of the most that one may.
 	Require func(bytes, most int64) error
 	// Hold, unless nil, is asked before some bytes of pages or record batches are held at once.
@@ -91,7 +91,7 @@ type Options struct {
 }
 
 func (o *Options) columnar() columnar.Options {
-	return columnar.Options{Want: o.Want, Spare: o.Spare, Ticks: o.Ticks, Hold: o.Hold}
+	return columnar.Options{Want: o.Want, Spare: o.Spare, Durations: o.Durations, Hold: o.Hold}
 }
 
 // Check returns an error if a flag has no meaning, or contradicts another.

@@ -38,13 +38,13 @@ func (p path) into(s step, place columnar.Place) path {
 }
 
 type flattener struct {
-	ticks   bool
-	field   int
-	columns []*column
+	durations columnar.Durations
+	field     int
+	columns   []*column
 }
 
 func columnsOf(schema *arrow.Schema, o columnar.Options) ([]*column, error) {
-	s := flattener{ticks: o.Ticks}
+	s := flattener{durations: o.Durations}
 	for i, f := range schema.Fields() {
 		s.field = i
 		s.flatten(f, columnar.TopName(f.Name, i), path{})
@@ -138,10 +138,7 @@ func (s *flattener) typeOf(f arrow.Field) *columnar.Type {
 	case *arrow.Time64Type:
 		return columnar.Clock(width, t.Unit.Multiplier())
 	case *arrow.DurationType:
-		if s.ticks {
-			return columnar.Integer(width, false)
-		}
-		return columnar.Duration(t.Unit.Multiplier())
+		return s.durations.Choose(columnar.Duration(t.Unit.Multiplier()), columnar.Integer(width, false))
 	case arrow.DecimalType:
 		return columnar.Decimal{Width: width, Precision: int(t.GetPrecision()), Scale: int(t.GetScale())}.Type()
 	}

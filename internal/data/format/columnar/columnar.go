@@ -18,9 +18,8 @@ type Options struct {
 	// Want, unless nil, says which columns are needed. The others have no cells.
 	Want func(name string) bool
 	// Spare, unless nil, says which columns may have no cells if they cannot be read.
-	Spare func(name string) bool
-	// Ticks leaves durations in their own unit, as models of format version 1 learnt them.
-	Ticks bool
+	Spare     func(name string) bool
+	Durations Durations
 	// Hold, unless nil, is asked before some bytes are held at once.
 	Hold func(bytes int64) error
 }

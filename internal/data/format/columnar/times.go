@@ -110,6 +110,28 @@ func decimals(nanoseconds int64) int64 {
 	return n
 }
 
+// Durations says how lengths of time are read.
+type Durations uint8
+
+// The ways to read them.
+const (
+	InSeconds Durations = iota
+	InTicks             // of their own unit, as models of format version 1 learnt them
+	InDoubt             // two models take the same rows, and differ in this
+)
+
+// Choose returns the type of a column of durations.
+func (d Durations) Choose(seconds, ticks *Type) *Type {
+	switch d {
+	case InSeconds:
+		return seconds
+	case InTicks:
+		return ticks
+	default:
+		return Unreadable("has durations, which a model of format version 1 reads in other units; run eval for each model")
+	}
+}
+
 // Duration returns the type of lengths of time, whose cells are seconds.
 func Duration(unit time.Duration) *Type {
 	return lengths(8, func(v []byte) float64 { return table.Seconds(signed(v), unit) })
@@ -127,7 +149,7 @@ func Interval(width int, read func(v []byte) (months, days int64, rest time.Dura
 	})
 }
 
-// IntervalText returns the type of Parquet's intervals as ISO 8601 writes them: see Options.Ticks.
+// IntervalText returns the type of Parquet's intervals as ISO 8601 writes them: see InTicks.
 func IntervalText() *Type {
 	return asText(12, func(dst, v []byte) []byte {
 		dst = fmt.Appendf(dst, "P%dM%dDT", le.Uint32(v), le.Uint32(v[4:]))

@@ -52,7 +52,7 @@ func (f *File) open(r io.ReaderAt, size int64, o columnar.Options) error {
 	if err != nil {
 		return err
 	}
-	columns, leaves, err := readSchema(metadata, o.Ticks)
+	columns, leaves, err := readSchema(metadata, o.Durations)
 	if err != nil {
 		return err
 	}

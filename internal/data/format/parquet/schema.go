@@ -49,7 +49,7 @@ type node struct {
 }
 
 // readSchema returns the file's columns and its number of leaves.
-func readSchema(m *format.FileMetaData, ticks bool) ([]*column, int, error) {
+func readSchema(m *format.FileMetaData, durations columnar.Durations) ([]*column, int, error) {
 	s := &schema{elements: m.Schema}
 	root, err := s.parse(levels{}, 0)
 	if err != nil {
@@ -59,7 +59,7 @@ func readSchema(m *format.FileMetaData, ticks bool) ([]*column, int, error) {
 		return nil, 0, damage("its schema is malformed")
 	}
 	var meanings map[string][]arrowfile.Meaning
-	if !ticks {
+	if durations != columnar.InTicks {
 		meanings, err = arrowMeanings(m)
 		if err != nil {
 			return nil, 0, damage("its Arrow schema cannot be decoded")
@@ -71,7 +71,7 @@ func readSchema(m *format.FileMetaData, ticks bool) ([]*column, int, error) {
 			theirs = make([]arrowfile.Meaning, len(leaves))
 		}
 		for j, l := range leaves {
-			l.leaf.Type = typeOf(l.SchemaElement, theirs[j], ticks)
+			l.leaf.Type = typeOf(l.SchemaElement, theirs[j], durations)
 		}
 		s.flatten(n, columnar.TopName(n.Name, i), nil)
 	}

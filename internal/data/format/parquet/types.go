@@ -29,7 +29,7 @@ func widthOf(e *format.SchemaElement) int {
 }
 
 // typeOf returns the type of a leaf, given what the file's Arrow schema says of it.
-func typeOf(e *format.SchemaElement, meaning arrowfile.Meaning, ticks bool) *columnar.Type {
+func typeOf(e *format.SchemaElement, meaning arrowfile.Meaning, durations columnar.Durations) *columnar.Type {
 	physical, width := physicalType(e), widthOf(e)
 	integer := e.Type.V == format.Int32 || e.Type.V == format.Int64
 	fixed := func(n int) bool { return e.Type.V == format.FixedLenByteArray && width == n }
@@ -64,12 +64,10 @@ func typeOf(e *format.SchemaElement, meaning arrowfile.Meaning, ticks bool) *col
 		return as(e.Type.V == format.Int64 && t.Unit.Value != nil, "TIMESTAMP", columnar.Timestamp(unitOf(t.Unit), zone))
 	}
 	switch interval := e.ConvertedType.Valid && e.ConvertedType.V == deprecated.Interval; {
-	case interval && ticks:
-		return as(fixed(12), "INTERVAL", columnar.IntervalText())
 	case interval:
-		return as(fixed(12), "INTERVAL", columnar.Interval(12, readInterval))
+		return as(fixed(12), "INTERVAL", durations.Choose(columnar.Interval(12, readInterval), columnar.IntervalText()))
 	case meaning.Duration != 0 && e.Type.V == format.Int64:
-		return columnar.Duration(meaning.Duration)
+		return durations.Choose(columnar.Duration(meaning.Duration), physical)
 	case meaning.Bits == 128 && fixed(16): // as Polars writes them
 		return columnar.Decimal{Width: 16, Unsigned: !meaning.Signed}.Type()
 	}
