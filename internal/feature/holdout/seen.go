@@ -3,7 +3,6 @@ package holdout
 import (
 	"cmp"
 	"context"
-	"encoding/binary"
 	"slices"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
@@ -12,30 +11,15 @@ import (
 
 // A model that training goes on from may have learned from rows that are given again. Its score on those says nothing.
 
-// Sketch stands for the rows that a model has learned from. A row's features hash to a number from 0 to 1. The sketch
-// is a limit and then the hashes below it, as little-endian float32. An empty one knows no rows.
-type Sketch []byte
-
-// sketchRows is the most hashes that a sketch has.
-const sketchRows = 1024
-
-func (s Sketch) decode() (limit float32, hashes []float32) {
-	all := make([]float32, len(s)/4)
-	if _, err := binary.Decode(s, binary.LittleEndian, all); err != nil || len(all) == 0 {
-		return 0, nil
-	}
-	return all[0], all[1:]
-}
-
 // hashedRow is a row whose hash is under some limit.
 type hashedRow struct {
-	Hash          float32
+	Hash          uint64
 	Number        int64
 	Trained, Held bool
 }
 
 // hashedRows returns those of all ranks in their order, with their roles in some splits.
-func hashedRows(ctx context.Context, t *survey.Table, columns []*survey.Column, limit float32, splits ...Split) (
+func hashedRows(ctx context.Context, t *survey.Table, columns []*survey.Column, limit float64, splits ...Split) (
 	[]hashedRow, error) {
 	const mostColumns = 16 // tell rows apart as well as all would
 	columns = slices.SortedFunc(slices.Values(columns), func(a, b *survey.Column) int {
@@ -52,8 +36,8 @@ func hashedRows(ctx context.Context, t *survey.Table, columns []*survey.Column, 
 			return nil, err
 		}
 		for row, number := range t.Numbered(w, group) {
-			r := hashedRow{Hash: float32(float64(kernel.Scramble(sums[row])) / (1 << 64)), Number: number}
-			if r.Hash >= limit || sums[row] == 0 {
+			r := hashedRow{Hash: kernel.Scramble(sums[row]), Number: number}
+			if fraction(r.Hash) >= limit || sums[row] == 0 {
 				continue
 			}
 			for i := range roles {
@@ -65,33 +49,10 @@ func hashedRows(ctx context.Context, t *survey.Table, columns []*survey.Column, 
 	})
 }
 
-// With returns the sketch of its own rows and of those that a split trains on.
-func (s Sketch) With(ctx context.Context, t *survey.Table, columns []*survey.Column, split Split) (Sketch, error) {
-	limit, hashes := s.decode()
-	if own := float32(min(sketchRows/float64(t.Rows), 1)); !(limit > 0 && limit < own) {
-		limit = own
-	}
-	rows, err := hashedRows(ctx, t, columns, limit, split)
-	if err != nil {
-		return nil, err
-	}
-	for _, r := range rows {
-		if r.Trained {
-			hashes = append(hashes, r.Hash)
-		}
-	}
-	hashes = slices.DeleteFunc(hashes, func(hash float32) bool { return !(hash < limit) })
-	slices.Sort(hashes)
-	if hashes = slices.Compact(hashes); len(hashes) > sketchRows {
-		limit, hashes = hashes[sketchRows], hashes[:sketchRows]
-	}
-	return binary.Append(nil, binary.LittleEndian, append([]float32{limit}, hashes...))
-}
-
 // overlap is a sample of a table's rows, and which of them a sketch has.
 type overlap struct {
 	rows   []hashedRow
-	seen   map[float32]bool
+	seen   map[uint64]bool
 	chance float64 // the share of rows that a sketch may have merely because rows are often alike
 }
 
@@ -99,16 +60,14 @@ type overlap struct {
 func (s Sketch) compare(ctx context.Context, t *survey.Table, columns []*survey.Column, copies bool, splits ...Split) (
 	o *overlap, err error) {
 	const few = 0.02
-	limit, hashes := s.decode()
-	o = &overlap{seen: map[float32]bool{}, chance: few}
-	if len(hashes) == 0 {
+	limit, pairs := s.decode()
+	o = &overlap{chance: few}
+	if len(pairs) == 0 {
 		return o, nil
 	}
-	for _, hash := range hashes {
-		o.seen[hash] = true
-	}
-	o.rows, err = hashedRows(ctx, t, columns, min(limit, float32(16*sketchRows/float64(t.Rows))), splits...)
-	counts := map[float32]int{}
+	o.rows, err = hashedRows(ctx, t, columns, min(limit, 16*sketchRows/float64(t.Rows)), splits...)
+	o.seen = paired(distinctHashes(o.rows), pairs)
+	counts := map[uint64]int{}
 	for _, r := range o.rows {
 		counts[r.Hash]++
 	}
