@@ -20,13 +20,17 @@ var (
 // maxCells bounds a chunk: a group ends before it has this much text.
 const maxCells = 1 << 27
 
-func limitsOf(size int64) limits {
-	return limits{
+func limitsOf(size int64, version uint16) limits {
+	l := limits{
 		values: free.values + perByte.values*int(size),
 		cells:  min(free.cells+perByte.cells*int(size), maxCells),
 		slots:  free.slots + perByte.slots*int(size),
 		pixels: free.pixels + perByte.pixels*int(size),
 	}
+	if version == 1 { // its writer did not pad, and knew one column of images
+		l.cells, l.pixels = maxCells, max(l.pixels, table.MaxPixels)
+	}
+	return l
 }
 
 // leastSize returns a size of file that has these limits.

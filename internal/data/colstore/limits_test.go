@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/covey-ml/covey/internal/base/container"
+	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/data/dict"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/testenv"
@@ -95,5 +96,17 @@ func TestAStoreOfLongRunsIsPaddedAndOpens(t *testing.T) {
 	testenv.Must(t, err)
 	if got := set.Values(0).Counts[1]; got != cells || len(file) > cells/1024 {
 		t.Errorf("%d cells in %d bytes", got, len(file))
+	}
+
+	// Format version 1 had no padding.
+	usual := *colstore.FreeCells
+	*colstore.FreeCells = cells
+	file = written(t, imported(t, []*table.Batch{b}, 1, plenty), 1)
+	*colstore.FreeCells = usual
+	for version, opens := range map[byte]bool{1: true, 2: false} {
+		file[len("COVEY")+1] = version
+		if _, err := verify(t.Context(), newPool(t, 1), bytes.NewReader(file), len(file)); (err == nil) != opens {
+			t.Errorf("without padding, version %d: %v", version, err)
+		}
 	}
 }

@@ -43,13 +43,14 @@ func (f *file) section(ref container.Ref, buffer []byte) ([]byte, error) {
 // want (if not nil) accepts can be.
 func Open(path string, r io.ReaderAt, size int64, want func(table.Field) bool) (*Dataset, error) {
 	reader, packed, err := container.Open(r, size, container.Store, version)
-	f := &file{path: path, reader: reader, limits: limitsOf(size)}
+	f := &file{path: path, reader: reader}
 	if err != nil {
 		return nil, f.named(err)
 	}
+	f.limits = limitsOf(size, reader.Version())
 	index := container.NewDecoder(container.NewDecoder(packed).Header())
 	var h header
-	if !index.Require(json.Unmarshal(index.Bytes(), &h) == nil && h.fits(size)) {
+	if !index.Require(json.Unmarshal(index.Bytes(), &h) == nil && h.fits(size) && pixels(h.Fields) <= f.limits.pixels) {
 		return nil, f.named(index.Err())
 	}
 	p, values := &part{stored: true, fields: h.Fields, dictionaries: make([]dictionary, len(h.Fields))}, f.limits.values
@@ -78,7 +79,7 @@ func (h *header) fits(size int64) bool {
 		return f.Role > table.Tag || f.Form > table.Sparse || table.Pixels(f.Shape) == 0
 	}
 	return h.Naming <= table.ByKey && int64(len(h.Fields)) <= size/sectionSize &&
-		!slices.ContainsFunc(h.Fields, impossible) && pixels(h.Fields) <= limitsOf(size).pixels
+		!slices.ContainsFunc(h.Fields, impossible)
 }
 
 // dictionary reads the entry of one with up to so many values. Loading it takes no more than the entry says.

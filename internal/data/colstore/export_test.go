@@ -1,0 +1,4 @@
+package colstore
+
+// FreeCells is how many cells a chunk may have without padding.
+var FreeCells = &free.cells
