@@ -16,10 +16,10 @@ import (
 )
 
 // shopRows have a column of each kind.
-func shopRows(count int) (rows []covey.Row) {
+func shopRows() (rows []covey.Row) {
 	random := rand.New(rand.NewPCG(1, 2))
 	pick := func(prefix string, values int) string { return fmt.Sprint(prefix, random.IntN(values)) }
-	for range count {
+	for range 300 {
 		rows = append(rows, covey.Row{
 			"label": random.IntN(2) == 0, "grade": pick("g", 3), "price": random.Float64(),
 			"user": pick("u", 9), "item": pick("i", 9), "age": random.IntN(60), "place": covey.Row{"town": pick("t", 4)},
@@ -32,7 +32,7 @@ func shopRows(count int) (rows []covey.Row) {
 }
 
 func TestCandidatesScoreAsWholeRowsDo(t *testing.T) {
-	rows, never := shopRows(300), new(0)
+	rows, never := shopRows(), new(0)
 	columns := []string{"user", "item", "age", "place.town", "note", "tags", "at", "counts"}
 	for _, o := range []train.Options{
 		{L2: []float64{1}},
@@ -68,7 +68,7 @@ func TestCandidatesScoreAsWholeRowsDo(t *testing.T) {
 }
 
 func TestPlainCandidatesScoreAsWholeRowsDo(t *testing.T) {
-	rows := shopRows(300)
+	rows := shopRows()
 	for _, row := range rows { // so that a wrong feature shows
 		row["price"] = float64(row["age"].(int) + 9*int(row["item"].(string)[1]))
 	}
@@ -107,7 +107,7 @@ func joined(context, candidate covey.Row) covey.Row {
 
 func TestUnfitCandidatesAreErrors(t *testing.T) {
 	o := train.Options{Columns: []string{"user", "item", "age", "place.town"}, Cross: []string{"user:item"}}
-	m := fit(t, shopRows(300), o)
+	m := fit(t, shopRows(), o)
 	for _, c := range []struct {
 		context, candidate covey.Row
 		want               string
@@ -132,7 +132,7 @@ func TestUnfitCandidatesAreErrors(t *testing.T) {
 
 func TestCandidatesWithUnknownValuesScoreAsWholeRows(t *testing.T) {
 	o := train.Options{Model: "fm", Columns: []string{"user", "item", "age"}}
-	m := must(train.Rows(t.Context(), slices.Values(shopRows(300)), o)).Model
+	m := must(train.Rows(t.Context(), slices.Values(shopRows()), o)).Model
 	context, candidates := covey.Row{"user": "u1"}, make([]covey.Row, 1001)
 	for i := range candidates {
 		candidates[i] = covey.Row{"item": fmt.Sprint("i", i%13), "age": i % 70}
