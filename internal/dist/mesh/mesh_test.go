@@ -131,7 +131,10 @@ func TestEveryNodeLogsALossAndAReturn(t *testing.T) {
 		testenv.Must(t, err)
 		nodes[lost+1].Broadcast(t.Context(), 7, 0, []float32{1})
 		time.Sleep(time.Second)
-		for rank, log := range slices.Clone(logs) {
+		mu.Lock()
+		logged := slices.Clone(logs)
+		mu.Unlock()
+		for rank, log := range logged {
 			want := fmt.Sprintf("rank 3 is lost; rank %d goes on with 5 of 6 nodes\nrank 3 is back; rank %[1]d goes on with 6 of 6 nodes\n", rank)
 			if rank != lost && log != want || rank == lost && log != "" {
 				t.Errorf("rank %d logs %q", rank, log)
