@@ -125,7 +125,11 @@ func TestEveryNodeLogsALossAndAReturn(t *testing.T) {
 		nodes[lost].Leave(cluster.Failf(cluster.Lost, "it died"))
 		synctest.Wait()
 		join(lost)
-		go func() { _, _, _ = nodes[lost].Begin(t.Context(), 0) }()
+		go func() {
+			if round, _, err := nodes[lost].Begin(t.Context(), 0); round != 7 {
+				t.Errorf("it rejoins in round %d (%v)", round, err)
+			}
+		}()
 		time.Sleep(time.Second)
 		_, _, err := nodes[lost+1].Begin(t.Context(), 7)
 		testenv.Must(t, err)

@@ -100,8 +100,9 @@ func (n *Node) awaitNodes(ctx context.Context, timeout time.Duration) error {
 	defer cancel()
 	missing := -1
 	err := n.await(limited, func() bool {
-		if n.state != nil {
-			return true
+		if n.state != nil { // the statuses follow it, and tell whether there is a mesh to rejoin
+			missing = n.neighbours[0]
+			return slices.ContainsFunc(n.statuses, func(s status) bool { return s.Rank != n.rank && s.Phase != absent })
 		}
 		if i := slices.IndexFunc(n.neighbours, func(rank int) bool { return n.peers[rank] == nil }); i >= 0 {
 			missing = n.neighbours[i]

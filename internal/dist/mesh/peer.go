@@ -36,8 +36,9 @@ type peer struct {
 	ready    bool // for models
 	hasState bool
 	// first passes one packet to the rounds, which then take the rest from the link themselves.
-	first      chan *packet
-	needsWhole atomic.Bool // it is to be sent a whole model
+	first        chan *packet
+	roundChanged chan struct{}
+	needsWhole   atomic.Bool // it is to be sent a whole model
 	// These belong to the rounds.
 	collected int64   // the round after that of its last packet that was collected, or 0
 	streaming bool    // first has been used
@@ -117,6 +118,7 @@ func (n *Node) serve(c conn, expected int) {
 	}
 	p := &peer{conn: c, rank: theirs.Rank, hasState: theirs.hasState()}
 	p.first, p.flushed = make(chan *packet), make(chan struct{})
+	p.roundChanged = make(chan struct{}, 1)
 	p.needsWhole.Store(true)
 	p.alive, p.cancel = context.WithCancel(n.open)
 	defer p.cancel()

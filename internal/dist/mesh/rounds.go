@@ -99,7 +99,7 @@ func (n *Node) Begin(ctx context.Context, round int64) (int64, []float32, error)
 		case ctx.Err() != nil:
 			return 0, nil, ctx.Err()
 		case n.begun:
-			n.current.Store(round)
+			n.setCurrent(round)
 			n.publishRound(hears, round, model != nil)
 			if model != nil {
 				n.SendWholeNext()
@@ -114,6 +114,19 @@ func (n *Node) Begin(ctx context.Context, round int64) (int64, []float32, error)
 		}
 		time.Sleep(pause)
 	}
+}
+
+// setCurrent has discardStale look at its packets again.
+func (n *Node) setCurrent(round int64) {
+	n.current.Store(round)
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.eachPeer(nil, func(p *peer) {
+		select {
+		case p.roundChanged <- struct{}{}:
+		default:
+		}
+	})
 }
 
 func (p *peer) takeFirst() bool {
@@ -142,6 +155,7 @@ func (n *Node) discardStale(p *peer) {
 		case newer := <-source:
 			held.release()
 			held = newer
+		case <-p.roundChanged:
 		case <-n.finished:
 			handed = true
 		case <-p.alive.Done():
@@ -234,10 +248,12 @@ func (n *Node) Broadcast(ctx context.Context, round, mark int64, whole []float32
 // are lost or ahead. They are in the order of ranks, and valid until the next call.
 func (n *Node) Collect(ctx context.Context, round int64) ([]Message, error) {
 	n.heard = n.heard[:0]
-	for _, p := range n.senders {
-		if err := p.awaitRound(ctx, round); err != nil {
+	for p := n.furthestBehind(round); p != nil; p = n.furthestBehind(round) {
+		if err := p.receivePacket(ctx); err != nil {
 			return nil, err
 		}
+	}
+	for _, p := range n.senders {
 		if !p.awaited || p.next.round != round {
 			continue
 		}
@@ -251,23 +267,35 @@ func (n *Node) Collect(ctx context.Context, round int64) ([]Message, error) {
 	return n.heard, nil
 }
 
-// awaitRound passes over the packets of earlier rounds.
-func (p *peer) awaitRound(ctx context.Context, round int64) error {
-	for p.awaited && (p.next == nil || p.next.round < round) {
-		p.next.release()
-		var source <-chan *packet = p.first
-		if p.streaming {
-			source = p.packets()
+// furthestBehind returns the sender whose last packet is the oldest before a round, or nil. Waiting for
+// another could leave this one's link full, and so hold up the very node that is waited for.
+func (n *Node) furthestBehind(round int64) (last *peer) {
+	for _, p := range n.senders {
+		if p.awaited && p.next == nil {
+			return p
 		}
-		select {
-		case p.next = <-source:
-			p.streaming, p.asked = true, p.asked && !p.next.whole
-		case <-p.alive.Done():
-			p.next, p.awaited = nil, false
-		case <-ctx.Done():
-			p.next = nil
-			return ctx.Err()
+		if p.awaited && p.next.round < round {
+			last, round = p, p.next.round
 		}
+	}
+	return last
+}
+
+// receivePacket replaces the peer's packet by its next.
+func (p *peer) receivePacket(ctx context.Context) error {
+	p.next.release()
+	var source <-chan *packet = p.first
+	if p.streaming {
+		source = p.packets()
+	}
+	select {
+	case p.next = <-source:
+		p.streaming, p.asked = true, p.asked && !p.next.whole
+	case <-p.alive.Done():
+		p.next, p.awaited = nil, false
+	case <-ctx.Done():
+		p.next = nil
+		return ctx.Err()
 	}
 	return nil
 }
