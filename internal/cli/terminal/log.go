@@ -5,6 +5,7 @@ package terminal
 import (
 	"fmt"
 	"io"
+	"math"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -128,7 +129,9 @@ func describeProgress(stage run.Stage, done, total int64, elapsed time.Duration)
 	if stage.Bytes {
 		text += fmt.Sprintf(", %.0f MB/s", float64(done)/1e6/seconds)
 	} else if total > 0 {
-		text += fmt.Sprintf(", %.2g%%/s", 100*float64(done)/float64(total)/seconds)
+		rate := 100 * float64(done) / float64(total) / seconds
+		decimals := max(0, 1-int(math.Floor(math.Log10(max(rate, 1e-4))))) // for two digits
+		text += fmt.Sprintf(", %.*f%%/s", decimals, rate)
 	}
 	if total > 0 && done > 0 {
 		text += fmt.Sprintf(", %v left", time.Duration(seconds*float64(total-done)/float64(done)+0.5)*time.Second)
