@@ -124,7 +124,7 @@ func (t *training) rowsToCheckpoint() int64 {
 
 func (t *training) checkpoint(ctx context.Context) error {
 	features := t.learner.Features()
-	m, err := t.snapshot()
+	m, err := t.snapshot(false)
 	if err != nil {
 		return err
 	}
@@ -135,14 +135,9 @@ func (t *training) checkpoint(ctx context.Context) error {
 	return cmp.Or(t.refill(blocks, features), err)
 }
 
-// saveCheckpoint saves a snapshot, if there is a folder for it.
+// saveCheckpoint saves a snapshot, to whose state it adds the run's progress.
 func (t *training) saveCheckpoint(ctx context.Context, m *model.Model) error {
-	dir := t.checkpoints.dir
-	if dir == nil {
-		return nil
-	}
-	own, marked := m.State.Header, t.setup
-	defer func() { m.State.Header = own }()
+	dir, marked := t.checkpoints.dir, t.setup
 	marked.Run = &t.progress
 	var err error
 	if m.State.Header, err = json.Marshal(marked); err != nil {

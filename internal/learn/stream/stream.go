@@ -181,11 +181,13 @@ func (t *training) finish(ctx context.Context) (*learn.Result, error) {
 		t.env.Warnf("evicted the %s that were least useful, to stay within %s; raise --memory to keep them",
 			plural.Count(t.Evicted, "feature"), memory.Format(t.env.Memory))
 	}
-	m, err := t.snapshot()
-	if err != nil {
-		return nil, err
+	if t.checkpoints.dir != nil {
+		if err := t.checkpoint(ctx); err != nil {
+			return nil, err
+		}
 	}
-	if err := t.saveCheckpoint(ctx, m); err != nil {
+	m, err := t.snapshot(true)
+	if err != nil {
 		return nil, err
 	}
 	r := &learn.Result{
