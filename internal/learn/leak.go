@@ -3,6 +3,7 @@ package learn
 import (
 	"context"
 
+	"github.com/covey-ml/covey/internal/algo/metric"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature/survey"
 	"github.com/covey-ml/covey/internal/run"
@@ -18,12 +19,14 @@ func FindLeak(ctx context.Context, rows *survey.Table, columns []*survey.Column)
 	return leak.Name, err
 }
 
+// FitsWell reports whether a model has at most half a constant's loss.
+func FitsWell(r *metric.Report) bool { return gain(r) >= 0.5 }
+
 // WarnOfLeak warns of the column that gives away the label, unless held-out rows show that the model is far from
 // perfect even so, as it is where a rare class has a good sign.
 func (r *Result) WarnOfLeak(env *run.Env) {
-	const good = 0.5 // of a constant's loss
 	v := r.Validation
-	if r.Leak == "" || r.Holdout != nil && v != nil && gain(v) < good {
+	if r.Leak == "" || r.Holdout != nil && v != nil && !FitsWell(v) {
 		return
 	}
 	env.Warnf("column %s alone all but gives away the label; if it is not known when predicting, pass --ignore %s",

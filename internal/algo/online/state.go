@@ -10,6 +10,26 @@ import (
 // Features returns how many features have state.
 func (l *Learner) Features() int { return l.table.count }
 
+// Score returns a row's score by the named features, and learns nothing.
+func (l *Learner) Score(r *Rows, row int) float64 {
+	score, from := l.Intercept.Weight, int(r.Starts[row])
+	counted := make([]*slot, 0, 64) // their variances are negated meanwhile
+	for i, fingerprint := range r.Prints[from:r.Starts[row+1]] {
+		s := &l.table.slots[l.table.find(fingerprint)]
+		if Print(s.key) != fingerprint || s.variance < 0 {
+			continue
+		}
+		score += float64(s.weight * kernel.Values[float32](r.Values).At(from+i))
+		if fingerprint&adds == 0 {
+			s.variance, counted = -s.variance, append(counted, s)
+		}
+	}
+	for _, s := range counted {
+		s.variance = -s.variance
+	}
+	return score
+}
+
 // IsFull reports whether so many more features would take the table beyond its memory.
 func (l *Learner) IsFull(more int) bool { return l.table.count+more > capacityOf(l.table.maxHomes) }
 

@@ -37,10 +37,15 @@ func unitsOfCopies(ctx context.Context, t *survey.Table, columns []*survey.Colum
 	if labelsDiffer(sample) {
 		return alone, 0, nil
 	}
-	const veryFew = 200 // one row in so many
 	distinct := len(slices.CompactFunc(slices.Clone(sample), func(a, b sampledRow) bool { return a.Key == b.Key }))
-	u.shared = (len(sample)-distinct)*veryFew > len(sample)
+	u.shared = manyRepeat(len(sample), distinct)
 	return u, float64(t.Rows) * float64(distinct) / float64(max(len(sample), 1)), nil
+}
+
+// manyRepeat reports whether more than a very few of some rows are like an earlier one.
+func manyRepeat(rows, distinct int) bool {
+	const veryFew = 200 // one row in so many
+	return (rows-distinct)*veryFew > rows
 }
 
 // fewCombinations reports whether the columns' values allow so few rows that many must be alike.

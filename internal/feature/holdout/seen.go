@@ -58,23 +58,30 @@ type overlap struct {
 
 // compare samples a table. With copies, rows that are alike are not so by chance.
 func (s Sketch) compare(ctx context.Context, t *survey.Table, columns []*survey.Column, copies bool, splits ...Split) (
-	o *overlap, err error) {
-	const few = 0.02
+	*overlap, error) {
 	limit, pairs := s.decode()
-	o = &overlap{chance: few}
 	if len(pairs) == 0 {
-		return o, nil
+		return newOverlap(nil, nil, copies), nil
 	}
-	o.rows, err = hashedRows(ctx, t, columns, min(limit, 16*sketchRows/float64(t.Rows)), splits...)
-	o.seen = paired(distinctHashes(o.rows), pairs)
+	rows, err := hashedRows(ctx, t, columns, min(limit, 16*sketchRows/float64(t.Rows)), splits...)
+	return newOverlap(rows, pairs, copies), err
+}
+
+func newOverlap(rows []hashedRow, pairs []rowPair, copies bool) *overlap {
+	const few = 0.02
+	o := &overlap{rows: rows, seen: paired(distinctHashes(rows), pairs), chance: few}
 	counts := map[uint64]int{}
-	for _, r := range o.rows {
+	for _, r := range rows {
 		counts[r.Hash]++
 	}
-	if !copies && len(o.rows) > 0 {
+	if !copies {
 		o.chance += 2 * o.share(func(r hashedRow) bool { return counts[r.Hash] > 1 }, anyRow)
 	}
-	return o, err
+	return o
+}
+
+func (o *overlap) heldAreSeen() bool {
+	return o.share(o.isSeen, func(r hashedRow) bool { return r.Held }) > o.chance
 }
 
 func anyRow(hashedRow) bool { return true }
@@ -124,7 +131,7 @@ func (p *Plan) HoldOutNew(ctx context.Context, columns []*survey.Column, s Sketc
 		return nil
 	}
 	o, err := s.compare(ctx, p.table, columns, p.Copies, p.Splits...)
-	if err != nil || o.share(o.isSeen, func(r hashedRow) bool { return r.Held }) <= o.chance {
+	if err != nil || !o.heldAreSeen() {
 		return err
 	}
 	var splits []Split

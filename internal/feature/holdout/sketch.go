@@ -47,14 +47,26 @@ func (s Sketch) decode() (limit float64, pairs []rowPair) {
 
 // With returns the sketch of its own rows and of those that a split trains on.
 func (s Sketch) With(ctx context.Context, t *survey.Table, columns []*survey.Column, split Split) (Sketch, error) {
-	limit, pairs := s.decode()
-	if own := float64(coarse(min(sketchRows/float64(t.Rows), 1))); !(limit > 0 && limit < own) {
-		limit = own
-	}
+	limit := s.limitFor(t.Rows)
 	rows, err := hashedRows(ctx, t, columns, limit, split)
 	if err != nil {
 		return nil, err
 	}
+	return s.withRows(limit, rows)
+}
+
+// limitFor returns the limit of a sketch that takes in a table of so many rows.
+func (s Sketch) limitFor(rows int64) float64 {
+	own := float64(coarse(min(sketchRows/float64(rows), 1)))
+	if limit, _ := s.decode(); limit > 0 && limit < own {
+		return limit
+	}
+	return own
+}
+
+// withRows is With for the rows under a limit.
+func (s Sketch) withRows(limit float64, rows []hashedRow) (Sketch, error) {
+	_, pairs := s.decode()
 	seen := paired(distinctHashes(rows), pairs)
 	hashes := distinctHashes(slices.DeleteFunc(rows, func(r hashedRow) bool { return !r.Trained || seen[r.Hash] }))
 	for i := 1; i < len(hashes); i++ {

@@ -104,10 +104,7 @@ func (t *training) errOtherRows() error {
 // digest adds some rows to the run's.
 func (t *training) digest(e *encoder, from, to int) {
 	for row := from; row < to && t.checkpoints.dir != nil; row++ {
-		sum := math.Float64bits(e.Labels[row]) + kernel.Scramble(math.Float64bits(e.Weights[row]))
-		for entry := int(e.Starts[row]); entry < int(e.Starts[row+1]); entry++ {
-			sum += uint64(e.Prints[entry]) * uint64(2*math.Float32bits(kernel.Values[float32](e.Values).At(entry))+1)
-		}
+		sum := e.hashes[row] + math.Float64bits(e.Labels[row]) + kernel.Scramble(math.Float64bits(e.Weights[row]))
 		t.Digest = kernel.Scramble(t.Digest + sum)
 	}
 }
@@ -132,7 +129,7 @@ func (t *training) checkpoint(ctx context.Context) error {
 	t.checkpoints.saved, t.checkpoints.features = t.Rows, features
 	blocks := m.State.Blocks
 	err = t.saveCheckpoint(ctx, m)
-	return cmp.Or(t.refill(blocks, features), err)
+	return cmp.Or(t.refill(t.learner, blocks), err)
 }
 
 // saveCheckpoint saves a snapshot, to whose state it adds the run's progress.

@@ -24,6 +24,8 @@ type encoder struct {
 	runs    []*keyRun   // in the order of their terms' seeds, which is that of a row's entries
 	origins []uint32    // by entry, its place among all runs' keys; empty if there is one run
 	skipped table.Skipped
+	hashes  []uint64 // by row, of its features
+	units   []uint64 // by row, the key of its unit; empty without a hold-out
 
 	t           *training
 	interrupted func() error
@@ -83,6 +85,10 @@ func (e *encoder) encode(b *table.Batch) error {
 		return err
 	}
 	e.arrange()
+	e.hashRows()
+	if e.t.held != nil {
+		e.keyUnits(e.t.held.Columns)
+	}
 	return nil
 }
 

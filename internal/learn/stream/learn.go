@@ -14,7 +14,11 @@ func (t *training) learnBatch(ctx context.Context, e *encoder) error {
 	t.warnOfAbsent(e.batch)
 	t.sample(e)
 	t.setup.scale(&e.Rows)
+	if t.held != nil {
+		t.learnHeldOut(e)
+	}
 	from, err := t.catchUp(e)
+	t.sampleRows(e, 0, from, nil)
 	for err == nil && from < e.batch.Rows {
 		to := from + int(min(int64(e.batch.Rows-from), t.rowsToCheckpoint()))
 		if err = t.learnRows(e, from, to); err == nil && t.rowsToCheckpoint() == 0 {
@@ -28,10 +32,7 @@ func (t *training) learnBatch(ctx context.Context, e *encoder) error {
 func (t *training) learnRows(e *encoder, from, to int) error {
 	t.admitTerms(e, from, to)
 	t.scores = t.scores[:0]
-	t.learner.Share = func(entry uint32) float32 {
-		term, _ := e.origin(entry)
-		return cmp.Or(term.Share, t.setup.Share)
-	}
+	t.learner.Share = t.shares(e)
 	for row := from; row < to; row++ {
 		if e.Weights[row] == 0 {
 			t.scores = append(t.scores, 0)
@@ -53,7 +54,16 @@ func (t *training) learnRows(e *encoder, from, to int) error {
 	t.Cells += int64(e.Starts[to] - e.Starts[from])
 	t.digest(e, from, to)
 	t.measure(&e.Rows, from)
+	t.sampleRows(e, from, to, t.scores)
 	return nil
+}
+
+// shares returns online.Learner.Share for an encoder's rows.
+func (t *training) shares(e *encoder) func(entry uint32) float32 {
+	return func(entry uint32) float32 {
+		term, _ := e.origin(entry)
+		return cmp.Or(term.Share, t.setup.Share)
+	}
 }
 
 // admitTerms counts the keys of some rows, and gives the terms that are new a place in the order of their first rows.
@@ -122,7 +132,11 @@ func (t *training) warnOfAbsent(b *table.Batch) {
 const tableShare, modelShare, programMemory = 0.48, 0.7, 48 << 20
 
 func (t *training) tableMemory() int64 {
-	return int64(tableShare * float64(max(t.env.Memory-programMemory, 8<<20)))
+	all := int64(tableShare * float64(max(t.env.Memory-programMemory, 8<<20)))
+	if t.held != nil { // whose learner has a table too
+		return all / 2
+	}
+	return all
 }
 
 // isFull reports whether memory lacks room for a row of so many entries, and evicting could help.

@@ -127,7 +127,7 @@ func (t *training) errDamaged() error {
 
 // restore makes the learner that saved a model.
 func (t *training) restore(prior *model.Model) error {
-	s, features := &t.setup, 0
+	s, features := &t.setup, featuresIn(prior.State.Blocks)
 	if !s.isValid(prior) {
 		return t.errDamaged()
 	}
@@ -138,20 +138,17 @@ func (t *training) restore(prior *model.Model) error {
 	if l2 := config.L2.Get(t.options); len(l2) > 0 {
 		t.fixPrior(l2[0])
 	}
-	for _, block := range prior.State.Blocks {
-		features += block.Len() / online.SlotSize
-	}
 	if err := t.env.Budget.Require(3*online.SlotSize/2*int64(features), "the features of the earlier model"); err != nil {
 		return err
 	}
 	t.learner = online.New(s.Settings, s.Intercept, t.tableMemory())
-	if err := t.refill(prior.State.Blocks, features); err != nil {
+	if err := t.refill(t.learner, prior.State.Blocks); err != nil {
 		return err
 	}
 	if !t.checkpoints.isCatchingUp() {
 		t.env.Notef("going on from the %s that %s has learned", plural.Count(s.Rows, "row"), config.Init.Get(t.options))
 	}
-	return t.logNames(prior, func(*term, []byte, int) {})
+	return t.logNames(prior)
 }
 
 // assume starts from the weights of a model that another solver made.
@@ -162,16 +159,22 @@ func (t *training) assume(prior *model.Model) error {
 	}
 	t.env.Notef("starting from the weights of %s, which another solver made", config.Init.Get(t.options))
 	t.learner.Intercept.Weight, t.setup.Rows = linear.Intercepts[0]/t.setup.Spread, prior.Training.Rows
-	return t.logNames(prior, func(term *term, key []byte, feature int) {
-		t.learner.Assume(term.Print(key), float32(linear.Weights[feature]/t.setup.Spread))
-	})
+	t.assumeWeights(t.learner, prior.Pipeline, linear)
+	return t.logNames(prior)
 }
 
-// logNames logs the names of a prior's features, and shows each to visit.
-func (t *training) logNames(prior *model.Model, visit func(term *term, key []byte, feature int)) error {
+func (t *training) assumeWeights(l *online.Learner, p *feature.Pipeline, linear *model.Linear) {
+	for i, old := range p.Terms {
+		for j := range old.Keys.Len() {
+			l.Assume(t.plan.terms[i].Print(old.Keys.At(j)), float32(linear.Weights[old.First+j]/t.setup.Spread))
+		}
+	}
+}
+
+// logNames logs the names of a prior's features.
+func (t *training) logNames(prior *model.Model) error {
 	for i, old := range prior.Pipeline.Terms {
 		for j := range old.Keys.Len() {
-			visit(t.plan.terms[i], old.Keys.At(j), old.First+j)
 			if err := t.names.add(i, old.Keys.At(j)); err != nil {
 				return err
 			}

@@ -64,9 +64,6 @@ func (t *training) measure(r *online.Rows, from int) {
 	}
 }
 
-// meanLoss returns the run's progressive loss, in the user's units.
-func (t *training) meanLoss() float64 { return t.Loss / t.Weight * t.setup.Spread * t.setup.Spread }
-
 // lossMeter has the buffers for computing losses.
 type lossMeter struct{ values, scores, curvatures, labels []float32 }
 
@@ -104,16 +101,23 @@ func (l *latest) add(row scored) {
 	l.added++
 }
 
-// report returns the metrics of the last fifth of the rows, or of as many as are kept, or nil if those are too few.
-func (l *latest) report(m *model.Model, spread float64) *metric.Report {
-	rows := min(l.added/5, len(l.rows))
-	if rows < learn.MinValidated {
+// last returns the last of so many parts of the rows, or as many as are kept.
+func (l *latest) last(parts int) []scored {
+	rows := make([]scored, min(l.added/parts, len(l.rows)))
+	for i := range rows {
+		rows[i] = l.rows[(l.added-len(rows)+i)%maxLatest]
+	}
+	return rows
+}
+
+// report returns the metrics of some rows, or nil if they are too few.
+func report(rows []scored, m *model.Model, spread float64) *metric.Report {
+	if len(rows) < learn.MinValidated {
 		return nil
 	}
 	spec := score.MetricSpec(m)
 	metrics := metric.New(spec)
-	for i := l.added - rows; i < l.added; i++ {
-		row := l.rows[i%maxLatest]
+	for _, row := range rows {
 		if spec.ClassWeights != nil {
 			row.weight /= spec.ClassWeights[int(row.label)]
 		}

@@ -94,16 +94,24 @@ func (t *training) addKeys(p *feature.Pipeline) error {
 	})
 }
 
-// refill gives the learner the features of a state.
-func (t *training) refill(blocks []spill.Blob, features int) error {
-	t.learner.Reserve(features)
+// featuresIn returns how many a state has.
+func featuresIn(blocks []spill.Blob) (features int) {
+	for _, block := range blocks {
+		features += block.Len() / online.SlotSize
+	}
+	return features
+}
+
+// refill gives a learner the features of a state.
+func (t *training) refill(l *online.Learner, blocks []spill.Blob) error {
+	l.Reserve(featuresIn(blocks))
 	var buffer []byte
 	for _, block := range blocks {
 		data, err := block.Bytes(&buffer)
 		if err != nil {
 			return err
 		}
-		if !t.learner.Restore(data) {
+		if !l.Restore(data) {
 			return t.errDamaged()
 		}
 	}

@@ -42,22 +42,35 @@ func (t *training) start(ctx context.Context) error {
 	if err := t.openInput(ctx, &spec); err != nil {
 		return err
 	}
-	if prior != nil && prior.State != nil {
-		return t.restore(prior)
-	}
 	rows := headRows
 	if prior == nil {
 		rows, err = t.planFromHead(ctx, spec)
-	} else {
-		err = t.input.readAhead(ctx, rows)
+	} else if err = t.input.readAhead(ctx, rows); err == nil {
+		err = t.surveyHead(ctx, t.input.first(rows), prior, func(head *featurize.Survey) error { return t.planHoldout(ctx, head) })
 	}
 	if err != nil {
 		return err
 	}
-	if err := t.tune(ctx, rows); err != nil || prior == nil {
+	t.head = t.input.first(rows)
+	if prior != nil && prior.State != nil {
+		err = t.restore(prior)
+	} else if err = t.tune(ctx, rows); err == nil && prior != nil {
+		err = t.assume(prior)
+	}
+	if err != nil {
 		return err
 	}
-	return t.assume(prior)
+	return t.startHoldout()
+}
+
+// headEnv returns the environment for a dataset of the first rows, and a function that frees what it has taken.
+func (t *training) headEnv() (env featurize.Env, release func()) {
+	env = learn.FeaturizeEnv(t.env)
+	env.Cells, env.Pool = spill.NewPool(t.env.Memory/16), spill.NewPool(t.env.Memory/16)
+	return env, func() {
+		env.Cells.Close()
+		env.Pool.Close()
+	}
 }
 
 // planFromHead infers the label and the terms from the first rows, and returns how many it took. It takes more
@@ -69,10 +82,11 @@ func (t *training) planFromHead(ctx context.Context, spec featurize.Spec) (int, 
 			return 0, err
 		}
 		var messages []func()
-		env := learn.FeaturizeEnv(t.env)
+		env, release := t.headEnv()
 		env.Note = func(format string, args ...any) { messages = append(messages, func() { t.env.Notef(format, args...) }) }
 		env.Warn = func(format string, args ...any) { messages = append(messages, func() { t.env.Warnf(format, args...) }) }
 		rarest, err := t.planFrom(ctx, env, spec, rows)
+		release()
 		_, oneClass := errors.AsType[*feature.OneClassError](err)
 		goesOn := t.input.rows >= rows
 		if goesOn && (oneClass || err == nil && rarest < fewOfClass) && rows < maxRows && int64(t.input.size) < t.env.Memory/64 {
@@ -97,9 +111,6 @@ func (t *training) planFromHead(ctx context.Context, spec featurize.Spec) (int, 
 // planFrom sets the base and the plan from so many rows, and returns about how many of them have the rarer class.
 func (t *training) planFrom(ctx context.Context, env featurize.Env, spec featurize.Spec, rows int) (float64, error) {
 	o := t.options
-	env.Cells, env.Pool = spill.NewPool(t.env.Memory/16), spill.NewPool(t.env.Memory/16)
-	defer env.Cells.Close()
-	defer env.Pool.Close()
 	set, err := ingest.Request{Pool: env.Cells, Want: spec.Wants}.Import(ctx, t.env, t.input.first(rows))
 	if err != nil {
 		return 0, err
@@ -127,6 +138,13 @@ func (t *training) planFrom(ctx context.Context, env featurize.Env, spec featuri
 	defer func() { t.env.Budget.Release(d.Release()) }()
 	target, err := d.Target(ctx, schema.Loss.For(schema.Label.Task()), !config.NoIntercept.Get(o))
 	if err != nil {
+		return 0, err
+	}
+	head, err := d.Survey(ctx)
+	if err != nil {
+		return 0, err
+	}
+	if err := t.planHoldout(ctx, head); err != nil {
 		return 0, err
 	}
 	pipeline, uses, err := withCrosses(d, config.Cross.Get(o))

@@ -20,6 +20,7 @@ import (
 	"github.com/covey-ml/covey/internal/data/ingest"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature/featurize"
+	"github.com/covey-ml/covey/internal/feature/holdout"
 	"github.com/covey-ml/covey/internal/learn"
 	"github.com/covey-ml/covey/internal/model"
 	"github.com/covey-ml/covey/internal/run"
@@ -78,6 +79,9 @@ type training struct {
 	progress
 	skipped     table.Skipped
 	latest      latest
+	held        *heldOut // nil if each row stands alone
+	byHash      holdout.StreamSample
+	head        table.Source // a copy of the first rows
 	checkpoints checkpoints
 	// statePool holds the last snapshot's state. The result's outlives the job, and its files go when it is collected.
 	statePool *spill.Pool
@@ -128,12 +132,9 @@ func (Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Re
 			return nil, err
 		}
 		result.Validation = &report
-	} else if result.Validation != nil {
-		env.Notef("validating on the last %s (--validate), each scored before it was learned",
-			plural.Count(result.Validation.Rows, "row"))
 	}
 	learn.WarnOfConstant(env, result.Validation)
-	return result, nil
+	return result, t.findLeak(ctx, result)
 }
 
 // pass learns every row.
@@ -181,6 +182,10 @@ func (t *training) finish(ctx context.Context) (*learn.Result, error) {
 		t.env.Warnf("evicted the %s that were least useful, to stay within %s; raise --memory to keep them",
 			plural.Count(t.Evicted, "feature"), memory.Format(t.env.Memory))
 	}
+	var err error
+	if t.base.Training.Seen, err = t.earlierRows().WithStream(&t.byHash); err != nil {
+		return nil, err
+	}
 	if t.checkpoints.dir != nil {
 		if err := t.checkpoint(ctx); err != nil {
 			return nil, err
@@ -192,9 +197,10 @@ func (t *training) finish(ctx context.Context) (*learn.Result, error) {
 	}
 	r := &learn.Result{
 		Model: m, Rows: t.Rows - t.skipped.Rows, Skipped: t.skipped.Rows, Features: m.Pipeline.Features(),
-		Cells: float64(t.Cells), Passes: 1, Validation: t.latest.report(m, t.setup.Spread), Members: []learn.Ranked{},
-		Online: &learn.OnlineResult{Loss: t.meanLoss(), TotalRows: m.Training.Rows, Evicted: t.Evicted},
+		Cells: float64(t.Cells), Passes: 1, Members: []learn.Ranked{},
+		Online: &learn.OnlineResult{TotalRows: m.Training.Rows, Evicted: t.Evicted},
 	}
+	t.validate(r)
 	r.Crosses = m.Pipeline.CrossTitles()
 	if t.job.Record {
 		r.Record = &learn.Record{Workers: []learn.Worker{{Rows: r.Rows}}}

@@ -46,6 +46,7 @@ func TestOnlineDaysEqualTheWeekOnAnyThreads(t *testing.T) {
 			if day.Model.Profile.Total >= week.Model.Profile.Total {
 				t.Errorf("the last day's profile is of %d rows", day.Model.Profile.Total)
 			}
+			day.Model.Training.Seen = week.Model.Training.Seen
 			if day.Model.Profile = week.Model.Profile; !bytes.Equal(modelBytes(t, day.Model), modelBytes(t, week.Model)) {
 				t.Errorf("the days give another model; %s", firstDifference(day.Model, week.Model))
 			}
