@@ -61,6 +61,9 @@ type StreamSample struct {
 	level int         // one hash in 2^level is taken
 }
 
+// MaxStreamRows is the most that a StreamSample has.
+const MaxStreamRows = 1 << 14
+
 // StreamRow is a row as it was scored before it was learned.
 type StreamRow struct {
 	Hash                 uint64 // of its features
@@ -72,8 +75,7 @@ func (s *StreamSample) Takes(hash uint64) bool { return hash != 0 && hash <= mat
 
 // Add appends a row that the sample takes.
 func (s *StreamSample) Add(row StreamRow) {
-	const most = 1 << 14
-	for s.Rows = append(s.Rows, row); len(s.Rows) > most; {
+	for s.Rows = append(s.Rows, row); len(s.Rows) > MaxStreamRows; {
 		s.level++
 		s.Rows = slices.DeleteFunc(s.Rows, func(r StreamRow) bool { return !s.Takes(r.Hash) })
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/covey-ml/covey/internal/checkpoint"
 	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/data/vfs"
+	"github.com/covey-ml/covey/internal/feature/holdout"
 	"github.com/covey-ml/covey/internal/model"
 	"github.com/covey-ml/covey/internal/score"
 )
@@ -21,7 +22,7 @@ import (
 // again, to see that they are the same, and learns from the next. The folder's state file has the latest
 // rows, for the metrics:
 //
-//	rows of the run | rows learned | their scores, labels and weights
+//	rows of the run | rows learned | their scores, labels and weights | the scores of the sample by hash
 
 const checkpointName, checkpointStage = "latest.covey", "online"
 
@@ -30,6 +31,7 @@ type checkpoints struct {
 	saved    int64           // the rows at the last one
 	features int             // and its features
 	target   *progress       // that of the checkpoint, while its rows are read again
+	scores   []float64       // of its sample by hash
 }
 
 func (c *checkpoints) isCatchingUp() bool { return c.target != nil }
@@ -53,6 +55,7 @@ func (t *training) openCheckpoints(ctx context.Context) (*model.Model, error) {
 	err := dir.Restore(ctx, checkpointStage, func(_ *container.Reader, d *container.Decoder) error {
 		rows, t.latest.added = d.Int(math.MaxInt), d.Int(math.MaxInt)
 		t.latest.rows = kernel.View[scored](d.Floats(3 * maxLatest))
+		t.checkpoints.scores = d.Floats(holdout.MaxStreamRows)
 		d.Require(len(t.latest.rows) == min(t.latest.added, maxLatest))
 		return d.Err()
 	})
@@ -70,7 +73,7 @@ func (t *training) openCheckpoints(ctx context.Context) (*model.Model, error) {
 		return nil, fmt.Errorf("%s: %w", path, container.ErrDamaged)
 	}
 	if saved.Run.Rows != int64(rows) { // the job ended between the two files
-		t.latest = latest{}
+		t.latest, t.checkpoints.scores = latest{}, nil
 	}
 	t.checkpoints.target = saved.Run
 	t.env.Notef("resuming after %s", plural.Count(saved.Run.Rows, "row"))
@@ -85,11 +88,15 @@ func (t *training) catchUp(e *encoder) (int, error) {
 	}
 	rows := int(min(int64(e.batch.Rows), c.target.Rows-t.Rows))
 	t.digest(e, 0, rows)
+	t.sampleRows(e, 0, rows, nil)
 	if t.Rows += int64(rows); t.Rows < c.target.Rows {
 		return rows, nil
 	}
 	if t.Digest != c.target.Digest {
 		return 0, t.errOtherRows()
+	}
+	for i := range min(len(c.scores), len(t.byHash.Rows)) {
+		t.byHash.Rows[i].Score = c.scores[i]
 	}
 	t.progress, c.saved, c.target = *c.target, t.Rows, nil
 	return rows, nil
@@ -144,6 +151,11 @@ func (t *training) saveCheckpoint(ctx context.Context, m *model.Model) error {
 		e.Int(int(t.Rows))
 		e.Int(t.latest.added)
 		e.Floats(kernel.View[float64](t.latest.rows))
+		scores := make([]float64, len(t.byHash.Rows))
+		for i, r := range t.byHash.Rows {
+			scores[i] = r.Score
+		}
+		e.Floats(scores)
 	})
 	if err != nil {
 		return err

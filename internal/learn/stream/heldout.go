@@ -50,10 +50,13 @@ func (t *training) planHoldout(ctx context.Context, head *featurize.Survey) erro
 // learns the rows that resuming reads again.
 func (t *training) startHoldout() error {
 	h, prior := t.held, t.job.Prior
+	if t.First = t.learner.Intercept; t.checkpoints.isCatchingUp() {
+		t.First = t.checkpoints.target.First
+	}
 	if h == nil {
 		return nil
 	}
-	h.learner = online.New(t.learner.Settings, t.learner.Intercept, t.tableMemory())
+	h.learner = online.New(t.learner.Settings, t.First, t.tableMemory())
 	switch {
 	case prior == nil:
 	case prior.State != nil:

@@ -18,7 +18,6 @@ func (t *training) learnBatch(ctx context.Context, e *encoder) error {
 		t.learnHeldOut(e)
 	}
 	from, err := t.catchUp(e)
-	t.sampleRows(e, 0, from, nil)
 	for err == nil && from < e.batch.Rows {
 		to := from + int(min(int64(e.batch.Rows-from), t.rowsToCheckpoint()))
 		if err = t.learnRows(e, from, to); err == nil && t.rowsToCheckpoint() == 0 {

@@ -23,6 +23,8 @@ type progress struct {
 	Loss    float64 `json:"loss"`
 	Weight  float64 `json:"weight"`
 	Order   order   `json:"order"`
+	// First is the intercept that the run began with.
+	First online.Intercept `json:"first"`
 }
 
 // order is how the labels follow each other.

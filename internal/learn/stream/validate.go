@@ -38,7 +38,7 @@ func (e *encoder) hashRows() {
 
 func valueFactor(x float32) uint64 { return 2*uint64(math.Float32bits(x)) + 1 }
 
-// sampleRows adds some rows to t.byHash. Those that resuming reads again have no scores.
+// sampleRows adds some rows to t.byHash. Those that resuming reads again have no scores yet.
 func (t *training) sampleRows(e *encoder, from, to int, scores []float64) {
 	for row := from; row < to; row++ {
 		if !t.byHash.Takes(e.hashes[row]) || e.Weights[row] == 0 {
