@@ -6,10 +6,12 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
+	"github.com/covey-ml/covey/internal/base/parallel"
 	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/data/table"
@@ -30,6 +32,8 @@ type Column struct {
 	prepare sync.Once
 	keys    []uint64  // by id; of a template, one of the constants below
 	numbers []float64 // by id; nil if the column has none
+
+	hasTemplates atomic.Bool
 }
 
 // BytesPerValue is what a Column of categories keeps for each value in its dictionary.
@@ -110,16 +114,34 @@ func keyOfTime(seconds float64) (uint64, float64) {
 	return keyOfNumber(seconds), seconds
 }
 
-func (c *Column) parseDictionary() {
+// idsPerTask is how many of a dictionary's values one thread parses at a time.
+const idsPerTask = 1 << 16
+
+// parseDictionary does so once, on some threads or, without those, on this one.
+func (c *Column) parseDictionary(workers *parallel.Pool) {
+	c.prepare.Do(func() {
+		count := c.set.Values(c.index).Len()
+		c.keys = spill.Make[uint64](c.set.Pager, count)
+		if c.Kind == feature.Numeric || c.Kind == feature.Date {
+			c.numbers = make([]float64, count)
+		}
+		if workers == nil {
+			c.parseValues(0, count)
+			return
+		}
+		workers.For((count+idsPerTask-1)/idsPerTask, func(_, task int) {
+			c.parseValues(task*idsPerTask, min((task+1)*idsPerTask, count))
+		})
+	})
+}
+
+func (c *Column) parseValues(from, to int) {
 	values := c.set.Values(c.index)
-	c.keys = spill.Make[uint64](c.set.Pager, values.Len())
-	if c.Kind == feature.Numeric || c.Kind == feature.Date {
-		c.numbers = make([]float64, values.Len())
-	}
-	for id := range c.keys {
+	for id := from; id < to; id++ {
 		var number float64
 		if cell := values.At(id); table.IsTyped(cell) {
 			c.keys[id], number = c.parseTemplate(cell)
+			c.hasTemplates.Store(true)
 		} else {
 			c.keys[id], number = c.parse(cell, 0)
 		}
@@ -173,7 +195,7 @@ func (c *Column) Read(group int, into *Cells) error {
 		}
 		return nil
 	}
-	c.prepare.Do(c.parseDictionary)
+	c.parseDictionary(nil)
 	if err := c.set.Reader(c.index).Read(group, chunk); err != nil {
 		return err
 	}
@@ -187,11 +209,9 @@ func (c *Column) Read(group int, into *Cells) error {
 			into.Keys[row], into.Numbers[row] = c.cell(chunk, row)
 		}
 	} else {
-		for row, id := range ids {
-			into.Keys[row] = c.keys[id]
-		}
-		for row := 0; row < rows && c.numbers != nil; row++ {
-			into.Numbers[row] = c.numbers[ids[row]]
+		gather(into.Keys, c.keys, ids)
+		if c.numbers != nil {
+			gather(into.Numbers, c.numbers, ids)
 		}
 	}
 	if c.numbers == nil {
@@ -200,11 +220,25 @@ func (c *Column) Read(group int, into *Cells) error {
 	return nil
 }
 
+// gather fills dst with the entries of a table. Four loads go before the stores, since a load may wait for an earlier store.
+func gather[T any](dst, table []T, ids []uint32) {
+	for ids = ids[:len(dst)]; len(ids) >= 4 && len(dst) >= 4; ids, dst = ids[4:], dst[4:] {
+		dst[0], dst[1], dst[2], dst[3] = table[ids[0]], table[ids[1]], table[ids[2]], table[ids[3]]
+	}
+	for i, id := range ids {
+		dst[i] = table[id]
+	}
+}
+
 // readLists gives the same key to the same items in any order, unless they are a vector's.
 func (c *Column) readLists(into *Cells) {
 	chunk := &into.chunk
 	clear(into.Keys)
 	clear(into.Numbers)
+	if c.Kind == feature.Sparse && len(chunk.Values) == 0 && len(chunk.Rows) > 0 && !c.hasTemplates.Load() {
+		c.readNames(into)
+		return
+	}
 	for from, to := 0, 0; from < len(chunk.IDs); from = to {
 		var sum, hashes, items uint64
 		for ; to < len(chunk.IDs) && chunk.Row(to) == chunk.Row(from); to++ {
@@ -222,9 +256,31 @@ func (c *Column) readLists(into *Cells) {
 			}
 			sum += kernel.Scramble(key)
 		}
-		into.Keys[chunk.Row(from)] = sum
-		into.Numbers[chunk.Row(from)] = float64(hashes/max(items, 1)) / (1 << 16)
+		into.setList(chunk.Row(from), sum, hashes, items)
 	}
+}
+
+// readNames is readLists for sparse features whose values are all 1.
+func (c *Column) readNames(into *Cells) {
+	const one = 0x3f800000 // as a float32
+	ids, rows := into.chunk.IDs, into.chunk.Rows
+	for i := 0; i < len(ids); {
+		row := rows[i]
+		var sum, hashes, items uint64
+		for ; i < len(ids) && rows[i] == row; i++ {
+			if key := c.keys[ids[i]]; key != 0 {
+				sum, hashes, items = sum+kernel.Scramble(key+one), hashes+key>>48, items+1
+			}
+		}
+		into.setList(int(row), sum, hashes, items)
+	}
+}
+
+func (c *Cells) setList(row int, key, hashes, items uint64) {
+	if items > 1 { // a division takes longer than the rest of a short row
+		hashes /= items
+	}
+	c.Keys[row], c.Numbers[row] = key, float64(int64(hashes))/(1<<16)
 }
 
 // NameSaysID reports whether the last word of the column's name is one for identifiers.

@@ -30,36 +30,53 @@ func (b *block) append(next *block) {
 	}
 }
 
-// addToBlocks adds the cells of rows that are numbered from first.
-func (t *Table) addToBlocks(all *[blocks]block, c *Column, cells *Cells, labels []Label, first int64) {
+// levelsOf returns a small integer for each cell: its number's place in the column's range, or else a hash.
+func (t *Table) levelsOf(dst []int32, c *Column, cells *Cells, labels []Label) []int32 {
 	const levels = 1 << 12
-	low, scale := 0.0, 2.0*levels // halves keep differences finite
-	if len(c.Range) == 2 {
-		low, scale = c.Range[0]/2, levels/max(c.Range[1]/2-c.Range[0]/2, 1e-300)
+	dst = slices.Grow(dst[:0], len(labels))[:len(labels)]
+	switch {
+	case c == t.label:
+		for row, label := range labels {
+			dst[row] = label.Level
+		}
+	case len(cells.Numbers) > 0 && (c.Many || len(c.Range) == 2):
+		low, scale := 0.0, 2.0*levels // halves keep differences finite
+		if len(c.Range) == 2 {
+			low, scale = c.Range[0]/2, levels/max(c.Range[1]/2-c.Range[0]/2, 1e-300)
+		}
+		for row, x := range cells.Numbers[:len(dst)] {
+			place := (x/2 - low) * scale
+			dst[row] = int32(min(place, levels)) & int32(-oneIf(place > 0))
+		}
+	default:
+		for row, key := range cells.Keys[:len(dst)] {
+			dst[row] = int32(key % levels)
+		}
 	}
-	byNumber := len(cells.Numbers) > 0 && (c.Many || len(c.Range) == 2)
+	return dst
+}
+
+// addToBlocks adds the levels of rows that are numbered from first.
+func (t *Table) addToBlocks(all *[blocks]block, c *Column, w *tallier, labels []Label, first int64) {
 	for from := 0; from < len(labels); {
 		index := (first + int64(from)) * blocks / t.Rows
 		to := int(min(((index+1)*t.Rows+blocks-1)/blocks-first, int64(len(labels))))
-		b := block{Rows: int64(to - from)}
-		for row := from; row < to; row++ {
-			x, y := int64(cells.Keys[row]%levels), int64(labels[row].Level)
-			if c == t.label {
-				x = y
-			} else if byNumber {
-				x = 0
-				if place := (cells.Numbers[row]/2 - low) * scale; place > 0 {
-					x = int64(min(place, levels))
-				}
-			}
-			b.X, b.XX, b.Y, b.YY, b.XY = b.X+x, b.XX+x*x, b.Y+y, b.YY+y*y, b.XY+x*y
-		}
+		b := blockOf(w.levels[from:to], labels[from:to])
 		for row := from; row < to && c.HasNumbers() && !b.HasFirst; row++ {
-			b.First, b.HasFirst = cells.Numbers[row], !math.IsNaN(cells.Numbers[row])
+			b.First, b.HasFirst = w.Numbers[row], !math.IsNaN(w.Numbers[row])
 		}
 		all[index].append(&b)
 		from = to
 	}
+}
+
+func blockOf(levels []int32, labels []Label) block {
+	var sumX, sumXX, sumY, sumYY, sumXY int64
+	for row, label := range labels[:len(levels)] {
+		x, y := int64(levels[row]), int64(label.Level)
+		sumX, sumXX, sumY, sumYY, sumXY = sumX+x, sumXX+x*x, sumY+y, sumYY+y*y, sumXY+x*y
+	}
+	return block{Rows: int64(len(levels)), X: sumX, XX: sumXX, Y: sumY, YY: sumYY, XY: sumXY}
 }
 
 // trend compares the first numbers of every two blocks.

@@ -83,7 +83,7 @@ func (c *Column) pick(group int, w *Cells, rows []int, into []labelledCell) erro
 	if c.index < 0 {
 		return nil
 	}
-	c.prepare.Do(c.parseDictionary)
+	c.parseDictionary(nil)
 	if err := c.set.Reader(c.index).Read(group, &w.chunk); err != nil || c.set.Fields[c.index].Form.Many() {
 		return err
 	}

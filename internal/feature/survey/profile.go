@@ -78,26 +78,13 @@ func (p *Profile) Direction() int {
 	return cmp.Compare(p.Rises, p.Falls)
 }
 
-// tally is one rank's share of a profile.
-type tally struct {
-	Cells, Runs, Rises, Falls int64
-	FirstKey, LastKey         uint64
-	First, Last, Low, High    float64 // NaN without numbers
-	Fractions                 bool
-	Blocks                    [blocks]block
-	Values                    []value
-}
-
 // Profiles describes some columns.
 func (t *Table) Profiles(ctx context.Context, columns []*Column) ([]*Profile, error) {
 	const batch = 64 // columns whose samples are in memory at once
 	open := slices.DeleteFunc(slices.Clone(columns), func(c *Column) bool { return c.profile != nil })
-	scratch, samples := make([]Scratch, t.Workers.Size()), make([]valueSample, t.Workers.Size())
+	scratch := make([]tallier, t.Workers.Size())
 	for some := range slices.Chunk(open, batch) {
-		mine := make([]tally, len(some))
-		err := t.Workers.ForErr(ctx, len(some), func(worker, i int) error {
-			return t.tally(&scratch[worker], &samples[worker], some[i], &mine[i])
-		})
+		mine, err := t.tallies(ctx, some, scratch)
 		if err != nil {
 			return nil, err
 		}
@@ -127,114 +114,4 @@ func (t *Table) LabelProfile(ctx context.Context) (*Profile, error) {
 		return nil, err
 	}
 	return profiles[0], nil
-}
-
-func (t *Table) tally(w *Scratch, sample *valueSample, c *Column, into *tally) error {
-	nan := math.NaN()
-	*into = tally{First: nan, Last: nan, Low: nan, High: nan}
-	sample.reset()
-	var labels []Label
-	for group := range t.Set.Groups {
-		if err := cmp.Or(t.load(w, group), c.Read(group, &w.Cells)); err != nil {
-			return err
-		}
-		labels = w.dropUncounted(labels[:0], t.first[group+1]-t.first[group])
-		into.addKeys(w.Keys)
-		if c.HasNumbers() {
-			into.addNumbers(w.Numbers)
-		}
-		t.addToBlocks(&into.Blocks, c, &w.Cells, labels, t.first[group])
-		sample.add(&w.Cells, labels, t.first[group])
-	}
-	into.Values = sample.values()
-	return nil
-}
-
-// dropUncounted leaves the cells of the rows that count, and appends their labels.
-func (w *Scratch) dropUncounted(labels []Label, counted int64) []Label {
-	if int(counted) == len(w.Labels) {
-		return append(labels, w.Labels...)
-	}
-	for row, label := range w.Labels {
-		if !label.Counts() {
-			continue
-		}
-		w.Keys[len(labels)] = w.Keys[row]
-		if len(w.Numbers) > 0 {
-			w.Numbers[len(labels)] = w.Numbers[row]
-		}
-		labels = append(labels, label)
-	}
-	w.Keys, w.Numbers = w.Keys[:counted], w.Numbers[:min(len(w.Numbers), int(counted))]
-	return labels
-}
-
-func oneIf(condition bool) int64 {
-	if condition {
-		return 1
-	}
-	return 0
-}
-
-func (t *tally) addKeys(keys []uint64) {
-	cells, runs, last := t.Cells, t.Runs, t.LastKey
-	for _, key := range keys {
-		if key == 0 {
-			continue
-		}
-		if last == 0 {
-			t.FirstKey = key
-		}
-		cells++
-		runs += oneIf(key != last)
-		last = key
-	}
-	t.Cells, t.Runs, t.LastKey = cells, runs, last
-}
-
-func (t *tally) addNumbers(numbers []float64) {
-	rises, falls, last := t.Rises, t.Falls, t.Last
-	for _, x := range numbers {
-		if math.IsNaN(x) {
-			continue
-		}
-		if math.IsNaN(last) {
-			t.First, t.Low, t.High = x, x, x
-		}
-		if x < t.Low || x > t.High {
-			t.Low, t.High = min(t.Low, x), max(t.High, x)
-		}
-		t.Fractions = t.Fractions || x != math.Trunc(x)
-		rises += oneIf(x > last)
-		falls += oneIf(x < last)
-		last = x
-	}
-	t.Rises, t.Falls, t.Last = rises, falls, last
-}
-
-// append adds the tally of the rows that follow.
-func (t *tally) append(next *tally) {
-	t.Cells += next.Cells
-	t.Runs += next.Runs - oneIf(next.Cells > 0 && next.FirstKey == t.LastKey)
-	t.LastKey = cmp.Or(next.LastKey, t.LastKey)
-	if !math.IsNaN(next.First) {
-		t.addNumbers([]float64{next.First})
-		t.Rises, t.Falls, t.Last = t.Rises+next.Rises, t.Falls+next.Falls, next.Last
-		t.Low, t.High, t.Fractions = min(t.Low, next.Low), max(t.High, next.High), t.Fractions || next.Fractions
-	}
-	for i := range t.Blocks {
-		t.Blocks[i].append(&next.Blocks[i])
-	}
-	t.Values = mergeValues(t.Values, next.Values)
-}
-
-func (t *tally) profile(c *Column, rows int64) *Profile {
-	p := &Profile{
-		Column: c, Cells: t.Cells, Runs: t.Runs, Distinct: estimateDistinct(t.Values),
-		Low: t.Low, High: t.High, Whole: c.HasNumbers() && !t.Fractions, Rises: t.Rises, Falls: t.Falls,
-		Trend: trend(&t.Blocks), Drift: drift(&t.Blocks), Effect: effectOf(t.Values, c.HasNumbers()),
-	}
-	p.ByPlace, p.Lifetime = explainedBySpans(&t.Blocks), lifetime(t.Values, rows)
-	p.Unique = uniqueShare(t.Values, p.Distinct, t.Cells)
-	return p
 }

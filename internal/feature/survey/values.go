@@ -24,6 +24,7 @@ type valueSample struct {
 	used  int
 	limit uint64
 	spare []value
+	rows  []int32
 }
 
 func (s *valueSample) reset() {
@@ -44,8 +45,9 @@ func (s *valueSample) slot(key uint64) *value {
 
 // add takes rows that are numbered from first.
 func (s *valueSample) add(cells *Cells, labels []Label, first int64) {
-	for row, key := range cells.Keys {
-		if key-1 >= s.limit { // also if it is 0
+	for _, row := range s.underLimit(cells.Keys) {
+		key := cells.Keys[row]
+		if key > s.limit { // it has fallen since
 			continue
 		}
 		v, y := s.slot(key), int64(labels[row].Level)
@@ -65,6 +67,17 @@ func (s *valueSample) add(cells *Cells, labels []Label, first int64) {
 			s.halve()
 		}
 	}
+}
+
+// underLimit returns the rows that have a key which is not above the limit, until the next call.
+func (s *valueSample) underLimit(keys []uint64) []int32 {
+	s.rows = slices.Grow(s.rows[:0], len(keys))
+	rows, kept, limit := s.rows[:len(keys)], int64(0), s.limit
+	for row, key := range keys {
+		rows[kept] = int32(row)
+		kept += oneIf(key-1 < limit)
+	}
+	return rows[:kept]
 }
 
 func (s *valueSample) halve() {
