@@ -97,8 +97,8 @@ func joined(context, candidate covey.Row) covey.Row {
 	maps.Copy(whole, candidate)
 	if shared, ok := context["counts"].(map[string]float64); ok {
 		counts := maps.Clone(candidate["counts"].(map[string]float64))
-		for name, amount := range shared {
-			counts[name] += amount
+		for name, value := range shared {
+			counts[name] += value
 		}
 		whole["counts"] = counts
 	}

@@ -20,7 +20,7 @@ import (
 // NaN and "" are empty. Names that the model does not know are ignored, unless one misspells an absent column.
 // A time.Duration is its seconds.
 //
-// A nested map stands for columns with dotted names, or for the features and amounts of a sparse
+// A nested map stands for columns with dotted names, or for the features and values of a sparse
 // column. The features of a LIBSVM file may also be keys of the row itself.
 //
 // For a model trained on images, "pixels" is an image.Image, or a PNG or JPEG file as a []byte or in

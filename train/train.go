@@ -51,7 +51,7 @@ func Files(ctx context.Context, paths []string, opts Options) (*Result, error) {
 
 // Rows trains on a sequence of rows, which it reads once. A row may be reused after it has been
 // yielded. A map whose values are numbers by type, such as map[string]float64, is a sparse column:
-// its keys are features and its values their amounts.
+// each key is a feature with that value.
 //
 // A sequence that fails, as a database cursor can, should cancel ctx before it ends. Rows then
 // returns an error, and no model of the rows so far.

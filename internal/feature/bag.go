@@ -13,12 +13,12 @@ type bag struct {
 	entries []Entry
 
 	present []uint64  // a bit for each key of the term; all 0 between rows
-	amounts []float64 // by key
+	values  []float64 // by key
 }
 
-func (b *bag) add(feature int32, amount float64) {
+func (b *bag) add(feature int32, value float64) {
 	if feature >= 0 {
-		b.entries = append(b.entries, Entry{int(feature), amount})
+		b.entries = append(b.entries, Entry{int(feature), value})
 	}
 }
 
@@ -41,7 +41,7 @@ func (b *bag) addCells(keys *dict.Fixed, text []byte, c *table.Column, from, to 
 	b.entries = entries[:n]
 }
 
-// appendSorted appends the entries in rising order, with the amounts of repeats added up.
+// appendSorted appends the entries in rising order, with the values of repeats added up.
 func (b *bag) appendSorted(dst []Entry, t *Term) []Entry {
 	rising := 1
 	for rising < len(b.entries) && b.entries[rising-1].Feature < b.entries[rising].Feature {
@@ -59,16 +59,16 @@ func (b *bag) appendSorted(dst []Entry, t *Term) []Entry {
 	for group, present := range b.present {
 		for b.present[group] = 0; present != 0; present &= present - 1 {
 			key := 64*group + bits.TrailingZeros64(present)
-			dst = append(dst, Entry{t.First + key, b.amounts[key]})
+			dst = append(dst, Entry{t.First + key, b.values[key]})
 		}
 	}
 	return dst
 }
 
-// scatter fills present and amounts, unless a feature repeats.
+// scatter fills present and values, unless a feature repeats.
 func (b *bag) scatter(t *Term) bool {
 	if b.present == nil {
-		b.present, b.amounts = make([]uint64, (t.Keys.Len()+63)/64), make([]float64, t.Keys.Len())
+		b.present, b.values = make([]uint64, (t.Keys.Len()+63)/64), make([]float64, t.Keys.Len())
 	}
 	for _, e := range b.entries {
 		key := uint(e.Feature - t.First)
@@ -77,7 +77,7 @@ func (b *bag) scatter(t *Term) bool {
 			return false
 		}
 		b.present[key/64] |= 1 << (key % 64)
-		b.amounts[key] = e.Value
+		b.values[key] = e.Value
 	}
 	return true
 }

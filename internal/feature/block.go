@@ -14,10 +14,10 @@ const BlockRows = 1024
 
 // block is the scratch of EncodeBlock.
 type block struct {
-	features, steps  [BlockRows]int32
-	numbers, amounts [BlockRows]float64
-	words            [BlockRows]uint64
-	odd              []int // the rows whose cells are no words
+	features, steps [BlockRows]int32
+	numbers, values [BlockRows]float64
+	words           [BlockRows]uint64
+	odd             []int // the rows whose cells are no words
 }
 
 // Tabular reports whether EncodeBlock can be used.
@@ -25,10 +25,10 @@ func (e *Encoder) Tabular() bool { return e.tabular }
 
 // EncodeBlock encodes rows a column at a time. Each column of the pipeline has a cell for every row,
 // and the rows are those from one index to another. For each term with keys, in order, visit gets
-// the feature of each row, which is negative for none, and their amounts, or nil if all are 1.
+// the feature of each row, which is negative for none, and their values, or nil if all are 1.
 // If a cell is bad, EncodeBlock returns false.
 func (e *Encoder) EncodeBlock(text []byte, columns []*table.Column, from, to int,
-	visit func(features []int32, amounts []float64)) bool {
+	visit func(features []int32, values []float64)) bool {
 	if e.block == nil {
 		e.block = new(block)
 	}
@@ -37,30 +37,30 @@ func (e *Encoder) EncodeBlock(text []byte, columns []*table.Column, from, to int
 	for i := range e.lanes {
 		l := &e.lanes[i]
 		cells := columns[l.index].Cells[from:to]
-		var values kernel.Values[float64]
+		var typed kernel.Values[float64]
 		if columns[l.index].Typed() {
-			values = columns[l.index].Values[from:to]
+			typed = columns[l.index].Values[from:to]
 		}
 		if l.kind == categoryLane {
 			if len(l.terms) > 0 {
-				e.findCategories(l, features, text, cells, values)
+				e.findCategories(l, features, text, cells, typed)
 				visit(features, nil)
 			}
 			continue
 		}
-		if !l.readNumbers(b.numbers[:], b.steps[:], text, cells, values) {
+		if !l.readNumbers(b.numbers[:], b.steps[:], text, cells, typed) {
 			return false
 		}
 		for j := range l.terms {
 			l.featuresOfSteps(features, b.steps[:len(cells)], j)
-			var amounts []float64
+			var values []float64
 			if l.lines != nil && l.lines[j] != nil {
-				amounts = b.amounts[:len(cells)]
-				for row := range amounts {
-					amounts[row] = l.lines[j].Scaled(b.numbers[row])
+				values = b.values[:len(cells)]
+				for row := range values {
+					values[row] = l.lines[j].Scaled(b.numbers[row])
 				}
 			}
-			visit(features, amounts)
+			visit(features, values)
 		}
 	}
 	return true
@@ -77,7 +77,7 @@ func wordAt(text []byte, cell table.Span) (uint64, bool) {
 
 // findCategories works in short loops, so that many loads from the table are under way at once.
 func (e *Encoder) findCategories(l *lane, features []int32, text []byte, cells []table.Span,
-	values kernel.Values[float64]) {
+	typed kernel.Values[float64]) {
 	keys, features, words, odd := *l.keys, features[:len(cells)], e.block.words[:len(cells)], e.block.odd[:0]
 	for row, cell := range cells {
 		size := int(cell.End - cell.Start)
@@ -90,7 +90,7 @@ func (e *Encoder) findCategories(l *lane, features []int32, text []byte, cells [
 		features[row] = keys.Peek(word)
 	}
 	lookUp := func(row int) {
-		features[row] = l.lookUp(text[cells[row].Start:cells[row].End], values.At(row), &e.key)
+		features[row] = l.lookUp(text[cells[row].Start:cells[row].End], typed.At(row), &e.key)
 		words[row] = 0
 	}
 	for _, row := range odd {
@@ -109,7 +109,7 @@ func (e *Encoder) findCategories(l *lane, features []int32, text []byte, cells [
 
 // readNumbers gives each cell's number and step, and reports whether all are good.
 func (l *lane) readNumbers(numbers []float64, steps []int32, text []byte, cells []table.Span,
-	values kernel.Values[float64]) bool {
+	typed kernel.Values[float64]) bool {
 	numbers, steps, counts := numbers[:len(cells)], steps[:len(cells)], l.steps.counts
 	for row, cell := range cells {
 		size := int(cell.End - cell.Start)
@@ -126,7 +126,7 @@ func (l *lane) readNumbers(numbers []float64, steps []int32, text []byte, cells 
 			}
 			continue
 		}
-		v := Value{Number: values.At(row)}
+		v := Value{Number: typed.At(row)}
 		filled, err := l.column.Parse(text[cell.Start:cell.End], &v)
 		if err != nil {
 			return false

@@ -62,10 +62,10 @@ func (e *Encoder) fill(lane int) bool {
 }
 
 // Add is Row.Add.
-func (e *Encoder) Add(column int, cell []byte, amount float64) error {
+func (e *Encoder) Add(column int, cell []byte, value float64) error {
 	i := e.laneOf[column]
 	if i < 0 {
-		return e.plain.Add(column, cell, amount)
+		return e.plain.Add(column, cell, value)
 	}
 	if len(cell) == 0 {
 		return nil
@@ -73,10 +73,10 @@ func (e *Encoder) Add(column int, cell []byte, amount float64) error {
 	var h held
 	switch l := &e.lanes[i]; l.kind {
 	case sparseLane:
-		e.bag(i).add(l.keys.Find(composed(cell)), amount)
+		e.bag(i).add(l.keys.Find(composed(cell)), value)
 		return nil
 	case numberLane:
-		v := Value{Number: amount}
+		v := Value{Number: value}
 		if present, err := l.column.Parse(cell, &v); !present {
 			return err
 		}
@@ -85,14 +85,14 @@ func (e *Encoder) Add(column int, cell []byte, amount float64) error {
 		h.word = dict.AsWord(cell)
 		if h.word == 0 || !isOwnKey(h.word) || l.byValue && !isOwnNumeral(h.word, len(cell)) ||
 			l.mayRespell(h.word) && l.keys.Probe(h.word) < 0 {
-			h = held{0, l.lookUp(cell, amount, &e.key)}
+			h = held{0, l.lookUp(cell, value, &e.key)}
 		}
 		if h.feature == missing {
 			return nil
 		}
 	}
 	if !e.fill(i) {
-		return errSecondValue(cell, amount)
+		return errSecondValue(cell, value)
 	}
 	e.held[i] = h
 	return nil

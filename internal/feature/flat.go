@@ -26,7 +26,7 @@ type Flat struct {
 	names      []*string // by column, in those lists
 
 	features []int32         // by term with keys, and one more for the categories that have no term
-	amounts  []float64       // nil if no term is Linear
+	values   []float64       // nil if no term is Linear
 	waiting  []*flatCategory // those whose words are yet to be looked up
 	spelled  [40]byte
 	key      []byte
@@ -75,8 +75,8 @@ func NewFlatOf(r *Pipeline, columns []bool) *Flat {
 		case !columns[l.index]:
 			continue
 		case l.kind == numberLane:
-			if f.numbers = append(f.numbers, flatNumber{l.column.Name, at, l, nil}); l.lines != nil && f.amounts == nil {
-				f.amounts = slices.Repeat([]float64{1}, terms)
+			if f.numbers = append(f.numbers, flatNumber{l.column.Name, at, l, nil}); l.lines != nil && f.values == nil {
+				f.values = slices.Repeat([]float64{1}, terms)
 			}
 		case len(l.terms) == 0:
 			f.categories = append(f.categories, flatCategory{l.column.Name, *l.keys, 0, terms, l.byValue, l})
@@ -137,8 +137,8 @@ func (f *Flat) Encode(row map[string]any) (present int, ok bool) {
 }
 
 // Features returns, for the last row, the feature of each term with keys, negative for none, and
-// their amounts, or nil if all are 1.
-func (f *Flat) Features() ([]int32, []float64) { return f.features[:len(f.features)-1], f.amounts }
+// their values, or nil if all are 1.
+func (f *Flat) Features() ([]int32, []float64) { return f.features[:len(f.features)-1], f.values }
 
 func (f *Flat) readCategories(row map[string]any) (present int, ok bool) {
 	f.waiting = f.waiting[:0]
@@ -184,7 +184,7 @@ func (f *Flat) readNumbers(row map[string]any) (present int, ok bool) {
 		l.found = l.steps.features[step*len(l.terms):][:len(l.terms)]
 		for j, line := range l.lines {
 			if line != nil {
-				f.amounts[l.at+j] = line.Scaled(x)
+				f.values[l.at+j] = line.Scaled(x)
 			}
 		}
 	}

@@ -23,7 +23,7 @@ const (
 	Bins     Op = "bins"     // the number of Edges not above the number
 	Exact    Op = "exact"    // the number itself
 	Log2     Op = "log2"     // the number's sign and binary exponent: for integers, the bit length
-	Linear   Op = "linear"   // the cell's place in its row, with the amount (number − Center)/Spread
+	Linear   Op = "linear"   // the cell's place in its row, with the value (number − Center)/Spread
 	Hour     Op = "hour"
 	Weekday  Op = "weekday"
 	Month    Op = "month"
@@ -70,9 +70,9 @@ func (p Part) SameKeys(other Part) bool {
 		p.Center == other.Center && p.Spread == other.Spread && p.Tokenizer == other.Tokenizer && p.Scaling == other.Scaling
 }
 
-// Key returns a value's key, or none, and its amount. The key is v.Text or is appended to
+// Key returns the key of v, or none, and the feature's value. The key is v.Text or is appended to
 // buffer. The ops of text, which have many keys, are handled by Row.
-func (p *Part) Key(c *Column, v *Value, buffer []byte) (key []byte, amount float64) {
+func (p *Part) Key(c *Column, v *Value, buffer []byte) (key []byte, value float64) {
 	if p.Op != Category && v.Text != nil || (p.Op == Bins || p.Op == Day) && math.IsNaN(v.Number) {
 		return nil, 0
 	}

@@ -126,7 +126,7 @@ func (r *Pipeline) Many(t *Term) bool {
 	return slices.ContainsFunc(t.Parts, func(p Part) bool { return p.Op.OfText() || r.Columns[p.Column].Many })
 }
 
-// Weighted reports whether the term's features have amounts, which add up when a key repeats in a
+// Weighted reports whether the term's features have values, which add up when a key repeats in a
 // row. Other features are 1 where present, however often.
 func (r *Pipeline) Weighted(t *Term) bool {
 	return slices.ContainsFunc(t.Parts, func(p Part) bool { return p.Op == Linear || r.Columns[p.Column].Kind == Sparse })

@@ -59,12 +59,12 @@ func (r *Row) Reset() {
 
 // Add gives a column of the pipeline a cell, which must stay unchanged until Reset. The value is
 // that of a sparse feature or of a typed cell.
-func (r *Row) Add(column int, cell []byte, amount float64) error {
-	return r.AddAt(column, r.places[column], cell, amount)
+func (r *Row) Add(column int, cell []byte, value float64) error {
+	return r.AddAt(column, r.places[column], cell, value)
 }
 
 // AddAt is Add for a cell with a given place in a vector.
-func (r *Row) AddAt(column, place int, cell []byte, amount float64) error {
+func (r *Row) AddAt(column, place int, cell []byte, value float64) error {
 	c := r.pipeline.Columns[column]
 	if r.places[column] == 0 {
 		r.filled = append(r.filled, column)
@@ -73,11 +73,11 @@ func (r *Row) AddAt(column, place int, cell []byte, amount float64) error {
 	if !c.Many {
 		place = 0
 	}
-	r.values[column] = append(r.values[column], Value{Number: amount, Place: place})
+	r.values[column] = append(r.values[column], Value{Number: value, Place: place})
 	last := len(r.values[column]) - 1
 	present, err := c.Parse(cell, &r.values[column][last])
 	if present && last > 0 && !c.Many {
-		err = errSecondValue(cell, amount)
+		err = errSecondValue(cell, value)
 	}
 	if !present || err != nil {
 		r.values[column] = r.values[column][:last]
@@ -182,12 +182,12 @@ func (r *Row) lookUpEarly(column int) error {
 
 // lookUpOne is the usual case of a term with one key.
 func (r *Row) lookUpOne(t *Term, v *Value, index *dict.Index) {
-	key, amount := t.Parts[0].Key(r.pipeline.Columns[t.Parts[0].Column], v, r.short[:0])
+	key, value := t.Parts[0].Key(r.pipeline.Columns[t.Parts[0].Column], v, r.short[:0])
 	if len(key) == 0 {
 		return
 	}
 	if j := index.Find(key); j >= 0 {
-		r.entries = append(r.entries, Entry{t.First + j, amount})
+		r.entries = append(r.entries, Entry{t.First + j, value})
 	}
 }
 

@@ -54,14 +54,14 @@ func (r *Row) collect(i int, p *Part) error {
 
 func (r *Row) combine(t *Term, part int, chosen *[MaxCrossed]*Key) {
 	if part == len(t.Parts) {
-		start, amount := len(r.text), 1.0
+		start, value := len(r.text), 1.0
 		for i, k := range chosen[:part] {
 			if i < part-1 {
 				r.text = binary.AppendUvarint(r.text, uint64(len(k.Text)))
 			}
-			r.text, amount = append(r.text, k.Text...), amount*k.Value
+			r.text, value = append(r.text, k.Text...), value*k.Value
 		}
-		r.some = append(r.some, Key{r.text[start:], amount})
+		r.some = append(r.some, Key{r.text[start:], value})
 		return
 	}
 	// A column crossed with itself gives each unordered pair once.
@@ -91,9 +91,9 @@ func (r *Row) eachKeysOfPart(p *Part, visit func([]Key) error) error {
 		}
 		room := 2*len(values[i].Text) + binary.MaxVarintLen64 // lower case may be longer
 		r.text = slices.Grow(r.text, room)
-		key, amount := p.Key(c, &values[i], r.text[len(r.text):])
+		key, value := p.Key(c, &values[i], r.text[len(r.text):])
 		if r.text = r.text[:len(r.text)+room]; len(key) > 0 {
-			r.some = append(r.some, Key{key, amount})
+			r.some = append(r.some, Key{key, value})
 		}
 	}
 	return r.handOver(visit)

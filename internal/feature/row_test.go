@@ -25,7 +25,7 @@ const (
 type cell struct {
 	column int
 	text   []byte
-	amount float64
+	value  float64
 }
 
 var sample = []cell{
@@ -37,7 +37,7 @@ var sample = []cell{
 func fill(t *testing.T, row *feature.Row, cells []cell) {
 	row.Reset()
 	for _, c := range cells {
-		if err := row.Add(c.column, c.text, c.amount); err != nil {
+		if err := row.Add(c.column, c.text, c.value); err != nil {
 			t.Fatal(err)
 		}
 	}

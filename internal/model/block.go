@@ -44,8 +44,8 @@ func (s *Scorer) fromBlock(row int) bool {
 		for range k.to - k.from {
 			k.scores = append(k.scores, m.Intercepts...)
 		}
-		k.good = s.row.EncodeBlock(s.batch.Text, k.columns, k.from, k.to, func(features []int32, amounts []float64) {
-			addWeights(k.scores, m.Weights, features, amounts)
+		k.good = s.row.EncodeBlock(s.batch.Text, k.columns, k.from, k.to, func(features []int32, values []float64) {
+			addWeights(k.scores, m.Weights, features, values)
 		})
 	}
 	if k.good {
@@ -55,18 +55,18 @@ func (s *Scorer) fromBlock(row int) bool {
 }
 
 // addWeights adds one term to the scores of each row.
-func addWeights(scores, weights []float64, features []int32, amounts []float64) {
-	if len(scores) == len(features) && amounts == nil {
+func addWeights(scores, weights []float64, features []int32, values []float64) {
+	if len(scores) == len(features) && values == nil {
 		for row, j := range features {
 			scores[row] += weightOrZero(weights, j)
 		}
 		return
 	}
-	outputs, amount := len(scores)/len(features), 1.0
+	outputs, value := len(scores)/len(features), 1.0
 	for row, j := range features {
-		if amounts != nil {
-			amount = amounts[row]
+		if values != nil {
+			value = values[row]
 		}
-		addFeature(scores[row*outputs:][:outputs], weights, j, amount)
+		addFeature(scores[row*outputs:][:outputs], weights, j, value)
 	}
 }

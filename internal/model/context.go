@@ -17,7 +17,7 @@ type contextScorer interface {
 	// scoreBeside is Score for the shared entries and some others. It may decline.
 	scoreBeside(dst []float64, own []feature.Entry) (scores []float64, done bool)
 	// scoreFlatBeside is the same for what a feature.Flat gives.
-	scoreFlatBeside(dst []float64, features []int32, amounts []float64) (scores []float64, done bool)
+	scoreFlatBeside(dst []float64, features []int32, values []float64) (scores []float64, done bool)
 }
 
 // sharedContext is the values that the candidates of a Scorer have in common.
@@ -95,14 +95,14 @@ func (s *Scorer) Candidate(row map[string]any) ([]float64, error) {
 	c := &s.context
 	var own []feature.Entry
 	if c.encodeFlat(row) {
-		features, amounts := c.flat.Features()
+		features, values := c.flat.Features()
 		if c.fast != nil {
 			var done bool
-			if s.scores, done = c.fast.scoreFlatBeside(s.scores[:0], features, amounts); done {
+			if s.scores, done = c.fast.scoreFlatBeside(s.scores[:0], features, values); done {
 				return s.finiteScores()
 			}
 		}
-		own = c.entriesOf(features, amounts)
+		own = c.entriesOf(features, values)
 	} else {
 		var err error
 		if own, err = s.encodeCandidate(row); err != nil {
@@ -130,10 +130,10 @@ func (c *sharedContext) encodeFlat(row map[string]any) bool {
 	return ok && present > 0 && present == len(row)
 }
 
-func (c *sharedContext) entriesOf(features []int32, amounts []float64) []feature.Entry {
+func (c *sharedContext) entriesOf(features []int32, values []float64) []feature.Entry {
 	entries, n := slices.Grow(c.flatEntries[:0], len(features))[:len(features)], 0
 	for i, j := range features {
-		entries[n] = feature.Entry{Feature: int(j), Value: kernel.Values[float64](amounts).At(i)}
+		entries[n] = feature.Entry{Feature: int(j), Value: kernel.Values[float64](values).At(i)}
 		n += int(^uint32(j) >> 31) // whether a value is known is too random to branch on
 	}
 	c.flatEntries = entries
@@ -211,11 +211,11 @@ func (s *linearScorer) scoreBeside(dst []float64, own []feature.Entry) ([]float6
 	return scores, err == nil
 }
 
-func (s *linearScorer) scoreFlatBeside(dst []float64, features []int32, amounts []float64) ([]float64, bool) {
+func (s *linearScorer) scoreFlatBeside(dst []float64, features []int32, values []float64) ([]float64, bool) {
 	if s.Sparse != nil {
 		return dst, false
 	}
-	return s.beside.scoreFlat(dst, features, amounts), true
+	return s.beside.scoreFlat(dst, features, values), true
 }
 
 func (s *netScorer) share(entries []feature.Entry) bool {
@@ -241,8 +241,8 @@ func (s *netScorer) scoreBeside(dst []float64, own []feature.Entry) ([]float64, 
 	return s.network.Scores(dst, s.outputs), true
 }
 
-// scoreFlatBeside gives an unknown value the first feature and no amount, so that every row takes the same branches.
-func (s *netScorer) scoreFlatBeside(dst []float64, features []int32, amounts []float64) ([]float64, bool) {
+// scoreFlatBeside gives an unknown category the first feature with the value 0, so that every row takes the same branches.
+func (s *netScorer) scoreFlatBeside(dst []float64, features []int32, values []float64) ([]float64, bool) {
 	if len(features) > nn.MaxOwn {
 		return dst, false
 	}
@@ -251,7 +251,7 @@ func (s *netScorer) scoreFlatBeside(dst []float64, features []int32, amounts []f
 	for i, j := range features {
 		none := j >> 31
 		b.Features = append(b.Features, uint32(j&^none))
-		b.Values = append(b.Values, float32(none+1)*float32(kernel.Values[float64](amounts).At(i)))
+		b.Values = append(b.Values, float32(none+1)*float32(kernel.Values[float64](values).At(i)))
 	}
 	s.network.Scale(b)
 	s.outputs = s.context.Score(s.outputs[:0], b.Features, b.Values)

@@ -50,11 +50,11 @@ func (d generator) value(c *feature.Column, depth int) any {
 	case d.IntN(3000) == 0:
 		return pick[any](d, "word", math.Inf(1), []int{1, 2}, "1e999", json.Number("1e999"), "1\x00", "1:")
 	case depth == 0 && c.Kind == feature.Sparse && d.IntN(2) == 0:
-		amounts := map[string]float64{}
+		values := map[string]float64{}
 		for range d.IntN(12) {
-			amounts[pick(d, strconv.Itoa(d.IntN(30)), "é", "e\u0301", "a long feature")] = d.NormFloat64()
+			values[pick(d, strconv.Itoa(d.IntN(30)), "é", "e\u0301", "a long feature")] = d.NormFloat64()
 		}
-		return amounts
+		return values
 	case depth == 0 && c.Many:
 		list := make([]any, d.IntN(5))
 		for i := range list {
@@ -185,14 +185,14 @@ func (d generator) model(t *testing.T, tabular bool) *model.Model {
 }
 
 // eachCell spells a row's values as the cells of its columns.
-func eachCell(r *feature.Pipeline, row map[string]any, visit func(column int, cell []byte, amount float64) error) error {
+func eachCell(r *feature.Pipeline, row map[string]any, visit func(column int, cell []byte, value float64) error) error {
 	for i, c := range r.Columns {
 		f := table.Flattener{Visit: func(leaf table.Leaf) error {
 			if leaf.Form != table.Sparse {
 				return visit(i, leaf.Cell, 1)
 			}
-			amount, _ := table.ParseNumber(leaf.Cell)
-			return visit(i, []byte(leaf.Key), amount)
+			value, _ := table.ParseNumber(leaf.Cell)
+			return visit(i, []byte(leaf.Key), value)
 		}}
 		if err := f.Add(c.Name, row[c.Name]); err != nil {
 			return err
@@ -230,8 +230,8 @@ func largestContribution(m *model.Model, row map[string]any) (largest []model.Co
 	entries, _ := cells.Encode()
 	most := 0.0
 	for _, e := range entries {
-		if amount := e.Value * linear(m).Weights[e.Feature]; math.Abs(amount) > most {
-			most, largest = math.Abs(amount), []model.Contribution{{Feature: m.FeatureName(e.Feature), Value: amount}}
+		if value := e.Value * linear(m).Weights[e.Feature]; math.Abs(value) > most {
+			most, largest = math.Abs(value), []model.Contribution{{Feature: m.FeatureName(e.Feature), Value: value}}
 		}
 	}
 	return largest
@@ -250,13 +250,13 @@ func batchOf(r *feature.Pipeline, rows []map[string]any) ([]map[string]any, *tab
 		}
 	}
 	for i, row := range rows {
-		_ = eachCell(r, row, func(column int, cell []byte, amount float64) error {
+		_ = eachCell(r, row, func(column int, cell []byte, value float64) error {
 			c := &b.Columns[column]
 			x, style, typed := table.TypeNumber(cell)
 			if typed && c.Form != table.Sparse && i%2 == 0 && bytes.Equal(table.Respell(cell), cell) {
-				cell, amount = table.AppendNumberTemplate(nil, style, false), x
+				cell, value = table.AppendNumberTemplate(nil, style, false), x
 			}
-			c.Cells, c.Rows, c.Values = append(c.Cells, b.AddText(cell)), append(c.Rows, uint32(i)), append(c.Values, amount)
+			c.Cells, c.Rows, c.Values = append(c.Cells, b.AddText(cell)), append(c.Rows, uint32(i)), append(c.Values, value)
 			return nil
 		})
 	}

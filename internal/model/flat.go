@@ -55,31 +55,31 @@ func (s *Scorer) scoreFlat(row map[string]any) bool {
 		s.learn(row)
 		return false
 	}
-	features, amounts := f.Features()
+	features, values := f.Features()
 	if trees, ok := s.predictor.(*treeScorer); ok {
 		s.inBlock, s.scores = -1, trees.scoreFlat(s.scores[:0], features)
 		return true
 	}
-	s.scores = s.linear.scoreFlat(s.scores, features, amounts)
+	s.scores = s.linear.scoreFlat(s.scores, features, values)
 	return true
 }
 
 // scoreFlat overwrites dst with the scores of what a feature.Flat gives. The weights must be dense.
-func (m *Linear) scoreFlat(dst []float64, features []int32, amounts []float64) []float64 {
-	if len(m.Intercepts) == 1 && amounts == nil {
+func (m *Linear) scoreFlat(dst []float64, features []int32, values []float64) []float64 {
+	if len(m.Intercepts) == 1 && values == nil {
 		sum, weights := m.Intercepts[0], m.Weights
 		for _, j := range features {
 			sum += weightOrZero(weights, j)
 		}
 		return append(dst[:0], sum)
 	}
-	scores, amount := dst[:0], 1.0
+	scores, value := dst[:0], 1.0
 	scores = append(scores, m.Intercepts...)
 	for i, j := range features {
-		if amounts != nil {
-			amount = amounts[i]
+		if values != nil {
+			value = values[i]
 		}
-		addFeature(scores, m.Weights, j, amount)
+		addFeature(scores, m.Weights, j, value)
 	}
 	return scores
 }
@@ -91,10 +91,10 @@ func weightOrZero(weights []float64, j int32) float64 {
 }
 
 // addFeature adds a feature, unless it is negative, to a row's scores.
-func addFeature(scores, weights []float64, j int32, amount float64) {
+func addFeature(scores, weights []float64, j int32, value float64) {
 	if j >= 0 {
 		for k, w := range weights[int(j)*len(scores):][:len(scores)] {
-			scores[k] += float64(w * amount)
+			scores[k] += float64(w * value)
 		}
 	}
 }

@@ -23,7 +23,7 @@ import (
 
 // image is the scratch for one.
 type image struct {
-	amounts []float64
+	values  []float64
 	lengths []int // of the lists at each depth
 	deepest int   // the depth of the numbers
 	names   []byte
@@ -60,7 +60,7 @@ func (s *Scorer) addImageValue(column int, value any) error {
 		}
 	}
 	g, shape := &s.image, s.model.Pipeline.Columns[column].Shape
-	g.amounts, g.lengths, g.deepest = g.amounts[:0], g.lengths[:0], -1
+	g.values, g.lengths, g.deepest = g.values[:0], g.lengths[:0], -1
 	if err := g.collect(v, 0); err != nil {
 		return err
 	}
@@ -101,9 +101,9 @@ func (s *Scorer) addResized(column int, resize func(dst []byte, shape raster.Sha
 	if err != nil {
 		return err
 	}
-	g.amounts = g.amounts[:0]
+	g.values = g.values[:0]
 	for _, shade := range g.shades {
-		g.amounts = append(g.amounts, float64(shade)/255)
+		g.values = append(g.values, float64(shade)/255)
 	}
 	return s.addImage(column)
 }
@@ -140,12 +140,12 @@ func (g *image) collect(v reflect.Value, depth int) error {
 	}
 	x, ok := pixelOf(v)
 	if !ok {
-		return notAPixel(len(g.amounts))
+		return notAPixel(len(g.values))
 	}
 	if g.deepest >= 0 && g.deepest != depth {
 		return errRagged
 	}
-	g.amounts, g.deepest = append(g.amounts, x), depth
+	g.values, g.deepest = append(g.values, x), depth
 	return nil
 }
 
@@ -174,7 +174,7 @@ func (s *Scorer) addImageCells(column int, b *table.Batch, cells []table.Span) e
 	if len(cells) == 1 && cells[0].Start == cells[0].End {
 		return nil
 	}
-	s.image.amounts = s.image.amounts[:0]
+	s.image.values = s.image.values[:0]
 	for i, cell := range cells {
 		x, ok := table.ParseNumber(b.Cell(cell))
 		if !ok && len(cells) == 1 {
@@ -182,20 +182,20 @@ func (s *Scorer) addImageCells(column int, b *table.Batch, cells []table.Span) e
 		} else if !ok {
 			return notAPixel(i)
 		}
-		s.image.amounts = append(s.image.amounts, x)
+		s.image.values = append(s.image.values, x)
 	}
 	return s.addImage(column)
 }
 
-// addImage gives the row the amounts collected, without the zeros, as an IDX file does.
+// addImage gives the row the values collected, without the zeros, as an IDX file does.
 func (s *Scorer) addImage(column int) error {
 	g, shape, pixels := &s.image, s.model.Pipeline.Columns[column].Shape, s.model.pixelCount(column)
-	if len(g.amounts) != pixels {
+	if len(g.values) != pixels {
 		return fmt.Errorf("the image has %d numbers, but the model was trained on images of the shape %v, "+
-			"which have %d", len(g.amounts), shape, pixels)
+			"which have %d", len(g.values), shape, pixels)
 	}
 	g.names = g.names[:0]
-	for i, x := range g.amounts {
+	for i, x := range g.values {
 		if math.Abs(x) > 1 && !s.model.knowsLargePixels(column) {
 			return fmt.Errorf("pixel %d is %v, but the model takes pixels from 0 to 1; divide bytes by 255", i, x)
 		}

@@ -108,24 +108,24 @@ func (s *Scorer) finiteScores() ([]float64, error) {
 }
 
 // add gives the row a cell that came under a name which was resolved to p.
-func (s *Scorer) add(p place, cell []byte, amount float64) error {
+func (s *Scorer) add(p place, cell []byte, value float64) error {
 	if p.key == nil {
-		return s.row.Add(p.column, cell, amount)
+		return s.row.Add(p.column, cell, value)
 	}
 	if s.model.isVector(p.column) {
-		return s.addElement(p.column, p.key, cell, amount)
+		return s.addElement(p.column, p.key, cell, value)
 	}
-	amount, ok := table.NumberOf(cell, amount)
+	value, ok := table.NumberOf(cell, value)
 	switch {
 	case ok:
 	case string(cell) == "true":
-		amount = 1
+		value = 1
 	case string(cell) == "false" || table.IsMissing(cell):
 		return nil
 	default:
 		return errors.New(table.Quote(table.AppendText(nil, cell, 0)) + " is not a number")
 	}
-	return s.row.Add(p.column, p.key, amount)
+	return s.row.Add(p.column, p.key, value)
 }
 
 // Entries returns the features of the row that Row last scored, valid until the next.

@@ -176,7 +176,7 @@ func linearEffect(m linearModel, c model.Importance) card {
 		result.Caption += " A text adds a share of each weight, which is smaller the longer the text is."
 	}
 	if slices.ContainsFunc(terms, m.Pipeline.Weighted) {
-		result.Caption += " A feature with an amount adds its weight for each unit."
+		result.Caption += " A feature with a value adds its weight for each unit."
 	}
 	return result
 }

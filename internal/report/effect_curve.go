@@ -106,10 +106,10 @@ func (c *curve) at(x, within float64, own bool) []float64 {
 		if part.Op == feature.Linear {
 			value.Number = x
 		}
-		key, amount := part.Key(c.model.Pipeline.Columns[part.Column], &value, nil)
+		key, featureValue := part.Key(c.model.Pipeline.Columns[part.Column], &value, nil)
 		if j, has := c.keys[i][string(key)]; has && (own || part.Op != feature.Exact) {
 			for k, effect := range effectsOf(c.model, j) {
-				total[k] += effect * amount
+				total[k] += effect * featureValue
 			}
 		}
 	}

@@ -58,17 +58,17 @@ func (p *probe) mean(column string, terms []*feature.Term, value any) ([]float64
 	if _, err := p.encoder.Values(map[string]any{column: value}); err != nil {
 		return nil, err
 	}
-	given, givenAmounts := p.encoder.Input()
+	given, givenValues := p.encoder.Input()
 	network, last := p.network, terms[len(terms)-1]
 	means := make([]float64, p.model.Loss.Outputs)
 	var b nn.Batch
 	var scores []float64
 	for row := range p.sample.Rows() {
-		features, amounts := p.sample.Row(row)
+		features, values := p.sample.Row(row)
 		from, _ := slices.BinarySearch(features, uint32(terms[0].First))
 		to, _ := slices.BinarySearch(features, uint32(last.First+last.Keys.Len()))
 		b.Reset()
-		b.Add(slices.Concat(features[:from], given, features[to:]), slices.Concat(amounts[:from], givenAmounts, amounts[to:]), 0, 0)
+		b.Add(slices.Concat(features[:from], given, features[to:]), slices.Concat(values[:from], givenValues, values[to:]), 0, 0)
 		network.Scale(&b)
 		p.pass.Begin(&b, 0, 1, 0)
 		p.pass.Forward(network.Parameters)

@@ -243,7 +243,7 @@ func (v *version) predict(scoreRow func(map[string]any) ([]float64, error), inst
 	row, ok := instance.(map[string]any)
 	if !ok {
 		columns := v.model.Pipeline.Columns
-		// A sparse column would take a list of amounts for the names of features.
+		// A sparse column would take a list of values for the names of features.
 		if len(columns) != 1 || instance == nil || columns[0].Kind == feature.Sparse && columns[0].Shape == nil {
 			return nil, p, errors.New(`a row must be an object such as {"column": value}`)
 		}

@@ -7,14 +7,14 @@ import (
 	"github.com/covey-ml/covey/internal/algo/loss"
 )
 
-// Features with amounts can be so nearly collinear that no one of them can move, though together they
-// would gain much. A sweep then creeps, or passes the stopping test. So conjugate gradients look for such
+// Features whose values vary can be so nearly collinear that no one of them can move, though together
+// they would gain much. A sweep then creeps, or passes the stopping test. So conjugate gradients look for such
 // a step before a run counts as converged, and now and then in a long one.
 
 func (s *Solver) isDueForCheck(r *run) bool {
 	const every = 50 // iterations
 	isLong := s.Method == Newton && r.Outcome == Unfinished && r.Iterations%every == 0 && s.Tolerance > 0
-	return (r.Outcome == Converged || isLong) && s.Matrix.HasAmounts()
+	return (r.Outcome == Converged || isLong) && s.Matrix.HasValues()
 }
 
 // checkCollinear is Newton's, and keeps the rows' derivatives only while it lasts.

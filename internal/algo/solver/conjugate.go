@@ -115,7 +115,7 @@ func (c *conjugate) smoothed(j int, w float64) float64 {
 // hidden estimates the most that a feature with a slope g could gain, however flat the loss is along
 // some step of it and others. That is its rows' part of the objective, less what the penalty holds back.
 func (c *conjugate) hidden(j int, g float64) float64 {
-	const flattest = 1e-10 // the least curvature, as a share of the feature's own, that float32 amounts can show
+	const flattest = 1e-10 // the least curvature, as a share of the feature's own, that float32 values can show
 	if g == 0 || j == 0 {
 		return 0
 	}

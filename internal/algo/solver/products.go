@@ -45,7 +45,7 @@ func (s featureSums) add(j int, grad, hess, mass float64) {
 	}
 }
 
-// sumFeatures fills s from the lane's grad and hess. Where the only amounts are lines beside bins, it takes only
+// sumFeatures fills s from the lane's grad and hess. Where the only values are lines beside bins, it takes only
 // those and the intercept: a line is always nearly collinear with its bins, which makes no difference to scores.
 func (n *newton) sumFeatures(ctx context.Context, l *lane, s featureSums) error {
 	m := n.Matrix
@@ -55,7 +55,7 @@ func (n *newton) sumFeatures(ctx context.Context, l *lane, s featureSums) error 
 	l.step = append(l.step[:0], 0)
 	clear(s.grad)
 	for _, f := range append([]*matrix.OneHotGroup{constant}, m.OneHot...) {
-		if f != constant && !m.Amounts && !f.HasAmounts() {
+		if f != constant && !m.Values && !f.HasValues() {
 			continue
 		}
 		if err := n.sumOneHot(ctx, l, f, s); err != nil {
@@ -63,7 +63,7 @@ func (n *newton) sumFeatures(ctx context.Context, l *lane, s featureSums) error 
 		}
 	}
 	for _, b := range m.Sparse {
-		if !m.Amounts && !b.Weighted {
+		if !m.Values && !b.Weighted {
 			continue
 		}
 		if err := n.sumSparse(ctx, l, b, s); err != nil {
@@ -90,7 +90,7 @@ func (n *newton) sumOneHot(ctx context.Context, l *lane, f *matrix.OneHotGroup, 
 			s.add(0, g, h, h)
 		}
 		for i := range f.Layers {
-			if j, x := f.Layers[i].At(code); j >= 0 && (n.Matrix.Amounts || f.Layers[i].Values != nil) {
+			if j, x := f.Layers[i].At(code); j >= 0 && (n.Matrix.Values || f.Layers[i].Values != nil) {
 				s.add(f.Layers[i].First+j, float64(g*x), float64(h*x*x), h)
 			}
 		}
@@ -120,7 +120,7 @@ func (n *newton) sumSparse(ctx context.Context, l *lane, b *matrix.SparseBlock, 
 	}
 	sums, err := n.combine(ctx, size+masses)
 	gUnit, hUnit := l.units()
-	plain := sums[len(sums)-2*b.Count:] // without the amounts, where the masses are wanted
+	plain := sums[len(sums)-2*b.Count:] // without the values, where the masses are wanted
 	for id := range b.Count {
 		own := sums[id*width:]
 		s.add(b.First+id, float64(own[0])*gUnit, float64(own[1])*hUnit, float64(plain[2*id+1])*hUnit)

@@ -144,12 +144,12 @@ func (s *Solver) cost(m *Problem, paged bool) int64 {
 		cost += sums * int64(min(s.Workers.Size(), max(1, len(s.Matrix.Rows)))-1)
 	}
 	for _, rows := range s.Matrix.Rows {
-		if s.Method == Newton || s.Matrix.HasAmounts() {
+		if s.Method == Newton || s.Matrix.HasValues() {
 			cost += row * int64(rows)
 		}
 	}
 	cost *= int64(m.Loss.Outputs)
-	if s.Matrix.HasAmounts() {
+	if s.Matrix.HasValues() {
 		cost += conjugateBytes * int64(s.Matrix.Features())
 	}
 	return cost

@@ -328,7 +328,7 @@ func TestDefaultToleranceIsNotFooled(t *testing.T) {
 	}
 }
 
-// collinearRows have amounts that nearly cancel, in a few ways. What is left of them decides the labels.
+// collinearRows have values that nearly cancel, in a few ways. What is left of them decides the labels.
 func collinearRows(shape string, n int) []ft.Row {
 	rng, rows := rand.New(rand.NewPCG(1, 1)), make([]ft.Row, n)
 	for i := range rows {
@@ -336,16 +336,16 @@ func collinearRows(shape string, n int) []ft.Row {
 		name := func(part string) string { return fmt.Sprint(part, group) }
 		score := 2*signal + rng.NormFloat64()
 		rows[i] = ft.Row{"y": score > 0, "amount": score, "class": fmt.Sprint("c", int(max(0, min(score+1.5, 2))))}
-		amounts := map[string]float64{fmt.Sprint("word", rng.IntN(6)): 1}
+		values := map[string]float64{fmt.Sprint("word", rng.IntN(6)): 1}
 		switch shape {
 		case "pairs":
-			amounts[name("a")], amounts[name("b")] = a, a+signal/20
+			values[name("a")], values[name("b")] = a, a+signal/20
 		case "sums":
-			amounts[name("a")], amounts[name("b")], amounts[name("c")] = a, b, a+b+signal/20
+			values[name("a")], values[name("b")], values[name("c")] = a, b, a+b+signal/20
 		case "category":
-			rows[i]["town"], amounts[name("a")] = name("town"), 58+signal/20
+			rows[i]["town"], values[name("a")] = name("town"), 58+signal/20
 		}
-		rows[i]["x"] = amounts
+		rows[i]["x"] = values
 	}
 	return rows
 }

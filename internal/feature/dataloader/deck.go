@@ -14,7 +14,7 @@ import (
 
 // Rows are kept in runs, each row as 32-bit words:
 //
-//	count | label | weight | features … | amounts …
+//	count | label | weight | features … | values …
 //
 // A pass shuffles the runs, and then the rows of a thousand runs at a time, so that even sorted
 // data is well mixed and the disk is read in pieces of a useful size.
@@ -42,9 +42,9 @@ func New(pool *spill.Pool) *Rows { return &Rows{pool: pool} }
 
 // Pack appends one row of a batch to words.
 func Pack(words []uint32, b *nn.Batch, row int) []uint32 {
-	features, amounts := b.Row(row)
+	features, values := b.Row(row)
 	words = append(words, uint32(len(features)), math.Float32bits(b.Labels[row]), math.Float32bits(b.Weights[row]))
-	return append(append(words, features...), kernel.View[uint32](amounts)...)
+	return append(append(words, features...), kernel.View[uint32](values)...)
 }
 
 // Unpack empties b and fills it with the rows that Pack wrote.

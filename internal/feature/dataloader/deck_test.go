@@ -14,11 +14,11 @@ func deal(t *testing.T, limit int64, rows int, round uint64) (order []float32) {
 	pool := spill.NewPool(limit)
 	defer pool.Close()
 	d, b := New(pool), new(nn.Batch)
-	features, amounts := make([]uint32, 200), make([]float32, 200)
+	features, values := make([]uint32, 200), make([]float32, 200)
 	for row := range rows {
 		b.Reset()
-		features[0], amounts[0] = uint32(row), float32(-row)
-		if b.Add(features[:row%200], amounts[:row%200], float32(row), 2); d.Add(b, 0) != nil {
+		features[0], values[0] = uint32(row), float32(-row)
+		if b.Add(features[:row%200], values[:row%200], float32(row), 2); d.Add(b, 0) != nil {
 			t.Fatal("cannot add a row")
 		}
 	}
@@ -28,8 +28,8 @@ func deal(t *testing.T, limit int64, rows int, round uint64) (order []float32) {
 	dealer := d.NewIterator()
 	for dealer.Shuffle(1, round); dealer.Next(b, 77) == nil && b.Rows() > 0; order = append(order, b.Labels...) {
 		for i, label := range b.Labels {
-			features, amounts := b.Row(i)
-			if len(features) != int(label)%200 || b.Weights[i] != 2 || len(features) > 0 && (features[0] != uint32(label) || amounts[0] != -label) {
+			features, values := b.Row(i)
+			if len(features) != int(label)%200 || b.Weights[i] != 2 || len(features) > 0 && (features[0] != uint32(label) || values[0] != -label) {
 				t.Fatalf("row %g came back changed", label)
 			}
 		}

@@ -128,11 +128,11 @@ func (t *termData) distribute(c *colstore.Chunk, weights []float32, positions []
 		if !blocks[block].Weighted {
 			continue
 		}
-		amount := 1.0
+		value := 1.0
 		if t.bag.weighted {
-			amount = t.bag.amount(c, cell) * t.scales[j-1]
+			value = t.bag.value(c, cell) * t.scales[j-1]
 		}
-		e.Values = append(e.Values, float32(amount))
+		e.Values = append(e.Values, float32(value))
 	}
 	for i := range entries {
 		orderRows(&entries[i], had[i])
@@ -158,12 +158,12 @@ func orderRows(e *matrix.Entries, first int) {
 }
 
 type byID struct {
-	ids     []uint32
-	amounts []float32
+	ids    []uint32
+	values []float32
 }
 
 func (s byID) Len() int           { return len(s.ids) }
 func (s byID) Less(i, j int) bool { return s.ids[i] < s.ids[j] }
 func (s byID) Swap(i, j int) {
-	s.ids[i], s.ids[j], s.amounts[i], s.amounts[j] = s.ids[j], s.ids[i], s.amounts[j], s.amounts[i]
+	s.ids[i], s.ids[j], s.values[i], s.values[j] = s.ids[j], s.ids[i], s.values[j], s.values[i]
 }

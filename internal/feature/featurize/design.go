@@ -63,7 +63,7 @@ type termData struct {
 	total       float64   // the weight of all its keys, kept or not
 	weights     []float64 // of each feature's rows
 	codeWeights []float64 // the same, after a 0
-	variances   []float64 // of each feature's scaled amounts over all rows; nil if they are 0 or 1
+	variances   []float64 // of each feature's scaled values over all rows; nil if they are 0 or 1
 	dense       []denseFeature
 	scales      []float64 // nil means 1
 	bag         *bagSource
@@ -182,7 +182,7 @@ func (d *Design) Add(ctx context.Context, terms []*feature.Term) error {
 	if err := d.env.Reserve(size, "the features"+largest, FewerFeatures); err != nil {
 		return err
 	}
-	if err := d.measureAmounts(ctx, data); err != nil {
+	if err := d.measureValues(ctx, data); err != nil {
 		return err
 	}
 	added := 0
@@ -281,7 +281,7 @@ func (c *codedColumn) bag(t *termData, m mapping, weighted bool) *bagSource {
 		return &bagSource{column: c, reader: c.set.Reader(c.index), mapping: m, weighted: weighted}
 	}
 	var line *feature.Part
-	if t.Parts[0].Op == feature.Linear && m.amountOf == nil {
+	if t.Parts[0].Op == feature.Linear && m.valueOf == nil {
 		line = &t.Parts[0]
 	}
 	return &bagSource{reader: c.levels.reader(c.set, c.index, c.identity(), line), mapping: m, weighted: weighted}

@@ -133,8 +133,8 @@ func (c *codedColumn) variance(weights []float64, mass float64) (variance float6
 		for code, weight := range f.weights {
 			score := 0.0
 			for l := range f.layers {
-				if j, amount := f.layers[l].At(code); j >= 0 {
-					score += float64(weights[f.terms[l].slots[j]] * amount)
+				if j, value := f.layers[l].At(code); j >= 0 {
+					score += float64(weights[f.terms[l].slots[j]] * value)
 				}
 			}
 			mean, square = mean+score*weight/mass, square+score*score*weight/mass

@@ -30,7 +30,7 @@ func (d *Design) Glance(t *Target, weights []float64, rowWeights matrix.Floats, 
 		group := i * len(d.Matrix.Rows) / groups
 		scores, scoresErr := d.score(&w, tables, group)
 		labels, labelsErr := t.Labels.Read(group, &w.buffers[2])
-		amounts, err := rowWeights.Read(group, &w.buffers[3])
+		values, err := rowWeights.Read(group, &w.buffers[3])
 		if err := cmp.Or(scoresErr, labelsErr, err); err != nil {
 			return nil, err
 		}
@@ -39,7 +39,7 @@ func (d *Design) Glance(t *Target, weights []float64, rowWeights matrix.Floats, 
 			chosen = append(chosen, k*len(labels)/min(len(labels), rows/groups))
 		}
 		for _, row := range chosen {
-			g.Labels, g.Weights = append(g.Labels, labels[row]), append(g.Weights, kernel.Values[float32](amounts).At(row))
+			g.Labels, g.Weights = append(g.Labels, labels[row]), append(g.Weights, kernel.Values[float32](values).At(row))
 			for k := range scores {
 				g.Scores[k] = append(g.Scores[k], scores[k][row])
 			}

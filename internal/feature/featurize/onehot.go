@@ -25,8 +25,8 @@ type columnGroup struct {
 const maxCodes = 4096
 
 // arrange gives a column's terms to one-hot groups, or to blocks where they overlap, where the column
-// is nearly always empty, or where they have amounts. A line stays with its column's bins if its
-// amounts are few enough to tabulate.
+// is nearly always empty, or where they have values. A line stays with its column's bins if its
+// values are few enough to tabulate.
 func (d *Design) arrange(c *codedColumn, maps []mapping) {
 	const rare = 32
 	var together []int
@@ -38,16 +38,16 @@ func (d *Design) arrange(c *codedColumn, maps []mapping) {
 		switch {
 		case t.Keys.Len() == 0:
 		case c.set.Fields[c.index].Form.Many() && !c.single || filled < d.mass/rare ||
-			d.weighted(t) && (len(c.terms) == 1 || maps[i].amountOf == nil || len(c.counts()) > maxCodes):
+			d.weighted(t) && (len(c.terms) == 1 || maps[i].valueOf == nil || len(c.counts()) > maxCodes):
 			t.bag = c.bag(t, maps[i], d.weighted(t))
-		case maps[i].amountOf == nil && (len(c.terms) == 1 || t.Keys.Len() > maxCodes):
+		case maps[i].valueOf == nil && (len(c.terms) == 1 || t.Keys.Len() > maxCodes):
 			c.oneHot = append(c.oneHot, &columnGroup{
 				terms: c.terms[i : i+1], layers: []matrix.Layer{{Count: t.Keys.Len()}}, codes: 1 + t.Keys.Len(),
 				weights: t.codeWeights, reader: c.mapped(maps[i].featureOf),
 			})
 		default:
-			if amounts := maps[i].amountOf; amounts != nil {
-				t.scales = []float64{scaleFor(max(slices.Max(amounts), -slices.Min(amounts)))}
+			if values := maps[i].valueOf; values != nil {
+				t.scales = []float64{scaleFor(max(slices.Max(values), -slices.Min(values)))}
 			}
 			together = append(together, i)
 		}
@@ -66,8 +66,8 @@ func (c *codedColumn) layered(terms []int, maps []mapping) *columnGroup {
 	for id := range codeOf {
 		key = key[:0]
 		for _, i := range terms {
-			if key = binary.BigEndian.AppendUint32(key, maps[i].featureOf[id]); maps[i].amountOf != nil {
-				key = binary.BigEndian.AppendUint32(key, math.Float32bits(float32(maps[i].amountOf[id]*c.terms[i].scales[0])))
+			if key = binary.BigEndian.AppendUint32(key, maps[i].featureOf[id]); maps[i].valueOf != nil {
+				key = binary.BigEndian.AppendUint32(key, math.Float32bits(float32(maps[i].valueOf[id]*c.terms[i].scales[0])))
 			}
 		}
 		codeOf[id] = combinations.Add(key)
@@ -83,7 +83,7 @@ func (c *codedColumn) layered(terms []int, maps []mapping) *columnGroup {
 	offset := 0
 	for _, i := range terms {
 		layer := matrix.Layer{Count: c.terms[i].Keys.Len(), Index: slices.Repeat([]int32{-1}, sorted.Len())}
-		if maps[i].amountOf != nil {
+		if maps[i].valueOf != nil {
 			layer.Values = make([]float32, sorted.Len())
 		}
 		for code := 1; code < sorted.Len(); code++ {
@@ -145,9 +145,9 @@ func joined(set []*columnGroup, rowGroups int) *matrix.OneHotGroup {
 func spread(own *matrix.Layer, codes int, digit func(code int) int) matrix.Layer {
 	layer := matrix.Layer{First: own.First, Count: own.Count, Index: make([]int32, codes)}
 	for code := range codes {
-		j, amount := own.At(digit(code))
+		j, value := own.At(digit(code))
 		if layer.Index[code] = int32(j); own.Values != nil {
-			layer.Values = append(layer.Values, float32(amount))
+			layer.Values = append(layer.Values, float32(value))
 		}
 	}
 	return layer

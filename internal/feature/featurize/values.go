@@ -13,42 +13,42 @@ import (
 	"github.com/covey-ml/covey/internal/feature/matrix"
 )
 
-// amount returns the amount of a chunk's cell.
-func (b *bagSource) amount(c *colstore.Chunk, cell int) float64 {
-	if b.amountOf != nil {
-		return b.amountOf[c.IDs[cell]]
+// value returns the value of a chunk's cell.
+func (b *bagSource) value(c *colstore.Chunk, cell int) float64 {
+	if b.valueOf != nil {
+		return b.valueOf[c.IDs[cell]]
 	}
 	return c.Values.At(cell)
 }
 
-// eachAmount visits the terms' entries, a term on a goroutine. It numbers their features from
+// eachValue visits the terms' entries, a term on a goroutine. It numbers their features from
 // starts[term].
-func (d *Design) eachAmount(ctx context.Context, terms []*termData, starts []int, body func(feature int, amount, weight float64)) error {
+func (d *Design) eachValue(ctx context.Context, terms []*termData, starts []int, body func(feature int, value, weight float64)) error {
 	return d.env.Workers.ForErr(ctx, len(terms), func(_, i int) error {
 		bag := terms[i].bag
 		return d.eachChunk(ctx, bag.reader, func(c *colstore.Chunk, weights []float32) {
 			for cell, id := range c.IDs {
 				if j, weight := bag.featureOf[id], weights[c.Row(cell)]; j > 0 && weight > 0 {
-					body(starts[i]+int(j)-1, bag.amount(c, cell), float64(weight))
+					body(starts[i]+int(j)-1, bag.value(c, cell), float64(weight))
 				}
 			}
 		})
 	})
 }
 
-// measureAmounts finds the scales of the overlapping terms that have amounts, and which of their
+// measureValues finds the scales of the overlapping terms that have values, and which of their
 // features are dense.
-func (d *Design) measureAmounts(ctx context.Context, terms []*termData) error {
+func (d *Design) measureValues(ctx context.Context, terms []*termData) error {
 	terms = slices.DeleteFunc(slices.Clone(terms), func(t *termData) bool { return t.bag == nil || !t.bag.weighted })
 	starts := []int{0}
 	for _, t := range terms {
 		starts = append(starts, starts[len(starts)-1]+t.Keys.Len())
 	}
-	// Each feature's highest amount and its lowest one negated, so that both are maxima.
+	// Each feature's highest value and its lowest one negated, so that both are maxima.
 	ranges := slices.Repeat([][2]float64{{-math.MaxFloat64, -math.MaxFloat64}}, starts[len(terms)])
-	err := d.eachAmount(ctx, terms, starts, func(j int, amount, _ float64) {
-		if r := &ranges[j]; amount > r[0] || -amount > r[1] {
-			*r = [2]float64{max(r[0], amount), max(r[1], -amount)}
+	err := d.eachValue(ctx, terms, starts, func(j int, value, _ float64) {
+		if r := &ranges[j]; value > r[0] || -value > r[1] {
+			*r = [2]float64{max(r[0], value), max(r[1], -value)}
 		}
 	})
 	if err != nil || len(terms) == 0 {
@@ -70,8 +70,8 @@ func (d *Design) measureAmounts(ctx context.Context, terms []*termData) error {
 		middles[j], scales[j] = r[0]/2-r[1]/2, scaleFor(r[0]/2+r[1]/2)
 	}
 	fixed, sums := kernel.NewScale(4*d.maxWeight, d.allRows), make([][2]int64, len(ranges))
-	err = d.eachAmount(ctx, terms, starts, func(j int, amount, weight float64) {
-		y := float64((amount - middles[j]) * scales[j])
+	err = d.eachValue(ctx, terms, starts, func(j int, value, weight float64) {
+		y := float64((value - middles[j]) * scales[j])
 		sums[j][0] += fixed.Fix(float64(y * weight))
 		sums[j][1] += fixed.Fix(float64(y * y * weight))
 	})
@@ -84,19 +84,19 @@ func (d *Design) measureAmounts(ctx context.Context, terms []*termData) error {
 			j := starts[i] + index
 			mean, square := float64(sums[j][0])*fixed.Unit()/t.weights[index], float64(sums[j][1])*fixed.Unit()/t.weights[index]
 			deviation := math.Sqrt(max(0, square-float64(mean*mean))) / scales[j]
-			d.describeAmounts(t, index, -ranges[j][1], ranges[j][0], middles[j]+mean/scales[j], deviation)
+			d.describeValues(t, index, -ranges[j][1], ranges[j][0], middles[j]+mean/scales[j], deviation)
 		}
 	}
 	return err
 }
 
-// describeAmounts takes a term's next feature, given its amounts in the rows that have it.
-func (d *Design) describeAmounts(t *termData, j int, lowest, highest, mean, deviation float64) {
+// describeValues takes a term's next feature, given its values in the rows that have it.
+func (d *Design) describeValues(t *termData, j int, lowest, highest, mean, deviation float64) {
 	t.bag.isOne = append(t.bag.isOne, lowest == 1 && highest == 1)
 	share, center := min(1, t.weights[j]/d.mass), 0.0
 	if lowest < highest {
 		binned := t.Parts[0].Op == feature.Linear && d.options.Style.Bins != feature.BinsNone
-		d.Matrix.Lines, d.Matrix.Amounts = d.Matrix.Lines || binned, d.Matrix.Amounts || !binned
+		d.Matrix.Lines, d.Matrix.Values = d.Matrix.Lines || binned, d.Matrix.Values || !binned
 	}
 	dense := d.options.Dense && share >= 0.5
 	if dense && d.options.Centered {
@@ -117,7 +117,7 @@ func (d *Design) describeAmounts(t *termData, j int, lowest, highest, mean, devi
 	}
 }
 
-// denseFeature is a feature with amounts that most rows have. The matrix holds them less center.
+// denseFeature is a feature with values that most rows have. The matrix holds them less center.
 type denseFeature struct {
 	term   *termData
 	index  int
@@ -159,7 +159,7 @@ func (d *Design) addDense(ctx context.Context, terms []*termData) error {
 			for cell, id := range c.IDs {
 				if j := int(t.bag.featureOf[id]) - 1; err == nil && j >= 0 && t.slots[j] > 0 {
 					i, scale := int(t.slots[j])-first, t.scales[j]
-					w.floats[i*rows+c.Row(cell)] = float32(t.bag.amount(c, cell)*scale - all[i].center*scale) // exact products
+					w.floats[i*rows+c.Row(cell)] = float32(t.bag.value(c, cell)*scale - all[i].center*scale) // exact products
 				}
 			}
 		}

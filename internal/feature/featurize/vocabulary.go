@@ -16,7 +16,7 @@ import (
 // mapping gives each id or level of a column its feature in one term, counted from 1, and its value.
 type mapping struct {
 	featureOf []uint32  // 0 is none
-	amountOf  []float64 // nil means 1, unless the term is a line that must read each row's number
+	valueOf   []float64 // nil means 1, unless the term is a line that must read each row's number
 }
 
 // needsTwoRows reports whether a value in one row only is no feature.
@@ -84,7 +84,7 @@ func (d *Design) code(c *codedColumn) {
 			if values == nil {
 				values = c.parse()
 			}
-			keys, keyOf, maps[i].amountOf = c.keys(&t.Parts[0], values)
+			keys, keyOf, maps[i].valueOf = c.keys(&t.Parts[0], values)
 		}
 		maps[i].featureOf = compose(keyOf, d.choose(t, keys, c.rowsByKey(keys, keyOf), c.summary.Unit, bins))
 	}
@@ -110,30 +110,30 @@ func (c *codedColumn) parse() []feature.Value {
 }
 
 // keys returns a part's distinct keys, and the key and value of each level or id.
-func (c *codedColumn) keys(part *feature.Part, values []feature.Value) (keys *dict.Counted, keyOf []uint32, amountOf []float64) {
+func (c *codedColumn) keys(part *feature.Part, values []feature.Value) (keys *dict.Counted, keyOf []uint32, valueOf []float64) {
 	var index dict.Index
 	index.Add(nil)
 	buffer, counts := make([]byte, 0, 64), []int64{0}
 	keyOf = make([]uint32, len(values))
 	if part.Op == feature.Linear && c.levels.discrete {
-		amountOf = make([]float64, len(values))
+		valueOf = make([]float64, len(values))
 	}
 	for id, count := range c.counts() {
 		if values[id].Place < 0 || part.Op == feature.Exact && !c.levels.isExact(id) {
 			continue
 		}
-		key, amount := part.Key(c.column, &values[id], buffer)
+		key, value := part.Key(c.column, &values[id], buffer)
 		keyOf[id] = index.Add(key)
 		if index.Len() > len(counts) {
 			counts = append(counts, 0)
 		}
 		counts[keyOf[id]] += count
-		if amountOf != nil {
-			amountOf[id] = amount
+		if valueOf != nil {
+			valueOf[id] = value
 		}
 	}
 	counts[0] = 0
-	return &dict.Counted{List: index.List, Counts: counts}, keyOf, amountOf
+	return &dict.Counted{List: index.List, Counts: counts}, keyOf, valueOf
 }
 
 // choose makes features of the keys that occur often enough, the most frequent first, and returns
@@ -202,7 +202,7 @@ func compose(first, second []uint32) []uint32 {
 	return first
 }
 
-// scaleFor returns the power of two that brings amounts up to largest within ±1.
+// scaleFor returns the power of two that brings values up to largest within ±1.
 func scaleFor(largest float64) float64 {
 	fraction, exponent := math.Frexp(largest)
 	if fraction == 0.5 {

@@ -13,20 +13,20 @@ import (
 type Matrix struct {
 	Rows  []int // of each group
 	Total int64 // of all ranks
-	// Scales has, for each feature, the power of two by which its amounts were multiplied to bring
+	// Scales has, for each feature, the power of two by which its values were multiplied to bring
 	// them within ±1. Feature 0 is the intercept.
 	Scales []float64
 	OneHot []*OneHotGroup
 	Sparse []*SparseBlock
 	Dense  []*DenseBlock
-	// Lines says that a block has the scaled value of a number that has bins too, and Amounts that a block has
-	// some other feature whose amount varies among the rows that have it.
-	Lines, Amounts bool
+	// Lines says that a block has the scaled value of a number that has bins too, and Values that a block has
+	// some other feature whose value varies among the rows that have it.
+	Lines, Values bool
 }
 
-// HasAmounts reports whether some feature is more than present or absent.
-func (m *Matrix) HasAmounts() bool {
-	return m.Lines || m.Amounts || slices.ContainsFunc(m.OneHot, (*OneHotGroup).HasAmounts)
+// HasValues reports whether some feature is more than present or absent.
+func (m *Matrix) HasValues() bool {
+	return m.Lines || m.Values || slices.ContainsFunc(m.OneHot, (*OneHotGroup).HasValues)
 }
 
 // Features returns the number of features, the intercept included.
@@ -58,19 +58,19 @@ type OneHotGroup struct {
 type Layer struct {
 	First, Count int
 	Index        []int32   // each code's feature from First, or −1; nil means code − 1
-	Values       []float32 // each code's amount; nil means 1
+	Values       []float32 // each code's value; nil means 1
 }
 
-// At returns a code's feature, counted from First, or −1, and its amount.
-func (l *Layer) At(code int) (index int, amount float64) {
-	index, amount = code-1, 1
+// At returns a code's feature, counted from First, or −1, and its value.
+func (l *Layer) At(code int) (index int, value float64) {
+	index, value = code-1, 1
 	if l.Index != nil {
 		index = int(l.Index[code])
 	}
 	if l.Values != nil {
-		amount = float64(l.Values[code])
+		value = float64(l.Values[code])
 	}
-	return index, amount
+	return index, value
 }
 
 // Plain reports whether the one-hot group is one layer in which code c is feature c − 1.
@@ -78,8 +78,8 @@ func (f *OneHotGroup) Plain() bool {
 	return len(f.Layers) == 1 && f.Layers[0].Index == nil && f.Layers[0].Values == nil
 }
 
-// HasAmounts reports whether some layer has.
-func (f *OneHotGroup) HasAmounts() bool {
+// HasValues reports whether some layer has.
+func (f *OneHotGroup) HasValues() bool {
 	return slices.ContainsFunc(f.Layers, func(l Layer) bool { return l.Values != nil })
 }
 
@@ -95,7 +95,7 @@ func (f *OneHotGroup) Read(group int, buffer *[]byte) (kernel.Codes, error) {
 // SparseBlock is features First to First+Count−1, of which a row may have several.
 type SparseBlock struct {
 	First, Count int
-	Weighted     bool         // entries have amounts
+	Weighted     bool         // entries have values
 	Groups       []spill.Blob // as AppendEntries lays them out
 }
 
@@ -117,27 +117,27 @@ func (b *SparseBlock) Read(group int, buffer *[]byte) (Entries, error) {
 }
 
 func (b *SparseBlock) entries(data []byte) Entries {
-	n, amounts := len(data)/6, 0
+	n, values := len(data)/6, 0
 	if b.Weighted {
-		n, amounts = len(data)/10, len(data)/10
+		n, values = len(data)/10, len(data)/10
 	}
 	return Entries{
 		IDs:    kernel.View[uint32](data[:4*n]),
-		Values: kernel.View[float32](data[4*n : 4*(n+amounts)]),
-		Rows:   kernel.View[uint16](data[4*(n+amounts):]),
+		Values: kernel.View[float32](data[4*n : 4*(n+values)]),
+		Rows:   kernel.View[uint16](data[4*(n+values):]),
 	}
 }
 
-// DenseBlock is features First to First+Count−1, of which every row has an amount.
+// DenseBlock is features First to First+Count−1, of which every row has a value.
 type DenseBlock struct {
 	First, Count int
 	Groups       Floats
 }
 
-// Columns are a dense block's amounts in one group: by feature, then row.
+// Columns are a dense block's values in one group: by feature, then row.
 type Columns []float32
 
-// Read returns a group's amounts, which may be in *buffer, or none if s is nil.
+// Read returns a group's values, which may be in *buffer, or none if s is nil.
 func (s *DenseBlock) Read(group int, buffer *[]byte) (Columns, error) {
 	if s == nil {
 		return nil, nil
@@ -145,7 +145,7 @@ func (s *DenseBlock) Read(group int, buffer *[]byte) (Columns, error) {
 	return s.Groups.Read(group, buffer)
 }
 
-// Gather adds to each row the sum of its amounts times their features' weights.
+// Gather adds to each row the sum of its values times their features' weights.
 func (c Columns) Gather(dst, weights []float32) {
 	for j := range len(c) / len(dst) {
 		kernel.AddScaled(dst, c[j*len(dst):], weights[j])

@@ -51,8 +51,8 @@ func (m *Matrix) Tabulate(t *Table, weights []float64, part int) {
 	for code := range scores {
 		score := 0.0
 		for l := range f.Layers {
-			if j, amount := f.Layers[l].At(code); j >= 0 {
-				score += float64(weights[f.Layers[l].First+j] * amount)
+			if j, value := f.Layers[l].At(code); j >= 0 {
+				score += float64(weights[f.Layers[l].First+j] * value)
 			}
 		}
 		scores[code] = float32(score)
@@ -103,12 +103,12 @@ func (m *Matrix) score(group int, tables []*Table, scores [][]float32, buffer *[
 		}
 	}
 	for i, block := range m.Dense {
-		amounts, err := block.Read(group, buffer)
+		values, err := block.Read(group, buffer)
 		if err != nil {
 			return err
 		}
 		for k, t := range tables {
-			amounts.Gather(scores[k], t.parts[len(m.OneHot)+len(m.Sparse)+i])
+			values.Gather(scores[k], t.parts[len(m.OneHot)+len(m.Sparse)+i])
 		}
 	}
 	return nil

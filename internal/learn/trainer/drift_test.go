@@ -89,7 +89,7 @@ func TestTextsAndSparseFeaturesAreWatched(t *testing.T) {
 		"^$":                            func(row) {},
 		`"note" has many unseen values`: func(r row) { r["note"] = strings.ReplaceAll(r["note"].(string), "w", "v") },
 		`"tags" has many unseen values`: func(r row) { r["tags"] = []string{"new"} },
-		`"basket" is out of range.*amounts of "i\d`: func(r row) {
+		`"basket" is out of range.*values of "i\d`: func(r row) {
 			for item, amount := range r["basket"].(map[string]float64) {
 				r["basket"].(map[string]float64)[item] = 100 * amount
 			}

@@ -97,7 +97,7 @@ func (s *source) read(row *feature.Row, values []feature.Value, visit func(featu
 	return sum
 }
 
-// amount returns that of a sparse feature, at the precision that all sources have.
-func amount(key feature.Key) float64 {
+// keyNumber returns the value of a sparse feature, at the precision that all sources have.
+func keyNumber(key feature.Key) float64 {
 	return float64(float32(max(-feature.MaxSingle, min(key.Value, feature.MaxSingle))))
 }

@@ -32,11 +32,11 @@ type Check struct {
 
 // subject says what a check's share is of.
 type subject struct {
-	source  *source
-	key     string  // a value, a sparse feature or a class
-	edge    float64 // of numbers
-	part    part
-	amounts bool // the numbers are the key's
+	source *source
+	key    string  // a value, a sparse feature or a class
+	edge   float64 // of numbers
+	part   part
+	ofKey  bool // the numbers are the key's
 }
 
 type part uint8
@@ -151,8 +151,8 @@ func (j *judge) eachHistogram(c *reference, test func(c *reference, h *Histogram
 		test(c, h, j.tally.counts[c.numbers:][:len(h.Counts)], subject{source: &c.source})
 	}
 	for i, v := range c.Values {
-		if h := v.Amounts; h != nil {
-			test(c, h, j.tally.counts[c.amounts[i]:][:len(h.Counts)], subject{source: &c.source, key: v.Key, amounts: true})
+		if h := v.Numbers; h != nil {
+			test(c, h, j.tally.counts[c.keyNumbers[i]:][:len(h.Counts)], subject{source: &c.source, key: v.Key, ofKey: true})
 		}
 	}
 }

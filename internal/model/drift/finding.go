@@ -64,7 +64,7 @@ func (c Check) String() string {
 			column, now, before)
 	case c.Kind == Range && s.source.Kind == feature.Date:
 		return fmt.Sprintf("%s is out of range: %s %s, against %s in training", column, now, s, before)
-	case c.Kind == Range && (s.source.shape != bag || s.amounts):
+	case c.Kind == Range && (s.source.shape != bag || s.ofKey):
 		return fmt.Sprintf("%s is out of range: %s %s, against %s in training; check its unit", column, now, s, before)
 	}
 	return fmt.Sprintf("%s has moved: %s %s, against %s in training", column, now, s, before)
@@ -89,8 +89,8 @@ func (s subject) String() string {
 	}
 	side := map[part]string{below: "under ", from: "at least "}[s.part]
 	switch {
-	case s.amounts:
-		return "of the amounts of " + key + " are " + side + edge
+	case s.ofKey:
+		return "of the values of " + key + " are " + side + edge
 	case s.source.Kind == feature.Date:
 		return "of its dates are before " + time.Unix(int64(s.edge), 0).UTC().Format(time.DateOnly)
 	case s.source.shape == vector:

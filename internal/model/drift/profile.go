@@ -44,7 +44,7 @@ const mostValues = 24
 type Value struct {
 	Key     string     `json:"key"`
 	Rows    int        `json:"rows"`
-	Amounts *Histogram `json:"amounts,omitempty"` // of a sparse feature whose amounts vary
+	Numbers *Histogram `json:"numbers,omitempty"` // of a sparse feature whose value varies
 }
 
 // Histogram counts numbers by how many edges are not above them. The first and last edges bound the usual range.
@@ -73,7 +73,7 @@ type Mean struct {
 // Fits reports whether a profile from a file can be used with a model of so many columns and classes.
 func (p *Profile) Fits(columns, classes int) bool {
 	for _, c := range p.Columns {
-		invalid := func(v Value) bool { return !v.Amounts.valid() }
+		invalid := func(v Value) bool { return !v.Numbers.valid() }
 		if !c.Numbers.valid() || len(c.Values) > mostValues || slices.ContainsFunc(c.Values, invalid) {
 			return false
 		}

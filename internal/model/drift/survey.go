@@ -19,10 +19,10 @@ type Survey struct {
 
 // surveyed is what the rows so far had in a column.
 type surveyed struct {
-	cells   []surveyedCell // of the rows that are not empty
-	keys    map[string]*surveyedKey
-	rowKeys []*surveyedKey // of one cell after another, without runs of words
-	amounts []float64      // of those, in a sparse column
+	cells      []surveyedCell // of the rows that are not empty
+	keys       map[string]*surveyedKey
+	rowKeys    []*surveyedKey // of one cell after another, without runs of words
+	keyNumbers []float64      // of those, in a sparse column
 
 	looked, known int // keys
 }
@@ -86,7 +86,7 @@ func (c *surveyed) addKey(source *source, cell *surveyedCell, key feature.Key) {
 		k.rows, k.lastRow = k.rows+1, cell.row
 	}
 	if c.rowKeys = append(c.rowKeys, k); source.Kind == feature.Sparse {
-		c.amounts = append(c.amounts, amount(key))
+		c.keyNumbers = append(c.keyNumbers, keyNumber(key))
 	}
 }
 
@@ -144,7 +144,7 @@ func (c *surveyed) nameValues(column *Column, minRows int) {
 		}
 	}
 	slices.SortFunc(names, func(a, b string) int { return cmp.Or(c.keys[b].rows-c.keys[a].rows, cmp.Compare(a, b)) })
-	if len(names) > most && c.amounts == nil {
+	if len(names) > most && c.keyNumbers == nil {
 		least = c.keys[names[most]].rows + 1
 	}
 	for _, name := range names[:min(len(names), most)] {
@@ -157,21 +157,21 @@ func (c *surveyed) nameValues(column *Column, minRows int) {
 			column.Fringe += k.rows
 		}
 	}
-	if c.amounts == nil {
+	if c.keyNumbers == nil {
 		return
 	}
-	amounts := make([][]float64, len(column.Values)+1)
+	keyNumbers := make([][]float64, len(column.Values)+1)
 	for from, i := 0, 0; i < len(c.cells); from, i = c.cells[i].keysEnd, i+1 {
 		var met uint32 // a row counts once
 		for j := from; j < c.cells[i].keysEnd; j++ {
 			if place := c.rowKeys[j].place; place > 0 && met>>place&1 == 0 {
-				amounts[place], met = append(amounts[place], c.amounts[j]), met|1<<place
+				keyNumbers[place], met = append(keyNumbers[place], c.keyNumbers[j]), met|1<<place
 			}
 		}
 	}
-	for i, own := range amounts[1:] {
+	for i, own := range keyNumbers[1:] {
 		if slices.ContainsFunc(own, func(x float64) bool { return x != 1 }) {
-			column.Values[i].Amounts = newHistogram(own)
+			column.Values[i].Numbers = newHistogram(own)
 		}
 	}
 }

@@ -23,7 +23,7 @@ type reference struct {
 	places map[string]int // of Values
 
 	filled, unseen, numbers, values int
-	amounts                         []int // by value
+	keyNumbers                      []int // by value
 }
 
 // NewReference prepares the profile of a model with a pipeline and classes.
@@ -43,7 +43,7 @@ func NewReference(p *Profile, pipeline *feature.Pipeline, classes []string) *Ref
 		c := reference{Column: &p.Columns[i], source: s, places: map[string]int{}}
 		c.filled, c.unseen, c.numbers, c.values = take(1), take(1), take(bins(c.Numbers)), take(len(c.Values))
 		for place, v := range c.Values {
-			c.places[v.Key], c.amounts = place, append(c.amounts, take(bins(v.Amounts)))
+			c.places[v.Key], c.keyNumbers = place, append(c.keyNumbers, take(bins(v.Numbers)))
 		}
 		r.columns = append(r.columns, c)
 	}
@@ -104,8 +104,8 @@ func (c *reference) count(counts []float64, row *feature.Row, values []feature.V
 		}
 		met |= 1 << place
 		counts[c.values+place]++
-		if h := c.Values[place].Amounts; h != nil {
-			counts[c.amounts[place]+h.bin(amount(key))]++
+		if h := c.Values[place].Numbers; h != nil {
+			counts[c.keyNumbers[place]+h.bin(keyNumber(key))]++
 		}
 	})
 	counts[c.filled]++

@@ -96,7 +96,7 @@ func (e *exporter) scores(m *model.Model, all []features, zeros func() onnx.Valu
 	return "", fmt.Errorf("a model of the type %s cannot be written as ONNX; score with covey serve", m.Predictor.Type())
 }
 
-// weigh returns the biases plus each feature's weights, which lie by feature, times its amount.
+// weigh returns the biases plus each feature's weights, which lie by feature, times its value.
 func weigh[T float32 | float64](e *exporter, terms []*feature.Term, all []features, weights, biases []T, kind onnx.Type) onnx.Value {
 	width, sum := len(biases), e.Constant(onnx.NewTensor(biases))
 	for i, t := range terms {
@@ -104,12 +104,12 @@ func weigh[T float32 | float64](e *exporter, terms []*feature.Term, all []featur
 		own := weights[t.First*width:][:keys*width]
 		var part onnx.Value
 		if f.index == "" {
-			part = e.Op("MatMul", e.cast(f.amounts, kind), e.Constant(onnx.NewTensor(own, keys, width)))
+			part = e.Op("MatMul", e.cast(f.values, kind), e.Constant(onnx.NewTensor(own, keys, width)))
 		} else {
 			table := onnx.NewTensor(slices.Concat(own, make([]T, width)), keys+1, width)
 			part = e.flatten(e.Op("Gather", e.Constant(table), f.index))
-			if f.amounts != "" {
-				part = e.Op("Mul", part, e.cast(f.amounts, kind))
+			if f.values != "" {
+				part = e.Op("Mul", part, e.cast(f.values, kind))
 			}
 		}
 		sum = e.Op("Add", sum, part)

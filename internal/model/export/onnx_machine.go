@@ -51,15 +51,15 @@ func (e *exporter) runMachine(n *model.Network, terms []*feature.Term, all []fea
 	return sums, e.Op("Gemm", products, e.Constant(onnx.NewTensor(heads, width, count)), outputs)
 }
 
-// squares returns the sum, over some terms' features, of the square of each one's row times its amount.
+// squares returns the sum, over some terms' features, of the square of each one's row times its value.
 func (e *exporter) squares(terms []*feature.Term, all []features, table []float32, width int) onnx.Value {
 	last := terms[len(terms)-1]
 	squared := slices.Clone(table[:(last.First+last.Keys.Len())*width])
 	kernel.Multiply(squared, squared)
 	all = slices.Clone(all)
 	for i, f := range all {
-		if f.amounts != "" {
-			all[i].amounts = e.Op("Mul", f.amounts, f.amounts)
+		if f.values != "" {
+			all[i].values = e.Op("Mul", f.values, f.values)
 		}
 	}
 	return weigh(e, terms, all, squared, make([]float32, width), onnx.Float)

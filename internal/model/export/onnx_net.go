@@ -53,17 +53,17 @@ func scaledTable(n *model.Network) []float32 {
 	return table
 }
 
-// spellOut returns every feature's amount.
+// spellOut returns every feature's value.
 func (e *exporter) spellOut(terms []*feature.Term, all []features) onnx.Value {
 	parts := make([]onnx.Value, len(terms))
 	for i, f := range all {
 		if f.index == "" {
-			parts[i] = e.cast(f.amounts, onnx.Float)
+			parts[i] = e.cast(f.values, onnx.Float)
 			continue
 		}
 		parts[i] = e.cast(e.Op("Equal", f.index, e.integers(count(terms[i].Keys.Len())...)), onnx.Float)
-		if f.amounts != "" {
-			parts[i] = e.Op("Mul", parts[i], e.cast(f.amounts, onnx.Float))
+		if f.values != "" {
+			parts[i] = e.Op("Mul", parts[i], e.cast(f.values, onnx.Float))
 		}
 	}
 	return e.OpWith("Concat", axis(1), parts...)

@@ -16,10 +16,10 @@ import (
 // This file follows a pipeline in ONNX's operations.
 
 // features is one term in every row, in one of two forms. With an index, a row has one key, or
-// none if the index is the number of keys, and amounts may be empty for 1. Without one, amounts
+// none if the index is the number of keys, and values may be empty for 1. Without one, values
 // has a number for each key.
 type features struct {
-	index, amounts onnx.Value
+	index, values onnx.Value
 }
 
 // maxSparseID bounds the width of the dense input that stands for a LIBSVM file's features.
@@ -133,7 +133,7 @@ func (e *exporter) term(t *feature.Term) (features, error) {
 	}
 	// The parts' indexes are the digits of one number.
 	var indexes []onnx.Value
-	var amounts onnx.Value
+	var values onnx.Value
 	combined, stride := make([]int64, len(ids)), int64(1)
 	for p := range t.Parts {
 		radix := int64(keys[p].Len() + 1)
@@ -142,10 +142,10 @@ func (e *exporter) term(t *feature.Term) (features, error) {
 		}
 		own := e.part(&t.Parts[p], &keys[p])
 		if own.index == "" { // a number itself, whose one key every row has
-			if amounts != "" {
-				own.amounts = e.Op("Mul", amounts, own.amounts)
+			if values != "" {
+				own.values = e.Op("Mul", values, own.values)
 			}
-			amounts, own.index = own.amounts, e.cast(e.Op("Less", own.amounts, own.amounts), onnx.Int64)
+			values, own.index = own.values, e.cast(e.Op("Less", own.values, own.values), onnx.Int64)
 		}
 		indexes = append(indexes, e.Op("Mul", own.index, e.integers(stride)))
 		for j := range combined {
@@ -156,7 +156,7 @@ func (e *exporter) term(t *feature.Term) (features, error) {
 	for _, index := range indexes[1:] {
 		indexes[0] = e.Op("Add", indexes[0], index)
 	}
-	return features{e.lookUp(indexes[0], onnx.NewTensor(combined), count(len(combined)), len(combined)), amounts}, nil
+	return features{e.lookUp(indexes[0], onnx.NewTensor(combined), count(len(combined)), len(combined)), values}, nil
 }
 
 func count(n int) []int64 {
@@ -178,7 +178,7 @@ func (e *exporter) part(p *feature.Part, keys *dict.Index) features {
 	c, x, n := e.Pipeline.Columns[p.Column], e.inputs[p.Column], keys.Len()
 	switch {
 	case c.Many || p.Op == feature.Linear:
-		return features{amounts: e.amounts(p, keys)}
+		return features{values: e.values(p, keys)}
 	case p.Op.OfDate():
 		return features{index: e.partOfDate(p, keys)}
 	case p.Op == feature.Bins || p.Op == feature.Log2:
@@ -196,8 +196,8 @@ func (e *exporter) part(p *feature.Part, keys *dict.Index) features {
 	return features{index: e.categories(p, keys)}
 }
 
-// amounts returns the numbers of a column that the keys name, with 0 for those missing.
-func (e *exporter) amounts(p *feature.Part, keys *dict.Index) onnx.Value {
+// values returns the numbers of a column that the keys name, with 0 for those missing.
+func (e *exporter) values(p *feature.Part, keys *dict.Index) onnx.Value {
 	x, places := e.inputs[p.Column], make([]int64, keys.Len())
 	for j := range places {
 		if place, _ := binary.Uvarint(keys.At(j)); p.Op == feature.Linear {
