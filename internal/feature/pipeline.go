@@ -96,21 +96,28 @@ func (r *Pipeline) Append(t *Term) {
 	r.Terms = append(r.Terms, t)
 }
 
+// AppendCopy appends a copy of another pipeline's term, given each column's index here by its index there.
+func (r *Pipeline) AppendCopy(t *Term, moved map[int]int) {
+	own := new(*t)
+	own.Parts = slices.Clone(t.Parts)
+	for i, p := range own.Parts {
+		own.Parts[i].Column = moved[p.Column]
+	}
+	r.Append(own)
+}
+
 // Adopt appends copies of some terms of another pipeline, and of the columns that they read. It returns
 // the new index of each such column, by its old one.
 func (r *Pipeline) Adopt(other *Pipeline, terms []*Term) map[int]int {
 	moved := map[int]int{}
 	for _, term := range terms {
-		own := new(*term)
-		own.Parts = slices.Clone(term.Parts)
-		for i, p := range own.Parts {
+		for _, p := range term.Parts {
 			if _, seen := moved[p.Column]; !seen {
 				moved[p.Column] = len(r.Columns)
 				r.Columns = append(r.Columns, new(*other.Columns[p.Column]))
 			}
-			own.Parts[i].Column = moved[p.Column]
 		}
-		r.Append(own)
+		r.AppendCopy(term, moved)
 	}
 	return moved
 }

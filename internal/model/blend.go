@@ -38,19 +38,14 @@ func NewBlend(parts []Part) *Model {
 	m.Layout.Features = nil
 	for _, part := range parts {
 		m.Layout.Features = append(m.Layout.Features, part.Layout.Features...)
-		moved := make([]int, len(part.Pipeline.Columns))
+		moved := map[int]int{}
 		for i, c := range part.Pipeline.Columns {
 			if moved[i] = m.Pipeline.Column(c.Name); moved[i] < 0 {
 				moved[i], m.Pipeline.Columns = len(m.Pipeline.Columns), append(m.Pipeline.Columns, new(*c))
 			}
 		}
 		for i, t := range part.Pipeline.Terms {
-			t = new(*t)
-			t.Parts = slices.Clone(t.Parts)
-			for p := range t.Parts {
-				t.Parts[p].Column = moved[t.Parts[p].Column]
-			}
-			m.Pipeline.Append(t)
+			m.Pipeline.AppendCopy(t, moved)
 			m.Importance = append(m.Importance, part.Weight*part.Importance[i])
 		}
 	}

@@ -42,7 +42,7 @@ type Remote struct {
 
 // LayOut sets Net for the given numbers of features and outputs.
 func (n *Network) LayOut(features, outputs int) error {
-	return n.layOut(features, outputs, nn.NewWithMachine)
+	return n.layOut(features, outputs, nn.New)
 }
 
 func (n *Network) layOut(features, outputs int, build func(nn.Spec, nn.Shape, nn.Machine) (*nn.Net, error)) error {

@@ -27,7 +27,7 @@ func eachMachine(t *testing.T, visit func(t *testing.T, n *Net, l loss.Loss, par
 				t.Run(fmt.Sprint(layers, l.Kind, pairs), func(t *testing.T) {
 					spec, err := ParseSpec(layers)
 					testenv.Must(t, err)
-					n, err := NewWithMachine(spec, Shape{Channels: machineFeatures}, Machine{machineFields, pairs, l.Outputs})
+					n, err := New(spec, Shape{Channels: machineFeatures}, Machine{machineFields, pairs, l.Outputs})
 					testenv.Must(t, err)
 					parameters, random := kernel.Floats(n.Size), rand.New(rand.NewPCG(5, 6))
 					for i := range parameters {

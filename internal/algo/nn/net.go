@@ -41,10 +41,8 @@ const (
 )
 
 // New lays a spec out over inputs of some shape. Its errors name the layer and the shapes.
-func New(spec Spec, input Shape) (*Net, error) { return NewWithMachine(spec, input, Machine{}) }
-
-// NewWithMachine is New for a spec that may start with a factorisation machine.
-func NewWithMachine(spec Spec, input Shape, m Machine) (*Net, error) {
+// The machine is for a spec that starts with a factorisation machine.
+func New(spec Spec, input Shape, m Machine) (*Net, error) {
 	n, err := Outline(spec, input, m)
 	if err != nil {
 		return nil, err
@@ -61,7 +59,7 @@ func NewWithMachine(spec Spec, input Shape, m Machine) (*Net, error) {
 	return n, nil
 }
 
-// Outline is NewWithMachine without the tables of offsets, which may be large. The net has its shapes and
+// Outline is New without the tables of offsets, which may be large. The net has its shapes and
 // sizes, and cannot be run.
 func Outline(spec Spec, input Shape, m Machine) (*Net, error) {
 	n, shape, activations := new(Net), input, 0

@@ -16,7 +16,7 @@ func mustNet(t testing.TB, layers string, input Shape) *Net {
 	t.Helper()
 	spec, err := ParseSpec(layers)
 	testenv.Must(t, err)
-	n, err := New(spec, input)
+	n, err := New(spec, input, Machine{})
 	testenv.Must(t, err)
 	return n
 }
@@ -242,7 +242,7 @@ func TestWrongSpecsNameTheLayerAndTheShapes(t *testing.T) {
 	} {
 		spec, err := ParseSpec(layers)
 		if err == nil {
-			_, err = New(spec, Shape{28, 28, 1})
+			_, err = New(spec, Shape{28, 28, 1}, Machine{})
 		}
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", layers, err, want)

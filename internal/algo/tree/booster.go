@@ -74,7 +74,7 @@ func Cost(d *Data, outputs, leaves, workers int) int64 {
 		bytes, widest = bytes+int64(Padded(g.Rows))*int64(12*outputs+10), max(widest, g.Rows)
 	}
 	for _, bins := range d.Bins {
-		bytes += 8 * int64(roundUp(bins, kernel.BinBlock)) * int64(leaves+1)
+		bytes += 8 * int64(kernel.RoundUp(bins, kernel.BinBlock)) * int64(leaves+1)
 	}
 	return bytes + int64(workers)*int64(Stride(len(d.Bins)))*int64(8*kernel.BinStride+widest)
 }

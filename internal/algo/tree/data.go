@@ -31,12 +31,10 @@ type Group struct {
 func (d *Data) First(inputs int) *Data { return &Data{d.Bins[:inputs], d.Stride, d.Groups, d.Rows} }
 
 // Padded returns the length that a column of so many rows has.
-func Padded(rows int) int { return roundUp(rows, kernel.RowBlock) }
-
-func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
+func Padded(rows int) int { return kernel.RoundUp(rows, kernel.RowBlock) }
 
 // Stride returns the length of a record.
-func Stride(inputs int) int { return roundUp(inputs, kernel.PanelInputs) }
+func Stride(inputs int) int { return kernel.RoundUp(inputs, kernel.PanelInputs) }
 
 // Transpose sets a group's records from its columns. The buffer is scratch.
 func (g *Group) Transpose(pool *spill.Pool, buffer *[]byte) (err error) {

@@ -42,9 +42,9 @@ const sliceInputs = 16
 func (g *grower) init(b *Booster) {
 	g.Booster, g.starts = b, []int{0}
 	for i, bins := range b.data.Bins {
-		g.starts = append(g.starts, g.starts[i]+roundUp(bins, kernel.BinBlock))
+		g.starts = append(g.starts, g.starts[i]+kernel.RoundUp(bins, kernel.BinBlock))
 	}
-	g.spare, g.choices = g.newTotals(), make([][2]candidate, roundUp(len(b.data.Bins), sliceInputs)/sliceInputs)
+	g.spare, g.choices = g.newTotals(), make([][2]candidate, kernel.RoundUp(len(b.data.Bins), sliceInputs)/sliceInputs)
 }
 
 func (g *grower) newTotals() []kernel.Pair { return make([]kernel.Pair, g.starts[len(g.starts)-1]) }

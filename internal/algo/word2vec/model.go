@@ -47,12 +47,10 @@ func (s Settings) Cost(words, workers int) int64 {
 	return int64(words)*int64(2*4*s.stride()+perWord) + int64(workers*4*roundLength*(s.width()+4))
 }
 
-func roundUp(n, unit int) int { return (n + unit - 1) / unit * unit }
-
-func (s Settings) stride() int { return roundUp(s.Dim, kernel.WindowLanes) }
+func (s Settings) stride() int { return kernel.RoundUp(s.Dim, kernel.WindowLanes) }
 
 // width is the number of a window's targets, with the padding that fills the kernel's last step.
-func (s Settings) width() int { return roundUp(1+s.Negatives, kernel.WindowTargets) }
+func (s Settings) width() int { return kernel.RoundUp(1+s.Negatives, kernel.WindowTargets) }
 
 // NewModel returns an untrained model, which depends only on its arguments.
 func NewModel(v *Vocabulary, s Settings) *Model {

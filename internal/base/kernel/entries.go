@@ -13,6 +13,28 @@ func (v Values[F]) At(i int) F {
 	return v[i]
 }
 
+// Add appends the value of the cell that follows so many others.
+func (v *Values[F]) Add(cells int, value F) {
+	if value == 1 && len(*v) == 0 {
+		return
+	}
+	for len(*v) < cells {
+		*v = append(*v, 1)
+	}
+	*v = append(*v, value)
+}
+
+// RowEnds sets ends, which must be zeros, to the number of cells up to the end of each row.
+// The cells' rows never decrease.
+func RowEnds(ends, rows []uint32) {
+	for cell, row := range rows {
+		ends[row] = uint32(cell + 1)
+	}
+	for row := 1; row < len(ends); row++ {
+		ends[row] = max(ends[row], ends[row-1])
+	}
+}
+
 // Entries are the non-zero cells of some sparse features. As with Codes, the assembly does not
 // check that ids and rows are valid indexes.
 type Entries struct {

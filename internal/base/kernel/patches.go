@@ -15,7 +15,7 @@ type Patches struct {
 
 // NewPatches prepares for patches with the given number of lines, each run numbers long and stride after the last.
 func NewPatches(lines, run, stride int) *Patches {
-	p := &Patches{Line: (run + patchLanes - 1) / patchLanes * patchLanes}
+	p := &Patches{Line: RoundUp(run, patchLanes)}
 	for line := range lines {
 		for at := 0; at < run; at += patchLanes {
 			p.offsets = append(p.offsets, line*stride+at)

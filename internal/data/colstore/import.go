@@ -242,7 +242,8 @@ func (m *importer) encode(g *columnBuilder, c *table.Column, text []byte, o *Imp
 	p := plainCells{cells: len(m.ids), withRows: len(c.Rows) > 0, withValues: len(c.Values) > 0}
 	m.buffer = append(m.buffer, kernel.View[byte](c.Values)...)
 	if p.withRows && len(c.Rows) > longRows*int(c.Rows[len(c.Rows)-1]+1) {
-		m.ends = rowEnds(m.ends[:0], c.Rows)
+		m.ends = append(m.ends[:0], make([]uint32, c.Rows[len(c.Rows)-1]+1)...)
+		kernel.RowEnds(m.ends, c.Rows)
 		p.rowEnds = uint16(len(m.ends))
 		m.buffer = appendNarrow[uint32](m.buffer, m.ends)
 	} else if p.withRows {

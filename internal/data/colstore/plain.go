@@ -21,18 +21,6 @@ type plainCells struct {
 // longRows is the cells a row from which their ends are kept.
 const longRows = 8
 
-// rowEnds appends, for each row up to the last cell's, the number of cells up to its end.
-func rowEnds(ends, rows []uint32) []uint32 {
-	ends = append(ends, make([]uint32, rows[len(rows)-1]+1)...)
-	for cell, row := range rows {
-		ends[row] = uint32(cell + 1)
-	}
-	for row := 1; row < len(ends); row++ {
-		ends[row] = max(ends[row], ends[row-1])
-	}
-	return ends
-}
-
 func padded(size int) int { return (size + 7) &^ 7 }
 
 func appendNarrow[T uint8 | uint16 | uint32](dst []byte, values []uint32) []byte {

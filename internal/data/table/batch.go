@@ -3,7 +3,6 @@
 package table
 
 import (
-	"encoding/binary"
 	"slices"
 	"strings"
 
@@ -191,19 +190,6 @@ func (b *Batch) Head(rows int) *Batch {
 	}
 	head.Pad()
 	return head
-}
-
-// IsASCII reports whether all of the batch's text is.
-func (b *Batch) IsASCII() bool {
-	var all uint64
-	text := b.Text
-	for word := binary.LittleEndian; len(text) >= 32; text = text[32:] {
-		all |= word.Uint64(text) | word.Uint64(text[8:]) | word.Uint64(text[16:]) | word.Uint64(text[24:])
-	}
-	for _, c := range text {
-		all |= uint64(c)
-	}
-	return all&0x8080808080808080 == 0
 }
 
 // LabelSeparator stands between the labels of a row where a format puts several in one cell.

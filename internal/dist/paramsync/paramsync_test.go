@@ -48,7 +48,7 @@ func newNet(t *testing.T, layers string, input nn.Shape) *nn.Net {
 	t.Helper()
 	spec, err := nn.ParseSpec(layers)
 	testenv.Must(t, err)
-	n, err := nn.New(spec, input)
+	n, err := nn.New(spec, input, nn.Machine{})
 	testenv.Must(t, err)
 	return n
 }

@@ -70,7 +70,7 @@ func (d *Design) sampleFeatures(ctx context.Context, t *termData, count int, eve
 	cells := make([][]cell, len(d.Set.Groups))
 	err := d.eachGroup(ctx, func(w *scratch, group, rows int) error {
 		first, last := d.firstRows[group]/run, d.firstRows[group+1]/run
-		if (first+every-1)/every*every > last {
+		if kernel.RoundUp(first, every) > last {
 			return nil
 		}
 		weights, err := d.weightsOf(w, group)

@@ -66,7 +66,7 @@ func (e *encoder) encode(b *table.Batch) error {
 	e.batch, e.runs, e.skipped = b, e.runs[:0], b.Skipped
 	e.keepAsRead()
 	e.faults = append(e.faults[:0], make([]*table.RowError, b.Rows)...)
-	e.isASCII = sync.OnceValue(b.IsASCII)
+	e.isASCII = sync.OnceValue(func() bool { return kernel.IsASCII(b.Text) })
 	label, weight, columns, err := e.bind()
 	if err != nil {
 		return err
@@ -242,22 +242,23 @@ func (e *encoder) arrange() {
 	for _, r := range e.runs {
 		r.first = uint32(total)
 		total, valued = total+len(r.keys), valued || len(r.values) > 0
-		r.countRows(e.Starts[1:], len(e.runs) == 1)
-	}
-	for row := range e.batch.Rows {
-		if len(e.runs) == 1 {
-			e.Starts[row+1] = max(e.Starts[row+1], e.Starts[row])
-		} else {
-			e.Starts[row+1] += e.Starts[row]
-		}
 	}
 	e.Prints, e.Values, e.origins = slices.Grow(e.Prints[:0], total)[:total], e.Values[:0], e.origins[:0]
 	if len(e.runs) == 1 {
+		kernel.RowEnds(e.Starts[1:], e.runs[0].rows)
 		e.runs[0].print(e.Prints, e.batch)
 		for _, x := range e.runs[0].values {
 			e.Values = append(e.Values, float32(x))
 		}
 		return
+	}
+	for _, r := range e.runs {
+		for _, row := range r.rows {
+			e.Starts[row+1]++
+		}
+	}
+	for row := range e.batch.Rows {
+		e.Starts[row+1] += e.Starts[row]
 	}
 	e.origins, e.next = slices.Grow(e.origins, total)[:total], append(e.next[:0], e.Starts...)
 	for _, r := range e.runs {

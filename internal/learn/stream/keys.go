@@ -24,12 +24,7 @@ func (e *encoder) run(t *term) *keyRun {
 }
 
 func (r *keyRun) add(key table.Span, row int, value float64) {
-	if value != 1 || len(r.values) > 0 {
-		for len(r.values) < len(r.keys) {
-			r.values = append(r.values, 1)
-		}
-		r.values = append(r.values, value)
-	}
+	r.values.Add(len(r.keys), value)
 	r.keys = append(r.keys, key)
 	r.rows = append(r.rows, uint32(row))
 }
@@ -48,19 +43,6 @@ func (r *keyRun) keep(test func(i int) bool) {
 		kept++
 	}
 	r.keys, r.rows, r.values = r.keys[:kept], r.rows[:kept], r.values[:min(kept, len(r.values))]
-}
-
-// countRows adds up the keys of each row. For the only run it sets where each row that has keys ends.
-func (r *keyRun) countRows(counts []uint32, only bool) {
-	if only {
-		for i, row := range r.rows {
-			counts[row] = uint32(i + 1)
-		}
-		return
-	}
-	for _, row := range r.rows {
-		counts[row]++
-	}
 }
 
 // between returns the range of the keys of some rows.

@@ -20,7 +20,7 @@ func (t *training) model(inputs []feature.Input, trees []tree.Tree) *model.Model
 	for _, start := range t.start {
 		predictor.Intercepts = append(predictor.Intercepts, float64(start*target.Spread)+target.Center)
 	}
-	pipeline, uses, moved := new(feature.Pipeline), make([]bool, len(d.Columns)), make([]int, len(d.Columns))
+	pipeline, uses, moved := new(feature.Pipeline), make([]bool, len(d.Columns)), map[int]int{}
 	for i, c := range d.Pipeline.Columns {
 		if uses[i] = c.IsTabular(); uses[i] {
 			moved[i], pipeline.Columns = len(pipeline.Columns), append(pipeline.Columns, new(*c))
@@ -34,15 +34,10 @@ func (t *training) model(inputs []feature.Input, trees []tree.Tree) *model.Model
 		if readers[i] == nil {
 			continue
 		}
-		own := new(*term.Term)
-		own.Parts = slices.Clone(own.Parts)
-		for p := range own.Parts {
-			own.Parts[p].Column = moved[own.Parts[p].Column]
-		}
 		for _, input := range readers[i] {
 			predictor.Inputs[input].Term = len(pipeline.Terms)
 		}
-		pipeline.Append(own)
+		pipeline.AppendCopy(term.Term, moved)
 	}
 	return &model.Model{
 		Label: d.Label, Loss: target.UserLoss(), Threshold: t.job.Threshold(d.Label), Layout: learn.Layout(d.Design, uses),

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/data/table"
 )
 
@@ -102,24 +103,13 @@ func Bool() *Type {
 func Bytes(width int) *Type { return asText(width, appendBytes) }
 
 func appendBytes(dst, v []byte) []byte {
-	if len(v) > 0 && len(v) <= shortCell && v[0] > ' ' && v[len(v)-1] > ' ' && isASCII(v) {
+	if len(v) > 0 && len(v) <= shortCell && v[0] > ' ' && v[len(v)-1] > ' ' && kernel.IsASCII(v) {
 		return append(dst, v...)
 	}
 	if !utf8.Valid(v) {
 		return hex.AppendEncode(dst, v)
 	}
 	return append(dst, bytes.TrimSpace(v)...)
-}
-
-func isASCII(v []byte) bool {
-	var seen uint64
-	for ; len(v) >= 8; v = v[8:] {
-		seen |= le.Uint64(v)
-	}
-	for _, c := range v {
-		seen |= uint64(c)
-	}
-	return seen&0x8080808080808080 == 0
 }
 
 // UUID returns the type of UUIDs.

@@ -87,14 +87,9 @@ func stagger(c *table.Column, column, lines int) {
 	}
 }
 
-// addFeature appends a cell to a Sparse column, whose Values stay empty while all are 1.
+// addFeature appends a cell to a Sparse column.
 func addFeature(c *table.Column, name table.Span, row int, value float64) {
-	if value != 1 || len(c.Values) > 0 {
-		for len(c.Values) < len(c.Cells) {
-			c.Values = append(c.Values, 1)
-		}
-		c.Values = append(c.Values, value)
-	}
+	c.Values.Add(len(c.Cells), value)
 	c.Cells, c.Rows = append(c.Cells, name), append(c.Rows, uint32(row))
 }
 
