@@ -46,10 +46,13 @@ func (m *Model) column(name string) (int, bool) {
 }
 
 // resolve finds the place of a name. Besides a column's own, it may be COLUMN.FEATURE of a sparse
-// column, COLUMN.INDEX of a vector, or a bare feature of the default one.
+// column, COLUMN.INDEX of a vector, or a bare feature of the default one, unless that is named as the label or the weight is.
 func (m *Model) resolve(name string) (place, bool) {
 	if p, ok := m.resolveColumn(name, m.column); ok {
 		return p, true
+	}
+	if m.isLabelOrWeight(name) {
+		return place{}, false
 	}
 	if i, ok := m.column(table.DefaultSparse); ok && m.Pipeline.Columns[i].Kind == feature.Sparse {
 		if _, err := strconv.ParseUint(name, 10, 64); err == nil || m.Pipeline.Knows(i, []byte(name)) {
@@ -200,7 +203,11 @@ func (s *Scorer) placesOf(b *table.Batch, names []string, bound *binding) (place
 	places, near = slices.Repeat([]place{{column: -1}}, len(names)), make([]bool, len(names))
 	exact := make([]bool, len(s.given))
 	for i, name := range names {
-		if p, ok := s.model.resolve(name); ok {
+		p, ok := s.model.resolveColumn(name, s.model.column)
+		if !ok && b.Columns[i].Role == table.Plain { // a format's own label, weight or tag is no bare feature
+			p, ok = s.model.resolve(name)
+		}
+		if ok {
 			places[i], exact[p.column] = p, true
 		}
 	}
@@ -217,6 +224,11 @@ func (s *Scorer) placesOf(b *table.Batch, names []string, bound *binding) (place
 		}
 	}
 	return places, near
+}
+
+func (m *Model) isLabelOrWeight(name string) bool {
+	key := table.Key(name)
+	return key == table.Key(m.Label.Name) || m.Layout.Weight != "" && key == table.Key(m.Layout.Weight)
 }
 
 func columnNames(b *table.Batch) []string {
