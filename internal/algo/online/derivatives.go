@@ -32,7 +32,7 @@ const maxLogMean = 40
 func logistic(score, variance, y float64) (slope, curvature float64) {
 	const near, rounds = 0.25, 30
 	for round, at := 1, score; ; round++ {
-		p := 1 / (1 + kernel.Exp64(-at))
+		p := 1 / (1 + quickExp(-at))
 		curvature = float64(p * (1 - p))
 		slope = p - y + float64(curvature*(score-at))
 		move := score - at - variance*slope/(1+float64(variance*curvature))
@@ -41,4 +41,18 @@ func logistic(score, variance, y float64) (slope, curvature float64) {
 		}
 		at += max(-1, min(move, 1))
 	}
+}
+
+// quickExp is good to a float32's precision. The next row waits for it, so its terms are summed as a tree.
+func quickExp(x float64) float64 {
+	const rounder = 0x1.8p52 // adding it leaves the nearest integer in the low bits
+	if math.Abs(x) > 700 {
+		x = math.Copysign(700, x)
+	}
+	shifted := float64(x*math.Log2E) + rounder
+	x -= float64((shifted - rounder) * math.Ln2)
+	x2 := float64(x * x)
+	low := 1 + x + float64(x2*(1.0/2+float64(x*(1.0/6))))
+	high := 1.0/24 + float64(x*(1.0/120)) + float64(x2*(1.0/720+float64(x*(1.0/5040))))
+	return float64((low + float64(float64(x2*x2)*high)) * math.Float64frombits((math.Float64bits(shifted)+1023)<<52))
 }

@@ -74,13 +74,14 @@ func New(s Settings, intercept Intercept, memory int64) *Learner {
 func (l *Learner) Learn(r *Rows, row int) float64 {
 	from, to := r.Starts[row], r.Starts[row+1]
 	l.table.reserve(int(to - from))
-	ahead := r.Prints[to:r.Starts[min(row+2, len(r.Starts)-1)]]
-	kernel.PrefetchHomes(kernel.View[[2]uint64](l.table.slots[:l.table.homes]), kernel.View[uint64](ahead))
 	sum, spread := l.gather(r, from, to)
 	score, variance := l.Intercept.Weight+float64(sum), l.Intercept.Variance+float64(spread)
 	slope, curvature := derivatives(l.Loss, score, variance, r.Labels[row], r.Weights[row])
 	damping := 1 / (1 + float64(curvature*variance))
 	step, gain := float64(slope*damping), min(float64(curvature*damping), 0.999/variance)
+	// The row after next is fetched while the step is still being computed.
+	ahead := r.Prints[r.Starts[min(row+2, len(r.Starts)-1)]:r.Starts[min(row+3, len(r.Starts)-1)]]
+	kernel.PrefetchHomes(kernel.View[[2]uint64](l.table.slots[:l.table.homes]), kernel.View[uint64](ahead))
 	l.update(float32(step), float32(gain))
 	v := l.Intercept.Variance
 	l.Intercept.Weight -= float64(step * v)

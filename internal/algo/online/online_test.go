@@ -105,3 +105,14 @@ func TestEvictionKeepsTheUsefulAndTheStateReturns(t *testing.T) {
 		t.Error("the state depends on the size of the table")
 	}
 }
+
+func TestQuickExpHasThePrecisionOfAFloat32(t *testing.T) {
+	for x := -699.0; x < 699; x += 0.0371 {
+		if got, want := quickExp(x), math.Exp(x); !(math.Abs(got/want-1) < 2e-8) {
+			t.Fatalf("exp(%g) is %g, not %g", x, want, got)
+		}
+	}
+	if small, large := quickExp(math.Inf(-1)), quickExp(1e300); !(small > 0 && small < 1e-300 && large > 1e300) {
+		t.Errorf("the ends are %g and %g", small, large)
+	}
+}
