@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
+	"github.com/covey-ml/covey/internal/data/dict"
 	"github.com/covey-ml/covey/internal/feature/token"
 )
 
@@ -127,6 +128,7 @@ var dampenedCounts = func() (table [64]float32) {
 
 // keyCounter counts the keys of one text, and gives them in rising order without sorting.
 type keyCounter struct {
+	lookups       dict.Lookups
 	byKey         []uint32
 	present, some []uint64 // a bit for each key, and for each word of those bits that is not 0
 
@@ -140,10 +142,12 @@ func (c *keyCounter) prepare(keys int) {
 	}
 }
 
-func (c *keyCounter) add(key uint) {
-	c.byKey[key]++
-	c.present[key>>6] |= 1 << (key % 64)
-	c.some[key>>12] |= 1 << (key >> 6 % 64)
+func (c *keyCounter) add(keys []uint32) {
+	for _, key := range keys {
+		c.byKey[key]++
+		c.present[key>>6] |= 1 << (key % 64)
+		c.some[key>>12] |= 1 << (key >> 6 % 64)
+	}
 }
 
 // drain moves what was added to keys and counts.
@@ -169,15 +173,18 @@ func (r *Row) lookUpScaled(i int) (err error) {
 	c.prepare(t.Keys.Len())
 	looked := 0
 	for key := range t.Parts[0].TextKeys(&r.tokenizer, r.values[t.Parts[0].Column][0].Text) {
-		if j := index.Find(key); j >= 0 {
-			c.add(uint(j))
+		c.lookups.Add(index, key)
+		if looked++; looked%manyKeys != 0 {
+			continue
 		}
-		if looked++; looked%manyKeys == 0 && r.Interrupted != nil {
+		c.add(c.lookups.Take(index))
+		if r.Interrupted != nil {
 			if err = r.Interrupted(); err != nil {
 				break
 			}
 		}
 	}
+	c.add(c.lookups.Take(index))
 	c.drain()
 	Scale(c.counts, c.keys, t.IDF)
 	for j, key := range c.keys {

@@ -46,31 +46,51 @@ func (j *Job) AddProfiles(env *run.Env, r *Result) {
 	}
 }
 
-// manyKeys is how many make it cheaper to go through a term's keys than to build a table of them.
-const manyKeys = 1 << 15
+// narrowed returns a model for reading a sample. That takes a pass over the sample, which pays only where it spares
+// a table of more keys than the sample may have.
+func narrowed(env *run.Env, m *model.Model, sample *table.Sample) *model.Model {
+	const fewKeys, bytesPerKey = 1 << 15, 4
+	return m.Narrowed(sample, max(fewKeys, sample.Size()/bytesPerKey), env.Workers.For)
+}
 
 // profile returns that of a model, or nil if the sample has no good row.
 func (s *Samples) profile(env *run.Env, m *model.Model, o drift.Options) *drift.Profile {
 	sample := m.Renamed(s.Training.Sample, s.Training.Naming)
-	m, o.Total = m.Narrowed(sample, manyKeys, env.Workers.For), sample.Total
-	survey, scores, labels := drift.NewSurvey(m.Pipeline), s.Scores, (*drift.Outcome)(nil)
-	env.Workers.For(2, func(_, task int) {
-		if task == 0 {
+	m, o.Total = narrowed(env, m, sample), sample.Total
+	survey, labels := drift.NewSurvey(m.Pipeline), (*drift.Outcome)(nil)
+	tasks := []func(){
+		func() {
 			reader := m.NewReader()
 			reader.EachRow(sample, func(number int64) { survey.Add(reader.Row, number) })
-			return
+		},
+		func() { labels = s.labels(m, sample) },
+	}
+	var parts []*drift.Outcomes
+	if !s.Scored {
+		const count = 8 // whatever the threads, so that sums round alike
+		for rows := range slices.Chunk(sample.Rows, len(sample.Rows)/count+1) {
+			part := drift.NewOutcomes(len(m.Label.Classes))
+			parts, tasks = append(parts, part), append(tasks, func() { addPredictions(part, m, *sample, rows) })
 		}
-		if labels = s.labels(m, sample); !s.Scored {
-			all := drift.NewOutcomes(len(m.Label.Classes))
-			m.NewScorer().EachPrediction(sample, func(p drift.Prediction, number int64) { all.Add(p, 1, number) })
-			scores = all.Outcome(sample.Total)
-		}
-	})
+	}
+	env.Workers.For(len(tasks), func(_, i int) { tasks[i]() })
 	p := survey.Profile(o, env.Workers.For)
-	if p != nil {
-		p.Scores, p.Label = scores, labels
+	if p == nil {
+		return nil
+	}
+	if p.Scores, p.Label = s.Scores, labels; !s.Scored {
+		for _, part := range parts[1:] {
+			parts[0].Append(part)
+		}
+		p.Scores = parts[0].Outcome(sample.Total)
 	}
 	return p
+}
+
+// addPredictions adds those of some of a sample's rows.
+func addPredictions(to *drift.Outcomes, m *model.Model, sample table.Sample, rows []table.SampledRow) {
+	sample.Rows = rows
+	m.NewScorer().EachPrediction(&sample, func(p drift.Prediction, number int64) { to.Add(p, 1, number) })
 }
 
 // labels describes those of all rows if their classes were counted, and else those of the sample.
@@ -106,7 +126,7 @@ func findings(env *run.Env, m *model.Model, sampled *featurize.Sampled) []drift.
 		return nil
 	}
 	sample := m.Renamed(sampled.Sample, sampled.Naming)
-	m = m.Narrowed(sample, manyKeys, env.Workers.For)
+	m = narrowed(env, m, sample)
 	reference := m.Reference()
 	tally := reference.NewTally()
 	m.NewReader().Count(reference, tally, sample)

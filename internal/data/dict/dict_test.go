@@ -214,3 +214,33 @@ func TestSharedStartsClaimNothingWithoutTheirStrings(t *testing.T) {
 		t.Errorf("%d bytes took %d: %v", len(e.Data), allocated, d.Err())
 	}
 }
+
+func TestLookupsFindWhatAMapDoes(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	word := func() []byte {
+		text := make([]byte, random.IntN(12))
+		for i := range text {
+			text[i] = "\x00a"[random.IntN(2)]
+		}
+		return text
+	}
+	var index dict.Index
+	var lookups dict.Lookups
+	ids := map[string]uint32{}
+	for range 100 {
+		var want []uint32
+		for range random.IntN(200) {
+			text := word()
+			if id, known := ids[string(text)]; known {
+				want = append(want, id)
+			}
+			lookups.Add(&index, text)
+		}
+		got := lookups.Take(&index)
+		if !slices.Equal(slices.Sorted(slices.Values(got)), slices.Sorted(slices.Values(want))) {
+			t.Fatalf("found %v, not %v", got, want)
+		}
+		text := word()
+		ids[string(text)] = index.Add(text)
+	}
+}

@@ -142,17 +142,22 @@ func (s *Sample) Append(part *Sample) {
 	}
 }
 
+// Size returns the sum of the rows' sizes.
+func (s *Sample) Size() (size int) {
+	for _, r := range s.Rows {
+		size += r.Size
+	}
+	return size
+}
+
 // Thin drops the rows that are too long, and those that Total and the size of the others leave no place for.
 func (s *Sample) Thin() {
 	for {
-		level, size := s.level(), 0
+		level := s.level()
 		s.Rows = slices.DeleteFunc(s.Rows, func(r SampledRow) bool {
 			return r.Size > MaxSampledRow || chosenPair(level, r.Number>>(level+1)) != r.Number/2
 		})
-		for _, r := range s.Rows {
-			size += r.Size
-		}
-		if size <= sampleSize || len(s.Rows) <= fewRows {
+		if s.Size() <= sampleSize || len(s.Rows) <= fewRows {
 			return
 		}
 		s.Least = level + 1

@@ -52,6 +52,16 @@ func (o *Outcomes) Add(p Prediction, weight float64, number int64) {
 	}
 }
 
+// Append adds the rows that follow.
+func (o *Outcomes) Append(next *Outcomes) {
+	o.values, o.weights = append(o.values, next.values...), append(o.weights, next.weights...)
+	o.numbers = append(o.numbers, next.numbers...)
+	o.weight, o.weight2 = o.weight+next.weight, o.weight2+next.weight2
+	for class := range o.classes {
+		o.sums[class], o.squares[class] = o.sums[class]+next.sums[class], o.squares[class]+next.squares[class]
+	}
+}
+
 // Outcome describes the rows, which stand for a total, or returns nil if they are too few.
 func (o *Outcomes) Outcome(total int64) *Outcome {
 	all := &Outcome{Values: newHistogram(o.values)}
