@@ -27,7 +27,8 @@ const (
 	Hour     Op = "hour"
 	Weekday  Op = "weekday"
 	Month    Op = "month"
-	Day      Op = "day" // of the calendar
+	Day      Op = "day"     // of the calendar
+	YearDay  Op = "yearday" // of the year, in steps of two days
 )
 
 var opsOfKind = map[Kind][]Op{
@@ -35,11 +36,11 @@ var opsOfKind = map[Kind][]Op{
 	Sparse:      {Category},
 	Text:        {Words, Chars},
 	Numeric:     {Bins, Exact, Log2, Linear, Category},
-	Date:        {Hour, Weekday, Month, Day, Bins, Category},
+	Date:        {Hour, Weekday, Month, Day, YearDay, Bins, Category},
 }
 
 // OfDate reports whether the op takes a part of a date.
-func (o Op) OfDate() bool { return o == Hour || o == Weekday || o == Month || o == Day }
+func (o Op) OfDate() bool { return o == Hour || o == Weekday || o == Month || o == Day || o == YearDay }
 
 // OfText reports whether the op gives many keys for a text.
 func (o Op) OfText() bool { return o == Words || o == Chars }
@@ -73,7 +74,7 @@ func (p Part) SameKeys(other Part) bool {
 // Key returns the key of v, or none, and the feature's value. The key is v.Text or is appended to
 // buffer. The ops of text, which have many keys, are handled by Row.
 func (p *Part) Key(c *Column, v *Value, buffer []byte) (key []byte, value float64) {
-	if p.Op != Category && v.Text != nil || (p.Op == Bins || p.Op == Day) && math.IsNaN(v.Number) {
+	if p.Op != Category && v.Text != nil || (p.Op == Bins || p.Op == Day || p.Op == YearDay) && math.IsNaN(v.Number) {
 		return nil, 0
 	}
 	switch p.Op {
@@ -88,6 +89,8 @@ func (p *Part) Key(c *Column, v *Value, buffer []byte) (key []byte, value float6
 		return binary.BigEndian.AppendUint64(buffer, math.Float64bits(v.Number)), 1
 	case Day:
 		return binary.AppendVarint(buffer, int64(math.Floor(v.Number/secondsOfDay))), 1
+	case YearDay:
+		return append(buffer, yearDayKey(v.Number)), 1
 	case Log2:
 		// The sign and exponent of a float are its first twelve bits.
 		return binary.BigEndian.AppendUint16(buffer, uint16(math.Float64bits(v.Number)>>52)), 1
@@ -105,6 +108,16 @@ func (p *Part) Key(c *Column, v *Value, buffer []byte) (key []byte, value float6
 		return nil, 0
 	}
 	return append(buffer, byte(field)), 1
+}
+
+// YearDayKeys is how many keys YearDay has.
+const YearDayKeys = 183
+
+// yearDayKey takes every fourth year for a leap year, as all from 1901 to 2099 are.
+func yearDayKey(seconds float64) byte {
+	const fourYears = 1461 // days, and so one year in quarters of a day
+	quarters := 4*int64(math.Floor(seconds/secondsOfDay)) + 2
+	return byte((quarters%fourYears + fourYears) % fourYears / 8)
 }
 
 // Scaled returns the value of a number under Linear.
@@ -176,6 +189,8 @@ func (p *Part) name(c *Column, key []byte) string {
 	case Day:
 		day, _ := binary.Varint(key)
 		return c.Name + ".day=" + spellTime(float64(day)*secondsOfDay)
+	case YearDay:
+		return fmt.Sprintf("%s.yearday in [%d, %d)", c.Name, 2*small+1, 2*small+3)
 	case Exact:
 		if c.Single {
 			return c.Name + "=" + string(table.AppendNumber(nil, p.Number(key), 32))

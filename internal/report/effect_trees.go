@@ -58,7 +58,7 @@ func (p treeProbe) card() card {
 	}
 	shown := spaced(min(keys, maxBars), maxBars) // the most frequent come first
 	switch part.Op {
-	case feature.Bins, feature.Hour:
+	case feature.Bins, feature.Hour, feature.YearDay:
 		shown = spaced(keys, 24)
 	case feature.Month:
 		shown = spaced(keys, keys)[1:] // they count from 1

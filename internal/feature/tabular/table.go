@@ -105,7 +105,7 @@ func (t *Table) Release() int64 {
 // Plan returns the parts that make the terms of the columns. If later rows are to be predicted, no term
 // names a day, and spans of time are long.
 func (t *Table) Plan(later bool) (parts []feature.Part) {
-	const longSpans = 16
+	const longSpans, leapYear = 16, 366 * 24 * 3600
 	keyed := t.HasKeys()
 	for column, c := range t.Pipeline.Columns {
 		l := t.levels[column]
@@ -120,6 +120,9 @@ func (t *Table) Plan(later bool) (parts []feature.Part) {
 			add(feature.Hour)
 			add(feature.Weekday)
 			add(feature.Month)
+			if len(l.Edges) > 0 && l.Edges[len(l.Edges)-1]-l.Edges[0] > leapYear { // or no day of the year recurs
+				add(feature.YearDay)
+			}
 			if later {
 				add(feature.Bins, thin(l.Edges, longSpans)...)
 				continue
@@ -214,7 +217,9 @@ func (t *Table) findKeys(term *Term, l *featurize.Levels) []uint32 {
 	var index dict.Index
 	index.Add(nil)
 	if term.Ordered { // every key, so that a code means the same for any rows
-		keys := map[feature.Op]int{feature.Bins: len(part.Edges) + 1, feature.Hour: 24, feature.Weekday: 7, feature.Month: 13}
+		keys := map[feature.Op]int{
+			feature.Bins: len(part.Edges) + 1, feature.Hour: 24, feature.Weekday: 7, feature.Month: 13, feature.YearDay: feature.YearDayKeys,
+		}
 		for key := range keys[part.Op] {
 			index.Add([]byte{byte(key)})
 		}

@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/data/ingest"
@@ -127,6 +128,23 @@ func TestTreesLearnWhatALinearModelCannot(t *testing.T) {
 		if paired := trees.Model.Label.Name == "w"; paired && !slices.Contains(trees.Crosses, "item:shop") {
 			t.Errorf("the crosses are %v", trees.Crosses)
 		}
+	}
+}
+
+func TestTreesForeseeAYearlyHoliday(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 4))
+	var rows []row
+	for at := time.Date(2020, 1, 1, 0, 0, 0, 0, time.UTC); at.Year() < 2024; at = at.Add(12 * time.Hour) {
+		sales := rng.NormFloat64()
+		if at.Month() == time.December && at.Day() > 20 {
+			sales += 20
+		}
+		rows = append(rows, row{"at": at.Format(time.DateTime), "sales": sales})
+	}
+	cut := len(rows) * 3 / 4
+	m := train(t, 1, fromRows(rows[:cut]), "label=sales model=trees trees=50 holdout=last").Model
+	if loss := tested(t, m, rows[cut:]); loss > 1.6 { // the month alone leaves 3
+		t.Errorf("the next year has the RMSE %g", loss)
 	}
 }
 

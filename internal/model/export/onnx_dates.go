@@ -16,6 +16,8 @@ import (
 
 const hour, day = 3600, 24 * 3600
 
+const fourYears = 1461 // days
+
 // date notes a column's clock, and returns what Column.HourOf does.
 func (e *exporter) date(column int, x onnx.Value) onnx.Value {
 	c := e.Pipeline.Columns[column]
@@ -68,7 +70,7 @@ func (e *exporter) remainder(whole onnx.Value, divisor float64) onnx.Value {
 	return e.Op("Sub", whole, e.times(e.quotient(whole, divisor), divisor))
 }
 
-// partOfDate returns the index of an hour, a weekday, a month or a day among keys.
+// partOfDate returns the index of a part of a date among keys.
 func (e *exporter) partOfDate(p *feature.Part, keys *dict.Index) onnx.Value {
 	const thursday = 3 // 1 January 1970
 	clock := e.clocks[p.Column]
@@ -80,6 +82,8 @@ func (e *exporter) partOfDate(p *feature.Part, keys *dict.Index) onnx.Value {
 		x = e.remainder(e.plus(e.quotient(clock, day), thursday), 7)
 	case feature.Month:
 		x = e.month(e.quotient(clock, day))
+	case feature.YearDay:
+		x = e.quotient(e.remainder(e.plus(e.times(e.quotient(e.inputs[p.Column], day), 4), 2), fourYears), 8)
 	default:
 		x = e.quotient(e.inputs[p.Column], day)
 	}
@@ -95,7 +99,7 @@ func (e *exporter) partOfDate(p *feature.Part, keys *dict.Index) onnx.Value {
 
 // month returns that of a day since 1970, from 1 to 12. Its years start in March, so a leap day ends one.
 func (e *exporter) month(days onnx.Value) onnx.Value {
-	const sinceYear0, fourCenturies, fourYears = 719468, 146097, 1461
+	const sinceYear0, fourCenturies = 719468, 146097
 	within := func(days onnx.Value, fourTimes float64) onnx.Value {
 		return e.quotient(e.remainder(e.plus(e.times(days, 4), 3), fourTimes), 4)
 	}
