@@ -57,11 +57,12 @@ func hashRows(ctx context.Context, t *survey.Table, columns []*survey.Column) (*
 func hashGroup(w *survey.Scratch, group int, columns []*survey.Column) ([]uint64, error) {
 	sums := make([]uint64, len(w.Labels))
 	for _, c := range columns {
-		if err := c.Read(group, &w.Cells); err != nil {
+		keys, err := c.ReadKeys(group, &w.Cells)
+		if err != nil {
 			return nil, err
 		}
 		salt := saltOf(c)
-		for row, key := range w.Keys[:len(sums)] {
+		for row, key := range keys[:len(sums)] {
 			sums[row] += key * salt
 		}
 	}

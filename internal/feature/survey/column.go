@@ -34,6 +34,7 @@ type Column struct {
 	numbers []float64 // by id; nil if the column has none
 
 	hasTemplates atomic.Bool
+	kept         []spill.Blob // by group, the keys of rows that are long
 }
 
 // BytesPerValue is what a Column of categories keeps for each value in its dictionary.
@@ -54,7 +55,8 @@ type Cells struct {
 	// It is empty for single categories and texts.
 	Numbers []float64
 
-	chunk colstore.Chunk
+	chunk    colstore.Chunk
+	keptKeys []byte
 }
 
 // NewColumn returns the reader of a loaded column. With the index −1 every cell is missing.
@@ -218,6 +220,25 @@ func (c *Column) Read(group int, into *Cells) error {
 		into.Numbers = into.Numbers[:0]
 	}
 	return nil
+}
+
+// keep saves the keys that Read has just given, where that is far less than the cells which they came from.
+func (c *Column) keep(pool *spill.Pool, group int, read *Cells) (err error) {
+	const longRows = 8 // cells
+	if c.index >= 0 && len(read.chunk.IDs) >= longRows*len(read.Keys) {
+		c.kept[group], err = pool.Put(kernel.View[byte](read.Keys))
+	}
+	return err
+}
+
+// ReadKeys returns the keys that Read gives, perhaps in a buffer of the scratch.
+func (c *Column) ReadKeys(group int, w *Cells) ([]uint64, error) {
+	if c.kept == nil || c.kept[group].Len() == 0 {
+		err := c.Read(group, w)
+		return w.Keys, err
+	}
+	data, err := c.kept[group].Bytes(&w.keptKeys)
+	return kernel.View[uint64](data), err
 }
 
 // gather fills dst with the entries of a table. Four loads go before the stores, since a load may wait for an earlier store.

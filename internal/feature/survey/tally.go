@@ -5,6 +5,8 @@ import (
 	"context"
 	"math"
 	"slices"
+
+	"github.com/covey-ml/covey/internal/base/spill"
 )
 
 // tally is what some consecutive rows add to a profile.
@@ -28,12 +30,13 @@ type tallier struct {
 
 // tallies returns this rank's tally of each column. Threads share a column where there are too few to go round.
 func (t *Table) tallies(ctx context.Context, columns []*Column, scratch []tallier) ([]tally, error) {
+	groups := len(t.Set.Groups)
 	for _, c := range columns {
+		c.kept = make([]spill.Blob, groups)
 		if c.index >= 0 && c.set.Values(c.index).Len() > idsPerTask {
 			c.parseDictionary(t.Workers)
 		}
 	}
-	groups := len(t.Set.Groups)
 	cuts := max(1, min(groups, 2*t.Workers.Size()/len(columns)))
 	parts := make([]tally, len(columns)*cuts)
 	err := t.Workers.ForErr(ctx, len(parts), func(worker, i int) error {
@@ -53,6 +56,9 @@ func (t *Table) tally(w *tallier, c *Column, from, to int, into *tally) error {
 	w.sample.reset()
 	for group := from; group < to; group++ {
 		if err := cmp.Or(t.load(&w.Scratch, group), c.Read(group, &w.Cells)); err != nil {
+			return err
+		}
+		if err := c.keep(t.Pool, group, &w.Cells); err != nil {
 			return err
 		}
 		labels := w.Labels
