@@ -20,11 +20,11 @@ func onePassSuite(s *session) {
 
 	runs := s.interleave(covey("train.tsv", "", "plain.covey"), s.clickJob("train.tsv", "fixed.covey", s.threads),
 		covey("train.tsv", " --solver online", "online.covey"))
-	plainLoss := s.coveyLogLoss("plain.covey", "test.tsv", clickLabels)
+	plainSeconds, plainLoss := runs[0].seconds(), s.coveyLogLoss("plain.covey", "test.tsv", clickLabels)
 	row("TSV", "Covey", runs[0], plainLoss)
 	row("TSV", "`--l1 5 --bins log2`", runs[1], s.coveyLogLoss("fixed.covey", "test.tsv", clickLabels))
 	row("TSV", "`--solver online`", runs[2], s.coveyLogLoss("online.covey", "test.tsv", clickLabels))
-	s.atMost("Time with no flags, against a fixed penalty", runs[0].seconds()/runs[1].seconds(), 2, times)
+	s.atMost("Time with no flags, against a fixed penalty", plainSeconds/runs[1].seconds(), 2, times)
 	s.atMost("Test loss with no flags", plainLoss, 0.4446, score)
 
 	for _, f := range []struct {
@@ -41,9 +41,12 @@ func onePassSuite(s *session) {
 		row(f.name, "Covey", runs[2], s.coveyLogLoss("plain.covey", test, sparseLabels))
 		s.row(f.name, "Vowpal Wabbit", seconds(vw.total), megabytes(vw.peak), score(vw.testLogLoss))
 		s.atLeast("Online, "+f.name+": speed against Vowpal Wabbit", vw.total/runs[0].seconds(), 5, times)
+		s.atLeast("Long-term: the same", vw.total/runs[0].seconds(), 8, times)
 		s.atMost("Online, "+f.name+": test loss", online, 0.445, score)
 		s.atMost("Online, "+f.name+": peak memory", runs[0].peak(), 120e6, megabytes)
 		s.atLeast("Fixed penalty, "+f.name+": speed against Vowpal Wabbit", vw.total/runs[1].seconds(), 2, times)
+		s.atLeast("Long-term: no flags, "+f.name+": speed against Vowpal Wabbit", vw.total/runs[2].seconds(), 3, times)
+		s.atLeast("Long-term: no flags, from TSV, against Vowpal Wabbit on "+f.name, vw.total/plainSeconds, 3, times)
 	}
 	s.once("covey train train.ns.vw --solver online --threads 7 -o online-7.covey")
 	s.once("covey-purego train train.ns.vw --solver online --threads 1 -o online-1.covey")

@@ -14,16 +14,15 @@ type textSet struct {
 	tests    []string
 	chars    string // for the character SVM
 	fastText string // its features
-	timed    bool   // there is a target for the time
 }
 
 var textSets = []textSet{
-	{"banking", []string{"test", "typos"}, "2-4", "-wordNgrams 2", true},
-	{"questions", []string{"test"}, "2-4", "-wordNgrams 2", true},
-	{"finnish", []string{"test"}, "2-4", "-wordNgrams 2", false},
-	{"korean", []string{"test"}, "2-4", "-wordNgrams 2", false},
-	{"german-news", []string{"test"}, "2-4", "-wordNgrams 2", true},
-	{"languages", []string{"test", "two-words"}, "1-3", "-minn 2 -maxn 4 -dim 16", true},
+	{"banking", []string{"test", "typos"}, "2-4", "-wordNgrams 2"},
+	{"questions", []string{"test"}, "2-4", "-wordNgrams 2"},
+	{"finnish", []string{"test"}, "2-4", "-wordNgrams 2"},
+	{"korean", []string{"test"}, "2-4", "-wordNgrams 2"},
+	{"german-news", []string{"test"}, "2-4", "-wordNgrams 2"},
+	{"languages", []string{"test", "two-words"}, "1-3", "-minn 2 -maxn 4 -dim 16"},
 }
 
 func topicsSuite(s *session) {
@@ -80,10 +79,8 @@ func (s *session) compareOnTexts(set textSet) (leads []float64) {
 		leads = append(leads, right-slices.Max(peers))
 		s.atLeast("Accuracy less the best peer's: "+name, leads[i], -0.015, score)
 	}
-	if set.timed {
-		s.atLeast("Speed in CPU time against the character SVM: "+set.name,
-			s.number(chars, "cpu_seconds")/cpuSeconds(ours), 1, times)
-	}
+	s.atLeast("Speed in CPU time against the character SVM: "+set.name,
+		s.number(chars, "cpu_seconds")/cpuSeconds(ours), 3, times)
 	s.below("Model size: "+set.name, s.size("texts.covey"), 20e6, megabytes)
 	return leads
 }

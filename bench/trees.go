@@ -49,9 +49,9 @@ func autoSuite(s *session) {
 		logs, worst = logs+math.Log(loss/best), max(worst, loss/s.number(catBoost, t.metric)-1)
 		ours, theirs = ours+cpuSeconds(trained), theirs+s.number(catBoost, "cpu_seconds")
 	}
-	s.atMost("Loss over that of the best peer, geometric mean", math.Exp(logs/float64(len(realTables))), 1.02, score)
+	s.atMost("Loss over that of the best peer, geometric mean", math.Exp(logs/float64(len(realTables))), 1, score)
 	s.atMost("The most that a table's is above CatBoost's", worst, 0.06, percent)
-	s.atMost("CPU time, as a share of CatBoost's", ours/theirs, 0.1, percent)
+	s.atMost("CPU time, as a share of CatBoost's", ours/theirs, 0.05, percent)
 }
 
 func (s *session) shareOfTrees(r result) float64 {
@@ -95,7 +95,7 @@ func treesSuite(s *session) {
 			fastest, smallest, best = min(fastest, s.number(r, "seconds")), min(smallest, r.peak()),
 				min(best, s.number(r, "log_loss"))
 		}
-		s.atLeast(name+": speed, against the faster peer", fastest/ours.seconds(), 1.5, times)
+		s.atLeast(name+": speed, against the faster peer", fastest/ours.seconds(), 3, times)
 		s.atMost(name+": peak memory, against the smaller peer's", ours.peak()/smallest, 1, times)
 		s.atMost(name+": loss above the better peer's", loss/best-1, 0.005, percent)
 	}
