@@ -23,7 +23,9 @@ func (t *Tokenizer) clean(text []byte) {
 	}
 	t.normalize()
 	t.text, t.spare = t.spare, appendFolded(t.text[:0], t.spare)
-	t.normalize() // some letters compose only in lower case
+	if !bytes.Equal(t.text, t.spare) {
+		t.normalize() // some letters compose only in lower case
+	}
 	t.setText(t.spare)
 }
 
