@@ -256,8 +256,7 @@ func TestFoldsAreRankedApart(t *testing.T) {
 	}
 }
 
-// Folds that share one model must come close to the figures of all their rows together. With only
-// 20 positives the average precision is 0.04 too high, as a fold has fewer negatives to put above its best positive.
+// Folds that share one model must come close to the figures of all their rows together.
 func TestFoldsOfOneModelComeCloseToPooling(t *testing.T) {
 	const trials = 100
 	rng := rand.New(rand.NewPCG(1, 2))
@@ -278,7 +277,7 @@ func TestFoldsOfOneModelComeCloseToPooling(t *testing.T) {
 			auc += (*got.AUC - *want.AUC) / trials
 			precision += (*got.AveragePrecision - *want.AveragePrecision) / trials
 		}
-		if math.Abs(auc) > 0.005 || math.Abs(precision) > 0.05 {
+		if math.Abs(auc) > 0.005 || math.Abs(precision) > 0.005 {
 			t.Errorf("folds add %.3f to the AUC and %.3f to the average precision", auc, precision)
 		}
 	}

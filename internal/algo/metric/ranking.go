@@ -5,8 +5,8 @@ import (
 	"math"
 )
 
-// Rows are ranked only against those of their own fold. Each fold has a model of its own, whose
-// intercept is higher where its held-out rows have fewer positives.
+// Each fold has a model of its own, whose intercept is higher where its held-out rows have fewer positives. So the
+// ROC curve ranks rows only against those of their own fold, and average precision aligns the folds first.
 
 // curve is a walk along one fold's ROC curve, from the highest score down. Its points are the weights
 // of the negatives (X) and of the positives (Y) so far.
@@ -70,23 +70,79 @@ func reportRanking(r *Report, folds [][]score, negatives, positives float64) {
 	if curves == nil {
 		return
 	}
-	var precision, gained float64
+	r.AUC, r.AveragePrecision = &auc, finite(averagePrecision(curves, negatives, positives))
 	roc := thinnedCurve{points: []Point{{}}}
-	walkMeanCurve(curves, func(rates Point, gain float64) {
-		roc.add(rates)
+	walkMeanCurve(curves, roc.add)
+	roc.points = append(roc.points, roc.last)
+	r.ROC = roc.points
+}
+
+// meanOfNegatives returns that of the curve's scores, which is exact if they are equal.
+func (c *curve) meanOfNegatives() (mean float64) {
+	total := 0.0
+	for _, s := range c.rest {
+		if weight := float64(-s.weight * c.scale); weight > 0 && !math.IsInf(s.value(), 0) {
+			total += weight
+			mean += float64((s.value() - mean) * (weight / total))
+		}
+	}
+	return mean
+}
+
+// smallestGap returns that between two scores of the curve that differ.
+func (c *curve) smallestGap() float64 {
+	gap := math.MaxFloat64
+	for i := 1; i < len(c.rest); i++ {
+		if c.rest[i].key != c.rest[i-1].key {
+			gap = min(gap, c.rest[i].value()-c.rest[i-1].value())
+		}
+	}
+	return gap
+}
+
+// averagePrecision ranks the rows of all folds together, by how far each is above its fold's negatives. A fold
+// alone has too few of those to put above its best positives.
+func averagePrecision(curves []*curve, negatives, positives float64) float64 {
+	walks, shifts := make([]curve, len(curves)), make([]float64, len(curves))
+	end, tied := Point{}, math.Inf(1) // scores of two folds tie if they are far closer than any two of one
+	for i, c := range curves {
+		if walks[i] = *c; len(curves) > 1 {
+			shifts[i], tied = c.meanOfNegatives(), min(tied, c.smallestGap()/2)
+		}
+		end = Point{end.X + c.end.X, end.Y + c.end.Y}
+	}
+	next := func(i int) float64 { return walks[i].rest[len(walks[i].rest)-1].value() - shifts[i] }
+	var precision, gained float64
+	for {
+		first := -1
+		for i := range walks {
+			if len(walks[i].rest) > 0 && (first < 0 || next(i) > next(first)) {
+				first = i
+			}
+		}
+		if first < 0 {
+			return precision / gained
+		}
+		top, gain, above := next(first), 0.0, Point{}
+		for i := range walks {
+			w := &walks[i]
+			if i == first || len(w.rest) > 0 && next(i) >= top-tied {
+				w.step()
+				gain += w.to.Y - w.from.Y
+			}
+			above = Point{above.X + w.to.X, above.Y + w.to.Y}
+		}
 		if gain > 0 {
-			found := float64(rates.Y * positives)
-			precision += float64(gain * (found / (found + float64(rates.X*negatives))))
+			found := float64(above.Y / end.Y * positives)
+			precision += float64(gain * (found / (found + float64(above.X/end.X*negatives))))
 			gained += gain
 		}
-	})
-	roc.points = append(roc.points, roc.last)
-	r.AUC, r.AveragePrecision, r.ROC = &auc, finite(precision/gained), roc.points
+	}
 }
 
 // walkMeanCurve visits the corners of the curves' vertical mean (Fawcett, 2006), in which a fold counts by
-// its positives. gain is the weight of the positives whose step ends at the corner.
-func walkMeanCurve(curves []*curve, visit func(rates Point, gain float64)) {
+// its positives.
+func walkMeanCurve(curves []*curve, visit func(rates Point)) {
 	positives := 0.0
 	for _, c := range curves {
 		c.step()
@@ -101,15 +157,14 @@ func walkMeanCurve(curves []*curve, visit func(rates Point, gain float64)) {
 				corner = ends[i]
 			}
 		}
-		var found, gain float64
+		found := 0.0
 		for i, c := range curves {
 			if ends[i] == corner {
-				gain += c.to.Y - c.from.Y
 				c.step()
 			}
 			found += c.positivesAt(corner.X)
 		}
-		visit(Point{corner.X, found / positives}, gain)
+		visit(Point{corner.X, found / positives})
 	}
 }
 
