@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strconv"
@@ -372,7 +373,7 @@ func (s *Scorer) addCells(row, source, from, to int) (err error) {
 			err = s.add(p, b.Cell(c.Cells[cell]), c.Values.At(cell))
 		}
 	case c.Form != table.Sparse && s.model.takesImage(p):
-		err = s.addImageCells(p.column, b, c.Cells[from:to])
+		err = cmp.Or(s.model.checkNesting(p.column, c, row), s.addImageCells(p.column, b, c.Cells[from:to]))
 	case c.Form == table.Sparse && s.model.isVector(p.column):
 		for cell := from; cell < to && err == nil; cell++ {
 			err = s.addElement(p.column, b.Cell(c.Cells[cell]), typedNumber, c.Values.At(cell))

@@ -59,15 +59,35 @@ func (s *Scorer) addImageValue(column int, value any) error {
 			}
 		}
 	}
-	g, shape := &s.image, s.model.Pipeline.Columns[column].Shape
+	g := &s.image
 	g.values, g.lengths, g.deepest = g.values[:0], g.lengths[:0], -1
 	if err := g.collect(v, 0); err != nil {
 		return err
 	}
-	if len(g.lengths) > 1 && !sameSides(g.lengths, shape) {
-		return fmt.Errorf("the image has the shape %v, but the model was trained on %v", g.lengths, shape)
+	if err := s.model.checkSides(column, g.lengths); err != nil {
+		return err
 	}
 	return s.addImage(column)
+}
+
+// checkSides refuses lists of lists that do not have the shape of a column's images.
+func (m *Model) checkSides(column int, sides []int) error {
+	if shape := m.Pipeline.Columns[column].Shape; len(sides) > 1 && !sameSides(sides, shape) {
+		return fmt.Errorf("the image has the shape %v, but the model was trained on %v", sides, shape)
+	}
+	return nil
+}
+
+// checkNesting is checkSides for a row of a batch.
+func (m *Model) checkNesting(column int, cells *table.Column, row int) error {
+	i, nested := slices.BinarySearchFunc(cells.Nestings, row, func(n table.Nesting, row int) int { return n.Row - row })
+	switch {
+	case !nested:
+		return nil
+	case cells.Nestings[i].Ragged:
+		return errRagged
+	}
+	return m.checkSides(column, cells.Nestings[i].Sides)
 }
 
 // addBase64 takes a file in base64, bare or as a data URL.

@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	"github.com/covey-ml/covey/internal/algo/loss"
+	"github.com/covey-ml/covey/internal/data/format/chunk"
+	"github.com/covey-ml/covey/internal/data/format/jsonl"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/model"
@@ -77,5 +79,24 @@ func TestAListInAFileIsAnImage(t *testing.T) {
 		testenv.Must(t, s.Bind(b))
 		scores, err := s.Row(0)
 		checkScore(t, list, scores, err, want)
+	}
+}
+
+func TestNestedListsInJSONLinesMustHaveTheImagesShape(t *testing.T) {
+	cases := [][2]string{
+		{"[[1,0,0],[0.5,0,1]]", "37"}, {"[[1,0],[0,0.5],[0,1]]", "has the shape [3 2]"}, {"[1,0,0,0.5,0,1]", "37"},
+		{"[[1,0],[0,0.5,0,1]]", "differ in length"}, {"[[[1],[0],[0]],[[0.5],[0],[1]]]", "37"},
+	}
+	lines := ""
+	for _, c := range cases {
+		lines += `{"pixels":` + c[0] + "}\n"
+	}
+	b := &table.Batch{Text: []byte(lines)}
+	testenv.Must(t, jsonl.Parse(&chunk.Piece{Batch: b}))
+	s := imageModel().NewScorer()
+	testenv.Must(t, s.Bind(b))
+	for row, c := range cases {
+		scores, err := s.Row(row)
+		checkScore(t, c[0], scores, err, c[1])
 	}
 }

@@ -96,6 +96,24 @@ type Column struct {
 	// Values is empty, or has a finite number for each cell: that of a Sparse column's feature, or of
 	// a typed cell. It means nothing for other cells.
 	Values kernel.Values[float64]
+	// Nestings has the rows whose cells were written as lists of lists, in order.
+	Nestings []Nesting
+}
+
+// Nesting is the shape of a row's lists of lists.
+type Nesting struct {
+	Row    int
+	Sides  []int // the length of the lists at each depth
+	Ragged bool  // those of some depth differ
+}
+
+// Add takes the length of a list, the outermost being at depth 0.
+func (n *Nesting) Add(depth, length int) {
+	for len(n.Sides) <= depth {
+		n.Sides = append(n.Sides, -1)
+	}
+	n.Ragged = n.Ragged || n.Sides[depth] >= 0 && n.Sides[depth] != length
+	n.Sides[depth] = length
 }
 
 // Dense reports whether cell i belongs to row i.

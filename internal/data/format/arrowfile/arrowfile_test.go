@@ -268,3 +268,16 @@ func FuzzRead(f *testing.F) {
 		expectCleanError(t, err)
 	})
 }
+
+func TestListsOfListsKeepTheirShape(t *testing.T) {
+	record := recordOf(t, arrow.ListOf(arrow.ListOf(double)), `[[[1,2,3],[4,5,6]], [[1,2],[3,4],[5,6]], [[1],[2,3]]]`)
+	f, err := open(written(t, nil, record)[0], columnar.Options{})
+	testenv.Must(t, err)
+	fill, err := f.Cut()
+	testenv.Must(t, err)
+	var b table.Batch
+	testenv.Must(t, fill(&b))
+	if got := fmt.Sprint(b.Columns[0].Nestings); got != "[{0 [2 3] false} {1 [3 2] false} {2 [2 2] true}]" {
+		t.Errorf("the shapes are %s", got)
+	}
+}

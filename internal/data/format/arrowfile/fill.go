@@ -47,7 +47,12 @@ func (p *part) fillNested(b *table.Batch, out *table.Column, c *column) (err err
 	for row := range b.Rows {
 		s.picks, s.rows = append(s.picks, p.from+row), append(s.rows, uint32(row))
 	}
+	depth := 0
 	for _, step := range c.steps {
+		if lists, is := s.array.(array.ListLike); is && !c.keyed {
+			s.measure(out, lists, depth, b.Rows)
+			depth++
+		}
 		if s, err = s.follow(b, step); err != nil {
 			return err
 		}
@@ -63,6 +68,22 @@ func (p *part) fillNested(b *table.Batch, out *table.Column, c *column) (err err
 		return columnar.NameByKeys(b, out, s.keys)
 	}
 	return nil
+}
+
+// measure adds the lengths of the selected lists to a column's nestings, if they are lists of lists or inside such.
+func (s selection) measure(out *table.Column, lists array.ListLike, depth, rows int) {
+	if _, nested := lists.ListValues().(array.ListLike); nested && depth == 0 {
+		out.Nestings = make([]table.Nesting, rows)
+		for row := range out.Nestings {
+			out.Nestings[row].Row = row
+		}
+	}
+	for j := 0; j < len(s.picks) && out.Nestings != nil; j++ {
+		if pick := s.picks[j]; pick >= 0 && !lists.IsNull(pick) {
+			start, end := lists.ValueOffsets(pick)
+			out.Nestings[s.rows[j]].Add(depth, int(end-start))
+		}
+	}
 }
 
 func fillVectors(b *table.Batch, out *table.Column, c *column, vectors selection) error {

@@ -26,6 +26,26 @@ type key struct {
 	first, next *key
 	object      int64   // the object in which it last appeared
 	column      *column // nil until it has had a value
+	lists       lists   // of its last array
+}
+
+// lists is the shape of an array.
+type lists struct {
+	table.Nesting
+	row   int64 // that has it
+	depth int   // of the list being read
+}
+
+func (l *lists) open(row int64) {
+	if l.depth == 0 || l.row != row {
+		*l = lists{Nesting: table.Nesting{Sides: l.Sides[:0]}, row: row}
+	}
+	l.depth++
+}
+
+func (l *lists) close(length int) {
+	l.depth--
+	l.Add(l.depth, length)
 }
 
 // column is shared by the keys whose names compare equal.
@@ -118,11 +138,19 @@ func (p *parser) commit() {
 		c := &p.Columns[state.index]
 		if state.listed {
 			c.Widen(table.Field{Form: table.List, Floats: v.float})
+			p.commitNesting(c, &v.key.lists)
 		}
 		c.Cells, c.Rows = append(c.Cells, v.cell), append(c.Rows, uint32(p.Rows))
 		if v.more > 0 {
 			p.commitElements(c, int(v.more))
 		}
+	}
+}
+
+func (p *parser) commitNesting(c *table.Column, l *lists) {
+	if l.row == p.rows && len(l.Sides) > 1 {
+		c.Nestings = append(c.Nestings, table.Nesting{Row: p.Rows, Sides: slices.Clone(l.Sides), Ragged: l.Ragged})
+		l.row = 0
 	}
 }
 
@@ -232,10 +260,12 @@ func (p *parser) array(i int, k *key, depth int) int {
 	}
 	text := p.Text
 	i = skipSpace(text, i+1)
+	k.lists.open(p.rows)
 	if text[i] == ']' {
+		k.lists.close(0)
 		return i + 1
 	}
-	for ; ; i = skipSpace(text, i+1) {
+	for length := 1; ; i, length = skipSpace(text, i+1), length+1 {
 		i = p.value(i, k, depth, true)
 		if i < 0 {
 			return -1
@@ -243,6 +273,7 @@ func (p *parser) array(i int, k *key, depth int) int {
 		p.joinElement(k)
 		i = skipSpace(text, i)
 		if text[i] == ']' {
+			k.lists.close(length)
 			return i + 1
 		} else if text[i] != ',' {
 			return p.malformed(i)

@@ -44,6 +44,9 @@ func (e *entries) next() bool {
 func (p *part) fillNested(b *table.Batch, out *table.Column, c *column) error {
 	if !c.vector {
 		keys, err := p.elements(b, out, c.value, c.keys)
+		if len(c.keys) == 0 && c.value.repeat > 1 && err == nil {
+			out.Nestings = p.nestings(c.value)
+		}
 		if err != nil || len(keys) == 0 {
 			return err
 		}
@@ -61,6 +64,28 @@ func (p *part) fillNested(b *table.Batch, out *table.Column, c *column) error {
 		return c.value.damage(err.Error())
 	}
 	return err
+}
+
+// nestings returns each row's shape in a leaf inside lists of lists.
+func (p *part) nestings(l *leaf) (all []table.Nesting) {
+	lengths := make([]int, l.repeat) // of the open lists, by depth
+	closeFrom := func(outermost int) {
+		for depth := outermost; depth < len(lengths); depth++ {
+			if len(all) > 0 {
+				all[len(all)-1].Add(depth, lengths[depth])
+			}
+			lengths[depth] = 1
+		}
+	}
+	for values := p.entries(l); values.next(); {
+		if closeFrom(int(values.repeats)); values.repeats == 0 {
+			all = append(all, table.Nesting{Row: len(all)})
+		} else {
+			lengths[values.repeats-1]++
+		}
+	}
+	closeFrom(0)
+	return all
 }
 
 // elements fills a column with a leaf's elements and their rows, and returns their keys in some maps.
