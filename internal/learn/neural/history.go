@@ -31,7 +31,7 @@ func (t *Training) AddEpoch(e learn.Epoch) (best, lowerRate bool) {
 		h.Best = e.Epoch
 		return true, false
 	}
-	return false, (e.Epoch-h.Best)%((t.Settings.Patience+2)/3) == 0 && !t.stoppedEarly()
+	return false, (e.Epoch-h.Best)%((t.patience()+2)/3) == 0 && !t.stoppedEarly()
 }
 
 // Improves reports whether an epoch with some validation loss replaces the one that is kept.
@@ -41,7 +41,18 @@ func (t *Training) Improves(loss, kept *float64) bool {
 
 // stoppedEarly reports whether validation has gone without gain for as long as the patience lasts.
 func (t *Training) stoppedEarly() bool {
-	return t.Settings.Patience > 0 && len(t.History.Epochs)-t.History.Best >= t.Settings.Patience
+	return t.Settings.Patience > 0 && len(t.History.Epochs)-t.History.Best >= t.patience()
+}
+
+// patience returns that after the best epoch. A net which did better there on the held-out rows than in training does
+// not overfit yet, so a few short epochs without gain are more likely noise.
+func (t *Training) patience() int {
+	if h := &t.History; h.Best > 0 {
+		if best := h.Epochs[h.Best-1]; best.ValidationLoss != nil && *best.ValidationLoss < best.Loss {
+			return max(t.Settings.Patience, t.Settings.LongPatience)
+		}
+	}
+	return t.Settings.Patience
 }
 
 // Done reports whether the epochs or the patience have run out.

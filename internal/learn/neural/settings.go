@@ -1,6 +1,8 @@
 package neural
 
 import (
+	"strconv"
+
 	"github.com/covey-ml/covey/internal/algo/nn"
 	"github.com/covey-ml/covey/internal/base/plural"
 	"github.com/covey-ml/covey/internal/config"
@@ -13,6 +15,7 @@ type Settings struct {
 	Batch          int
 	Epochs         int
 	Patience       int     // 0 trains for all epochs, and keeps the last
+	LongPatience   int     // holds instead, if it is more, while the net does not overfit
 	MinGain        float64 // the share by which an epoch must lower the validation loss
 	Seed           uint64
 	// RowWeight is what a row of weight 1 weighs in a batch.
@@ -55,7 +58,7 @@ func (t *Training) SetSettings(batch int, defaultRate float64, steps int64) {
 
 // chooseSettings sets them for all-reduce or Downpour, and says what they are.
 func (t *Training) chooseSettings() {
-	const largeBatch, largeRows = 256, 100_000
+	const largeBatch, largeRows, longPatienceSteps = 256, 100_000, 1500
 	// The first steps of Downpour's Adagrad are shortened. Those of an embedding's rare rows are not,
 	// so a net with one has the lower rate.
 	const downpourRate, downpourSparseRate = 0.08, 0.04
@@ -72,7 +75,11 @@ func (t *Training) chooseSettings() {
 			rate = downpourSparseRate
 		}
 	}
-	t.SetSettings(batch, rate, (rows+int64(batch)-1)/int64(batch))
+	steps := (rows + int64(batch) - 1) / int64(batch)
+	t.SetSettings(batch, rate, steps)
+	if t.Settings.Patience > 0 && !config.Patience.Given(o) && t.Net.Network.Machine == nil {
+		t.Settings.LongPatience = int(longPatienceSteps / steps)
+	}
 
 	s := t.Settings
 	if t.Job.Shared != nil { // a blend takes none of these flags
@@ -80,12 +87,16 @@ func (t *Training) chooseSettings() {
 	}
 	t.Env.Notef("%s (--optimizer) at rate %g (--rate), in batches of %d (--batch), for up to %s (--epochs)",
 		s.Optimizer, s.Rate, s.Batch, plural.Count(s.Epochs, "epoch"))
+	patience := strconv.Itoa(s.Patience)
+	if s.LongPatience > s.Patience {
+		patience += " to " + strconv.Itoa(s.LongPatience)
+	}
 	switch {
 	case s.Patience == 0:
 	case t.Data.HasValidation:
-		t.Env.Notef("the best epoch is kept, and training stops after %d without gain (--patience)", s.Patience)
+		t.Env.Notef("the best epoch is kept, and training stops after %s without gain (--patience)", patience)
 	default:
-		t.Env.Notef("%s are held out (--validate) to keep the best epoch, and to stop after %d without gain (--patience)",
-			plural.Count(t.Data.Total.Held, "row"), s.Patience)
+		t.Env.Notef("%s are held out (--validate) to keep the best epoch, and to stop after %s without gain (--patience)",
+			plural.Count(t.Data.Total.Held, "row"), patience)
 	}
 }
