@@ -26,6 +26,12 @@ func EntityOf(ctx context.Context, plan *holdout.Plan) (Entity, error) {
 	return Entity{plan.Entity.Name, plan.Entity.Own, splits}, err
 }
 
+// Matters reports whether the entity's effect is more than a small part of a model's gain.
+func (e Entity) Matters(gain float64) bool {
+	const smallPart = 0.25
+	return e.Effect >= smallPart*gain
+}
+
 // Unseen is how a model does on rows whose entity it has not been trained on.
 type Unseen struct {
 	Column     string         `json:"column"`
@@ -44,8 +50,8 @@ func MayRestOn(effect float64, usual, masked *metric.Report) bool {
 	return effect >= strongEffect || gainLost(usual, masked) >= little
 }
 
-// gain returns the share of the best constant's loss that a model removes.
-func gain(r *metric.Report) float64 {
+// Gain returns the share of the best constant's loss that a model removes.
+func Gain(r *metric.Report) float64 {
 	loss := r.Loss()
 	if loss == nil || r.BaselineLoss == nil || *r.BaselineLoss == 0 {
 		return 0
@@ -56,10 +62,10 @@ func gain(r *metric.Report) float64 {
 // gainLost returns the share of a model's gain that it loses on other rows.
 func gainLost(usual, other *metric.Report) float64 {
 	const minGain = 0.01
-	if gain(usual) < minGain {
+	if Gain(usual) < minGain {
 		return 0
 	}
-	return 1 - gain(other)/gain(usual)
+	return 1 - Gain(other)/Gain(usual)
 }
 
 // JudgeUnseen keeps and tells the score on new entities only if much of the gain rests on known ones.

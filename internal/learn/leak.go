@@ -20,7 +20,7 @@ func FindLeak(ctx context.Context, rows *survey.Table, columns []*survey.Column)
 }
 
 // FitsWell reports whether a model has at most half a constant's loss.
-func FitsWell(r *metric.Report) bool { return gain(r) >= 0.5 }
+func FitsWell(r *metric.Report) bool { return Gain(r) >= 0.5 }
 
 // WarnOfLeak warns of the column that gives away the label, unless held-out rows show that the model is far from
 // perfect even so, as it is where a rare class has a good sign.

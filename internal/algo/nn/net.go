@@ -132,6 +132,23 @@ func (n *Net) Spec() (spec Spec) {
 // Outputs returns the number of scores.
 func (n *Net) Outputs() int { return n.Layers[len(n.Layers)-1].Out.Size() }
 
+// InputWidth returns how many weights each input has to itself, with which the parameters start. A net that takes its
+// inputs as an image has none.
+func (n *Net) InputWidth() int {
+	if _, width := n.Table(); width > 0 {
+		return width
+	}
+	for _, l := range n.Layers {
+		if l.In.Height > 0 {
+			break
+		}
+		if l.Kind == Dense {
+			return l.Out.Channels
+		}
+	}
+	return 0
+}
+
 // Table returns the rows and the width of the embedding table, with which the parameters start.
 // A net without one has no rows.
 func (n *Net) Table() (rows, width int) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/covey-ml/covey/internal/data/colstore"
+	"github.com/covey-ml/covey/internal/data/dict"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature"
 )
@@ -25,6 +26,9 @@ func (d *Design) derive(ctx context.Context, terms []*termData) ([]*codedColumn,
 	}
 	slices.Sort(src.columns)
 	src.columns = slices.Compact(src.columns)
+	if err := src.withholdRare(ctx); err != nil {
+		return nil, err
+	}
 	set, err := colstore.Import(ctx, src, colstore.ImportOptions{
 		Workers: workers, Pool: d.env.Cells, DictionaryMemory: room, Derived: true, Within: d.Set.Groups,
 	})
@@ -58,6 +62,29 @@ func (d *Design) derive(ctx context.Context, terms []*termData) ([]*codedColumn,
 		columns[i] = &codedColumn{set: set, index: i, summary: summaries[i], terms: terms[i : i+1]}
 	}
 	return columns, err
+}
+
+// withholdRare makes a rank of a private group yield only the combinations that several of its own rows have.
+func (s *keySource) withholdRare(ctx context.Context) error {
+	d := s.design
+	if _, private := d.env.Ranks.(colstore.PrivateGroup); !private {
+		return nil
+	}
+	s.allowed = map[*termData]*dict.Index{}
+	for _, t := range s.terms {
+		if len(t.Parts) == 1 {
+			continue
+		}
+		counts, err := countKeys(ctx, d.Set, d.Pipeline, t.Term, new(dict.Index), max(2, int64(d.options.MinCount)))
+		if err != nil {
+			return err
+		}
+		s.allowed[t] = new(dict.Index)
+		for _, key := range counts.Keys {
+			s.allowed[t].Add([]byte(key))
+		}
+	}
+	return nil
 }
 
 // describeKeys names what a derived term takes memory for.

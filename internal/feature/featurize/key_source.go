@@ -29,7 +29,8 @@ type keySource struct {
 	terms       []*termData
 	columns     []int // of the pipeline, those that the terms read
 	interrupted func() error
-	rowMemory   int64 // the most that the keys of a batch may take
+	rowMemory   int64                     // the most that the keys of a batch may take
+	allowed     map[*termData]*dict.Index // the only keys of some terms
 	next        atomic.Int64
 
 	mu         sync.Mutex
@@ -162,6 +163,9 @@ func (s *keySource) appendKeys(b *table.Batch, w *keyScratch) error {
 		var repeats repeatFilter
 		var excess int64 // the bytes of the keys that there is no room for
 		err := w.eachKeys(t.Term, func(keys []feature.Key) error {
+			if allowed := s.allowed[t]; allowed != nil {
+				keys = slices.DeleteFunc(keys, func(k feature.Key) bool { return allowed.Find(k.Text) < 0 })
+			}
 			taken := int64(len(b.Text)-firstText) + bytesToCount*(w.inBatch-first)
 			switch {
 			case taken > s.rowMemory:

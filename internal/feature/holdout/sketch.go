@@ -72,10 +72,26 @@ func (s Sketch) withRows(limit float64, rows []hashedRow) (Sketch, error) {
 	for i := 1; i < len(hashes); i++ {
 		pairs = append(pairs, pairOf(hashes[i-1], hashes[i]))
 	}
+	return newSketch(limit, pairs)
+}
+
+// Union returns the sketch of the rows of several.
+func Union(sketches []Sketch) (Sketch, error) {
+	limit, all := 1.0, []rowPair(nil)
+	for _, s := range sketches {
+		if own, pairs := s.decode(); own > 0 {
+			limit, all = min(limit, own), append(all, pairs...)
+		}
+	}
+	return newSketch(limit, all)
+}
+
+// newSketch returns that of the pairs under a limit, which it lowers if they are too many.
+func newSketch(limit float64, pairs []rowPair) (Sketch, error) {
 	slices.SortFunc(pairs, func(a, b rowPair) int {
 		return cmp.Or(cmp.Compare(a.Place, b.Place), cmp.Compare(a.Digest, b.Digest))
 	})
-	if len(pairs) > sketchRows {
+	if pairs = slices.Compact(pairs); len(pairs) > sketchRows {
 		limit = min(limit, float64(pairs[sketchRows].Place))
 	}
 	pairs = slices.DeleteFunc(pairs, func(p rowPair) bool { return !(float64(p.Place) < limit) })

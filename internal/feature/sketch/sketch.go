@@ -162,6 +162,7 @@ func (s source) Next(b *table.Batch) error {
 	if err := s.empty.Next(b); err != nil {
 		return err
 	}
+	b.Origin = table.Origin{Path: "a node's summary", Unit: "row"} // other nodes are told of a bad row
 	var chunk colstore.Chunk
 	for _, c := range s.columns {
 		if err := s.set.Reader(c.index).Read(b.Index, &chunk); err != nil {

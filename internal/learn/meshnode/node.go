@@ -24,6 +24,7 @@ import (
 	"github.com/covey-ml/covey/internal/dist/gossip"
 	"github.com/covey-ml/covey/internal/dist/mesh"
 	"github.com/covey-ml/covey/internal/dist/topology"
+	"github.com/covey-ml/covey/internal/feature/holdout"
 	"github.com/covey-ml/covey/internal/learn"
 	"github.com/covey-ml/covey/internal/learn/neural"
 	"github.com/covey-ml/covey/internal/model"
@@ -189,8 +190,8 @@ func (n *node) start(ctx context.Context) error {
 	n.training = t
 	if n.job.Prior == nil {
 		t.Net, err = n.agreeOnNet(ctx, group, set)
-	} else {
-		t.Net, err = neural.ContinueNet(ctx, n.env, n.job, set)
+	} else if t.Net, err = neural.ContinueNet(ctx, n.env, n.job, set); err == nil && n.job.Origin == nil {
+		err = public(t.Net.AddValues(ctx, n.env.WithRanks(group), set, minCount(n.job.Options)))
 	}
 	if err != nil {
 		return err
@@ -209,6 +210,10 @@ func (n *node) start(ctx context.Context) error {
 	if err := t.AgreeOnData(ctx, group); err != nil {
 		return public(err)
 	}
+	seen, err := n.shareSketch(ctx, group)
+	if err != nil {
+		return public(err)
+	}
 	if err := n.agreeOnPace(ctx, group); err != nil {
 		return public(err)
 	}
@@ -225,6 +230,7 @@ func (n *node) start(ctx context.Context) error {
 	}
 	state := bootstrapState{
 		Total: t.Data.Total, Pixels: t.Net.Pixels, Pace: n.pace, Sharding: recording.answers, Migrated: n.job.Origin != nil,
+		Seen: seen,
 	}
 	if err := n.links.Bootstrap(state.encoder(t.Net)); err != nil {
 		return err
@@ -233,6 +239,19 @@ func (n *node) start(ctx context.Context) error {
 		n.mixer.Resume(n.schedule.Round(steps), settled)
 	}
 	return nil
+}
+
+// shareSketch gives this node the sketch of all nodes' rows and returns it, unless each has rows of its own.
+func (n *node) shareSketch(ctx context.Context, group comm.Group) (holdout.Sketch, error) {
+	if !n.job.Input.Shared {
+		return nil, nil
+	}
+	data := n.training.Data
+	sketches, err := comm.AllGatherValue(ctx, group, data.Seen)
+	if err == nil {
+		data.Seen, err = holdout.Union(sketches)
+	}
+	return data.Seen, err
 }
 
 // rejoin takes the model's features and the length of an epoch from a neighbour.
@@ -277,7 +296,9 @@ func (n *node) rejoin(ctx context.Context, bootstrap []byte) (err error) {
 	if err != nil {
 		return err
 	}
-	t.Data.Total = state.Total
+	if t.Data.Total = state.Total; state.Seen != nil {
+		t.Data.Seen = state.Seen
+	}
 	return n.prepareRounds(ctx, true)
 }
 

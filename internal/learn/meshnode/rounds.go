@@ -307,5 +307,5 @@ func (n *node) finish(ctx context.Context) (*learn.Result, error) {
 		n.env.Warnf("on rank %d the model does no better than a guess that uses no feature; "+
 			"try another --rate than %g, more --epochs, or more links", n.place.Rank, t.Settings.Rate)
 	}
-	return r, nil
+	return r, t.ScoreUnseen(ctx, r)
 }

@@ -30,7 +30,8 @@ type Data struct {
 	Mass          float64   // of Train, with class weights
 	Total         RowCounts // of all ranks
 	Skipped       int64
-	Holdout       *holdout.Plan // nil if none of the training rows are held out
+	Holdout       *holdout.Plan  // nil if none of the training rows are held out
+	Seen          holdout.Sketch // the rows that the trained net will have learned from
 
 	env          *run.Env
 	job          *learn.Job

@@ -60,9 +60,9 @@ func (t *Training) mayRetrainForEntities() bool {
 	return plan != nil && plan.Entity != nil && t.Net.prior == nil && t.Job.Shared == nil && !t.gossips()
 }
 
-// scoreUnseen scores the held-out rows without their entities' features. If the net could know the entities by their
+// ScoreUnseen scores the held-out rows without their entities' features. If the net could know the entities by their
 // other features too, it is trained anew without some, and scored on those.
-func (t *Training) scoreUnseen(ctx context.Context, r *learn.Result) error {
+func (t *Training) ScoreUnseen(ctx context.Context, r *learn.Result) error {
 	plan := t.Data.Holdout
 	if plan == nil || plan.Entity == nil {
 		return nil

@@ -15,15 +15,15 @@ import (
 	"github.com/covey-ml/covey/internal/run"
 )
 
-// addValues gives a net that goes on from a model, and starts with a table, a row of zeros for each category or id
-// that is new in a dataset. Its scores stay the same until it is trained.
-func (n *Net) addValues(ctx context.Context, env *run.Env, set *colstore.Dataset) error {
-	embedded, width := n.Layers().Table()
-	if embedded == 0 {
+// AddValues gives a net that goes on from a model first weights of zero for each value that is new in a dataset.
+// A rank tells the others only of the values in leastTold of its rows.
+func (n *Net) AddValues(ctx context.Context, env *run.Env, set *colstore.Dataset, leastTold int64) error {
+	width := n.Layers().InputWidth()
+	if width == 0 {
 		return nil
 	}
 	old := n.Model.Pipeline
-	added, err := featurize.NewValues(ctx, learn.FeaturizeEnv(env), set, old, int64(cmp.Or(n.Model.Training.MinCount, 2)))
+	added, err := featurize.NewValues(ctx, learn.FeaturizeEnv(env), set, old, int64(cmp.Or(n.Model.Training.MinCount, 2)), leastTold)
 	if err != nil {
 		return err
 	}
@@ -49,7 +49,7 @@ func (n *Net) addValues(ctx context.Context, env *run.Env, set *colstore.Dataset
 	if more == 0 {
 		return nil
 	}
-	env.Notef("adding %s that the net lacks", plural.Count(more, "value"))
+	env.Notef("adding %s that the model lacks", plural.Count(more, "value"))
 	parameters, network := kernel.Floats(len(n.prior)+more*width), n.Network
 	copy(parameters[grown.Features()*width:], n.prior[old.Features()*width:])
 	var scales []float32

@@ -28,8 +28,9 @@ func (d *Data) planRows(ctx context.Context, set *colstore.Dataset, canRefit boo
 	const folds, enoughHeld = 10, 20_000
 	const negligible = 40 // parts, of which one is held out
 	o, use := d.job.Options, new(rowUse)
+	d.Seen = d.net.Model.Training.Seen
 	holds := !d.HasValidation && config.Patience.Or(o, 1) > 0 && d.job.Origin == nil
-	examines := canRefit && d.job.Origin == nil // a mesh's nodes share one model, and each has other rows
+	examines := d.job.Origin == nil
 	if !holds && !examines && !d.job.WeighsByAge() {
 		return use, nil
 	}
@@ -75,9 +76,8 @@ func (d *Data) planRows(ctx context.Context, set *colstore.Dataset, canRefit boo
 
 // examine sketches the rows that the net learns from, and looks for a column that gives away the label.
 func (d *Data) examine(ctx context.Context, rows *featurize.Survey, learned holdout.Split) (err error) {
-	m := d.net.Model
-	columns := learn.ColumnsOf(rows, m.Pipeline, false)
-	if m.Training.Seen, err = holdout.Sketch(m.Training.Seen).With(ctx, rows.Table, columns, learned); err != nil {
+	columns := learn.ColumnsOf(rows, d.net.Model.Pipeline, false)
+	if d.Seen, err = d.Seen.With(ctx, rows.Table, columns, learned); err != nil {
 		return err
 	}
 	d.leak, err = learn.FindLeak(ctx, rows.Table, columns)

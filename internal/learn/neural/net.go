@@ -80,7 +80,7 @@ func ContinueNet(ctx context.Context, env *run.Env, job *learn.Job, set *colstor
 	n.Model.Training.ClassWeight = config.ClassWeight.Get(o)
 	n.Model.Threshold, n.Model.Training.Cost = job.Threshold(prior.Label), job.Cost(prior.Label)
 	if n.Network.Linear {
-		env.Notef("training the linear model of %s further, with its features", path)
+		env.Notef("training the linear model of %s further", path)
 	} else {
 		env.Notef("training the net of %s further, with its features and layers", path)
 	}

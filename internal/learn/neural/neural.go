@@ -150,7 +150,7 @@ func (t *Training) prepare(ctx context.Context) error {
 	}
 	if job.Prior != nil {
 		if t.Net, err = ContinueNet(ctx, env, job, set); err == nil && job.Origin == nil {
-			err = t.Net.addValues(ctx, env, set)
+			err = t.Net.AddValues(ctx, env, set, 1)
 		}
 	} else {
 		t.Net, err = NewNet(ctx, env, job, set, config.Spec(job.Options))
@@ -252,7 +252,7 @@ func (t *Training) Model(epoch int) *model.Model {
 		Rows: t.Data.Total.Rows, Style: m.Training.Style, MinCount: m.Training.MinCount, ClassWeight: m.Training.ClassWeight,
 		Cost: m.Training.Cost, Solver: string(t.Settings.Optimizer), Rate: t.Settings.Rate, Batch: t.Settings.Batch,
 		Iterations: epoch, Objective: t.History.Epochs[epoch-1].Loss, Converged: t.stoppedEarly(),
-		L1: m.Training.L1, L2: m.Training.L2, Seen: m.Training.Seen,
+		L1: m.Training.L1, L2: m.Training.L2, Seen: t.Data.Seen,
 	})
 	return m
 }
@@ -300,7 +300,7 @@ func finish(ctx context.Context, t *Training) (*learn.Result, error) {
 			return nil, err
 		}
 		r.Validation = new(e.Metrics.Report())
-		if err := t.scoreUnseen(ctx, r); err != nil {
+		if err := t.ScoreUnseen(ctx, r); err != nil {
 			return nil, err
 		}
 	}

@@ -88,7 +88,7 @@ func (t *Training) preparePart(ctx context.Context, pool *spill.Pool) (err error
 	env, job, schema := t.Env, t.Job, t.Job.Shared.Schema
 	if job.Prior != nil {
 		t.Net = NetOf(job.Prior)
-		err = t.Net.addValues(ctx, env, schema.Set)
+		err = t.Net.AddValues(ctx, env, schema.Set, 1)
 	} else {
 		t.Net, err = netOfSchema(ctx, env, job, schema)
 	}

@@ -17,7 +17,7 @@ import (
 
 // choose sets the members' weights and the result's validation, and returns what the stack adds to each output.
 func (t *training) choose(ctx context.Context) (constants []float64, err error) {
-	members, scores, err := t.scoreMembers(ctx)
+	members, scores, err := t.scoreMembers(ctx, "trying features")
 	if err != nil {
 		return nil, err
 	}
@@ -41,7 +41,10 @@ func (t *training) choose(ctx context.Context) (constants []float64, err error) 
 		t.result.Held = t.ownHeld(p, weights)
 	}
 	t.noteChoice()
-	return constants, t.findLeak(ctx, p, len(members))
+	if err := t.findLeak(ctx, p, len(members)); err != nil {
+		return nil, err
+	}
+	return constants, t.scoreUnseen(ctx, weights)
 }
 
 // weigh returns the weights of the problem's members.
@@ -66,16 +69,19 @@ type trial struct {
 	Passes int
 }
 
-// scoreMembers fits every member under every split, and returns its scores for the held-out rows.
-func (t *training) scoreMembers(ctx context.Context) (members []*member, scores [][]float32, err error) {
-	rowsOf, splits := make([][]int, t.splits), make([]int, t.splits)
+// scoreMembers fits every member under every split of the held-out rows, and returns its scores for those.
+func (t *training) scoreMembers(ctx context.Context, stage string) (members []*member, scores [][]float32, err error) {
+	rowsOf, splits := make([][]int, t.held.to), make([]int, t.held.to)
 	for row, split := range t.held.splits {
-		rowsOf[split], splits[split] = append(rowsOf[split], row), split
+		rowsOf[split] = append(rowsOf[split], row)
+	}
+	for split := range splits {
+		splits[split] = split
 	}
 	var views []*view
 	var all [][]lane
 	for _, v := range slices.Backward(t.views) { // runs of characters take longest
-		for _, block := range blocks(v.members, [2]int{0, t.loss.Outputs}, splits...) {
+		for _, block := range blocks(v.members, [2]int{0, t.loss.Outputs}, splits[t.held.from:]...) {
 			views, all = append(views, v), append(all, block)
 		}
 		members = append(members, v.members...)
@@ -84,7 +90,7 @@ func (t *training) scoreMembers(ctx context.Context) (members []*member, scores 
 	if err := t.env.Budget.Require(2*4*int64(each*len(members)), "the scores of the held-out rows"); err != nil {
 		return nil, nil, err
 	}
-	trials, err := runStage(ctx, t, "trying features", len(all), func(f *onevsrest.Fit, i int) (trial, error) {
+	trials, err := runStage(ctx, t, stage, len(all), func(f *onevsrest.Fit, i int) (trial, error) {
 		outcome, err := t.fit(ctx, f, views[i], all[i])
 		if err != nil {
 			return trial{}, err
@@ -197,7 +203,7 @@ func (t *training) chooseThreshold(p *stack.Problem, weights []float64) {
 func (t *training) measure(p *stack.Problem, weights []float64) *metric.Report {
 	narrow, scores := make([]float32, p.Outputs), make([]float64, p.Outputs)
 	metrics := metric.New(score.MetricSpec(t.newModel(t.pipeline, nil)))
-	for split := range t.splits {
+	for split := t.held.from; split < t.held.to; split++ {
 		for row, classes := range t.held.classes {
 			if t.held.splits[row] != split {
 				continue

@@ -17,10 +17,11 @@ import (
 
 // heldOut is the rows that choose the stack. Their features are in the views.
 type heldOut struct {
-	splits  []int
-	classes [][]uint16
-	weights []float64
-	places  []int // as training.places has them; nil unless these are all rows that the splits hold out
+	from, to int // the range of splits that they are of
+	splits   []int
+	classes  [][]uint16
+	weights  []float64
+	places   []int // as training.places has them; nil unless these are all rows that the splits hold out
 }
 
 func (h *heldOut) add(split int, classes []uint16, weight float64) {
@@ -38,8 +39,15 @@ func (t *training) holdOut(ctx context.Context, validation *colstore.Dataset) er
 	if validation != nil {
 		return t.holdValidation(ctx, validation)
 	}
+	return t.holdRows(ctx, 0, t.splits)
+}
+
+// holdRows takes them from a range of splits.
+func (t *training) holdRows(ctx context.Context, from, to int) error {
+	t.held = heldOut{from: from, to: to}
 	taken := make([]bool, len(t.rows.Held))
 	for row, splits := range t.rows.Held {
+		splits &= 1<<to - 1<<from
 		if splits == 0 {
 			continue
 		}

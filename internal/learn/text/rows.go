@@ -3,6 +3,7 @@ package text
 import (
 	"context"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/covey-ml/covey/internal/algo/onevsrest"
 	"github.com/covey-ml/covey/internal/config"
@@ -35,7 +36,7 @@ func (t *training) readRows(ctx context.Context, s *featurize.Schema, hasValidat
 	if err := t.env.Budget.Reserve(size, "the rows' labels and weights"); err != nil {
 		return err
 	}
-	rows, err := t.design.Examples(ctx, weights[holdout.Split{}], splits)
+	rows, err := t.design.Examples(ctx, weights[holdout.Split{}], slices.Concat(splits, []holdout.Split{{}}, t.entity.Splits))
 	if err != nil {
 		return err
 	}
@@ -55,6 +56,12 @@ func (t *training) planSplits(ctx context.Context) ([]holdout.Split, error) {
 	plan, err := t.job.PlanHoldout(ctx, t.env, rows, learn.Folds, true)
 	if err != nil {
 		return nil, err
+	}
+	if t.job.Shared == nil {
+		if t.entity, err = learn.EntityOf(ctx, plan); err != nil {
+			return nil, err
+		}
+		t.entity.Splits = t.entity.Splits[:min(1, len(t.entity.Splits))] // a row's splits are the bits of a byte
 	}
 	return plan.Splits, t.result.NoteHoldout(t.env, plan, "pass --validate")
 }
@@ -101,9 +108,6 @@ func (t *training) makeExamples() {
 	}
 	for id := range e.Labels {
 		e.Labels[id], _ = label.ParseAll(nil, values.At(id)) // the schema left no faults in the rows that count
-	}
-	for row := range e.Splits {
-		e.Splits[row] |= 1 << t.splits
 	}
 	t.examples = e
 }

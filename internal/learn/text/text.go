@@ -105,7 +105,8 @@ type training struct {
 	places   []int               // by row, its place among the rows of all ranks as they were read
 	firsts   []int               // the first row of each chunk, and then the number of rows
 	examples onevsrest.Examples
-	splits   int // that are validated on; the next one has every row
+	splits   int // that are validated on; the next one has every row, and the last is the entity's
+	entity   learn.Entity
 
 	pipeline    *feature.Pipeline // with the terms of all views
 	views       []*view

@@ -34,6 +34,7 @@ func (t *training) holdValidation(ctx context.Context, set *colstore.Dataset) er
 	if len(rows) == 0 {
 		return errors.New("validation data: no row has a weight")
 	}
+	t.held.to = 1
 	for _, r := range rows {
 		t.held.add(0, r.Classes, r.Weight)
 	}

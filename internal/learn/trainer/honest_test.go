@@ -260,6 +260,32 @@ func TestEveryKindOfModelIsScoredOnNewEntities(t *testing.T) {
 	}
 }
 
+func TestTextsAndMeshesAreScoredOnNewEntities(t *testing.T) {
+	rng := rand.New(rand.NewPCG(3, 7))
+	text := "label,author,note\n"
+	for range 3000 {
+		author := rng.IntN(150)
+		text += fmt.Sprintf("%t,a%d,this is a remark on topic%d and on matter%d\n", coin(rng, float64(author%2*4-2)), author, rng.IntN(99), rng.IntN(99))
+	}
+	for name, got := range map[string]*learn.Result{
+		"texts": train(t, 2, filesOf(t, text)[0], "chars=none"), "a mesh": trainMesh(t, filesOf(t, text, text), "epochs=4 batch=256 ignore=note")[0].Result,
+	} {
+		if got.Unseen == nil || *got.Validation.AUC < 0.8 || math.Abs(*got.Unseen.Validation.AUC-0.5) > 0.1 {
+			t.Errorf("%s: the AUC is %.3f, and new authors, of whom nothing can be known, have %+v", name, *got.Validation.AUC, got.Unseen)
+		}
+	}
+}
+
+func TestAMeshWarnsOfAColumnThatGivesAwayTheLabel(t *testing.T) {
+	text := "label,code,ward\n"
+	for i := range 400 {
+		text += fmt.Sprintf("%t,c%[1]t,w%d\n", i*i/3%2 == 0, i%7)
+	}
+	if got := trainMesh(t, filesOf(t, text, text), "epochs=5 batch=128")[1].warnings; !strings.Contains(got, `"code" alone all but gives away`) {
+		t.Errorf("the warnings are %q", got)
+	}
+}
+
 func TestTreesAndNetsWarnOfAColumnThatGivesAwayTheLabel(t *testing.T) {
 	type cell func(i int, y bool, rng *rand.Rand) any
 	ifPositive := func(y bool, value, otherwise any) any { return map[bool]any{true: value, false: otherwise}[y] }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/data/ingest"
+	"github.com/covey-ml/covey/internal/learn"
 	"github.com/covey-ml/covey/internal/testenv"
 )
 
@@ -109,6 +110,41 @@ func TestInitKeepsOldValuesAndLearnsNewOnes(t *testing.T) {
 		testenv.Must(t, errors.Join(errs...))
 		if got, want := results[1].Model.Pipeline.Features(), further.Model.Pipeline.Features(); got != want {
 			t.Errorf("%s: two ranks give %d features, and one %d", o, got, want)
+		}
+	}
+}
+
+// A day's label is told by words that no other day has, or by a combination of two values.
+func TestNetsUnderInitLearnNewWordsAndCombinations(t *testing.T) {
+	words := func(day, i int) string {
+		return fmt.Sprintf("%t,we saw some word%dx%d there,a%d,b%d\n", i%2 == 0, day, i%2, i%3, i%5)
+	}
+	pairs := func(day, i int) string {
+		return fmt.Sprintf("%t,we saw it,a%dx%d,b%d\n", i%2 == i/2%2, day, i%2, i/2%2)
+	}
+	for _, c := range []struct {
+		line func(day, i int) string
+		o    flags
+		mesh bool
+	}{
+		{words, "layers=embed:4 rate=0.05", false},
+		{words, "layers=dropout:0.1,dense:4 rate=0.05", false},
+		{pairs, "layers=4 rate=0.05 cross=a:b", false},
+		{words, "l2=0.1", true},
+	} {
+		fit := func(day int, o flags) *learn.Result {
+			text := "label,note,a,b\n"
+			for i := range 200 {
+				text += c.line(day, i)
+			}
+			if o += " epochs=10 patience=0"; c.mesh {
+				return trainMesh(t, filesOf(t, text, text), o)[0].Result
+			}
+			return train(t, 1, filesOf(t, text)[0], o)
+		}
+		further := fit(2, flags("init="+saveModel(t, fit(1, c.o+" text=note"))))
+		if loss := further.Epochs[9].Loss; loss > 0.2 {
+			t.Errorf("%s: the loss on the second day is %.3f", c.o, loss)
 		}
 	}
 }

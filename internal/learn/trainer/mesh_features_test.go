@@ -9,6 +9,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/covey-ml/covey/internal/data/ingest"
 	"github.com/covey-ml/covey/internal/feature"
 )
 
@@ -56,7 +57,8 @@ func TestRowsStayOnTheirNode(t *testing.T) {
 	first, private := patients(1, 200)
 	second, more := patients(2, 150)
 	second += "true,wrong@example.org,not-a-number,2024-01-01 10:00:00,ward01,late\ntoo,few-cells\n"
-	private = slices.Concat(private, more, []string{"wrong@", "not-a-number", "few-cells"})
+	second += ",none@example.org,1,2024-01-01 10:00:00,ward01,late\n"
+	private = slices.Concat(private, more, []string{"wrong@", "not-a-number", "few-cells", ".csv"})
 	o := flags("model=mlp epochs=1 numeric=amount")
 	for _, skip := range []bool{true, false} {
 		inputs := filesOf(t, first, second, first)
@@ -74,8 +76,28 @@ func TestRowsStayOnTheirNode(t *testing.T) {
 			}
 			continue
 		}
-		if allWell(t, nodes); nodes[1].Skipped != 2 || !bytes.Contains(tap.all(), []byte("parcel")) || !bytes.Contains(tap.all(), []byte("ward07")) {
+		if allWell(t, nodes); nodes[1].Skipped != 3 || !bytes.Contains(tap.all(), []byte("parcel")) || !bytes.Contains(tap.all(), []byte("ward07")) {
 			t.Errorf("%d rows are skipped, or the tap has missed the summaries", nodes[1].Skipped)
+		}
+	}
+}
+
+func TestACombinationOfOneRowStaysOnItsNode(t *testing.T) {
+	rows := "label,town,job\n" + strings.Repeat("x,york,baker\ny,hull,nurse\n", 5) + "x,york,nurse\n"
+	var tap wiretap
+	allWell(t, tryMesh(t, filesOf(t, rows, rows), "epochs=1 cross=town:job", tap.record, nil))
+	if bytes.Contains(tap.all(), []byte("yorknurse")) || !bytes.Contains(tap.all(), []byte("yorkbaker")) {
+		t.Error("the combination of one row was sent, or the tap has missed the others")
+	}
+}
+
+func TestAMeshIsNotValidatedOnRowsThatItHasLearned(t *testing.T) {
+	in := fromFiles(noiseFile(t, noiseLines(2000, 1)))
+	in.Shared = true
+	first := trainMesh(t, []ingest.Input{in, in}, "label=y epochs=1")[0]
+	for rank, n := range trainMesh(t, []ingest.Input{in, in}, flags("epochs=1 seed=2 init="+saveModel(t, first.Result))) {
+		if n.Validation != nil {
+			t.Errorf("rank %d has metrics of rows that it has learned from", rank)
 		}
 	}
 }

@@ -11,8 +11,8 @@ import (
 // scoreUnseen grows trees without some entities, and scores them on those. To take little time, it takes longer steps
 // than the chosen trial did. It spares that where the entity's effect is a small part of what the trial gained.
 func (t *training) scoreUnseen(ctx context.Context, chosen *trial) error {
-	const smallPart, longer, longest = 0.25, 3, 0.3
-	if len(t.entity.Splits) == 0 || t.entity.Effect < smallPart*(1-chosen.losses[chosen.best]) {
+	const longer, longest = 3, 0.3
+	if len(t.entity.Splits) == 0 || !t.entity.Matters(1-chosen.losses[chosen.best]) {
 		return nil
 	}
 	s, err := t.newStage(ctx, t.entity.Splits, false)
