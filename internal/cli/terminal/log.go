@@ -121,11 +121,14 @@ func (l *Log) Progress(stage run.Stage, done, total int64) {
 }
 
 func describeProgress(stage run.Stage, done, total int64, elapsed time.Duration) string {
-	seconds := max(elapsed.Seconds(), 1e-3)
 	text := fmt.Sprintf("%.0f MB", float64(done)/1e6)
 	if total > 0 {
 		text = fmt.Sprintf("%d%%", 100*done/total)
 	}
+	if elapsed < barAfter { // too early to tell a rate
+		return text
+	}
+	seconds := elapsed.Seconds()
 	if stage.Bytes {
 		text += fmt.Sprintf(", %.0f MB/s", float64(done)/1e6/seconds)
 	} else if total > 0 {

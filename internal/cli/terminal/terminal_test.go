@@ -25,8 +25,8 @@ func TestProgressOffATerminalIsOccasionalLines(t *testing.T) {
 	for done := range int64(100) {
 		log.Progress(reading, 25+done, 200)
 	}
-	if got := out.String(); !strings.HasPrefix(got, "reading: 12%, ") || strings.Count(got, "\n") != 1 {
-		t.Errorf("got %q, want one line", got)
+	if got := out.String(); got != "reading: 12%\n" {
+		t.Errorf("got %q, want one line without a rate", got)
 	}
 	if got, want := describeProgress(reading, 50e6, 200e6, 2*time.Second), "25%, 25 MB/s, 6s left"; got != want {
 		t.Errorf("got %q, want %q", got, want)
