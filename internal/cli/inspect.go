@@ -149,8 +149,8 @@ func (a *app) inspectModel(ctx context.Context, path string, top int) error {
 	case *model.Linear:
 		result.Intercepts = p.Intercepts
 		how = []row{{"penalty", fmt.Sprintf("l1=%g l2=%g", t.L1, t.L2)}, {"converged", t.Converged}, {"non-zero weights", result.Nonzero}}
-		if t.Solver == model.StackSolver {
-			how[0] = row{"solver", t.Solver}
+		if t.Solver == model.StackSolver || t.Solver == string(config.Online) { // neither has one penalty or an optimum
+			how = []row{{"solver", t.Solver}, how[2]}
 		}
 	case *model.Network:
 		result.Layers = p.Layers

@@ -76,20 +76,20 @@ func (c Comparison) Page() *Page {
 	var settings []card
 	for i, title := range []string{"Old", "New"} {
 		trained := fact{Name: "Trained on", Value: count(c.Models[i].Training.Rows, "row")}
-		settings = append(settings, card{Title: title, Facts: append(modelFacts(c.Models[i], c.Paths[i]), trained)})
+		facts := append(modelFacts(c.Models[i], c.Paths[i]), trained)
+		settings = append(settings, card{Title: title, Facts: facts, Caption: introduce(c.Models[i])})
 	}
 	p.add("The models", "", settings...)
 	return p
 }
 
-var differenceTitles = []string{"Old", "New", "Difference", "95% interval", "<New is"}
+var differenceTitles = []string{"<New is", "Old", "New", "Difference", "95% interval"}
 
 func differenceCells(d *metric.Difference) []cell {
 	if d == nil {
-		return []cell{{Text: none}, {Text: none}, {Text: none}, {Text: none}, words("")}
+		return []cell{words(""), {Text: none}, {Text: none}, {Text: none}, {Text: none}}
 	}
-	return []cell{figure(d.Old), figure(d.New), {Text: Signed(d.Difference)},
-		{Text: Interval(d.Interval)}, words(string(d.Verdict))}
+	return []cell{words(string(d.Verdict)), figure(d.Old), figure(d.New), {Text: Signed(d.Difference)}, {Text: Interval(d.Interval)}}
 }
 
 func (c Comparison) metricsCard() card {

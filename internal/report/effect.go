@@ -62,7 +62,7 @@ func (p *Page) addEffects(m *model.Model, title string, record *learn.Record) {
 			p.addEffects(part.Model, "Effects in the part "+quote(part.Predictor.ModelName()), &learn.Record{TreeRows: record.TreeRows})
 		}
 	case *model.Network:
-		p.addNetEffects(m, predictor, columns, &record.Sample)
+		p.addNetEffects(m, predictor, title, columns, &record.Sample)
 	}
 }
 

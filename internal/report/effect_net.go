@@ -12,14 +12,14 @@ import (
 
 // addNetEffects adds partial dependence: the mean prediction for sample rows in all of which one
 // column is given the same value.
-func (p *Page) addNetEffects(m *model.Model, network *model.Network, columns []model.Importance, sample *nn.Batch) {
+func (p *Page) addNetEffects(m *model.Model, network *model.Network, title string, columns []model.Importance, sample *nn.Batch) {
 	const lacking = "A net has no weight for a value, since what a value does depends on the rest of the row"
 	if sample == nil || sample.Rows() == 0 {
-		p.add("Effects", lacking+". The report of train shows how predictions change with each number and category.")
+		p.add(title, lacking+". The report of train --model "+network.ModelName()+" shows how predictions change with each number and category.")
 		return
 	}
 	if network.Parameters == nil {
-		p.add("Effects", lacking+". Charts need all its parameters, which did not fit in one worker's memory.")
+		p.add(title, lacking+". Charts need all its parameters, which did not fit in one worker's memory.")
 		return
 	}
 	probe, cards := newProbe(m, network, sample), []card(nil)
@@ -31,10 +31,10 @@ func (p *Page) addNetEffects(m *model.Model, network *model.Network, columns []m
 	}
 	const skipped = "Texts, images, dates, lists, sparse features and crossed columns have no chart."
 	if cards == nil {
-		p.add("Effects", lacking+". "+skipped)
+		p.add(title, lacking+". "+skipped)
 		return
 	}
-	p.add("Effects", fmt.Sprintf("%s. Each chart is the mean prediction for %s of the training data, with one column set to the same value in all of them. "+
+	p.add(title, fmt.Sprintf("%s. Each chart is the mean prediction for %s of the training data, with one column set to the same value in all of them. "+
 		"That may make rows unlike any real one. %s", lacking, count(sample.Rows(), "random row"), skipped), cards...)
 }
 

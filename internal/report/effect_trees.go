@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/covey-ml/covey/internal/algo/tree"
 	"github.com/covey-ml/covey/internal/feature"
@@ -66,8 +67,15 @@ func (p treeProbe) card() card {
 	means := p.means(shown, make([]float64, len(shown)))
 	k := widest(means)[0]
 	result := card{Title: column.Name, Caption: "The " + p.meaning(k) + "."}
+	if part.Op.OfDate() {
+		result.Title += "." + string(part.Op)
+	}
 	for i, key := range shown {
-		result.Bars = append(result.Bars, bar{Name: featureName(p.model.Pipeline, t, key), Value: means[k][i].Y})
+		name := strings.TrimPrefix(featureName(p.model.Pipeline, t, key), result.Title+"=")
+		if part.Op == feature.Bins {
+			name = strings.TrimPrefix(name, column.Name+" ")
+		}
+		result.Bars = append(result.Bars, bar{Name: name, Value: means[k][i].Y})
 	}
 	if keys > len(shown)+1 {
 		result.Caption += fmt.Sprintf(" These are %d of %s values.", len(shown), whole(keys))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/covey-ml/covey/internal/algo/task"
+	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/feature/holdout"
 	"github.com/covey-ml/covey/internal/learn"
 	"github.com/covey-ml/covey/internal/model"
@@ -33,7 +34,11 @@ func (t Training) Page() *Page {
 	p := &Page{Command: "train", Title: baseName(t.Path), Messages: t.Record.Messages}
 	p.Lead = fmt.Sprintf("%s It was trained on %s in %s.", introduce(m), count(m.Training.Rows, "row"), seconds(roundTo(t.Took.Seconds(), 2)))
 	if v := t.Validation; v != nil {
-		p.Lead += " The figures below are for " + count(v.Rows, "validation row") + "."
+		p.Lead += " The figures below are for " + count(v.Rows, "validation row")
+		if t.Mesh != nil {
+			p.Lead += fmt.Sprintf(" of node %d, in a mesh of %d", t.Mesh.Rank, len(t.Mesh.Nodes))
+		}
+		p.Lead += "."
 		p.Tiles = metricTiles(v)
 		p.add("How well it predicts", t.describeValidation(), qualityCards(v, m.Threshold)...)
 	} else {
@@ -47,6 +52,9 @@ func (t Training) Page() *Page {
 		run = append(run, fact{Name: "Bad rows skipped", Value: whole(t.Skipped)})
 	}
 	run = append(run, fact{Name: "Features", Value: whole(t.Features)})
+	if o := t.Online; o != nil {
+		run = append(run, fact{Name: "Rows of all runs", Value: whole(o.TotalRows)}, fact{Name: "Progressive loss", Value: number(o.Loss)})
+	}
 	if t.Sync != nil {
 		run = append(run, fact{Name: "Sharing", Value: t.Sync.Sync + ", " + count(t.Sync.Replicas, "replica")})
 	}
@@ -61,15 +69,16 @@ func (t Training) describeValidation() string {
 	case len(t.Validate) > 0:
 		return "Measured on " + clip(500, list(t.Validate)) + "."
 	}
-	text := "Measured on rows held out of training."
-	switch t.Model.Predictor.(type) {
-	case *model.Network:
-		text += " They also chose the epoch to keep, so new rows may do a little worse."
-	case *model.Linear, *model.Trees, *model.Blend:
-		text = "Measured on held-out rows, each scored by a fit with the same settings that had not seen it. " +
-			"Those rows also chose the settings. The saved model was then trained on every row."
+	if t.Online != nil {
+		return "Measured on the last rows, each scored before it or a copy of it was learned. " +
+			"The figures hold for a model that keeps learning."
 	}
-	return text + t.describeHoldout()
+	if len(t.Epochs) > 0 {
+		return "Measured on rows held out of training. They also chose the epoch to keep, so new rows may do a little worse." +
+			t.describeHoldout()
+	}
+	return "Measured on held-out rows, each scored by a fit with the same settings that had not seen it. " +
+		"Those rows also chose the settings. The saved model was then trained on every row." + t.describeHoldout()
 }
 
 func (t Training) describeHoldout() (text string) {
@@ -104,6 +113,9 @@ func (e Evaluation) Page() *Page {
 	if e.Skipped > 0 {
 		p.Lead += " That leaves out " + count(e.Skipped, "bad row") + "."
 	}
+	if e.Groups > 0 {
+		p.Lead += " They are ranked within " + count(e.Groups, "group") + "."
+	}
 	p.Tiles = append(p.Tiles, sizeTile(e.Model))
 	p.add("How well it predicts", "", append(qualityCards(&e.Report, e.Threshold), e.groupsCard())...)
 	p.addColumns(e.Model, new(learn.Record))
@@ -135,11 +147,14 @@ func (e Evaluation) groupsCard() card {
 
 func introduce(m *model.Model) string {
 	kind, label := "A model", quote(m.Label.Name)
-	switch m.Predictor.(type) {
+	switch p := m.Predictor.(type) {
 	case *model.Linear:
 		kind = "A linear model"
 	case *model.Network:
 		kind = "A neural net"
+		if p.Net.Machine() != nil {
+			kind = "A factorisation machine"
+		}
 	case *model.Trees:
 		kind = "A model of boosted trees"
 	case *model.Blend:
@@ -162,11 +177,11 @@ func introduce(m *model.Model) string {
 }
 
 func sizeTile(m *model.Model) fact {
-	switch m.Predictor.(type) {
+	switch p := m.Predictor.(type) {
 	case *model.Linear:
 		return fact{"Weights", whole(m.Nonzero()), "that are not zero"}
-	case *model.Network:
-		return fact{"Parameters", whole(m.Parameters()), "in the net"}
+	case *model.Trees:
+		return fact{"Trees", whole(len(p.Trees)), fmt.Sprintf("of up to %d leaves", p.Leaves)}
 	}
 	return fact{"Parameters", whole(m.Parameters()), "in the model"}
 }
@@ -186,6 +201,9 @@ func modelFacts(m *model.Model, path string) []fact {
 		if t.Solver == model.StackSolver {
 			return append(facts, fact{Name: "Solver", Value: "a stack of support vector machines and naive Bayes"})
 		}
+		if t.Solver == string(config.Online) {
+			return append(facts, fact{Name: "Penalty", Value: fmt.Sprintf("about l2=%.2g", t.L2)}, fact{Name: "Solver", Value: "online, in one pass"})
+		}
 		facts = append(facts, fact{Name: "Penalty", Value: fmt.Sprintf("l1=%g l2=%g", t.L1, t.L2)})
 		if t.Batch > 0 { // it was trained on a mesh
 			return append(facts, stepFacts(t)...)
@@ -197,6 +215,12 @@ func modelFacts(m *model.Model, path string) []fact {
 	case *model.Network:
 		facts = append(facts, fact{Name: "Layers", Value: strings.ReplaceAll(p.Layers, ",", ", ")})
 		facts = append(facts, stepFacts(t)...)
+	case *model.Blend:
+		var parts []string
+		for _, part := range p.Parts {
+			parts = append(parts, number(part.Weight)+" × "+part.Predictor.ModelName())
+		}
+		facts = append(facts, fact{Name: "Blend", Value: strings.Join(parts, " + ")})
 	}
 	for _, part := range m.Parts() {
 		if p, ok := part.Predictor.(*model.Trees); ok {

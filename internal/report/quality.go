@@ -65,13 +65,35 @@ func qualityCards(r *metric.Report, threshold float64) []card {
 	case task.Regression:
 		return scatterCards(r)
 	case task.Multilabel:
-		return nil
+		return []card{labelsCard(r)}
 	case task.Binary:
 		matrix := confusionCard(r)
 		matrix.Caption += fmt.Sprintf(" %s is predicted from a probability of %s up.", quote(r.Classes[1]), number(threshold))
 		return []card{rocCard(r, threshold), calibrationCard(r), matrix, equalBinsCard(r), classWeightedCard(r)}
 	}
 	return []card{confusionCard(r), mistakesCard(r), recallCard(r), classWeightedCard(r)}
+}
+
+// labelsCard shows how well each of the most frequent labels is found.
+func labelsCard(r *metric.Report) card {
+	const maxLabels = 24
+	labels := slices.Clone(r.Labels)
+	slices.SortStableFunc(labels, func(a, b metric.LabelCounts) int { return cmp.Compare(b.Rows, a.Rows) })
+	labels, more := firstOf(labels, maxLabels, "labels")
+	share := func(part, all float64) cell {
+		if all == 0 {
+			return cell{Text: none}
+		}
+		return cell{Text: percent(part / all)}
+	}
+	g := newGrid("<Label", "Rows", "Precision", "Recall")
+	for _, l := range labels {
+		g.add(false, words(l.Class), figure(l.Rows), share(l.Found, l.Predicted), share(l.Found, l.Rows))
+	}
+	return card{
+		Title: "By label", Table: g,
+		Caption: "The share of a label's predictions that are right, and of its rows that are found. The most frequent come first." + more,
+	}
 }
 
 func classWeightedCard(r *metric.Report) card {
@@ -89,14 +111,13 @@ func classWeightedCard(r *metric.Report) card {
 }
 
 func equalBinsCard(r *metric.Report) card {
-	g := newGrid("<Probability", "Rows", "Predicted", "Observed")
+	g := newGrid("<Up to", "Rows", "Predicted", "Observed")
 	for _, bin := range r.CalibrationByCount {
-		bounds := words(fmt.Sprintf("%.3g to %.3g", bin.From, bin.To))
-		g.add(false, bounds, cell{Text: whole(bin.Rows)}, figure(bin.Predicted), figure(bin.Observed))
+		g.add(false, words(fmt.Sprintf("%.3g", bin.To)), cell{Text: whole(bin.Rows)}, figure(bin.Predicted), figure(bin.Observed))
 	}
 	return card{
-		Title: "Calibration in equal bins", Table: g,
-		Caption: "Each bin has about a tenth of the rows, so that small probabilities are told apart too.",
+		Title: "Calibration in equal bins", Wide: true, Table: g,
+		Caption: "Rows in the order of their probability, a tenth in each bin, so that small probabilities are told apart too.",
 	}
 }
 

@@ -70,6 +70,7 @@ func (a *Accumulator) reportLabels(r *Report, weight float64) {
 			parts.addTo(&totals[kind])
 			own[kind] = parts.value()
 		}
+		r.Labels = append(r.Labels, LabelCounts{r.Classes[class], own[rowsWith], own[rowsPredicted], own[rowsFound]})
 		baseline += entropy(own[rowsWith], max(weight-own[rowsWith], 0))
 		if both := own[rowsWith] + own[rowsPredicted]; both > 0 {
 			f1, present = f1+2*own[rowsFound]/both, present+1

@@ -63,9 +63,16 @@ type Report struct {
 	ClassWeighted *Report `json:"class_weighted,omitempty"`
 
 	// These are for charts.
-	ROC   []Point          `json:"-"` // the false and the true positive rate, where there is an AUC
-	Bands []CalibrationBin `json:"-"` // Calibration with finer bins near 0 and 1
-	Pairs []Point          `json:"-"` // a random sample of the distinct pairs of prediction and label
+	ROC    []Point          `json:"-"` // the false and the true positive rate, where there is an AUC
+	Bands  []CalibrationBin `json:"-"` // Calibration with finer bins near 0 and 1
+	Pairs  []Point          `json:"-"` // a random sample of the distinct pairs of prediction and label
+	Labels []LabelCounts    `json:"-"` // with several labels a row
+}
+
+// LabelCounts has the weight of the rows that have a class, of those for which it is predicted, and of those with both.
+type LabelCounts struct {
+	Class                  string
+	Rows, Predicted, Found float64
 }
 
 // CalibrationBin describes the rows with a probability of at least From and below To (or of 1).
@@ -87,7 +94,7 @@ type ThresholdPoint struct {
 
 // Summary returns the report with only its single numbers.
 func (r Report) Summary() Report {
-	r.Classes, r.Confusion, r.ConfusionCells, r.Thresholds = nil, nil, nil, nil
+	r.Classes, r.Confusion, r.ConfusionCells, r.Thresholds, r.Labels = nil, nil, nil, nil, nil
 	r.Calibration, r.CalibrationByCount, r.ROC, r.Bands, r.Pairs = nil, nil, nil, nil, nil
 	if r.ClassWeighted != nil {
 		r.ClassWeighted = new(r.ClassWeighted.Summary())
