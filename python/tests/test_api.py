@@ -5,6 +5,7 @@ import pickle
 import re
 import subprocess
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import pytest
@@ -14,20 +15,42 @@ import covey_binary
 from tests.helpers import ROOT
 
 
-def test_the_public_names_stay() -> None:
-    def public(thing: object) -> set[str]:
-        return {name for name in dir(thing) if not name.startswith("_")}
+def public(thing: object) -> list[str]:
+    return [name for name in dir(thing) if not name.startswith("_")]
 
-    common = {"fit", "predict", "score", "explain", "report", "save", "get_params", "set_params"}
-    assert public(covey) == {
-        *("Classifier", "Regressor", "load", "Report", "Contribution", "CoveyError", "CoveyWarning")
-    }
-    assert public(covey.Classifier) >= common | {"predict_proba"}
-    assert public(covey.Regressor) >= common
-    assert public(covey.Report("", {})) == {"html", "result", "save"}
-    assert covey.Contribution._fields == ("feature", "value")
-    fit = list(inspect.signature(covey.Classifier.fit).parameters)
-    assert fit == ["self", "X", "y", "sample_weight", "validation"]
+
+def call_of(name: str, function: Callable[..., object]) -> str:
+    """Return how a function is called, without its types."""
+    parameters = inspect.signature(function).parameters.values()
+    untyped = [p.replace(annotation=p.empty) for p in parameters]
+    return f"{name}{inspect.Signature(untyped)}"
+
+
+def members_of(thing: object) -> Iterator[str]:
+    """Yield an object's attributes and the methods that Covey gives it."""
+    for name in public(thing):
+        member, place = getattr(thing, name), f"{type(thing).__name__}.{name}"
+        if not callable(member):
+            yield place
+        elif getattr(member, "__module__", "").startswith("covey"):
+            yield call_of(place, member)
+
+
+def test_the_public_names_stay() -> None:
+    rows, labels = [{"x": i} for i in range(30)], [i // 15 for i in range(30)]
+    estimators = [kind(l2=1).fit(rows, labels) for kind in (covey.Classifier, covey.Regressor)]
+    found = {*public(covey), call_of("load", covey.load)}
+    for thing in (*estimators, estimators[0].report()):
+        found.update(members_of(thing))
+    found.add(call_of("Contribution", covey.Contribution))
+    found.update(
+        f"{e.__name__}({e.__mro__[1].__name__})" for e in (covey.CoveyError, covey.CoveyWarning)
+    )
+    lines = Path(__file__).with_name("surface.txt").read_text("utf-8").splitlines()
+    pinned = {line for line in lines if not line.startswith("#")}
+    assert pinned - found == set(), "users depend on these; restore them"
+    parameters = {f"{type(e).__name__}.{name}" for e in estimators for name in e.get_params()}
+    assert found - pinned - parameters == set(), "if these are to stay, add them to surface.txt"
     assert b"covey._" not in pickle.dumps(covey.Classifier(l1=2))
 
 
