@@ -213,11 +213,14 @@ func FuzzDeltaCommit(f *testing.F) {
 
 func FuzzDeltaCheckpoint(f *testing.F) {
 	head, adds := checkpointActions(f)
-	f.Add([]byte(parquetOf(f, slices.Concat(head, adds)...)))
+	whole := parquetOf(f, slices.Concat(head, adds)...)
+	f.Add([]byte(whole))
+	f.Add([]byte(whole[:len(whole)-8] + "\xff\xff\xff\x7fPAR1"))                   // a footer of 2 GB
+	f.Add([]byte("PAR1\x15\x00\x15\x02\x15\xfe\xff\xff\xff\x0f\x00" + whole[15:])) // and a page
 	folder := writeAll(f, deltaFiles(f))
 	path := filepath.Join(folder, "t/_delta_log/00000000000000000001.checkpoint.parquet")
 	f.Fuzz(func(t *testing.T, checkpoint []byte) {
 		testenv.Must(t, os.WriteFile(path, checkpoint, 0o600))
-		wantOnlyTheTable(t, folder)
+		testenv.LimitAllocation(t, func() { wantOnlyTheTable(t, folder) })
 	})
 }

@@ -102,6 +102,9 @@ func Bool() *Type {
 // Bytes returns the type of strings and other bytes, of a width or else 0.
 func Bytes(width int) *Type { return asText(width, appendBytes) }
 
+// Untrimmed returns the type of strings that keep all their bytes.
+func Untrimmed() *Type { return asText(0, func(dst, v []byte) []byte { return append(dst, v...) }) }
+
 func appendBytes(dst, v []byte) []byte {
 	if len(v) > 0 && len(v) <= shortCell && v[0] > ' ' && v[len(v)-1] > ' ' && kernel.IsASCII(v) {
 		return append(dst, v...)

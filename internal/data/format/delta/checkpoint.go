@@ -1,66 +1,88 @@
 package delta
 
 import (
-	"fmt"
 	"io"
+	"slices"
 	"strings"
 
-	"github.com/parquet-go/parquet-go"
-
+	"github.com/covey-ml/covey/internal/data/format/columnar"
+	"github.com/covey-ml/covey/internal/data/format/parquet"
+	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/data/vfs"
 )
 
+// fields are those that actions are made of.
+var fields = []string{
+	"add.path", "add.size", "add.partitionValues", "add.deletionVector", "sidecar.path", "metaData.schemaString",
+	"metaData.partitionColumns", "metaData.configuration", "protocol.minReaderVersion", "protocol.readerFeatures",
+}
+
 // readParquet reads a checkpoint. It goes by the paths of the leaf columns, because writers differ
 // in which fields they have and in which of them are optional.
-func readParquet(f vfs.File, apply func(action) error) (err error) {
-	defer func() { // the library panics on some damaged files
-		if p := recover(); p != nil {
-			err = fmt.Errorf("%v", p)
-		}
-	}()
-	file, err := parquet.OpenFile(f, f.Size(), parquet.SkipPageIndex(true), parquet.SkipBloomFilters(true),
-		parquet.ReadBufferSize(256<<10))
+func readParquet(f vfs.File, apply func(action) error) error {
+	want := func(path string) bool { return slices.Contains(fields, fieldName(path)) }
+	file, err := parquet.OpenLeaves("checkpoint", f, f.Size(), columnar.Options{Want: want, Durations: columnar.InTicks})
 	if err != nil {
 		return err
 	}
-	var names []string
-	for _, path := range file.Schema().Columns() {
-		names = append(names, leafName(path))
-	}
-	reader := parquet.NewReader(file)
-	defer reader.Close()
-	rows, values := make([]parquet.Row, 64), row{}
-	for err == nil {
-		var n int
-		n, err = reader.ReadRows(rows)
-		for _, r := range rows[:n] {
-			clear(values)
-			for column, columnValues := range r.Range {
-				values[names[column]] = columnValues
-			}
-			if err := apply(values.action()); err != nil {
-				return err
-			}
+	var b table.Batch
+	for {
+		fill, err := file.Cut()
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+			return nil
+		}
+		if err != nil {
+			return err
+		}
+		b.Reset()
+		if err := fill(&b); err != nil {
+			return err
+		}
+		if err := applyRows(&b, apply); err != nil {
+			return err
 		}
 	}
-	if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
-		return nil
+}
+
+func applyRows(b *table.Batch, apply func(action) error) error {
+	names, cursors := make([]string, len(b.Columns)), make([]int, len(b.Columns))
+	for j := range b.Columns {
+		names[j] = leafName(b.Columns[j].Name)
+		b.Untype(j)
 	}
-	return err
+	for i := range b.Rows {
+		values := row{}
+		for j := range b.Columns {
+			from, to := b.Columns[j].CellsOf(i, &cursors[j])
+			for _, cell := range b.Columns[j].Cells[from:to] {
+				values[names[j]] = append(values[names[j]], string(b.Cell(cell)))
+			}
+		}
+		if err := apply(values.action()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// fieldName returns the action and its field with which a leaf's path starts.
+func fieldName(path string) string {
+	parts := strings.Split(path, ".")
+	return strings.Join(parts[:min(len(parts), 2)], ".")
 }
 
 // leafName joins an action, its field, and the last part of a longer path: add.partitionValues.key.
 // A list is named by its field alone.
-func leafName(path []string) string {
-	name := strings.Join(path[:min(len(path), 2)], ".")
-	if len(path) > 2 && path[1] != "partitionColumns" && path[1] != "readerFeatures" {
-		name += "." + path[len(path)-1]
+func leafName(path string) string {
+	name := fieldName(path)
+	if name == path || name == "metaData.partitionColumns" || name == "protocol.readerFeatures" {
+		return name
 	}
-	return name
+	return name + path[strings.LastIndex(path, "."):]
 }
 
-// row holds the values of each leaf.
-type row map[string][]parquet.Value
+// row holds the values of each leaf. A null is empty, as in a partition's value.
+type row map[string][]string
 
 func (r row) action() (a action) {
 	switch {
@@ -78,41 +100,30 @@ func (r row) action() (a action) {
 	case r.has("metaData.schemaString"):
 		a.MetaData = &metadata{
 			SchemaString:     r.text("metaData.schemaString"),
-			PartitionColumns: r.list("metaData.partitionColumns"),
+			PartitionColumns: r["metaData.partitionColumns"],
 			Configuration:    r.pairs("metaData.configuration"),
 		}
 	case r.has("protocol.minReaderVersion"):
-		a.Protocol = &protocol{r.number("protocol.minReaderVersion"), r.list("protocol.readerFeatures")}
+		a.Protocol = &protocol{r.number("protocol.minReaderVersion"), r["protocol.readerFeatures"]}
 	}
 	return a
 }
 
-func (r row) has(name string) bool { return len(r[name]) > 0 && !r[name][0].IsNull() }
+func (r row) has(name string) bool { return r.text(name) != "" }
 
 func (r row) text(name string) string {
-	if !r.has(name) {
+	if len(r[name]) == 0 {
 		return ""
 	}
-	return r[name][0].String()
+	return r[name][0]
 }
 
 func (r row) number(name string) int64 { return number(r.text(name)) }
 
-func (r row) list(name string) (list []string) {
-	for _, v := range r[name] {
-		if !v.IsNull() {
-			list = append(list, v.String())
-		}
-	}
-	return list
-}
-
 func (r row) pairs(name string) map[string]string {
-	pairs, values := map[string]string{}, r[name+".value"]
-	for i, key := range r.list(name + ".key") {
-		if !values[i].IsNull() {
-			pairs[key] = values[i].String()
-		}
+	pairs, keys, values := map[string]string{}, r[name+".key"], r[name+".value"]
+	for i := range min(len(keys), len(values)) {
+		pairs[keys[i]] = values[i]
 	}
 	return pairs
 }

@@ -40,19 +40,29 @@ type File struct {
 
 // Open reads a file's footer. Path only names the file in errors.
 func Open(path string, r io.ReaderAt, size int64, o columnar.Options) (*File, error) {
+	return open(path, r, size, o, (*schema).flatten)
+}
+
+// OpenLeaves is Open with a column for each leaf, a map's keys too. Its name is the leaf's path, joined by dots.
+// Strings keep their outer spaces.
+func OpenLeaves(path string, r io.ReaderAt, size int64, o columnar.Options) (*File, error) {
+	return open(path, r, size, o, (*schema).addLeaves)
+}
+
+func open(path string, r io.ReaderAt, size int64, o columnar.Options, add columnAdder) (*File, error) {
 	f := &File{path: path, options: o}
-	if err := guard(func() error { return f.open(r, size, o) }); err != nil {
+	if err := guard(func() error { return f.open(r, size, o, add) }); err != nil {
 		return nil, f.explain(err)
 	}
 	return f, nil
 }
 
-func (f *File) open(r io.ReaderAt, size int64, o columnar.Options) error {
+func (f *File) open(r io.ReaderAt, size int64, o columnar.Options, add columnAdder) error {
 	source, metadata, err := readFooter(r, size)
 	if err != nil {
 		return err
 	}
-	columns, leaves, err := readSchema(metadata, o.Durations)
+	columns, leaves, err := readSchema(metadata, o.Durations, add)
 	if err != nil {
 		return err
 	}

@@ -48,8 +48,11 @@ type node struct {
 	leaf     *leaf
 }
 
+// columnAdder adds the columns at and below a node, which lies in maps of some keys.
+type columnAdder func(s *schema, n *node, name string, keys []*leaf)
+
 // readSchema returns the file's columns and its number of leaves.
-func readSchema(m *format.FileMetaData, durations columnar.Durations) ([]*column, int, error) {
+func readSchema(m *format.FileMetaData, durations columnar.Durations, add columnAdder) ([]*column, int, error) {
 	s := &schema{elements: m.Schema}
 	root, err := s.parse(levels{}, 0)
 	if err != nil {
@@ -73,7 +76,7 @@ func readSchema(m *format.FileMetaData, durations columnar.Durations) ([]*column
 		for j, l := range leaves {
 			l.leaf.Type = typeOf(l.SchemaElement, theirs[j], durations)
 		}
-		s.flatten(n, columnar.TopName(n.Name, i), nil)
+		add(s, n, columnar.TopName(n.Name, i), nil)
 	}
 	fields := make([]*table.Field, len(s.columns))
 	for i, c := range s.columns {
@@ -169,6 +172,18 @@ func (s *schema) flatten(n *node, name string, keys []*leaf) {
 		for _, child := range n.children {
 			s.flatten(child, columnar.ChildName(name, child.Name), keys)
 		}
+	}
+}
+
+func (s *schema) addLeaves(n *node, name string, _ []*leaf) {
+	if n.leaf != nil {
+		if n.leaf.physical == format.ByteArray {
+			n.leaf.Type = columnar.Untrimmed()
+		}
+		s.columns = append(s.columns, newColumn(name, n.leaf, nil))
+	}
+	for _, child := range n.children {
+		s.addLeaves(child, name+"."+child.Name, nil)
 	}
 }
 
