@@ -20,7 +20,8 @@ import (
 	"github.com/covey-ml/covey/internal/model/drift"
 )
 
-// A model file is a container whose sections are the blocks of its State, if it has one. Its index is:
+// A model file is a container whose sections are the blocks of its State, if it has one, and any padding. Its
+// index is:
 //
 //	header as JSON, compressed | each term's keys and any IDF | what Predictor.Encode writes | where the blocks are
 //
@@ -31,6 +32,21 @@ import (
 // unknown keys. What a known name means never changes: that includes how package feature reads a
 // cell and formats its key. Version 2 has the columns of feature.Version.
 const version = 2
+
+// Keys, weights and trees can compress to next to nothing. A reader refuses a file that claims more memory than its
+// size allows, and the writer pads one that would.
+const (
+	freeClaim    = 16 << 20
+	claimPerByte = 256
+	freeClaimV1  = 1 << 30 // its writer did not pad
+)
+
+func allowance(size int64, version uint16) int {
+	if version == 1 {
+		return freeClaimV1 + claimPerByte*int(size)
+	}
+	return freeClaim + claimPerByte*int(size)
+}
 
 // header is the JSON at the start of a model file.
 type header struct {
@@ -100,6 +116,9 @@ func (m *Model) Write(w io.Writer) error {
 			return err
 		}
 	}
+	if lacking := e.Claimed - allowance(file.Size()+int64(len(e.Data)), version); lacking > 0 {
+		file.Section(make([]byte, lacking/claimPerByte))
+	}
 	_, err = file.StreamClose(func(w io.Writer) error {
 		_, err := w.Write(e.Data)
 		if p, ok := m.Predictor.(restWriter); ok && err == nil {
@@ -122,6 +141,7 @@ func ReadInto(r io.ReaderAt, size int64, pool *spill.Pool) (*Model, error) {
 		return nil, err
 	}
 	d := container.NewDecoder(payload)
+	d.Allowance = allowance(size, file.Version())
 	m, err := decodeHeader(d.Header())
 	if err != nil {
 		return nil, err

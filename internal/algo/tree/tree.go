@@ -69,11 +69,16 @@ func Encode(e *container.Encoder, trees []Tree) {
 		e.Packed(field)
 	}
 	e.Floats(values)
+	e.Claimed += treeSize * len(trees)
 }
+
+// treeSize is the memory of a Tree beside its splits and values.
+const treeSize = 48
 
 // Decode reads what Encode wrote of trees on so many inputs. A fault is left in the decoder.
 func Decode(d *container.Decoder, inputs int) []Tree {
 	sizes, splits := d.Packed(container.Unknown), 0
+	d.Claim(treeSize * len(sizes))
 	for _, size := range sizes {
 		splits += int(size)
 	}

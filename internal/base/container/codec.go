@@ -10,7 +10,11 @@ import (
 )
 
 // Encoder builds a payload from values that a Decoder reads in the same order.
-type Encoder struct{ Data []byte }
+type Encoder struct {
+	Data []byte
+	// Claimed is what a Decoder will claim of its allowance.
+	Claimed int
+}
 
 // Int appends a non-negative integer.
 func (e *Encoder) Int(x int) { e.Data = binary.AppendUvarint(e.Data, uint64(x)) }
@@ -49,6 +53,7 @@ var (
 // Packed appends a run of bytes, compressed.
 func (e *Encoder) Packed(b []byte) {
 	e.Int(len(b))
+	e.Claimed += len(b)
 	for block := range slices.Chunk(b, maxBlock) {
 		if len(block) < minPacked {
 			e.Data = append(e.Data, block...)
@@ -78,18 +83,29 @@ func (e *Encoder) Floats(x []float64) {
 // No number in a payload is believed. Each is read with a limit that follows from what came before, and
 // memory is taken only for content that is there.
 type Decoder struct {
+	// Allowance is the memory that content may still claim. Nothing bounds it at first.
+	Allowance int
+
 	data   []byte
 	end    int64 // of the last section that Ref located
 	failed bool
 }
 
 // NewDecoder starts at the beginning of a payload.
-func NewDecoder(payload []byte) *Decoder { return &Decoder{data: payload} }
+func NewDecoder(payload []byte) *Decoder { return &Decoder{Allowance: math.MaxInt, data: payload} }
 
 // Require records a fault unless ok, and reports whether all is well so far.
 func (d *Decoder) Require(ok bool) bool {
 	if !ok {
 		d.data, d.failed = nil, true
+	}
+	return !d.failed
+}
+
+// Claim takes bytes from the allowance, and reports whether all is well so far. Packed claims its own.
+func (d *Decoder) Claim(bytes int) bool {
+	if d.Require(bytes <= d.Allowance) {
+		d.Allowance -= bytes
 	}
 	return !d.failed
 }
@@ -149,7 +165,9 @@ func (d *Decoder) Header() []byte { return d.Packed(1<<20 + 1024*len(d.data)) }
 // Packed reads up to limit compressed bytes.
 func (d *Decoder) Packed(limit int) []byte {
 	var b []byte
-	for size := d.Int(limit); len(b) < size && !d.failed; {
+	size := d.Int(limit)
+	d.Claim(size)
+	for len(b) < size && !d.failed {
 		n := min(size-len(b), maxBlock)
 		if n < minPacked {
 			b = append(b, d.Take(n)...)
@@ -172,7 +190,7 @@ func (d *Decoder) Packed(limit int) []byte {
 // Floats reads up to limit numbers.
 func (d *Decoder) Floats(limit int) []float64 {
 	var x []float64
-	for n, shift := d.Int(limit), 0; shift < 64 && n > 0; shift += 8 {
+	for n, shift := d.Int(min(limit, d.Allowance/8)), 0; shift < 64 && n > 0; shift += 8 {
 		plane := d.Packed(n)
 		if !d.Require(len(plane) == n) {
 			return nil

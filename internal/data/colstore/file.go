@@ -63,6 +63,7 @@ func (d *Dataset) Write(ctx context.Context, workers *parallel.Pool, w io.Writer
 	workers.For(len(d.Fields), func(_, i int) { d.Values(i).Encode(&dictionaries[i]) })
 	for i, e := range dictionaries {
 		needs.values += d.Values(i).Len()
+		needs.text += int(d.Values(i).Content())
 		index.Int(d.Values(i).Len())
 		index.Int(int(d.Values(i).Content()))
 		index.Ref(out.Section(e.Data))

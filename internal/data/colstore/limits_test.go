@@ -70,6 +70,7 @@ func TestCountsClaimNoMoreThanTheFileJustifies(t *testing.T) {
 		"cells":              func(c *claims) { c.cells = 1 << 27 },
 		"groups and columns": func(c *claims) { c.columns, c.groups = 100, 100_000 },
 		"values":             func(c *claims) { c.values, c.size, c.dictionary = 1<<20, 1<<30, dictionaryOf(1<<20, "a") },
+		"text":               func(c *claims) { c.size, c.dictionary = 1<<25+32, dictionaryOf(2, strings.Repeat("a", 1<<25)) },
 		"unlisted values":    func(c *claims) { c.dictionary = dictionaryOf(1<<20, "a") },
 		"unlisted text":      func(c *claims) { c.dictionary = dictionaryOf(2, strings.Repeat("a", 1<<24)) },
 	} {
@@ -81,6 +82,20 @@ func TestCountsClaimNoMoreThanTheFileJustifies(t *testing.T) {
 		if allocated > 1<<20+1024*len(file) || errors.Is(err, container.ErrDamaged) == (name == "nothing") {
 			t.Errorf("with %s forged, %d bytes took %d: %v", name, len(file), allocated, err)
 		}
+	}
+}
+
+func TestAStoreOfRepetitiveTextIsPaddedAndOpens(t *testing.T) {
+	const length = 24 << 20
+	b := &table.Batch{Rows: 1, Naming: table.ByKey}
+	b.AddColumn(table.Field{Name: "note"})
+	b.Columns[0].Cells = []table.Span{b.AddText(bytes.Repeat([]byte("a"), length))}
+	b.Pad()
+	file := written(t, imported(t, []*table.Batch{b}, 1, plenty), 1)
+	set, err := verify(t.Context(), newPool(t, 1), bytes.NewReader(file), len(file))
+	testenv.Must(t, err)
+	if got := len(set.Values(0).At(1)); got != length || len(file) > length/1024 {
+		t.Errorf("%d bytes of text in %d", got, len(file))
 	}
 }
 

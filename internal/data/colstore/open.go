@@ -53,10 +53,11 @@ func Open(path string, r io.ReaderAt, size int64, want func(table.Field) bool) (
 	if !index.Require(json.Unmarshal(index.Bytes(), &h) == nil && h.fits(size) && pixels(h.Fields) <= f.limits.pixels) {
 		return nil, f.named(index.Err())
 	}
-	p, values := &part{stored: true, fields: h.Fields, dictionaries: make([]dictionary, len(h.Fields))}, f.limits.values
+	p, left := &part{stored: true, fields: h.Fields, dictionaries: make([]dictionary, len(h.Fields))}, f.limits
 	for i := range p.dictionaries {
-		p.dictionaries[i] = f.dictionary(index, values)
-		values -= p.dictionaries[i].values
+		p.dictionaries[i] = f.dictionary(index, left)
+		left.values -= p.dictionaries[i].values
+		left.text -= int(p.dictionaries[i].size)
 		f.followers = append(f.followers, f.follower(index, len(h.Fields)))
 		p.dictionaries[i].size += 4 * int64(f.followers[i].size)
 	}
@@ -82,9 +83,9 @@ func (h *header) fits(size int64) bool {
 		!slices.ContainsFunc(h.Fields, impossible)
 }
 
-// dictionary reads the entry of one with up to so many values. Loading it takes no more than the entry says.
-func (f *file) dictionary(index *container.Decoder, most int) dictionary {
-	values, size, ref := index.Int(min(most, math.MaxInt32)), index.Int(1<<50), index.Ref()
+// dictionary reads the entry of one within some limits. Loading it takes no more than the entry says.
+func (f *file) dictionary(index *container.Decoder, most limits) dictionary {
+	values, size, ref := index.Int(min(most.values, math.MaxInt32)), index.Int(most.text), index.Ref()
 	limit := dict.Limit{Strings: values, Text: size - dict.ValueSize*values}
 	return dictionary{ordered: true, values: values, size: int64(size), load: func(pager *spill.Pager) (*dict.Counted, error) {
 		payload, err := f.section(ref, nil)

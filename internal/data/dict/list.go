@@ -111,7 +111,11 @@ func (l *List) Encode(e *container.Encoder) {
 	e.Packed(shared)
 	e.Packed(lengths)
 	e.Packed(rests)
+	e.Claimed += len(l.text) + endSize*l.Len()
 }
+
+// endSize is the memory of a string beside its text.
+const endSize = 8
 
 // DecodeList reads what Encode wrote of up to so many strings.
 func DecodeList(d *container.Decoder, strings int) List {
@@ -150,6 +154,7 @@ func decodeList(d *container.Decoder, limit Limit, pager *spill.Pager) List {
 	lengths := d.Packed(binary.MaxVarintLen32 * len(shared))
 	size, starts, ok := textSize(shared, lengths)
 	d.Require(ok && size <= limit.Text)
+	d.Claim(size + endSize*len(shared))
 	rests := d.Packed(size - starts)
 	if !d.Require(len(rests) == size-starts) {
 		return List{}
