@@ -100,7 +100,7 @@ func (r *Reader) zipMembers(in *input, source io.ReaderAt, size int64) (*members
 	case xlsx.Is(directory) && unpacked > xlsx.MaxSize:
 		return nil, errors.New("the workbook expands to more than the limit of 2 GiB; save the sheet as CSV")
 	case xlsx.Is(directory):
-		return r.sheetOf(in, io.NewSectionReader(source, 0, size), directory, limit)
+		return r.sheetOf(in, directory, limit)
 	case slices.ContainsFunc(directory.File, func(f *zip.File) bool { return slices.Contains(officeParts, f.Name) }):
 		return nil, errors.New("the file is an Office document other than xlsx, such as ods or xlsb, " +
 			"which is not read as data; save the sheet as xlsx or CSV")

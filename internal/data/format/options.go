@@ -79,7 +79,7 @@ type Options struct {
 	Durations columnar.Durations
 	// Require, unless nil, is asked before a long row or a large image takes some bytes, of the most that one may.
 	Require func(bytes, most int64) error
-	// Hold, unless nil, is asked before some bytes of pages or record batches are held at once.
+	// Hold, unless nil, is asked before some bytes of pages, record batches or shared strings are held at once.
 	Hold func(bytes int64) error
 	// Note gets each guess once, and Warn what the user should check. They are called one at a
 	// time, from any goroutine, and may be nil.

@@ -14,12 +14,15 @@ import (
 )
 
 // sheetOf makes the sheet to read the one member of a workbook, as CSV of at most limit bytes.
-func (r *Reader) sheetOf(in *input, source io.Reader, directory *zip.Reader, limit int64) (*members, error) {
-	book, err := xlsx.Open(r.ctx, source, directory)
+func (r *Reader) sheetOf(in *input, directory *zip.Reader, limit int64) (*members, error) {
+	err := r.options.columnar().Require(xlsx.StringBytes(directory), "the text of a workbook", "save the sheet as CSV")
 	if err != nil {
 		return nil, err
 	}
-	defer book.Close()
+	book, err := xlsx.Open(r.ctx, directory)
+	if err != nil {
+		return nil, err
+	}
 	candidates, err := r.sheetsToTry(book)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -57,23 +58,27 @@ func sheetOfRows(rows ...string) (sheet string) {
 
 func TestCellsOfWorkbooks(t *testing.T) {
 	for cell, want := range map[string]string{
-		`<c s="1"><v>45351</v></c>`:               "2024-02-29",
-		`<c s="1"><v>45351.25</v></c>`:            "2024-02-29T06:00:00",
-		`<c s="1"><v>59</v></c>`:                  "1900-02-28",
-		`<c s="2"><v>0.5104166666666666</v></c>`:  "12:15:00",
-		`<c s="3"><v>45351</v></c>`:               "2024-02-29T00:00:00",
-		`<c s="3"><v>45351.999988425923</v></c>`:  "2024-02-29T23:59:59",
-		`<c s="4"><v>36526</v></c>`:               "2000-01-01",
-		`<c s="5"><v>0.125</v></c>`:               "0.125",
-		`<c s="6"><v>1.5</v></c>`:                 "1.5",
-		`<c s="7"><v>2.25</v></c>`:                "2.25",
-		`<c s="1" t="str"><v>soon</v></c>`:        "soon",
-		`<c><v>0.30000000000000004</v></c>`:       "0.3",
-		`<c><v>12345678901234567</v></c>`:         "12345678901234567",
-		`<c t="b"><v>1</v></c>`:                   "TRUE",
-		`<c><f>1+1</f><v>2</v></c>`:               "2",
-		`<c t="s" s="1"><v>0</v></c>`:             "two\nlines, \"quoted\"",
-		`<c t="d"><v>2024-02-29T06:00:00</v></c>`: "2024-02-29T06:00:00",
+		`<c s="1"><v>45351</v></c>`:                                 "2024-02-29",
+		`<c s="1"><v>45351.25</v></c>`:                              "2024-02-29T06:00:00",
+		`<c s="1"><v>59</v></c>`:                                    "1900-02-28",
+		`<c s="2"><v>0.5104166666666666</v></c>`:                    "12:15:00",
+		`<c s="3"><v>45351</v></c>`:                                 "2024-02-29T00:00:00",
+		`<c s="3"><v>45351.999988425923</v></c>`:                    "2024-02-29T23:59:59",
+		`<c s="4"><v>36526</v></c>`:                                 "2000-01-01",
+		`<c s="5"><v>0.125</v></c>`:                                 "0.125",
+		`<c s="6"><v>1.5</v></c>`:                                   "1.5",
+		`<c s="7"><v>2.25</v></c>`:                                  "2.25",
+		`<c s="1" t="str"><v>soon</v></c>`:                          "soon",
+		`<c><v>0.30000000000000004</v></c>`:                         "0.3",
+		`<c><v>12345678901234567</v></c>`:                           "12345678901234567",
+		`<c><v>1E-5</v></c>`:                                        "0.00001",
+		`<c t="e"><v>#DIV/0!</v></c>`:                               "#DIV/0!",
+		`<c t="str"><v>_x005F_x0041_ _xD83D__xDE00_</v></c>`:        "_x0041_ 😀",
+		`<c t="inlineStr"><is><t>東</t><rPh><t>ひ</t></rPh></is></c>`: "東",
+		`<c t="b"><v>1</v></c>`:                                     "TRUE",
+		`<c><f>1+1</f><v>2</v></c>`:                                 "2",
+		`<c t="s" s="1"><v>0</v></c>`:                               "two\nlines, \"quoted\"",
+		`<c t="d"><v>2024-02-29T06:00:00</v></c>`:                   "2024-02-29T06:00:00",
 	} {
 		sheet := sheetOfRows("a,b") + "<row>" + cell + "<c><v>7</v></c></row>"
 		got := read(t, flags(Flags{Header: new(true)}), 1, write(t, "a.xlsx", workbook("", sheet)))
@@ -101,6 +106,12 @@ func TestSheetsOfWorkbooks(t *testing.T) {
 			text: workbook("", first+`<row r="5"><c r="A5"><v>3</v></c></row><row r="9"><c r="A9" s="1"/></row>`)},
 		{name: "from 1904", want: "a=1904-01-02 b=7", options: flags(Flags{Header: new(true)}),
 			text: workbook(`<workbookPr date1904="1"/>`, sheetOfRows("a,b")+`<row><c s="1"><v>1</v></c><c><v>7</v></c></row>`)},
+		{name: "far columns", want: "a=1 b=x", text: workbook("", `<row><c r="Z1" t="str"><v>a</v></c><c t="str"><v>b</v></c></row>`+
+			`<row><c r="AA2" t="str"><v>x</v></c><c r="Z2"><v>1</v></c></row>`)},
+		{name: "a lost string", text: workbook("", first+`<row><c t="s"><v>1</v></c></row>`), fails: `no shared string "1"`},
+		{name: "a cell outside", text: workbook("", first+`<row><c r="XFE4"><v>1</v></c></row>`), fails: "outside the sheet"},
+		{name: "beyond the budget", text: several, fails: "the text of a workbook must be held whole",
+			options: Options{Hold: func(int64) error { return errors.New("no room") }}},
 		{name: "damaged", text: workbook("", first+sheetOfRows("3,\x01")+first), fails: "sheet1.xml"},
 	})
 }

@@ -1,27 +1,21 @@
 package xlsx
 
 import (
-	"cmp"
+	"encoding/xml"
 	"math"
 	"regexp"
-	"strconv"
 	"strings"
 	"time"
-
-	"github.com/xuri/excelize/v2"
 )
 
-// A date is stored as a number of days, and only its cell's format says so. The library gives cells as
-// they are displayed, so the formats are replaced: numbers get none, and dates one that marks the number.
-
-// kind is what a format displays, and its mark. XML cannot hold such characters.
-type kind string
+// kind is what a format displays. A date is stored as a number of days, and only its cell's format says so.
+type kind uint8
 
 const (
-	plain    kind = ""
-	date     kind = "\x01"
-	clock    kind = "\x02"
-	dateTime kind = "\x03"
+	plain kind = iota
+	date
+	clock
+	dateTime
 )
 
 var (
@@ -59,56 +53,45 @@ func kindOfID(id int) kind {
 	return plain
 }
 
-// calendar turns marked numbers into ISO 8601.
-type calendar struct{ from1904 bool }
-
-// markDates replaces the workbook's formats. Doing so again changes nothing.
-func (w *Workbook) markDates() (calendar, error) {
-	properties, err := w.file.GetWorkbookProps()
-	c := calendar{properties.Date1904 != nil && *properties.Date1904}
-	styles := w.file.Styles
-	if err != nil || w.marked || styles.CellXfs == nil {
-		return c, err
-	}
-	w.marked = true
-	custom := map[int]kind{}
-	if styles.NumFmts != nil {
-		for _, format := range styles.NumFmts.NumFmt {
-			custom[format.NumFmtID] = kindOfCode(format.FormatCode)
-		}
-	}
-	used := len(styles.CellXfs.Xf)
-	ids := map[kind]*int{plain: new(-1)} // no format has that number
-	for _, k := range []kind{date, clock, dateTime} {
-		style, err := w.file.NewStyle(&excelize.Style{CustomNumFmt: new(`"` + string(k) + `"0.000000000`)})
-		if err != nil {
-			return c, err
-		}
-		ids[k] = styles.CellXfs.Xf[style].NumFmtID
-	}
-	for i := range used {
-		style := &styles.CellXfs.Xf[i]
-		id := *cmp.Or(style.NumFmtID, new(0))
-		k, isCustom := custom[id]
-		if !isCustom {
-			k = kindOfID(id)
-		}
-		style.NumFmtID = ids[k]
-	}
-	return c, nil
+// numberFormat is a custom format, or a style's reference to any.
+type numberFormat struct {
+	ID   int    `xml:"numFmtId,attr"`
+	Code string `xml:"formatCode,attr"`
 }
 
-// format returns a cell, as a date or a time if it is marked as one.
-func (c calendar) format(cell string) string {
-	const lastDay = 2958466 // of the year 9999
-	at := strings.IndexAny(cell[:min(len(cell), 2)], string(date+clock+dateTime))
-	if at < 0 {
-		return cell
+func (w *Workbook) readStyles() error {
+	if findPart(w.archive, stylesPart) == nil {
+		return nil
 	}
-	k, number := kind(cell[at:at+1]), cell[:at]+cell[at+1:]
-	days, err := strconv.ParseFloat(number, 64)
-	if err != nil || math.Abs(days) >= lastDay {
-		return number
+	var styles struct {
+		Custom []numberFormat `xml:"numFmts>numFmt"`
+		Cells  []numberFormat `xml:"cellXfs>xf"`
+	}
+	err := w.eachElement(stylesPart, func(d *xml.Decoder, start xml.StartElement) error {
+		return d.DecodeElement(&styles, &start)
+	})
+	custom := map[int]kind{}
+	for _, format := range styles.Custom {
+		custom[format.ID] = kindOfCode(format.Code)
+	}
+	for _, style := range styles.Cells {
+		k, isCustom := custom[style.ID]
+		if !isCustom {
+			k = kindOfID(style.ID)
+		}
+		w.kinds = append(w.kinds, k)
+	}
+	return err
+}
+
+// calendar turns numbers of days into ISO 8601.
+type calendar struct{ from1904 bool }
+
+// format returns a date or a time, if a number of some kind is one.
+func (c calendar) format(days float64, k kind) (string, bool) {
+	const lastDay = 2958466 // of the year 9999
+	if k == plain || !(math.Abs(days) < lastDay) {
+		return "", false
 	}
 	epoch := time.Date(1899, 12, 30, 0, 0, 0, 0, time.UTC)
 	if c.from1904 {
@@ -121,9 +104,9 @@ func (c calendar) format(cell string) string {
 	t := time.UnixMilli(epoch.UnixMilli() + milliseconds).UTC()
 	switch {
 	case k == clock && milliseconds < day:
-		return t.Format("15:04:05.999")
+		return t.Format("15:04:05.999"), true
 	case k == date && milliseconds%day == 0:
-		return t.Format(time.DateOnly)
+		return t.Format(time.DateOnly), true
 	}
-	return t.Format("2006-01-02T15:04:05.999")
+	return t.Format("2006-01-02T15:04:05.999"), true
 }

@@ -3,20 +3,31 @@ package xlsx
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"encoding/csv"
 	"encoding/gob"
+	"encoding/xml"
 	"errors"
+	"fmt"
 	"io"
-	"regexp"
 	"slices"
+	"strconv"
 	"strings"
-
-	"github.com/xuri/excelize/v2"
 )
 
-var errTooLarge = errors.New("the sheet as text is larger than the limit of 2 GiB, or of 500 times the workbook; " +
-	"remove stray cells far from the table, or save the sheet as CSV")
+// saveError is a failure to save a sheet that is not damaged.
+type saveError struct{ error }
+
+func (e saveError) Unwrap() error { return e.error }
+
+var errTooLarge = saveError{errors.New("the sheet as text is larger than the limit of 2 GiB, or of 500 times the workbook; " +
+	"remove stray cells far from the table, or save the sheet as CSV")}
+
+func notWritten(err error) error {
+	if err == nil {
+		return nil
+	}
+	return saveError{fmt.Errorf("copying the sheet to a temporary file: %w", err)}
+}
 
 // Extent is the part of a sheet that holds values.
 type Extent struct {
@@ -28,77 +39,96 @@ type Extent struct {
 // size is about that of the CSV.
 func (e Extent) size() int64 { return e.bytes + int64(e.Rows)*int64(e.last-e.first) }
 
-// Save writes a sheet's rows for AsCSV, as long as that will be no more than limit bytes.
-func (w *Workbook) Save(sheet string, out io.Writer, limit int64) (e Extent, err error) {
-	defer explain(&err)
-	dates, err := w.markDates()
-	if err != nil {
-		return e, err
-	}
-	rows, err := w.file.Rows(sheet)
-	if err != nil {
-		return e, err
-	}
-	defer rows.Close()
-	exact := exactRows{file: w.file, sheet: sheet}
-	defer exact.close()
+// Save writes the rows of one of Sheets for AsCSV, as long as that will be no more than limit bytes.
+func (w *Workbook) Save(name string, out io.Writer, limit int64) (Extent, error) {
 	buffered := bufio.NewWriter(out)
-	encoder := gob.NewEncoder(buffered)
-	e.first = excelize.MaxColumns
-	for number := 1; rows.Next(); number++ {
-		cells, err := rows.Columns()
-		if err == nil {
-			err = exact.restore(cells, number)
-		}
-		for j, cell := range cells {
-			cells[j] = dates.format(cell)
-			if cell != "" {
-				e = Extent{number, min(e.first, j), max(e.last, j+1), e.bytes + int64(len(cell))}
-			}
-		}
-		if e.size() > min(limit, MaxSize) || int64(number)*int64(len(cells)) > MaxSize {
-			return e, errTooLarge
-		}
-		if err := cmp.Or(err, w.ctx.Err(), encoder.Encode(cells)); err != nil {
-			return e, err
-		}
+	s := saver{book: w, out: gob.NewEncoder(buffered), limit: min(limit, MaxSize), extent: Extent{first: maxColumns}}
+	part := w.parts[w.sheets[slices.Index(w.Sheets(), name)].Relation]
+	if err := w.eachElement(part, s.visit); err != nil {
+		return Extent{}, err
 	}
-	return e, cmp.Or(rows.Error(), buffered.Flush())
+	if err := s.endRow(); err != nil {
+		return Extent{}, err
+	}
+	return s.extent, notWritten(buffered.Flush())
 }
 
-// exactRows reads a sheet a second time, if need be, for the digits that the library rounds off large numbers.
-type exactRows struct {
-	file   *excelize.File
-	sheet  string
-	rows   *excelize.Rows
-	number int // of the row that was read last
+// saver gathers a sheet's cells into rows.
+type saver struct {
+	book   *Workbook
+	out    *gob.Encoder
+	limit  int64
+	extent Extent
+
+	saved  int      // rows
+	number int      // of the current row, from 1
+	column int      // of its latest cell
+	cells  []string // up to its last that is not empty
 }
 
-var rounded = regexp.MustCompile(`^-?\d(\.\d+)?E\+\d+$`)
-
-func (r *exactRows) restore(cells []string, number int) (err error) {
-	if !slices.ContainsFunc(cells, rounded.MatchString) {
+func (s *saver) visit(d *xml.Decoder, start xml.StartElement) error {
+	switch start.Name.Local {
+	case "worksheet", "sheetData":
 		return nil
-	}
-	if r.rows == nil {
-		r.rows, err = r.file.Rows(r.sheet)
-	}
-	var stored []string
-	for ; err == nil && r.number < number && r.rows.Next(); r.number++ {
-		stored, err = r.rows.Columns(excelize.Options{RawCellValue: true})
-	}
-	for j, cell := range cells[:min(len(cells), len(stored))] {
-		if rounded.MatchString(cell) {
-			cells[j] = stored[j]
+	case "row":
+		return s.beginRow(attribute(start, "r"))
+	case "c":
+		var c cell
+		if err := d.DecodeElement(&c, &start); err != nil {
+			return err
 		}
+		return s.add(&c)
 	}
-	return err
+	return d.Skip()
 }
 
-func (r *exactRows) close() {
-	if r.rows != nil {
-		r.rows.Close()
+// beginRow starts the row of some number, or else the next.
+func (s *saver) beginRow(number string) error {
+	if err := s.endRow(); err != nil {
+		return err
 	}
+	stated, _ := strconv.Atoi(number)
+	if stated > maxRows {
+		return fmt.Errorf("row %d is outside the sheet", stated)
+	}
+	s.number, s.column = max(stated, s.number+1), -1
+	return nil
+}
+
+func (s *saver) add(c *cell) (err error) {
+	if s.number == 0 {
+		return errors.New("a cell is in no row")
+	}
+	if s.column, err = c.column(s.column); err != nil {
+		return err
+	}
+	text, err := s.book.text(c)
+	if text == "" {
+		return err
+	}
+	s.cells = append(s.cells, make([]string, max(0, s.column+1-len(s.cells)))...)
+	s.cells[s.column] = text
+	e := s.extent
+	s.extent = Extent{s.number, min(e.first, s.column), max(e.last, s.column+1), e.bytes + int64(len(text))}
+	if s.extent.size() > s.limit || int64(s.number)*int64(len(s.cells)) > MaxSize {
+		return errTooLarge
+	}
+	return nil
+}
+
+// endRow writes the current row, unless it is empty, after the empty ones before it.
+func (s *saver) endRow() error {
+	for ; s.saved < s.extent.Rows; s.saved++ {
+		var cells []string
+		if s.saved+1 == s.number {
+			cells = s.cells
+		}
+		if err := s.out.Encode(cells); err != nil {
+			return notWritten(err)
+		}
+	}
+	s.cells = s.cells[:0]
+	return nil
 }
 
 // AsCSV returns the rows that Save wrote, all of one width, with line n for row n.

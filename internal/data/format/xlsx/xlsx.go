@@ -1,5 +1,8 @@
 // Package xlsx turns a sheet of an Excel workbook into CSV, so that titles, units and totals are
 // found in it as in any table.
+//
+// Sheets are streamed here, because excelize holds the whole file in memory, leaves temporary files
+// behind when killed, and gives wrong strings if those do not fit the disk.
 package xlsx
 
 import (
@@ -10,11 +13,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
+	"path"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/xuri/excelize/v2"
 	"golang.org/x/net/html/charset"
 
 	"github.com/covey-ml/covey/internal/data/table"
@@ -23,77 +27,130 @@ import (
 // MaxSize is the limit on a workbook's unpacked bytes, and on those of a sheet as CSV.
 const MaxSize = 2 << 30
 
+const (
+	workbookPart  = "xl/workbook.xml"
+	relationsPart = "xl/_rels/workbook.xml.rels"
+	stylesPart    = "xl/styles.xml"
+	stringsPart   = "xl/sharedStrings.xml"
+)
+
 // Is reports whether a zip archive is a workbook.
-func Is(archive *zip.Reader) bool {
-	return slices.ContainsFunc(archive.File, func(f *zip.File) bool {
-		return strings.EqualFold(strings.ReplaceAll(f.Name, `\`, "/"), "xl/workbook.xml")
-	})
-}
+func Is(archive *zip.Reader) bool { return findPart(archive, workbookPart) != nil }
 
-// Workbook is an open file. The caller has checked how far it expands.
-type Workbook struct {
-	ctx  context.Context
-	file *excelize.File
-
-	marked bool // its dates are
-}
-
-// Open reads a workbook, whose directory is archive.
-func Open(ctx context.Context, source io.Reader, archive *zip.Reader) (w *Workbook, err error) {
-	defer explain(&err)
-	if err := checkXML(ctx, archive); err != nil {
-		return nil, err
-	}
-	file, err := excelize.OpenReader(source, excelize.Options{UnzipSizeLimit: MaxSize})
-	if err != nil {
-		if file != nil {
-			file.Close()
-		}
-		return nil, err
-	}
-	return &Workbook{ctx: ctx, file: file}, nil
-}
-
-// Close removes the workbook's temporary files.
-func (w *Workbook) Close() { w.file.Close() }
-
-// explain adds a remedy to an error of the library, and makes one of its panic on a damaged file.
-func explain(err *error) {
-	if p := recover(); p != nil {
-		*err = fmt.Errorf("%v", p)
-	}
-	if *err != nil && !errors.Is(*err, errTooLarge) {
-		*err = fmt.Errorf("the workbook cannot be read (%w); save it again, or save the sheet as CSV", *err)
-	}
-}
-
-// checkXML fails if a part that holds cells is damaged, where the library would just end the sheet.
-func checkXML(ctx context.Context, archive *zip.Reader) error {
+func findPart(archive *zip.Reader, name string) *zip.File {
 	for _, f := range archive.File {
-		name := strings.ToLower(f.Name)
-		if !strings.HasSuffix(name, ".xml") || !strings.Contains(name, "sheet") && !strings.Contains(name, "strings") {
-			continue
-		}
-		part, err := f.Open()
-		if err != nil {
-			return err
-		}
-		decoder := xml.NewDecoder(part)
-		decoder.CharsetReader = charset.NewReaderLabel
-		for err == nil {
-			_, err = decoder.Token()
-			err = cmp.Or(err, ctx.Err())
-		}
-		part.Close()
-		if err != io.EOF { //nolint:errorlint // a wrapped EOF is a failure
-			return fmt.Errorf("%s: %w", f.Name, err)
+		if strings.EqualFold(strings.ReplaceAll(f.Name, `\`, "/"), name) {
+			return f
 		}
 	}
 	return nil
 }
 
+// Workbook is an open file. The caller has checked how far it expands.
+type Workbook struct {
+	ctx     context.Context
+	archive *zip.Reader
+
+	sheets   []sheet
+	parts    map[string]string // by the id of a relation
+	strings  sharedStrings
+	kinds    []kind // by style
+	calendar calendar
+}
+
+type sheet struct {
+	Name     string `xml:"name,attr"`
+	State    string `xml:"state,attr"`
+	Relation string `xml:"id,attr"`
+}
+
+// Open reads all of a workbook but its sheets' cells. That takes up to StringBytes of memory.
+func Open(ctx context.Context, archive *zip.Reader) (*Workbook, error) {
+	w := &Workbook{ctx: ctx, archive: archive, parts: map[string]string{}}
+	for _, read := range []func() error{w.readSheets, w.readRelations, w.readStyles, w.readStrings} {
+		if err := read(); err != nil {
+			return nil, err
+		}
+	}
+	return w, nil
+}
+
+func (w *Workbook) readSheets() error {
+	return w.eachElement(workbookPart, func(d *xml.Decoder, start xml.StartElement) error {
+		switch start.Name.Local {
+		case "workbookPr":
+			from1904, _ := strconv.ParseBool(attribute(start, "date1904")) // false if it is absent
+			w.calendar.from1904 = w.calendar.from1904 || from1904
+		case "sheet":
+			w.sheets = append(w.sheets, sheet{})
+			return d.DecodeElement(&w.sheets[len(w.sheets)-1], &start)
+		}
+		return nil
+	})
+}
+
+func (w *Workbook) readRelations() error {
+	return w.eachElement(relationsPart, func(_ *xml.Decoder, start xml.StartElement) error {
+		target := strings.ReplaceAll(attribute(start, "Target"), `\`, "/")
+		if !path.IsAbs(target) {
+			target = "/xl/" + target
+		}
+		w.parts[attribute(start, "Id")] = path.Clean(target)[1:]
+		return nil
+	})
+}
+
+// attribute returns "" for one that is absent.
+func attribute(start xml.StartElement, name string) string {
+	for _, a := range start.Attr {
+		if a.Name.Local == name {
+			return a.Value
+		}
+	}
+	return ""
+}
+
+// eachElement streams a part, and visits the start of each element that an earlier visit has not consumed.
+func (w *Workbook) eachElement(name string, visit func(*xml.Decoder, xml.StartElement) error) error {
+	f := findPart(w.archive, name)
+	if f == nil {
+		return damaged(name, fs.ErrNotExist)
+	}
+	part, err := f.Open()
+	if err != nil {
+		return damaged(name, err)
+	}
+	defer part.Close()
+	d := xml.NewDecoder(part)
+	d.CharsetReader = charset.NewReaderLabel
+	for {
+		token, err := d.Token()
+		if err == io.EOF { //nolint:errorlint // a wrapped EOF is a failure
+			return nil
+		}
+		if start, ok := token.(xml.StartElement); ok {
+			err = cmp.Or(w.ctx.Err(), visit(d, start))
+		}
+		if _, ok := errors.AsType[saveError](err); ok {
+			return err
+		}
+		if err != nil {
+			return cmp.Or(w.ctx.Err(), damaged(name, err))
+		}
+	}
+}
+
+func damaged(part string, cause error) error {
+	return fmt.Errorf("the workbook cannot be read (%s: %w); save it again, or save the sheet as CSV", part, cause)
+}
+
 // Sheets returns the names of all sheets.
-func (w *Workbook) Sheets() []string { return w.file.GetSheetList() }
+func (w *Workbook) Sheets() (names []string) {
+	for _, s := range w.sheets {
+		names = append(names, s.Name)
+	}
+	return names
+}
 
 // Find returns the sheet of a name, or else of a number from 1. It returns "" if there is none.
 func (w *Workbook) Find(name string) string {
@@ -108,9 +165,11 @@ func (w *Workbook) Find(name string) string {
 }
 
 // Visible returns the sheets that are not hidden.
-func (w *Workbook) Visible() []string {
-	return slices.DeleteFunc(w.Sheets(), func(sheet string) bool {
-		visible, _ := w.file.GetSheetVisible(sheet) // it fails only for a name that no sheet may have
-		return !visible
-	})
+func (w *Workbook) Visible() (names []string) {
+	for _, s := range w.sheets {
+		if s.State == "" || s.State == "visible" {
+			names = append(names, s.Name)
+		}
+	}
+	return names
 }
