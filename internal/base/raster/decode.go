@@ -64,6 +64,20 @@ func Size(file []byte) (height, width int, err error) {
 	return config.Height, config.Width, nil
 }
 
+// Cost returns how many times the usual memory it may take to decode a file's pixels.
+func Cost(file []byte) int {
+	const depthAt, interlaceAt = 24, 28 // in a PNG file
+	switch c := codecOf(file); {
+	case c == nil || len(file) <= interlaceAt:
+		return 1
+	case c.meta == imagemeta.PNG:
+		return (1 + int(file[depthAt]/16)) * (1 + int(file[interlaceAt]))
+	case bytes.Contains(file, []byte("\xff\xc2")): // progressive, for which all coefficients are kept
+		return 3
+	}
+	return 1
+}
+
 func damaged(err error) error {
 	return fmt.Errorf("the image cannot be decoded (%w); save it again, or remove it", err)
 }

@@ -112,6 +112,23 @@ func TestParseShape(t *testing.T) {
 	}
 }
 
+func TestCostFollowsWhatTheDecoderAllocates(t *testing.T) {
+	const side, usual = 1000, 6 // bytes a pixel
+	bounds := image.Rect(0, 0, side, side)
+	var photo bytes.Buffer
+	testenv.Must(t, jpeg.Encode(&photo, image.NewRGBA(bounds), nil))
+	for name, file := range map[string][]byte{
+		"8 bits": asPNG(t, image.NewNRGBA(bounds)), "16 bits": asPNG(t, image.NewNRGBA64(bounds)), "baseline": photo.Bytes(),
+		// Its first scan has only the blocks' means, of which the rest of the file is enough.
+		"progressive": []byte(strings.NewReplacer("\xff\xc0", "\xff\xc2", "\x11\x00\x3f\x00", "\x11\x00\x00\x00").Replace(photo.String())),
+	} {
+		allocated := testenv.Allocated(func() { _, _ = AppendFile(t.Context(), nil, file, Shape{2, 2, 3}) })
+		if cost := Cost(file); allocated > cost*usual*side*side || cost > 1 && allocated < usual*side*side {
+			t.Errorf("%s takes %d bytes at a cost of %d", name, allocated, cost)
+		}
+	}
+}
+
 func FuzzAppendFile(f *testing.F) {
 	var photo bytes.Buffer
 	testenv.Must(f, jpeg.Encode(&photo, grey(2, 1, 2), nil))

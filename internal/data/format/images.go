@@ -122,7 +122,8 @@ func (r *Reader) readImage(entry vfs.Entry) ([]byte, error) {
 		return nil, &table.RowError{Path: entry.Path, Reason: "the image is larger than the limit of 64 MiB; shrink it"}
 	}
 	if height, width, _ := raster.Size(file); err == nil && r.options.Require != nil {
-		if err := r.options.Require(int64(height*width), raster.MaxPixels); err != nil {
+		cost := int64(raster.Cost(file))
+		if err := r.options.Require(cost*int64(height*width), cost*raster.MaxPixels); err != nil {
 			return nil, fmt.Errorf("%s has %d×%d pixels: %w", entry.Path, width, height, err)
 		}
 	}
