@@ -3,7 +3,9 @@ package bridge
 import (
 	"bytes"
 	"encoding/json"
+	"maps"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/covey-ml/covey/internal/algo/loss"
@@ -53,6 +55,25 @@ func FuzzScore(f *testing.F) {
 		for ends := 0; ends < 2; {
 			if kind := nextFrame(t, &replies)[0]; kind == doneFrame || kind == errorFrame && ends == 1 {
 				ends++
+			}
+		}
+	})
+}
+
+// FuzzOptions takes any JSON for the options of a request to train. No value becomes an operand, or another flag.
+func FuzzOptions(f *testing.F) {
+	f.Add(`{"ignore": ["a,b", "\"", 3], "l2": "1,2", "class-weight": ["a=2"], "engine-arg": ["--x"]}`)
+	f.Add(`{"label": "--output=x", "cross": [], "seed": null, "date": [{"a": []}]}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		var options map[string]any
+		if json.Unmarshal([]byte(text), &options) != nil {
+			return
+		}
+		flags, _ := flagsOf(options)
+		for _, flag := range flags {
+			startsIt := func(name string) bool { return strings.HasPrefix(flag, "--"+name+"=") }
+			if !slices.ContainsFunc(slices.Collect(maps.Keys(options)), startsIt) {
+				t.Errorf("%q is of no option", flag)
 			}
 		}
 	})

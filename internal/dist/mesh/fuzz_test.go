@@ -1,12 +1,16 @@
 package mesh
 
 import (
+	"bytes"
 	"context"
+	"fmt"
 	"io"
 	"testing"
+	"time"
 
 	"github.com/covey-ml/covey/internal/dist/cluster"
 	"github.com/covey-ml/covey/internal/dist/comm"
+	"github.com/covey-ml/covey/internal/dist/link"
 	"github.com/covey-ml/covey/internal/dist/topology"
 	"github.com/covey-ml/covey/internal/testenv"
 )
@@ -81,5 +85,35 @@ func FuzzControlMessages(f *testing.F) {
 			messages = [][]byte{first, state, item}
 		}
 		testenv.LimitAllocation(t, func() { acceptsAll(t.Context(), messages...) })
+	})
+}
+
+// FuzzPackets sends any bytes as a packet. They arrive as one, or the link ends, so that no round waits for ever.
+func FuzzPackets(f *testing.F) {
+	f.Add([]byte{})
+	f.Add(make([]byte, headerBytes-1))
+	f.Add(bytes.Repeat([]byte{0xff}, headerBytes+3))
+	c := link.Config{Secret: link.NewSecret(), Timeout: time.Minute}
+	listener, err := link.Listen("127.0.0.1:0", c)
+	testenv.Must(f, err)
+	defer listener.Close()
+	f.Fuzz(func(t *testing.T, message []byte) {
+		sender, err := link.Dial(t.Context(), fmt.Sprintf("127.0.0.1:%d", listener.Port()), c)
+		testenv.Must(t, err)
+		defer sender.Close()
+		receiver, err := listener.Accept(t.Context())
+		testenv.Must(t, err)
+		defer receiver.Close()
+		testenv.Must(t, sender.Send(t.Context(), packetChannel, message))
+		select {
+		case p := <-overLink(receiver, 2).packets():
+			if !bytes.Equal(p.buffer, message[:len(message)-headerBytes]) {
+				t.Errorf("the body is %q", p.buffer)
+			}
+		case <-receiver.Done():
+			if len(message) >= headerBytes {
+				t.Errorf("the link has ended: %v", receiver.Err())
+			}
+		}
 	})
 }

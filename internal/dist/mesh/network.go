@@ -96,8 +96,12 @@ func overLink(l *link.Link, nodes int) conn {
 	go func() {
 		for {
 			message, err := l.Receive(context.Background(), packetChannel)
+			if err != nil {
+				return
+			}
 			end := len(message) - headerBytes
-			if err != nil || end < 0 {
+			if end < 0 {
+				c.end(cluster.Failf(cluster.Fault, "a model arrived without its round"))
 				return
 			}
 			round, mark := binary.LittleEndian.Uint64(message[end:]), binary.LittleEndian.Uint64(message[end+8:])

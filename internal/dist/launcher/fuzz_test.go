@@ -1,0 +1,36 @@
+package launcher
+
+import (
+	"os"
+	"testing"
+
+	"github.com/covey-ml/covey/internal/dist/comm"
+	"github.com/covey-ml/covey/internal/testenv"
+)
+
+// FuzzTask takes any bytes for a worker's task, which must not replace a variable that the worker has.
+func FuzzTask(f *testing.F) {
+	const own = "COVEY_TEST_OWN"
+	f.Add(comm.Encode(task{Engine: Local, Args: []string{"train"}, Restarts: -1}))
+	f.Add(comm.Encode(task{Variables: []map[string]string{{own: "other", "": "a"}, nil, {"a=b": "\x00", "COVEY_TEST_NEW": "a"}}}))
+	f.Fuzz(func(t *testing.T, message []byte) {
+		t.Setenv(own, "own")
+		testenv.LimitAllocation(t, func() {
+			var received task
+			if comm.Decode(message, &received) != nil {
+				return
+			}
+			for _, set := range received.Variables {
+				for name := range set {
+					if _, had := os.LookupEnv(name); !had {
+						defer os.Unsetenv(name)
+					}
+				}
+			}
+			adoptVariables(received.Variables)
+		})
+		if got := os.Getenv(own); got != "own" {
+			t.Errorf("the variable became %q", got)
+		}
+	})
+}
