@@ -106,6 +106,34 @@ func TestLongTextsAndRowsStayWithinMemory(t *testing.T) {
 	}
 }
 
+func TestAWideTableStaysWithinMemory(t *testing.T) {
+	if testing.Short() {
+		t.Skip("reads a million cells")
+	}
+	const rows, columns = 250, 6000
+	random := rand.New(rand.NewPCG(1, 1))
+	var text []byte
+	for range rows {
+		for range columns {
+			text = append(text, '0'+byte(random.IntN(2)), ',')
+		}
+		text[len(text)-1] = '\n'
+	}
+	folder := newFolder(t, map[string]string{"d.csv": string(text)})
+	const train = "train d.csv --no-header --label c1 --l2 1 --iterations 1 --threads 1 --quiet "
+	for _, most := range []int{144, 4096} {
+		messages, peak := peakOf(t, folder, train+fmt.Sprintf("--memory %dMiB -o %[1]d", most))
+		if !strings.HasPrefix(messages, "<nil>") || peak > most {
+			t.Fatalf("under %d MiB it took %d:\n%s", most, peak, messages)
+		}
+	}
+	small, err := os.ReadFile(folder + "/144")
+	testenv.Must(t, err)
+	if large, err := os.ReadFile(folder + "/4096"); err != nil || !bytes.Equal(small, large) {
+		t.Errorf("the model depends on the memory: %v", err)
+	}
+}
+
 func TestLargePagesAndRecordBatchesAreRefusedWithinMemory(t *testing.T) {
 	if testing.Short() {
 		t.Skip("reads 100 MB")

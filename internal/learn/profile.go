@@ -57,12 +57,11 @@ func narrowed(env *run.Env, m *model.Model, sample *table.Sample) *model.Model {
 func (s *Samples) profile(env *run.Env, m *model.Model, o drift.Options) *drift.Profile {
 	sample := m.Renamed(s.Training.Sample, s.Training.Naming)
 	m, o.Total = narrowed(env, m, sample), sample.Total
-	survey, labels := drift.NewSurvey(m.Pipeline), (*drift.Outcome)(nil)
+	var survey *drift.Survey
+	var labels *drift.Outcome
+	turns := surveyTurns(sample, len(m.Pipeline.Columns), env.Budget.Free())
 	tasks := []func(){
-		func() {
-			reader := m.NewReader()
-			reader.EachRow(sample, func(number int64) { survey.Add(reader.Row, number) })
-		},
+		func() { survey = surveyOf(m, sample, 0, turns) },
 		func() { labels = s.labels(m, sample) },
 	}
 	var parts []*drift.Outcomes
@@ -78,6 +77,12 @@ func (s *Samples) profile(env *run.Env, m *model.Model, o drift.Options) *drift.
 	if p == nil {
 		return nil
 	}
+	for turn := 1; turn < turns; turn++ {
+		columns := surveyOf(m, sample, turn, turns).Profile(o, env.Workers.For).Columns
+		for i := turn; i < len(columns); i += turns {
+			p.Columns[i] = columns[i]
+		}
+	}
 	if p.Scores, p.Label = s.Scores, labels; !s.Scored {
 		for _, part := range parts[1:] {
 			parts[0].Append(part)
@@ -85,6 +90,24 @@ func (s *Samples) profile(env *run.Env, m *model.Model, o drift.Options) *drift.
 		p.Scores = parts[0].Outcome(sample.Total)
 	}
 	return p
+}
+
+// surveyTurns returns in how many turns the columns must be surveyed to fit the free memory.
+func surveyTurns(sample *table.Sample, columns int, free int64) int {
+	const expansion, leastRoom, most = 12, 16 << 20, 16 // the first is of a sampled cell in a survey
+	var size int64
+	for _, row := range sample.Rows {
+		size += expansion * int64(len(row.Cells))
+	}
+	return max(1, min(1+int(size/max(free/4, leastRoom)), columns, most))
+}
+
+// surveyOf surveys the columns of one of some turns.
+func surveyOf(m *model.Model, sample *table.Sample, turn, turns int) *drift.Survey {
+	survey, reader := drift.NewSurvey(m.Pipeline), m.NewReader()
+	survey.Skips = func(column int) bool { return column%turns != turn }
+	reader.EachRow(sample, func(number int64) { survey.Add(reader.Row, number) })
+	return survey
 }
 
 // addPredictions adds those of some of a sample's rows.

@@ -44,7 +44,10 @@ func (d *Dataset) PagedLoadCost(columns []int, workers int) int64 {
 
 func (d *Dataset) loadCost(columns []int, workers int, paged bool) int64 {
 	const renumbering, sorting = 4, 48 // bytes a value
-	const bookkeeping = 2 << 10        // bytes a column, here and in training
+	bookkeeping := int64(2 << 10)      // bytes a column, here and in training
+	if d.Naming != table.ByKey {
+		bookkeeping += 8 << 10 // it has a cell in every row of a batch, and of a model's sample
+	}
 	var kept int64
 	var transient []int64
 	for _, i := range columns {

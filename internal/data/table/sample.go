@@ -255,7 +255,8 @@ func (s *Sample) Fill(b *Batch, rows []SampledRow) {
 
 // Batches yields the sample in batches, each with its rows. It uses one batch for all. Thin must follow the last Add.
 func (s *Sample) Batches() iter.Seq2[*Batch, []SampledRow] {
-	const size = 128
+	const maxRows, maxCells = 128, 1 << 18
+	size := max(1, min(maxRows, maxCells/(len(s.Fields)+1)))
 	return func(yield func(*Batch, []SampledRow) bool) {
 		b := new(Batch)
 		for rows := range slices.Chunk(s.Rows, size) {

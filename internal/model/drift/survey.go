@@ -12,6 +12,9 @@ import (
 
 // Survey makes the profile of a pipeline's columns from the rows of a sample.
 type Survey struct {
+	// Skips, unless nil, says which columns to take for empty.
+	Skips func(column int) bool
+
 	sources []source
 	columns []surveyed
 	numbers []int64 // of the rows, in the table
@@ -52,7 +55,7 @@ func (s *Survey) Add(row *feature.Row, number int64) {
 	s.numbers = append(s.numbers, number)
 	for _, i := range row.Given() {
 		values, source, c := row.Values(i), &s.sources[i], &s.columns[i]
-		if len(values) == 0 {
+		if len(values) == 0 || s.Skips != nil && s.Skips(i) {
 			continue
 		}
 		cell := surveyedCell{row: len(s.numbers) - 1}

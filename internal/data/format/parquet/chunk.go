@@ -40,7 +40,7 @@ type run struct {
 	from, to int
 }
 
-func newChunk(s *source, l *leaf, stored *format.ColumnChunk, rows int64, window int) (*chunk, error) {
+func newChunk(s *source, l *leaf, stored *columnChunk, rows int64, window int) (*chunk, error) {
 	m := &stored.MetaData
 	switch {
 	case stored.CryptoMetadata.Value != nil:

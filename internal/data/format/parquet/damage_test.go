@@ -77,7 +77,7 @@ func TestCutAndFlipped(t *testing.T) {
 	for _, data := range samples(t)[:2] {
 		whole, err := read(data)
 		testenv.Must(t, err)
-		source, _, err := readFooter(bytes.NewReader(data), int64(len(data)))
+		source, _, err := readFooter(bytes.NewReader(data), int64(len(data)), columnar.Options{})
 		testenv.Must(t, err)
 		var before, after runtime.MemStats
 		runtime.ReadMemStats(&before)

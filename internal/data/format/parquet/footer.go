@@ -7,6 +7,8 @@ import (
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/covey-ml/covey/internal/data/format/columnar"
 )
 
 // A file is laid out as
@@ -17,6 +19,33 @@ const (
 	encryptedMagic = "PARE"
 	trailerSize    = 8
 )
+
+// metadata is what is used of a format.FileMetaData. All of that takes 600 bytes for each column of each row group.
+type metadata struct {
+	Schema           thrift.Slice[format.SchemaElement] `thrift:"2,required"`
+	NumRows          int64                              `thrift:"3,required"`
+	RowGroups        thrift.Slice[rowGroup]             `thrift:"4,required"`
+	KeyValueMetadata thrift.Slice[format.KeyValue]      `thrift:"5,optional"`
+}
+
+type rowGroup struct {
+	Columns thrift.Slice[columnChunk] `thrift:"1,required"`
+	NumRows int64                     `thrift:"3,required"`
+}
+
+type columnChunk struct {
+	FilePath string `thrift:"1,optional"`
+	MetaData struct {
+		Type                  format.Type             `thrift:"1,required"`
+		Codec                 format.CompressionCodec `thrift:"4,required"`
+		NumValues             int64                   `thrift:"5,required"`
+		TotalUncompressedSize int64                   `thrift:"6,required"`
+		TotalCompressedSize   int64                   `thrift:"7,required"`
+		DataPageOffset        int64                   `thrift:"9,required"`
+		DictionaryPageOffset  int64                   `thrift:"11,optional"`
+	} `thrift:"3,optional"`
+	CryptoMetadata format.ColumnCryptoMetaData `thrift:"8,optional"`
+}
 
 // source reads ranges of a file. It keeps the file's tail, so that a small file costs one request.
 type source struct {
@@ -42,7 +71,7 @@ func (s *source) readAt(p []byte, offset int64) error {
 	}
 }
 
-func readFooter(r io.ReaderAt, size int64) (*source, *format.FileMetaData, error) {
+func readFooter(r io.ReaderAt, size int64, o columnar.Options) (*source, *metadata, error) {
 	if size < int64(len(magic))+trailerSize {
 		return nil, nil, damage("it is too short")
 	}
@@ -66,15 +95,18 @@ func readFooter(r io.ReaderAt, size int64) (*source, *format.FileMetaData, error
 	if s.pagesEnd < int64(len(magic)) || length > maxPageBytes {
 		return nil, nil, damage("its footer has an impossible length")
 	}
+	if err := o.Require(2*length, "the footer", "write fewer columns or row groups"); err != nil {
+		return nil, nil, err
+	}
 	footer := make([]byte, length)
 	if err := s.readAt(footer, s.pagesEnd); err != nil {
 		return nil, nil, err
 	}
-	metadata := new(format.FileMetaData)
-	if _, ok := decodeThrift(footer, metadata); !ok {
+	m := new(metadata)
+	if _, ok := decodeThrift(footer, m); !ok {
 		return nil, nil, damage("its footer cannot be decoded")
 	}
-	return s, metadata, nil
+	return s, m, nil
 }
 
 // decodeThrift reads one structure from the start of data and returns its length.

@@ -136,12 +136,13 @@ func write[T any](t testing.TB, rows []T, options ...library.WriterOption) []byt
 // editFooter returns the file with other metadata.
 func editFooter(t testing.TB, data []byte, edit func(*format.FileMetaData)) []byte {
 	t.Helper()
-	source, metadata, err := readFooter(bytes.NewReader(data), int64(len(data)))
-	testenv.Must(t, err)
+	end, metadata := len(data)-trailerSize, new(format.FileMetaData)
+	start := end - int(le.Uint32(data[end:]))
+	testenv.Must(t, thrift.Unmarshal(new(thrift.CompactProtocol), data[start:end], metadata))
 	edit(metadata)
 	footer, err := thrift.Marshal(new(thrift.CompactProtocol), metadata)
 	testenv.Must(t, err)
-	return slices.Concat(data[:source.pagesEnd], footer, le.AppendUint32(nil, uint32(len(footer))), []byte(magic))
+	return slices.Concat(data[:start], footer, le.AppendUint32(nil, uint32(len(footer))), []byte(magic))
 }
 
 // expect compares a file with its header and rows, whose cells are joined by |.

@@ -11,7 +11,6 @@ import (
 	"io"
 	"math"
 
-	"github.com/parquet-go/parquet-go/format"
 	"golang.org/x/sync/errgroup"
 
 	"github.com/covey-ml/covey/internal/data/format/columnar"
@@ -29,9 +28,9 @@ type File struct {
 	leaves  []*leaf // those that the columns need, each once
 	rows    int64
 
-	groups    []format.RowGroup // not yet begun
-	chunks    []*chunk          // of the current row group, one for each of leaves
-	left      int64             // rows of it not yet cut
+	groups    []rowGroup // not yet begun
+	chunks    []*chunk   // of the current row group, one for each of leaves
+	left      int64      // rows of it not yet cut
 	batchRows int
 	cut       int64 // rows of the file cut so far
 	end       int64 // the row at which to stop
@@ -58,7 +57,7 @@ func open(path string, r io.ReaderAt, size int64, o columnar.Options, add column
 }
 
 func (f *File) open(r io.ReaderAt, size int64, o columnar.Options, add columnAdder) error {
-	source, metadata, err := readFooter(r, size)
+	source, metadata, err := readFooter(r, size, o)
 	if err != nil {
 		return err
 	}
@@ -135,7 +134,7 @@ func (f *File) beginGroup() error {
 	}
 	// Large reads suit remote files, and all columns hold one at the same time.
 	window := min(max(32<<20/max(len(f.leaves), 1), 64<<10), 4<<20)
-	const usualPage = 1 << 20
+	const usualPage, bookkeeping = 1 << 20, 4 << 10
 	bytes, pages := 0.0, int64(0)
 	for _, l := range f.leaves {
 		c, err := newChunk(f.source, l, &g.Columns[l.index], g.NumRows, window)
@@ -143,7 +142,7 @@ func (f *File) beginGroup() error {
 			return err
 		}
 		c.options, f.chunks = &f.options, append(f.chunks, c)
-		pages += min(c.plainSize, usualPage) * 3 / 2 // with a dictionary's indexes
+		pages += bookkeeping + min(c.plainSize, usualPage)*3/2 // with a dictionary's indexes
 		bytes += float64(c.plainSize) + columnar.CellBytes*float64(c.entriesLeft)
 	}
 	f.batchRows = columnar.BatchRows(g.NumRows, bytes, len(f.leaves))

@@ -3,6 +3,7 @@ package parquet
 import (
 	"encoding/base64"
 	"slices"
+	"strings"
 
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/format"
@@ -52,7 +53,7 @@ type node struct {
 type columnAdder func(s *schema, n *node, name string, keys []*leaf)
 
 // readSchema returns the file's columns and its number of leaves.
-func readSchema(m *format.FileMetaData, durations columnar.Durations, add columnAdder) ([]*column, int, error) {
+func readSchema(m *metadata, durations columnar.Durations, add columnAdder) ([]*column, int, error) {
 	s := &schema{elements: m.Schema}
 	root, err := s.parse(levels{}, 0)
 	if err != nil {
@@ -87,7 +88,7 @@ func readSchema(m *format.FileMetaData, durations columnar.Durations, add column
 }
 
 // arrowMeanings returns what the Arrow schema that pandas, Polars and others add says of each field's leaves.
-func arrowMeanings(m *format.FileMetaData) (map[string][]arrowfile.Meaning, error) {
+func arrowMeanings(m *metadata) (map[string][]arrowfile.Meaning, error) {
 	i := slices.IndexFunc(m.KeyValueMetadata, func(pair format.KeyValue) bool { return pair.Key == "ARROW:schema" })
 	if i < 0 {
 		return nil, nil
@@ -121,6 +122,7 @@ func (s *schema) parse(above levels, depth int) (*node, error) {
 	}
 	n := &node{SchemaElement: &s.elements[0], levels: above}
 	s.elements = s.elements[1:]
+	n.Name = strings.Clone(n.Name) // or it would keep the whole footer alive
 	if depth > 0 && n.RepetitionType.V != format.Required {
 		n.define++
 		if n.repeated() {
