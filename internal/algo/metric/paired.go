@@ -89,7 +89,7 @@ func (p Pairing) Compare(rows []PairedRow) (all []Difference) {
 			after[i] -= before[i]
 		}
 		units := byUnit(rows, after)
-		margin := marginOf(units)
+		margin := marginOfRuns(units)
 		if margin == 0 && differ { // no unit shows what the odd one might, which by the rule of three is 3 in so many
 			margin = 3 / float64(len(units))
 		}
@@ -134,6 +134,24 @@ func byUnit(rows []PairedRow, terms []float64) []float64 {
 		units[place] += terms[i]
 	}
 	return units
+}
+
+// marginOfRuns is marginOf for terms that may be alike where they lie together, as the rows of a session do. It
+// compares neighbouring blocks of them, which leaves out slow change, and believes those only beyond chance.
+func marginOfRuns(terms []float64) float64 {
+	const fewestPairs, beyondChance = 32, 4 // standard errors
+	margin, block := marginOf(terms), int(math.Sqrt(float64(len(terms)))/2)
+	if block == 0 || len(terms)/(2*block) < fewestPairs {
+		return margin
+	}
+	steps := make([]float64, len(terms)/(2*block))
+	for i, term := range terms[:2*block*len(steps)] {
+		steps[i/(2*block)] += float64(term * float64(1-i/block%2*2))
+	}
+	if wider := marginOf(steps); wider > margin*(1+beyondChance/math.Sqrt(2*float64(len(steps)))) {
+		return wider
+	}
+	return margin
 }
 
 // marginOf returns half the width of the interval for a sum of independent terms that add up to 0, or NaN. Where a few
