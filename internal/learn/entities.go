@@ -40,14 +40,14 @@ type Unseen struct {
 	Held []featurize.Held `json:"-"`
 }
 
-// strongEffect is an entity's share of the label's variance from which a model may know it by other columns too.
-const strongEffect = 0.2
+// StrongEffect is an entity's share of the label's variance from which a model may know it by other columns too.
+const StrongEffect = 0.2
 
 // MayRestOn reports whether a fit without some entities is worth its time, given their effect, and the model's metrics
 // with and without their features.
 func MayRestOn(effect float64, usual, masked *metric.Report) bool {
 	const little = 0.1
-	return effect >= strongEffect || gainLost(usual, masked) >= little
+	return effect >= StrongEffect || gainLost(usual, masked) >= little
 }
 
 // Gain returns the share of the best constant's loss that a model removes.

@@ -16,6 +16,9 @@ import (
 type Unit struct {
 	Columns []string
 	Copies  bool // the columns are all that do not identify rows; otherwise there is one
+	// Effect is set for an entity that recurs in use, to its share of the label's variance. Its rows need stay together
+	// only for the score on new entities.
+	Effect float64
 }
 
 // UnitOfStream returns that of a stream which starts with a table, or nil if each row stands alone.
@@ -42,6 +45,8 @@ func UnitOfStream(ctx context.Context, t *survey.Table, columns []*survey.Column
 		return &Unit{Columns: []string{p.Group}}, nil
 	case session != nil:
 		return &Unit{Columns: []string{session.Name}}, nil
+	case !p.Copies && p.Entity != nil:
+		return &Unit{Columns: []string{p.Entity.Name}, Effect: p.Entity.Own}, nil
 	case !p.Copies:
 		return nil, nil
 	}

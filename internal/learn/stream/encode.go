@@ -87,7 +87,7 @@ func (e *encoder) encode(b *table.Batch) error {
 	e.arrange()
 	e.hashRows()
 	if e.t.held != nil {
-		e.keyUnits(e.t.held.Columns)
+		e.keyUnits(e.t.held.keys)
 	}
 	return nil
 }

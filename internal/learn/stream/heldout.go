@@ -21,6 +21,7 @@ import (
 // one unit in learn.Folds, and learns only the others.
 type heldOut struct {
 	holdout.Unit
+	keys    []string // of its columns
 	learner *online.Learner
 	latest  latest
 	// loss and weight are sums over all held-out rows.
@@ -37,10 +38,10 @@ func (t *training) planHoldout(ctx context.Context, head *featurize.Survey) erro
 		return nil
 	}
 	unit, err := holdout.UnitOfStream(ctx, head.Table, head.Columns)
-	if unit != nil {
+	if unit != nil && (unit.Effect == 0 || unit.Effect >= learn.StrongEffect) {
 		t.held = &heldOut{Unit: *unit}
-		for i, name := range unit.Columns {
-			unit.Columns[i] = table.Key(name)
+		for _, name := range unit.Columns {
+			t.held.keys = append(t.held.keys, table.Key(name))
 		}
 	}
 	return err

@@ -65,7 +65,13 @@ func (t *training) validate(r *learn.Result) {
 	const fifth, half = 5, 2
 	rows, loss, how := t.latest.last(fifth), t.Loss/t.Weight, ", each scored before it was learned"
 	seen := t.earlierRows().HasSomeOf(&t.byHash, len(t.byHash.Rows)-len(t.byHash.Rows)/fifth)
-	if h := t.held; h != nil && h.weight > 0 {
+	h := t.held
+	if h != nil && h.Effect > 0 {
+		if unseen := report(h.latest.last(half), r.Model, t.setup.Spread); unseen != nil {
+			r.Unseen = &learn.Unseen{Column: h.Columns[0], Validation: unseen}
+		}
+	}
+	if h != nil && h.Effect == 0 && h.weight > 0 {
 		rows, loss, how = h.latest.last(half), h.loss/h.weight, " of those that a second model held out with their copies"
 		if !h.Copies {
 			how = " of those that a second model held out by " + table.Quote(h.Columns[0])

@@ -260,7 +260,7 @@ func TestEveryKindOfModelIsScoredOnNewEntities(t *testing.T) {
 	}
 }
 
-func TestTextsAndMeshesAreScoredOnNewEntities(t *testing.T) {
+func TestTextsStreamsAndMeshesAreScoredOnNewEntities(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 7))
 	text := "label,author,note\n"
 	for range 3000 {
@@ -269,6 +269,7 @@ func TestTextsAndMeshesAreScoredOnNewEntities(t *testing.T) {
 	}
 	for name, got := range map[string]*learn.Result{
 		"texts": train(t, 2, filesOf(t, text)[0], "chars=none"), "a mesh": trainMesh(t, filesOf(t, text, text), "epochs=4 batch=256 ignore=note")[0].Result,
+		"a stream": train(t, 1, filesOf(t, text)[0], "solver=online ignore=note"),
 	} {
 		if got.Unseen == nil || *got.Validation.AUC < 0.8 || math.Abs(*got.Unseen.Validation.AUC-0.5) > 0.1 {
 			t.Errorf("%s: the AUC is %.3f, and new authors, of whom nothing can be known, have %+v", name, *got.Validation.AUC, got.Unseen)
