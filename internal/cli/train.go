@@ -40,7 +40,8 @@ func (a *app) trainCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "train DATA… -o MODEL",
 		Short: "Train a model",
-		Long: `Train a sparse linear model, or with --model or --layers a neural net.
+		Long: `Train a sparse linear model, or with --model boosted trees, a factorisation machine or a neural net.
+--model auto tries several kinds and blends them, which on most tables predicts best.
 
 A linear model minimises Σ weight·loss + l1·‖w‖₁ + ½·l2·‖w‖². Without --l1 or --l2 the penalty is
 chosen by validation. --solver online learns in one pass, and remembers under --init.
