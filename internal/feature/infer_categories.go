@@ -6,6 +6,7 @@ import (
 	"slices"
 	"unicode/utf8"
 
+	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/data/dict"
 	"github.com/covey-ml/covey/internal/data/table"
 )
@@ -90,8 +91,8 @@ func isBoolean(c *Column, s *Summary) bool {
 	const firstLetters = 3 // the pairs before are no initials of anything else
 	pairs, halves := 0, 0
 	for pair, both := range met {
-		pairs += oneIf(both[0] || both[1])
-		halves += oneIf(pair >= firstLetters && both[0] != both[1])
+		pairs += kernel.OneIf(both[0] || both[1])
+		halves += kernel.OneIf(pair >= firstLetters && both[0] != both[1])
 	}
 	return pairs == 1 || pairs > 1 && halves == 0
 }
@@ -168,7 +169,7 @@ func isOneCategory(group []string) bool {
 
 func capitalsAfterSmall(text []byte) (n int) {
 	for i := 1; i < len(text); i++ {
-		n += oneIf(text[i]-'A' < 26 && text[i-1]-'a' < 26)
+		n += kernel.OneIf(text[i]-'A' < 26 && text[i-1]-'a' < 26)
 	}
 	return n
 }
@@ -190,7 +191,7 @@ func hasCasedIDs(s *Summary) bool {
 	}
 	ids, all := 0, 0
 	for _, cell := range s.All() {
-		ids += oneIf(isCasedID(cell))
+		ids += kernel.OneIf(isCasedID(cell))
 		all++
 	}
 	return ids >= few && 10*ids >= all

@@ -7,6 +7,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/data/dict"
 	"github.com/covey-ml/covey/internal/data/table"
 )
@@ -84,7 +85,7 @@ func (l *Label) LooksLikeLists() bool {
 		for _, class := range l.Classes {
 			names := bytes.Split([]byte(class), []byte{byte(separator)})
 			unknown := func(name []byte) bool { _, err := l.Parse(bytes.TrimSpace(name)); return err != nil }
-			lists += oneIf(len(names) > 1 && !slices.ContainsFunc(names, unknown))
+			lists += kernel.OneIf(len(names) > 1 && !slices.ContainsFunc(names, unknown))
 		}
 		if lists >= few {
 			return true

@@ -4,6 +4,7 @@ import (
 	"math"
 	"strconv"
 
+	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/feature/histogram"
 )
 
@@ -126,7 +127,7 @@ func PlanCrossed(index int, c *Column, h Numbers, style Style) []Part {
 	case c.Kind != Numeric || c.Many || style.Bins != BinsQuantile:
 		style.Ngrams, style.Chars, style.Scaled = 1, CharRange{}, false
 		parts := Plan(index, c, h, style)
-		return parts[:len(parts)-oneIf(c.Words)]
+		return parts[:len(parts)-kernel.OneIf(c.Words)]
 	case len(h.Buckets) <= fewValues:
 		return []Part{{Column: index, Op: Bins, Edges: h.Quantiles(fewValues)}}
 	}
@@ -140,7 +141,7 @@ func roundedMoments(h *histogram.Histogram) (mean, deviation float64) {
 	for size := math.Abs(mean); size > deviation && digits < 17; size /= 10 {
 		digits++
 	}
-	return rounded(mean, digits), rounded(deviation, 3)
+	return Rounded(mean, digits), Rounded(deviation, 3)
 }
 
 // boundedMoments is roundedMoments with a deviation by which no value lies far out.
@@ -152,12 +153,16 @@ func boundedMoments(h *histogram.Histogram) (center, spread float64) {
 	}
 	center, spread = roundedMoments(h)
 	reach := max(center/farthest-low/farthest, high/farthest-center/farthest)
-	return center, max(spread, rounded(reach, 3))
+	return center, max(spread, Rounded(reach, 3))
 }
 
-func rounded(x float64, digits int) float64 {
-	if y, err := strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64); err == nil {
-		return y
+// Rounded returns a number with so many significant digits, unless that overflows. What is stored is rounded, so that
+// it is short and does not depend on a processor's last bits.
+func Rounded(x float64, digits int) float64 {
+	var buffer [32]byte
+	y, err := strconv.ParseFloat(string(strconv.AppendFloat(buffer[:0], x, 'e', digits-1, 64)), 64)
+	if err != nil {
+		return x
 	}
-	return x
+	return y + 0 // −0 becomes 0
 }

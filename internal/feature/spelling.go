@@ -9,6 +9,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/data/dict"
 	"github.com/covey-ml/covey/internal/data/table"
 )
@@ -44,7 +45,7 @@ func (c *Column) fold(buffer, text []byte) []byte {
 	}
 	if c.Boolean {
 		if is, known := truthOf(text); known && c.ByValue {
-			return append(buffer, "01"[oneIf(is)])
+			return append(buffer, "01"[kernel.OneIf(is)])
 		} else if known {
 			return strconv.AppendBool(buffer, is)
 		}
@@ -56,13 +57,6 @@ func (c *Column) fold(buffer, text []byte) []byte {
 		return appendLower(buffer, text)
 	}
 	return text
-}
-
-func oneIf(condition bool) int {
-	if condition {
-		return 1
-	}
-	return 0
 }
 
 func appendLower(dst, text []byte) []byte {

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/covey-ml/covey/internal/feature"
 )
 
 // axis maps values to the range from 0 to 1.
@@ -109,17 +111,12 @@ func (a *axis) labels() []string {
 func (a *axis) preciseEnough(digits int) bool {
 	for i := 1; i < len(a.ticks); i++ {
 		for _, x := range a.ticks[i-1 : i+1] {
-			if math.Abs(roundTo(x, digits)-x) > (a.ticks[i]-a.ticks[i-1])/50 {
+			if math.Abs(feature.Rounded(x, digits)-x) > (a.ticks[i]-a.ticks[i-1])/50 {
 				return false
 			}
 		}
 	}
 	return true
-}
-
-func roundTo(x float64, digits int) float64 {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64) // at worst an infinity
-	return rounded
 }
 
 func brief(x float64, digits int) string {

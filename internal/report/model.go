@@ -9,6 +9,7 @@ import (
 
 	"github.com/covey-ml/covey/internal/algo/task"
 	"github.com/covey-ml/covey/internal/config"
+	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/feature/holdout"
 	"github.com/covey-ml/covey/internal/learn"
 	"github.com/covey-ml/covey/internal/model"
@@ -32,7 +33,7 @@ type Training struct {
 func (t Training) Page() *Page {
 	m := t.Model
 	p := &Page{Command: "train", Title: baseName(t.Path), Messages: t.Record.Messages}
-	p.Lead = fmt.Sprintf("%s It was trained on %s in %s.", introduce(m), count(m.Training.Rows, "row"), seconds(roundTo(t.Took.Seconds(), 2)))
+	p.Lead = fmt.Sprintf("%s It was trained on %s in %s.", introduce(m), count(m.Training.Rows, "row"), seconds(feature.Rounded(t.Took.Seconds(), 2)))
 	if v := t.Validation; v != nil {
 		p.Lead += " The figures below are for " + count(v.Rows, "validation row")
 		if t.Mesh != nil {

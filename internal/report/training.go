@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/covey-ml/covey/internal/algo/metric"
+	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/learn"
 	"github.com/covey-ml/covey/internal/model"
 )
@@ -146,12 +147,12 @@ func (t Training) workersCard() card {
 		if t.Sync != nil && len(t.Sync.Stages) > 1 { // a replica's first rank holds the rows that pass through all of them
 			w.Rows = all[rank-rank%len(t.Sync.Stages)].Rows
 		}
-		speed, waiting := roundTo(throughput(w), 3), none
+		speed, waiting := feature.Rounded(throughput(w), 3), none
 		if w.Waiting > 0 && len(all) > 1 {
-			waiting = seconds(roundTo(w.Waiting.Seconds(), 3))
+			waiting = seconds(feature.Rounded(w.Waiting.Seconds(), 3))
 		}
 		c.Table.add(false, words(whole(rank)), words(w.Host), cell{Text: whole(w.Threads)}, cell{Text: whole(w.Rows)}, cell{Text: whole(w.Passes)},
-			cell{Text: seconds(roundTo((w.Solving - w.Waiting).Seconds(), 3))}, cell{Text: waiting}, figure(speed))
+			cell{Text: seconds(feature.Rounded((w.Solving - w.Waiting).Seconds(), 3))}, cell{Text: waiting}, figure(speed))
 		if len(all) > 1 {
 			c.Bars = append(c.Bars, bar{Name: "worker " + whole(rank), Value: speed, Text: brief(speed, 3) + " rows/s"})
 		}

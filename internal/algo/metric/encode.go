@@ -84,10 +84,10 @@ func (a *Accumulator) MarshalBinary() ([]byte, error) {
 		e.Bytes([]byte(class))
 	}
 	e.Int(int(a.spec.Task))
-	e.Int(oneIf(a.spec.Optional))
+	e.Int(kernel.OneIf(a.spec.Optional))
 	putArray(e, a.spec.Threshold)
-	e.Int(oneIf(a.spec.Poisson))
-	e.Int(oneIf(a.spec.Soft))
+	e.Int(kernel.OneIf(a.spec.Poisson))
+	e.Int(kernel.OneIf(a.spec.Soft))
 	putArray(e, a.spec.HuberDelta)
 	putArray(e, a.spec.Cost.FalseNegative)
 	putArray(e, a.spec.Cost.FalsePositive)

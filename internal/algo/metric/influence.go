@@ -17,7 +17,7 @@ type ofRow func(label float64, o *Outcome) float64
 
 func one(float64, *Outcome) float64 { return 1 }
 
-func is(condition bool) float64 { return float64(oneIf(condition)) }
+func is(condition bool) float64 { return float64(kernel.OneIf(condition)) }
 
 // estimators returns those of the task, by key.
 func (p Pairing) estimators() map[string]estimator {

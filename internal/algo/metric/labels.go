@@ -51,12 +51,12 @@ func (a *Accumulator) AddLabels(classes []uint16, logOdds []float64, weight floa
 		count(int(class), rowsWith)
 		ahead := 0
 		for other, z := range logOdds {
-			ahead += oneIf(z > logOdds[class] || z == logOdds[class] && other < int(class))
+			ahead += kernel.OneIf(z > logOdds[class] || z == logOdds[class] && other < int(class))
 		}
-		a.Last.First += uint16(oneIf(ahead == 0))
-		a.Last.Leading += uint16(oneIf(ahead < recallDepth))
-		a.first.Add(float64(weight * float64(oneIf(ahead == 0))))
-		a.leading.Add(float64(weight * float64(oneIf(ahead < recallDepth))))
+		a.Last.First += uint16(kernel.OneIf(ahead == 0))
+		a.Last.Leading += uint16(kernel.OneIf(ahead < recallDepth))
+		a.first.Add(float64(weight * float64(kernel.OneIf(ahead == 0))))
+		a.leading.Add(float64(weight * float64(kernel.OneIf(ahead < recallDepth))))
 	}
 }
 

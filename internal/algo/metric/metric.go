@@ -115,7 +115,7 @@ func (a *Accumulator) countRow(weight float64, valid bool) bool {
 // AddBinary adds a row of a task with two classes, given the log odds of the positive one.
 func (a *Accumulator) AddBinary(positive bool, logOdds, weight float64) {
 	if a.classWeighted != nil {
-		a.classWeighted.AddBinary(positive, logOdds, weight*a.spec.ClassWeights[oneIf(positive)])
+		a.classWeighted.AddBinary(positive, logOdds, weight*a.spec.ClassWeights[kernel.OneIf(positive)])
 	}
 	if !a.countRow(weight, !math.IsNaN(logOdds)) {
 		return
@@ -135,7 +135,7 @@ func (a *Accumulator) AddBinary(positive bool, logOdds, weight float64) {
 func (a *Accumulator) addProbability(positive bool, probability, logOdds, weight float64) {
 	reached := 0
 	for _, threshold := range &thresholds {
-		reached += oneIf(probability >= threshold)
+		reached += kernel.OneIf(probability >= threshold)
 	}
 	b := &a.bands[reached]
 	b.rows++
@@ -145,16 +145,9 @@ func (a *Accumulator) addProbability(positive bool, probability, logOdds, weight
 	} else {
 		b.negative.Add(weight)
 	}
-	a.Last.Value, a.Last.Predicted = logOdds, uint16(oneIf(probability >= a.spec.Threshold))
-	a.outcomes[oneIf(positive)][a.Last.Predicted].Add(weight)
+	a.Last.Value, a.Last.Predicted = logOdds, uint16(kernel.OneIf(probability >= a.spec.Threshold))
+	a.outcomes[kernel.OneIf(positive)][a.Last.Predicted].Add(weight)
 	a.scores = append(a.scores, newScore(positive, logOdds, weight))
-}
-
-func oneIf(condition bool) int {
-	if condition {
-		return 1
-	}
-	return 0
 }
 
 // minProbability keeps the log loss finite where a probability has been rounded to 0.

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/covey-ml/covey/internal/algo/task"
+	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/testenv"
 )
 
@@ -126,7 +127,7 @@ func weightOf(rows []binaryRow, from, to float64) (count int64, all, positive, p
 			count++
 			all += row.weight
 			predicted += row.weight * row.probability
-			positive += row.weight * float64(oneIf(row.positive))
+			positive += row.weight * float64(kernel.OneIf(row.positive))
 		}
 	}
 	return count, all, positive, predicted
@@ -142,7 +143,7 @@ func TestBinaryMetricsAgainstBruteForce(t *testing.T) {
 			p := 1 / (1 + math.Exp(-z))
 			rows[i] = binaryRow{rng.Float64() < p, z, p, rng.ExpFloat64()}
 			a.AddBinary(rows[i].positive, z, rows[i].weight)
-			fromProbabilities.AddClasses(oneIf(rows[i].positive), []float64{1 - p, p}, rows[i].weight)
+			fromProbabilities.AddClasses(kernel.OneIf(rows[i].positive), []float64{1 - p, p}, rows[i].weight)
 		}
 		r := a.Report()
 		wantScalars(t, fromProbabilities.Report(), r.Scalars())
@@ -152,7 +153,7 @@ func TestBinaryMetricsAgainstBruteForce(t *testing.T) {
 			for _, n := range rows {
 				if p.positive && !n.positive {
 					pairs += p.weight * n.weight
-					right += p.weight * n.weight * float64(oneIf(p.logOdds > n.logOdds)+oneIf(p.logOdds >= n.logOdds)) / 2
+					right += p.weight * n.weight * float64(kernel.OneIf(p.logOdds > n.logOdds)+kernel.OneIf(p.logOdds >= n.logOdds)) / 2
 				}
 			}
 		}
@@ -215,11 +216,11 @@ func TestClassWeightsAreCopiesOfRows(t *testing.T) {
 	for i := range 200 {
 		positive, z := i%3 == 0, float64(i*37%41-20)/8
 		sampled.AddBinary(positive, z, 1)
-		for range 4 - 3*oneIf(positive) {
+		for range 4 - 3*kernel.OneIf(positive) {
 			full.AddBinary(positive, z, 1)
 			predicted := 1/(1+math.Exp(-z)) >= 0.3
-			cost += float64(7*oneIf(positive && !predicted) + 2*oneIf(!positive && predicted))
-			never, always, rows = never+float64(7*oneIf(positive)), always+float64(2*oneIf(!positive)), rows+1
+			cost += float64(7*kernel.OneIf(positive && !predicted) + 2*kernel.OneIf(!positive && predicted))
+			never, always, rows = never+float64(7*kernel.OneIf(positive)), always+float64(2*kernel.OneIf(!positive)), rows+1
 		}
 	}
 	r := *sampled.Report().ClassWeighted
@@ -245,11 +246,11 @@ func TestFoldsAreRankedApart(t *testing.T) {
 	if *r.AUC != 0.5 || !near(*r.AveragePrecision, 0.1) || !r.NoBetterThanConstant() {
 		t.Errorf("constants give %v", r.Scalars())
 	}
-	r = folds(func(positive bool, _ int) float64 { return float64(oneIf(positive)) / 64 }, 0, 5, 10, 15, 20)
+	r = folds(func(positive bool, _ int) float64 { return float64(kernel.OneIf(positive)) / 64 }, 0, 5, 10, 15, 20)
 	if *r.AUC != 1 || *r.AveragePrecision != 1 {
 		t.Errorf("perfect orders give %v", r.Scalars())
 	}
-	tied := func(positive bool, row int) float64 { return float64(row%4 + oneIf(positive)) }
+	tied := func(positive bool, row int) float64 { return float64(row%4 + kernel.OneIf(positive)) }
 	one, alike := folds(tied, 20), folds(tied, 20, 20, 20)
 	if !near(*one.AUC, *alike.AUC) || !near(*one.AveragePrecision, *alike.AveragePrecision) {
 		t.Errorf("one fold gives %v, and three of it %v", one.Scalars(), alike.Scalars())
@@ -266,7 +267,7 @@ func TestFoldsOfOneModelComeCloseToPooling(t *testing.T) {
 			apart, together := New(binaryTask), New(binaryTask)
 			for row := range 1000 {
 				positive := row%50 == 0
-				z := math.Round(grain*(rng.NormFloat64()+1.5*float64(oneIf(positive)))) / grain
+				z := math.Round(grain*(rng.NormFloat64()+1.5*float64(kernel.OneIf(positive)))) / grain
 				apart.AddBinary(positive, z, 1)
 				together.AddBinary(positive, z, 1)
 				if row%200 == 199 {
@@ -398,17 +399,17 @@ func TestROCAgainstCounting(t *testing.T) {
 		var totals [2]float64
 		for i := range rows {
 			r := row{positive: random.IntN(4) == 0, weight: float64(1 + random.IntN(3))}
-			r.score = math.Round(grain*(random.NormFloat64()+float64(oneIf(r.positive)))) / grain
+			r.score = math.Round(grain*(random.NormFloat64()+float64(kernel.OneIf(r.positive)))) / grain
 			a.AddBinary(r.positive, r.score, r.weight)
 			rows[i] = r
-			totals[oneIf(r.positive)] += r.weight
+			totals[kernel.OneIf(r.positive)] += r.weight
 		}
 		exact := map[Point]bool{{}: true}
 		for _, threshold := range rows {
 			var above [2]float64
 			for _, r := range rows {
 				if r.score >= threshold.score {
-					above[oneIf(r.positive)] += r.weight
+					above[kernel.OneIf(r.positive)] += r.weight
 				}
 			}
 			exact[Point{above[0] / totals[0], above[1] / totals[1]}] = true

@@ -5,6 +5,14 @@ import "encoding/binary"
 // RoundUp returns the first multiple of unit that is at least n.
 func RoundUp[N int | int64](n, unit N) N { return (n + unit - 1) / unit * unit }
 
+// OneIf returns 1 or 0, which the compiler does without a branch.
+func OneIf(condition bool) int {
+	if condition {
+		return 1
+	}
+	return 0
+}
+
 // IsASCII reports whether no byte has its high bit set.
 func IsASCII(text []byte) bool {
 	var all uint64

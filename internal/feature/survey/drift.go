@@ -46,7 +46,7 @@ func (t *Table) levelsOf(dst []int32, c *Column, cells *Cells, labels []Label) [
 		}
 		for row, x := range cells.Numbers[:len(dst)] {
 			place := (x/2 - low) * scale
-			dst[row] = int32(min(place, levels)) & int32(-oneIf(place > 0))
+			dst[row] = int32(min(place, levels)) & int32(-kernel.OneIf(place > 0))
 		}
 	default:
 		for row, key := range cells.Keys[:len(dst)] {
@@ -85,8 +85,8 @@ func trend(all *[blocks]block) int {
 	var rises, falls int64
 	for i, a := range all {
 		for _, b := range all[i+1:] {
-			rises += oneIf(a.HasFirst && b.HasFirst && b.First > a.First)
-			falls += oneIf(a.HasFirst && b.HasFirst && b.First < a.First)
+			rises += int64(kernel.OneIf(a.HasFirst && b.HasFirst && b.First > a.First))
+			falls += int64(kernel.OneIf(a.HasFirst && b.HasFirst && b.First < a.First))
 		}
 	}
 	if max(rises, falls) < pairs*9/10 {

@@ -99,7 +99,7 @@ func (t *Table) leftByNeighbours(cells []labelledCell) float64 {
 	total := func(other func(i int) int) (sum float64) {
 		for i, c := range cells {
 			if o := cells[other(i)].Label; t.Classifies {
-				sum += float64(oneIf(o.Class != c.Label.Class))
+				sum += float64(kernel.OneIf(o.Class != c.Label.Class))
 			} else {
 				sum += square(float64(o.Level - c.Label.Level))
 			}

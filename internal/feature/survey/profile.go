@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/dist/comm"
 	"github.com/covey-ml/covey/internal/feature"
 )
@@ -50,7 +51,7 @@ func IsCounter(c *feature.Column, s *feature.Summary) bool {
 		if x, ok := feature.ReadNumber(cell); ok {
 			p.Low, p.High, p.Whole = min(p.Low, x), max(p.High, x), p.Whole && x == math.Trunc(x)
 			p.Cells += s.Counts[id]
-			unique += oneIf(s.Counts[id] == 1)
+			unique += int64(kernel.OneIf(s.Counts[id] == 1))
 		}
 	}
 	p.Unique = float64(unique) / float64(p.Cells)

@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/base/spill"
 )
 
@@ -95,13 +96,6 @@ func (w *Scratch) dropUncounted(labels []Label, counted int64) []Label {
 	return labels
 }
 
-func oneIf(condition bool) int64 {
-	if condition {
-		return 1
-	}
-	return 0
-}
-
 // Missing cells come at random, so the loops over a column's cells do not branch on them.
 
 func (t *tally) addKeys(keys []uint64) {
@@ -110,9 +104,9 @@ func (t *tally) addKeys(keys []uint64) {
 	}
 	cells, runs, last := t.Cells, t.Runs, t.LastKey
 	for _, key := range keys {
-		present := oneIf(key != 0)
+		present := int64(kernel.OneIf(key != 0))
 		cells += present
-		runs += present & oneIf(key != last)
+		runs += present & int64(kernel.OneIf(key != last))
 		last = last&uint64(present-1) | key
 	}
 	t.Cells, t.Runs, t.LastKey = cells, runs, last
@@ -123,7 +117,7 @@ func withoutNaN(dst, numbers []float64) []float64 {
 	kept := int64(0)
 	for _, x := range numbers {
 		dst[kept] = x
-		kept += oneIf(!math.IsNaN(x))
+		kept += int64(kernel.OneIf(!math.IsNaN(x)))
 	}
 	return dst[:kept]
 }
@@ -141,8 +135,8 @@ func (t *tally) addNumbers(numbers []float64) {
 		if x < t.Low || x > t.High {
 			t.Low, t.High = min(t.Low, x), max(t.High, x)
 		}
-		rises += oneIf(x > last)
-		falls += oneIf(x < last)
+		rises += int64(kernel.OneIf(x > last))
+		falls += int64(kernel.OneIf(x < last))
 		last = x
 	}
 	t.Rises, t.Falls, t.Last = rises, falls, last
@@ -161,7 +155,7 @@ func joined(parts []tally) tally {
 // append adds the tally of the rows that follow.
 func (t *tally) append(next *tally) {
 	t.Cells += next.Cells
-	t.Runs += next.Runs - oneIf(next.Cells > 0 && next.FirstKey == t.LastKey)
+	t.Runs += next.Runs - int64(kernel.OneIf(next.Cells > 0 && next.FirstKey == t.LastKey))
 	t.FirstKey, t.LastKey = cmp.Or(t.FirstKey, next.FirstKey), cmp.Or(next.LastKey, t.LastKey)
 	if !math.IsNaN(next.First) {
 		t.addNumbers([]float64{next.First})

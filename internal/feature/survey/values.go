@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"math"
 	"slices"
+
+	"github.com/covey-ml/covey/internal/base/kernel"
 )
 
 // sampleValues is how many of a column's values are followed: those with the lowest keys.
@@ -53,7 +55,7 @@ func (s *valueSample) add(cells *Cells, labels []Label, first int64) {
 		v, y := s.slot(key), int64(labels[row].Level)
 		v.Rows, v.Sum, v.Squares = v.Rows+1, v.Sum+y, v.Squares+y*y
 		number := first + int64(row)
-		v.Runs += oneIf(number != v.Last+1)
+		v.Runs += int64(kernel.OneIf(number != v.Last+1))
 		v.Last = number
 		if v.Key != 0 {
 			continue
@@ -75,7 +77,7 @@ func (s *valueSample) underLimit(keys []uint64) []int32 {
 	rows, kept, limit := s.rows[:len(keys)], int64(0), s.limit
 	for row, key := range keys {
 		rows[kept] = int32(row)
-		kept += oneIf(key-1 < limit)
+		kept += int64(kernel.OneIf(key-1 < limit))
 	}
 	return rows[:kept]
 }
@@ -117,7 +119,7 @@ func mergeValues(a, b []value) []value {
 		if last := len(merged) - 1; last >= 0 && merged[last].Key == v.Key {
 			m := &merged[last]
 			m.Rows, m.Sum, m.Squares = m.Rows+v.Rows, m.Sum+v.Sum, m.Squares+v.Squares
-			m.Runs += v.Runs - oneIf(v.First == m.Last+1)
+			m.Runs += v.Runs - int64(kernel.OneIf(v.First == m.Last+1))
 			m.Last = v.Last
 		} else {
 			merged = append(merged, v)
@@ -156,7 +158,7 @@ func lifetime(sample []value, rows int64) float64 {
 func uniqueShare(sample []value, distinct float64, cells int64) float64 {
 	var unique, rows int64
 	for _, v := range sample {
-		unique += oneIf(v.Rows == 1)
+		unique += int64(kernel.OneIf(v.Rows == 1))
 		rows += v.Rows
 	}
 	const maxError = 1.1 // of the estimate of distinct values

@@ -92,7 +92,7 @@ func (s *source) read(row *feature.Row, values []feature.Value, visit func(featu
 		sum /= float64(len(values))
 	}
 	if s.shape != scalar {
-		return rounded(bounded(sum), 6) // sources differ in the order and precision of the elements
+		return feature.Rounded(bounded(sum), 6) // sources differ in the order and precision of the elements
 	}
 	return sum
 }

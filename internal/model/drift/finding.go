@@ -109,7 +109,7 @@ func percent(x float64) string {
 	if x >= 0.0995 {
 		return fmt.Sprintf("%.0f%%", 100*x)
 	}
-	return strconv.FormatFloat(rounded(100*x, 2), 'f', -1, 64) + "%"
+	return strconv.FormatFloat(feature.Rounded(100*x, 2), 'f', -1, 64) + "%"
 }
 
-func number(x float64) string { return string(table.AppendNumber(nil, rounded(x, 4), 64)) }
+func number(x float64) string { return string(table.AppendNumber(nil, feature.Rounded(x, 4), 64)) }

@@ -4,7 +4,8 @@ import (
 	"math"
 	"slices"
 	"sort"
-	"strconv"
+
+	"github.com/covey-ml/covey/internal/feature"
 )
 
 // minNumbers is how many a histogram needs.
@@ -75,18 +76,10 @@ func roundBetween(from, to float64, sorted []float64) float64 {
 	}
 	for digits := range 16 {
 		for _, part := range [...]float64{0.5, 0.25, 0.75, 1} {
-			if x := rounded(from+float64(part*(to-from)), digits+1); x > from && x <= to && !isSingle(x) {
+			if x := feature.Rounded(from+float64(part*(to-from)), digits+1); x > from && x <= to && !isSingle(x) {
 				return x
 			}
 		}
 	}
 	return math.Inf(-1)
-}
-
-// rounded returns a number with so many significant digits. What is stored is rounded, so that it is short and does
-// not depend on a processor's last bits.
-func rounded(x float64, digits int) float64 {
-	var buffer [32]byte
-	x, _ = strconv.ParseFloat(string(strconv.AppendFloat(buffer[:0], x, 'e', digits-1, 64)), 64)
-	return x + 0 // −0 becomes 0
 }

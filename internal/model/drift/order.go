@@ -1,5 +1,7 @@
 package drift
 
+import "github.com/covey-ml/covey/internal/feature"
+
 // runLength returns how many neighbouring rows of a table say as much as one, or 0 if they are independent. It is
 // given the states and numbers of a sample's rows. Such runs come from sessions, queries and hours of the day.
 // A table whose states never return may only be sorted, so its runs count as short ones.
@@ -33,7 +35,7 @@ func runLength(states []int, numbers []int64, total int64) float64 {
 	if changes < float64(len(counts)) {
 		run = min(run, sortedRun)
 	}
-	return rounded(run, 2)
+	return feature.Rounded(run, 2)
 }
 
 // isMonotone reports whether numbers all but only rise or only fall, over distances that hide any jitter.

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/covey-ml/covey/internal/data/table"
+	"github.com/covey-ml/covey/internal/feature"
 )
 
 // mostClasses is how many an Outcome describes.
@@ -72,7 +73,7 @@ func (o *Outcomes) Outcome(total int64) *Outcome {
 	for i, x := range o.values {
 		states[i] = all.Values.bin(x)
 	}
-	all.Rows, all.Run = rounded(o.weight*o.weight/o.weight2, 4), runLength(states, o.numbers, total)
+	all.Rows, all.Run = feature.Rounded(o.weight*o.weight/o.weight2, 4), runLength(states, o.numbers, total)
 	for class, sum := range o.sums {
 		all.Means = append(all.Means, newMean(class, 0, sum/o.weight, o.squares[class]/o.weight))
 	}
@@ -95,7 +96,7 @@ func (o *Outcomes) Outcome(total int64) *Outcome {
 
 // newMean is given the mean of some numbers less an origin, and that of their squares.
 func newMean(class int, origin, mean, square float64) Mean {
-	return Mean{class, origin + rounded(mean, 4), rounded(math.Sqrt(max(0, square-float64(mean*mean))), 3)}
+	return Mean{class, origin + feature.Rounded(mean, 4), feature.Rounded(math.Sqrt(max(0, square-float64(mean*mean))), 3)}
 }
 
 func largest(means []Mean) []Mean {
@@ -113,7 +114,7 @@ func ClassShares(weights []float64, squares float64) *Outcome {
 	if !(squares > 0) {
 		return nil
 	}
-	o := &Outcome{Rows: rounded(total*total/squares, 4)}
+	o := &Outcome{Rows: feature.Rounded(total*total/squares, 4)}
 	for class, weight := range weights {
 		o.Means = append(o.Means, newMean(class, 0, weight/total, weight/total))
 	}

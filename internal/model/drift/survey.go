@@ -127,7 +127,7 @@ func (s *Survey) column(i int, o Options) Column {
 		if column.Run > 0 && !c.isSorted() {
 			unseen = max(unseen, c.leaveRunsOut(&column))
 		}
-		column.Unseen = rounded(unseen, 3)
+		column.Unseen = feature.Rounded(unseen, 3)
 	}
 	if column.Numbers != nil {
 		isTime := source.Kind == feature.Date || slices.Contains(o.Times, source.Name) || isUnixTime(column.Numbers)

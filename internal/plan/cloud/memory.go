@@ -13,7 +13,7 @@ import (
 )
 
 // A column of memory may have the unit in its name, as in memory_mib or "Memory (GiB)".
-var memoryHeader = lazily(`^(?:(?:instance|peak)[ _])?(?:memory|mem|ram)[ _-]*[(\[]?(?:in )?([kmgt]i?b|bytes)?[)\]]?$`)
+var memoryHeader = sheet.Lazily(`^(?:(?:instance|peak)[ _])?(?:memory|mem|ram)[ _-]*[(\[]?(?:in )?([kmgt]i?b|bytes)?[)\]]?$`)
 
 // No machine has more bytes.
 const mostBytes = 1 << 50

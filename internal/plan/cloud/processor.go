@@ -3,9 +3,9 @@ package cloud
 import (
 	"regexp"
 	"strings"
-	"sync"
 
 	"github.com/covey-ml/covey/internal/data/table"
+	"github.com/covey-ml/covey/internal/plan/sheet"
 )
 
 // The architectures that the rules below name. Macs have their own, as at EC2, since they run macOS.
@@ -17,11 +17,6 @@ const (
 	AnyArch = "any"
 )
 
-// lazily spares other commands the time that the patterns take to compile.
-func lazily(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
 // The patterns are for lower case.
 var (
 	// The first that matches decides, so a list such as "i386, x86_64" gives its 64-bit member.
@@ -29,21 +24,21 @@ var (
 		pattern func() *regexp.Regexp
 		arch    string
 	}{
-		{lazily(`x86[_ -]?64|amd64|\bx64\b`), x86},
-		{lazily(`arm[_ -]?64|aarch64|armv[89]\b`), arm},
-		{lazily(`\bi[3-6]86\b|x86[_-]32|\bia-?32\b`), "i386"},
-		{lazily(`armv[5-7]|armv8l|armhf|armel|arm32|aarch32`), "arm32"},
-		{lazily(`ppc64(le|el)|powerpc64le`), "ppc64le"},
-		{lazily(`graviton|\b(arm|apple|ampere(one)?|altra|neoverse|cortex|axion|cobalt|grace|kunpeng|yitian|a64fx|thunderx\d?)\b`), arm},
-		{lazily(`\b(x86|intel|xeon|amd|epyc|opteron|ryzen)\b`), x86},
+		{sheet.Lazily(`x86[_ -]?64|amd64|\bx64\b`), x86},
+		{sheet.Lazily(`arm[_ -]?64|aarch64|armv[89]\b`), arm},
+		{sheet.Lazily(`\bi[3-6]86\b|x86[_-]32|\bia-?32\b`), "i386"},
+		{sheet.Lazily(`armv[5-7]|armv8l|armhf|armel|arm32|aarch32`), "arm32"},
+		{sheet.Lazily(`ppc64(le|el)|powerpc64le`), "ppc64le"},
+		{sheet.Lazily(`graviton|\b(arm|apple|ampere(one)?|altra|neoverse|cortex|axion|cobalt|grace|kunpeng|yitian|a64fx|thunderx\d?)\b`), arm},
+		{sheet.Lazily(`\b(x86|intel|xeon|amd|epyc|opteron|ryzen)\b`), x86},
 	}
-	bitsAlone = lazily(`^(32|64|32 ?/ ?64)([ -]?bits?)?$`)
-	bits32    = lazily(`\b32(bits?)?\b`)
-	macName   = lazily(`^mac(\d|-m\d).*\.metal$`)
+	bitsAlone = sheet.Lazily(`^(32|64|32 ?/ ?64)([ -]?bits?)?$`)
+	bits32    = sheet.Lazily(`\b32(bits?)?\b`)
+	macName   = sheet.Lazily(`^mac(\d|-m\d).*\.metal$`)
 	// EC2's x86 families that have one thread a core: the oldest, those for HPC, and AMD's from the seventh
 	// generation on, whose processors are named here too.
-	oneThreadFamily    = lazily(`^(t[12]|m[12]|c1|hpc\w+|[a-z]+[7-9]a[a-z]*)\.`)
-	oneThreadProcessor = lazily(`epyc 9r(14|45)`)
+	oneThreadFamily    = sheet.Lazily(`^(t[12]|m[12]|c1|hpc\w+|[a-z]+[7-9]a[a-z]*)\.`)
+	oneThreadProcessor = sheet.Lazily(`epyc 9r(14|45)`)
 )
 
 // archIn returns the architecture that some word of a text tells, or "".
