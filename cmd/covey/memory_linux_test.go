@@ -121,6 +121,9 @@ func TestAWideTableStaysWithinMemory(t *testing.T) {
 	}
 	folder := newFolder(t, map[string]string{"d.csv": string(text)})
 	const train = "train d.csv --no-header --label c1 --l2 1 --iterations 1 --threads 1 --quiet "
+	if messages, peak := peakOf(t, folder, train+"--memory 96MiB -o m"); !strings.Contains(messages, "000 columns needs") || peak > 96 {
+		t.Errorf("under 96 MiB it took %d:\n%s", peak, messages)
+	}
 	for _, most := range []int{144, 4096} {
 		messages, peak := peakOf(t, folder, train+fmt.Sprintf("--memory %dMiB -o %[1]d", most))
 		if !strings.HasPrefix(messages, "<nil>") || peak > most {

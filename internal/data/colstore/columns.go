@@ -42,12 +42,17 @@ func (d *Dataset) PagedLoadCost(columns []int, workers int) int64 {
 	return d.loadCost(columns, workers, true)
 }
 
+// columnCost is the memory of a column beside its values, here and in training.
+func columnCost(naming table.Naming) int64 {
+	if naming == table.ByKey {
+		return 2 << 10
+	}
+	return 10 << 10 // it has a cell in every row of a batch, and of a model's sample
+}
+
 func (d *Dataset) loadCost(columns []int, workers int, paged bool) int64 {
 	const renumbering, sorting = 4, 48 // bytes a value
-	bookkeeping := int64(2 << 10)      // bytes a column, here and in training
-	if d.Naming != table.ByKey {
-		bookkeeping += 8 << 10 // it has a cell in every row of a batch, and of a model's sample
-	}
+	bookkeeping := columnCost(d.Naming)
 	var kept int64
 	var transient []int64
 	for _, i := range columns {

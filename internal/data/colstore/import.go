@@ -29,6 +29,8 @@ type ImportOptions struct {
 	Within []Group
 	// Untyped keeps every cell as text.
 	Untyped bool
+	// RequireColumns, unless nil, is asked from any goroutine whether so many columns may take so many bytes.
+	RequireColumns func(columns int, bytes int64) error
 }
 
 // Import reads src to its end.
@@ -165,6 +167,9 @@ func (m *importer) add(b *table.Batch, o *ImportOptions) error {
 		return nil
 	}
 	if m.part == nil {
+		if err := o.requireColumns(b); err != nil {
+			return err
+		}
 		m.part, m.columns, m.byName, m.size = new(part), nil, map[string]int{}, 0
 	}
 	p := &piece{part: m.part, rows: b.Rows, naming: b.Naming, origin: b.Origin, chunks: make([]chunk, len(b.Columns))}
@@ -200,6 +205,20 @@ func (m *importer) add(b *table.Batch, o *ImportOptions) error {
 		return m.seal(o.Pool)
 	}
 	return nil
+}
+
+// requireColumns refuses a table that is too wide to load, before all of it is read.
+func (o *ImportOptions) requireColumns(b *table.Batch) error {
+	if o.RequireColumns == nil {
+		return nil
+	}
+	wanted := 0
+	for i := range b.Columns {
+		if o.Want == nil || o.Want(b.Columns[i].Field) {
+			wanted++
+		}
+	}
+	return o.RequireColumns(wanted, int64(wanted)*columnCost(b.Naming))
 }
 
 // column returns the part's index of a field, which is usually its index in the batch.

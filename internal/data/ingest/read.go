@@ -5,6 +5,7 @@ import (
 	"context"
 	"io"
 
+	"github.com/covey-ml/covey/internal/base/plural"
 	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/data/format"
@@ -64,6 +65,9 @@ type Request struct {
 func (r Request) Import(ctx context.Context, env *run.Env, source table.Source) (*colstore.Dataset, error) {
 	return colstore.Import(ctx, source, colstore.ImportOptions{
 		Workers: env.Threads, Pool: cmp.Or(r.Pool, env.Budget.Cells), DictionaryMemory: env.Budget.Free() / 2, Want: r.Want,
+		RequireColumns: func(columns int, bytes int64) error {
+			return env.Budget.Require(bytes, plural.Count(columns, "column"), "use fewer with --columns")
+		},
 	})
 }
 
