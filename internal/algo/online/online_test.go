@@ -92,7 +92,7 @@ func TestEvictionKeepsTheUsefulAndTheStateReturns(t *testing.T) {
 	if evicted < features/9 || evicted > features/7 {
 		t.Errorf("evicted %d of %d", evicted, features)
 	}
-	state, other := slices.Clone(l.Drain(false)), newLearner(loss.Squared, 1<<30)
+	state, other := slices.Clone(l.Drain()), newLearner(loss.Squared, 1<<30)
 	if other.Reserve(features); !other.Restore(state) || other.Restore(state[:SlotSize]) {
 		t.Fatal("the state is refused, or a feature is taken twice")
 	}
@@ -101,7 +101,7 @@ func TestEvictionKeepsTheUsefulAndTheStateReturns(t *testing.T) {
 			t.Errorf("feature %d has the weight %g after %d were evicted", key, w, evicted)
 		}
 	}
-	if !bytes.Equal(other.Drain(false), state) {
+	if !bytes.Equal(other.Drain(), state) {
 		t.Error("the state depends on the size of the table")
 	}
 }

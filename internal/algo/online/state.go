@@ -2,7 +2,6 @@ package online
 
 import (
 	"math"
-	"slices"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
 )
@@ -62,14 +61,7 @@ func (l *Learner) Evict() int {
 func (l *Learner) Size() int64 { return SlotSize * int64(len(l.table.slots)) }
 
 // Drain takes the features' state out of the learner, in an order that does not depend on the size of the table.
-// With onlyNamed, that of the other features is dropped.
-func (l *Learner) Drain(onlyNamed bool) []byte {
-	slots := l.table.drain()
-	if onlyNamed {
-		slots = slices.DeleteFunc(slots, func(s slot) bool { return s.key&named != named })
-	}
-	return kernel.View[byte](slots)
-}
+func (l *Learner) Drain() []byte { return kernel.View[byte](l.table.drain()) }
 
 // Reserve makes room for so many more features.
 func (l *Learner) Reserve(features int) { l.table.reserve(features + 1) }

@@ -128,7 +128,7 @@ func (t *training) rowsToCheckpoint() int64 {
 
 func (t *training) checkpoint(ctx context.Context) error {
 	features := t.learner.Features()
-	m, err := t.snapshot(false)
+	m, err := t.snapshot()
 	if err != nil {
 		return err
 	}
@@ -139,9 +139,14 @@ func (t *training) checkpoint(ctx context.Context) error {
 	return cmp.Or(t.refill(t.learner, blocks), err)
 }
 
-// saveCheckpoint saves a snapshot, to whose state it adds the run's progress.
+// saveCheckpoint saves a snapshot, if there is a folder for it.
 func (t *training) saveCheckpoint(ctx context.Context, m *model.Model) error {
-	dir, marked := t.checkpoints.dir, t.setup
+	dir := t.checkpoints.dir
+	if dir == nil {
+		return nil
+	}
+	own, marked := m.State.Header, t.setup
+	defer func() { m.State.Header = own }()
 	marked.Run = &t.progress
 	var err error
 	if m.State.Header, err = json.Marshal(marked); err != nil {

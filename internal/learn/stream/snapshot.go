@@ -15,8 +15,7 @@ import (
 )
 
 // snapshot returns the model of the rows so far. The learner then has no features, until it is refilled.
-// A final model has no trace of a feature without a name, whose fingerprint would confirm a guess at a rare value.
-func (t *training) snapshot(final bool) (*model.Model, error) {
+func (t *training) snapshot() (*model.Model, error) {
 	s, base := &t.setup, t.base
 	m := &model.Model{
 		Label: base.Label, Loss: base.Loss, Threshold: base.Threshold, Training: base.Training,
@@ -45,18 +44,18 @@ func (t *training) snapshot(final bool) (*model.Model, error) {
 	if m.State.Header, err = json.Marshal(s); err != nil {
 		return nil, errors.New("the loss is too large to compute; rescale the label or the weights")
 	}
-	if m.State.Blocks, err = t.drain(final); err != nil {
+	if m.State.Blocks, err = t.drain(); err != nil {
 		return nil, err
 	}
 	return m, t.addKeys(m.Pipeline)
 }
 
 // drain takes the features' state out of the learner. Where memory is short it goes to disk.
-func (t *training) drain(onlyNamed bool) (blocks []spill.Blob, err error) {
+func (t *training) drain() (blocks []spill.Blob, err error) {
 	const blockSize = online.SlotSize << 16
 	short := t.learner.Size()+t.names.modelSize() > t.tableMemory()/2
 	t.statePool = spill.NewPool(0)
-	for data := range slices.Chunk(t.learner.Drain(onlyNamed), blockSize) {
+	for data := range slices.Chunk(t.learner.Drain(), blockSize) {
 		block := spill.Hold(data)
 		if short {
 			if block, err = t.statePool.Put(data); err != nil {

@@ -186,13 +186,11 @@ func (t *training) finish(ctx context.Context) (*learn.Result, error) {
 	if t.base.Training.Seen, err = t.earlierRows().WithStream(&t.byHash); err != nil {
 		return nil, err
 	}
-	if t.checkpoints.dir != nil {
-		if err := t.checkpoint(ctx); err != nil {
-			return nil, err
-		}
-	}
-	m, err := t.snapshot(true)
+	m, err := t.snapshot()
 	if err != nil {
+		return nil, err
+	}
+	if err := t.saveCheckpoint(ctx, m); err != nil {
 		return nil, err
 	}
 	r := &learn.Result{
