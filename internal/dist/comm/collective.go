@@ -211,7 +211,8 @@ func Encode(value any) []byte {
 	return b.Bytes()
 }
 
-// Decode reads what Encode returned, into a pointer to a zero value.
+// Decode reads what Encode returned, into a pointer to a zero value. That must hold no map, since gob allocates
+// whatever size a message states for one.
 func Decode(message []byte, into any) error {
 	return gob.NewDecoder(bytes.NewReader(message)).Decode(into)
 }

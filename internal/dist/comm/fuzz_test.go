@@ -54,11 +54,11 @@ func FuzzCollectives(f *testing.F) {
 // FuzzValues takes any bytes for the other rank's value.
 func FuzzValues(f *testing.F) {
 	type value struct {
-		Counts map[string][]int64
+		Counts [][]int64
 		Parts  []*value
 		Text   []byte
 	}
-	f.Add(Encode(value{map[string][]int64{"a": {1, -2}}, []*value{{Text: []byte("b")}}, nil}))
+	f.Add(Encode(value{[][]int64{{1, -2}}, []*value{{Text: []byte("b")}}, nil}))
 	f.Add(Encode("of another type"))
 	f.Fuzz(func(t *testing.T, message []byte) {
 		g := Over(0, slices.Repeat([]Pipe{repeater(stamped(message, gathering, 0))}, 2), func(error) {})

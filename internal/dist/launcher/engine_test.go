@@ -69,7 +69,7 @@ func TestAWorkerTakesASetOfVariablesWholeOrNotAtAll(t *testing.T) {
 			t.Setenv(name, "")
 		}
 		t.Setenv(own, "own")
-		adoptVariables(sets)
+		adoptVariables(listed(sets))
 		if got := os.ExpandEnv("$T_KEY,$T_TOKEN,$T_PROFILE,$T_REGION"); got != want {
 			t.Errorf("a worker with %s has %s, want %s", own, got, want)
 		}

@@ -2,6 +2,7 @@ package launcher
 
 import (
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/covey-ml/covey/internal/dist/comm"
@@ -12,7 +13,11 @@ import (
 func FuzzTask(f *testing.F) {
 	const own = "COVEY_TEST_OWN"
 	f.Add(comm.Encode(task{Engine: Local, Args: []string{"train"}, Restarts: -1}))
-	f.Add(comm.Encode(task{Variables: []map[string]string{{own: "other", "": "a"}, nil, {"a=b": "\x00", "COVEY_TEST_NEW": "a"}}}))
+	message := comm.Encode(task{Variables: [][]variable{{{own, "other"}, {"", "a"}}, nil, {{"a=b", "\x00"}, {"COVEY_TEST_NEW", "a"}}}})
+	f.Add(message)
+	for at := range len(message) - 4 { // a count of 2²⁴ in every place
+		f.Add(slices.Concat(message[:at], []byte("\xfd\xff\xff\xff"), message[at+4:]))
+	}
 	f.Fuzz(func(t *testing.T, message []byte) {
 		t.Setenv(own, "own")
 		testenv.LimitAllocation(t, func() {
@@ -21,9 +26,9 @@ func FuzzTask(f *testing.F) {
 				return
 			}
 			for _, set := range received.Variables {
-				for name := range set {
-					if _, had := os.LookupEnv(name); !had {
-						defer os.Unsetenv(name)
+				for _, v := range set {
+					if _, had := os.LookupEnv(v.Name); !had {
+						defer os.Unsetenv(v.Name)
 					}
 				}
 			}

@@ -199,7 +199,7 @@ func (a *attempt) awaitWorkers(ctx context.Context, c *cluster.Coordinator) erro
 // here on only the links count, and not the engine's view.
 func (a *attempt) supervise(ctx context.Context, c *cluster.Coordinator) (err error) {
 	folder, _ := os.Getwd() // without it, only relative paths fail
-	t := task{Engine: a.Engine, Args: a.Args, Variables: a.Variables, Folder: folder, Restarts: a.restarts}
+	t := task{Engine: a.Engine, Args: a.Args, Variables: listed(a.Variables), Folder: folder, Restarts: a.restarts}
 	outcomes, links := make(chan *cluster.Failure), slices.Clone(c.Links)
 	over := make(chan struct{})
 	var serving sync.WaitGroup

@@ -3,7 +3,6 @@ package launcher
 import (
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"runtime/debug"
 	"slices"
@@ -27,10 +26,23 @@ const (
 type task struct {
 	Engine    string
 	Args      []string // the user's command line
-	Variables []map[string]string
+	Variables [][]variable
 	Folder    string
 	Restarts  int  // before this try
 	Returned  bool // the worker replaces one of a tolerant job that was killed
+}
+
+type variable struct{ Name, Value string }
+
+// listed returns sets of variables in a form that suits comm.Decode.
+func listed(sets []map[string]string) [][]variable {
+	lists := make([][]variable, len(sets))
+	for i, set := range sets {
+		for name, value := range set {
+			lists[i] = append(lists[i], variable{name, value})
+		}
+	}
+	return lists
 }
 
 // Worker is a rank that a launcher started. Its Coordinator is the link to the launcher.
@@ -87,14 +99,14 @@ func Work(ctx context.Context, args []string, work func(context.Context, *Worker
 }
 
 // adoptVariables never mixes a set with the worker's own, as one identity's key with another's token.
-func adoptVariables(sets []map[string]string) {
+func adoptVariables(sets [][]variable) {
 	for _, set := range sets {
-		if slices.ContainsFunc(slices.Collect(maps.Keys(set)), func(name string) bool { return os.Getenv(name) != "" }) {
+		if slices.ContainsFunc(set, func(v variable) bool { return os.Getenv(v.Name) != "" }) {
 			continue
 		}
-		for name, value := range set {
-			if value != "" {
-				_ = os.Setenv(name, value) // they come from an environment
+		for _, v := range set {
+			if v.Value != "" {
+				_ = os.Setenv(v.Name, v.Value) // they come from an environment
 			}
 		}
 	}

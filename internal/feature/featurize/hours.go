@@ -103,15 +103,19 @@ func (d *Design) countHours(ctx context.Context, c Column, dates *dates) (map[ho
 			return nil, err
 		}
 	}
-	mine := map[hour]int64{}
+	type counted struct {
+		Hour  hour
+		Count int64
+	}
+	var mine []counted
 	for h, i := range places {
-		mine[h] = counts[i]
+		mine = append(mine, counted{h, counts[i]})
 	}
 	ranks, err := comm.AllGatherValue(ctx, d.env.Ranks, mine)
 	all := map[hour]int64{}
 	for _, theirs := range ranks {
-		for h, count := range theirs {
-			all[h] += count
+		for _, each := range theirs {
+			all[each.Hour] += each.Count
 		}
 	}
 	for id := range c.Summary.All() {
