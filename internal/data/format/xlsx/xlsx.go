@@ -2,7 +2,7 @@
 // found in it as in any table.
 //
 // Sheets are streamed here, because excelize holds the whole file in memory, leaves temporary files
-// behind when killed, and gives wrong strings if those do not fit the disk.
+// behind when killed, and ignores failed writes to one of them.
 package xlsx
 
 import (
