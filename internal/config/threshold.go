@@ -6,7 +6,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/covey-ml/covey/internal/algo/metric"
+	"github.com/covey-ml/covey/internal/algo/task"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/model"
 )
@@ -24,19 +24,19 @@ func checkCosts(_ *Values, value any) string {
 func inheritCosts(m *model.Model, o *Values) any {
 	c := m.Training.Cost
 	costs := map[string]float64{"fn": c.FalseNegative, "fp": c.FalsePositive}
-	return only(KeepsTwoClasses(m, o) && c != metric.Cost{}, costs)
+	return only(KeepsTwoClasses(m, o) && c != task.Cost{}, costs)
 }
 
 // SetsThreshold reports whether the user gave an option that needs two classes.
 func SetsThreshold(o *Values) bool { return Threshold.Given(o) || Cost.Given(o) }
 
 // CostOf returns the costs of mistakes, if there are any. One that is left out is 1.
-func CostOf(o *Values) metric.Cost {
+func CostOf(o *Values) task.Cost {
 	given := Cost.Get(o)
 	if len(given) == 0 {
-		return metric.Cost{}
+		return task.Cost{}
 	}
-	return metric.Cost{FalseNegative: cmp.Or(given["fn"], 1), FalsePositive: cmp.Or(given["fp"], 1)}
+	return task.Cost{FalseNegative: cmp.Or(given["fn"], 1), FalsePositive: cmp.Or(given["fp"], 1)}
 }
 
 // ThresholdOf returns the threshold that --threshold or else --cost sets, or nil.

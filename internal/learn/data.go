@@ -57,9 +57,9 @@ func (j *Job) Threshold(label *feature.Label) float64 {
 }
 
 // Cost returns the costs of a new model's mistakes.
-func (j *Job) Cost(label *feature.Label) metric.Cost {
+func (j *Job) Cost(label *feature.Label) task.Cost {
 	if label.Task() != task.Binary {
-		return metric.Cost{}
+		return task.Cost{}
 	}
 	return config.CostOf(j.Options)
 }

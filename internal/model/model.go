@@ -6,7 +6,6 @@ import (
 	"sync"
 
 	"github.com/covey-ml/covey/internal/algo/loss"
-	"github.com/covey-ml/covey/internal/algo/metric"
 	"github.com/covey-ml/covey/internal/algo/task"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature"
@@ -63,7 +62,7 @@ type Training struct {
 	Batch       int           `json:"batch,omitempty"`
 
 	ClassWeight map[string]float64 `json:"class_weight,omitempty"`
-	Cost        metric.Cost        `json:"cost,omitzero"`
+	Cost        task.Cost          `json:"cost,omitzero"`
 	// HalfLife is that of --half-life, and Time the column of --time beside it.
 	HalfLife string `json:"half_life,omitempty"`
 	Time     string `json:"time,omitempty"`

@@ -30,7 +30,7 @@ type Evaluation struct {
 // EvaluateOptions are those of Evaluate. A threshold or costs override the model's.
 type EvaluateOptions struct {
 	Threshold *float64
-	Cost      metric.Cost
+	Cost      task.Cost
 	By        string // a column, for each of whose values the metrics are wanted too
 	Group     string // a column, within each of whose values the rows are ranked
 }
@@ -55,7 +55,7 @@ func Evaluate(ctx context.Context, r run.Runtime, m *model.Model, in ingest.Inpu
 	}
 	defer env.Close()
 	spec := MetricSpec(m)
-	if m.Label.Several && o.Cost != (metric.Cost{}) {
+	if m.Label.Several && o.Cost != (task.Cost{}) {
 		return nil, ErrThreshold
 	}
 	spec.Cost = cmp.Or(o.Cost, spec.Cost)

@@ -34,7 +34,7 @@ func newJointLabel(models [2]*model.Model, o EvaluateOptions) (*jointLabel, erro
 		j.joint.Loss = loss.Loss{Kind: loss.Squared, Outputs: 1}
 	}
 	spec := MetricSpec(j.joint)
-	if o.Cost != (metric.Cost{}) && spec.Task != task.Binary {
+	if o.Cost != (task.Cost{}) && spec.Task != task.Binary {
 		return nil, ErrThreshold
 	}
 	if spec.Task == task.Binary {

@@ -1,17 +1,10 @@
 package metric
 
-// Cost is the price of each kind of mistake between two classes. The zero value is none.
-type Cost struct {
-	FalseNegative float64 `json:"fn"`
-	FalsePositive float64 `json:"fp"`
-}
+import "github.com/covey-ml/covey/internal/algo/task"
 
-// Threshold returns the probability from which predicting the positive class is expected to cost less.
-func (c Cost) Threshold() float64 { return c.FalsePositive / (c.FalsePositive + c.FalseNegative) }
-
-// report sets the mean cost of a confusion matrix, and that of always predicting the cheaper class.
-func (c Cost) report(r *Report, weight float64) {
-	if c == (Cost{}) {
+// reportCost sets the mean cost of a confusion matrix, and that of always predicting the cheaper class.
+func reportCost(r *Report, c task.Cost, weight float64) {
+	if c == (task.Cost{}) {
 		return
 	}
 	negatives, positives := r.Confusion[0], r.Confusion[1]

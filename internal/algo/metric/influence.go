@@ -36,7 +36,7 @@ func (p Pairing) estimators() map[string]estimator {
 		all["accuracy"], all["precision"], all["recall"] = ratio(right, one), ratio(found, predicted), ratio(found, label)
 		all["auc"], all["average_precision"] = aucOf, averagePrecisionOf
 		all["mean_prediction"] = ratio(func(_ float64, o *Outcome) float64 { return 1 / (1 + kernel.Exp64(-o.Value)) }, one)
-		if cost := spec.Cost; cost != (Cost{}) {
+		if cost := spec.Cost; cost != (task.Cost{}) {
 			all["cost"] = ratio(func(y float64, o *Outcome) float64 {
 				return (1 - right(y, o)) * [2]float64{cost.FalsePositive, cost.FalseNegative}[int(y)]
 			}, one)

@@ -16,13 +16,13 @@ import (
 // Spec says what is predicted.
 type Spec struct {
 	Task       task.Task
-	Classes    []string // nil for numbers; of two, the negative and then the positive
-	Threshold  float64  // of two classes, the positive is predicted from this probability up
-	Optional   bool     // with several labels a row: none may be predicted
-	Poisson    bool     // report the Poisson deviance
-	Soft       bool     // report the log loss of numbers, which are probabilities
-	HuberDelta float64  // report the Huber loss, if above 0
-	Cost       Cost     // report the mean cost, unless this is zero
+	Classes    []string  // nil for numbers; of two, the negative and then the positive
+	Threshold  float64   // of two classes, the positive is predicted from this probability up
+	Optional   bool      // with several labels a row: none may be predicted
+	Poisson    bool      // report the Poisson deviance
+	Soft       bool      // report the log loss of numbers, which are probabilities
+	HuberDelta float64   // report the Huber loss, if above 0
+	Cost       task.Cost // report the mean cost, unless this is zero
 	// ClassWeights, by class, asks for Report.ClassWeighted.
 	ClassWeights []float64
 }

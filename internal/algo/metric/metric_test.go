@@ -19,7 +19,7 @@ var (
 	binaryTask  = Spec{Task: task.Binary, Classes: []string{"no", "yes"}, Threshold: 0.3}
 	classesTask = Spec{Task: task.Multiclass, Classes: []string{"a", "b", "c", "d", "e"}}
 	numberTask  = Spec{Poisson: true, HuberDelta: 1.5}
-	sampledTask = Spec{Task: task.Binary, Classes: []string{"no", "yes"}, Threshold: 0.3, Cost: Cost{7, 2}, ClassWeights: []float64{4, 1}}
+	sampledTask = Spec{Task: task.Binary, Classes: []string{"no", "yes"}, Threshold: 0.3, Cost: task.Cost{FalseNegative: 7, FalsePositive: 2}, ClassWeights: []float64{4, 1}}
 )
 
 func near(a, b float64) bool { return math.Abs(a-b) <= 1e-12*max(1, math.Abs(b)) }

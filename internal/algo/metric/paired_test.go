@@ -88,7 +88,7 @@ func TestPairedIntervalsCoverTheTruth(t *testing.T) {
 	if testing.Short() {
 		trials, population = 100, 100
 	}
-	binary := Spec{Task: task.Binary, Classes: []string{"0", "1"}, Threshold: 0.5, Cost: Cost{FalseNegative: 3, FalsePositive: 1}}
+	binary := Spec{Task: task.Binary, Classes: []string{"0", "1"}, Threshold: 0.5, Cost: task.Cost{FalseNegative: 3, FalsePositive: 1}}
 	counts := Spec{Task: task.Regression, Poisson: true, HuberDelta: 1}
 	classes := Spec{Task: task.Multiclass, Classes: []string{"a", "b", "c"}}
 	labels := Spec{Task: task.Multilabel, Classes: strings.Split("abcdefgh", ""), Threshold: 0.5}

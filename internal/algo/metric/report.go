@@ -170,7 +170,7 @@ func (a *Accumulator) reportBinary(r *Report, weight float64) {
 	r.Precision = finite(positives[1].Value() / total(&negatives[1], &positives[1]))
 	r.Recall = finite(positives[1].Value() / allPositives)
 	r.BaselineLoss = finite(entropy(allNegatives, allPositives))
-	a.spec.Cost.report(r, weight)
+	reportCost(r, a.spec.Cost, weight)
 	folds, scores := a.sortedScores()
 	reportRanking(r, folds, allNegatives, allPositives)
 	r.CalibrationByCount = calibrateByCount(scores, weight)

@@ -3,6 +3,8 @@ package metric
 import (
 	"math/rand/v2"
 	"testing"
+
+	"github.com/covey-ml/covey/internal/base/kernel"
 )
 
 func TestIntervalsAllowForRowsThatAreAlikeInRuns(t *testing.T) {
@@ -18,7 +20,7 @@ func TestIntervalsAllowForRowsThatAreAlikeInRuns(t *testing.T) {
 				}
 				rows[i] = PairedRow{Label: float64(i % 2), Weight: 1, Group: -1, Of: [2]Outcome{{Loss: 0.5}, {Loss: shared}}}
 			}
-			alarms += oneIf(Pairing{Spec: binaryTask}.Compare(rows)[0].Verdict != Unclear)
+			alarms += kernel.OneIf(Pairing{Spec: binaryTask}.Compare(rows)[0].Verdict != Unclear)
 		}
 		if alarms < trials/100 || alarms > trials/8 {
 			t.Errorf("in runs of %d, equally good models differ in %d of %d trials", run, alarms, trials)
