@@ -1,8 +1,8 @@
 // Package xlsx turns a sheet of an Excel workbook into CSV, so that titles, units and totals are
 // found in it as in any table.
 //
-// Sheets are streamed here, because excelize holds the whole file in memory, leaves temporary files
-// behind when killed, and ignores failed writes to one of them.
+// Sheets are streamed here, because excelize holds the whole file in memory, beyond the budget, and leaves
+// temporary files behind when killed.
 package xlsx
 
 import (
