@@ -96,13 +96,14 @@ func TestStaleAddressesDoNoHarm(t *testing.T) {
 	testenv.Must(t, err)
 	defer other.Close()
 	var file string
-	_ = run(t, places, func(_ context.Context, g comm.Group) error {
+	errs := run(t, places, func(_ context.Context, g comm.Group) error {
 		if g.Rank() == 0 {
 			files, _ := filepath.Glob(filepath.Join(places[0].Rendezvous, "*"))
 			file = files[0]
 		}
 		return nil
 	})
+	testenv.Must(t, errors.Join(errs...))
 	for _, content := range []string{other.Address + "\r\n", "", "\xff\x00"} {
 		testenv.Must(t, os.WriteFile(file, []byte(content), 0o600))
 		if err := errors.Join(run(t, places, sums)...); err != nil {

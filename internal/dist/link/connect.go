@@ -77,10 +77,12 @@ func (l *Listener) serve(_ any, s grpc.ServerStream) error {
 	link := start(s, l.timeout)
 	link.socket = caller.AuthInfo.(authInfo).socket
 	defer context.AfterFunc(l.open, func() { link.end(net.ErrClosed) })()
-	select {
-	case l.accepted <- link:
-	case <-link.Done():
-	}
+	go func() { // a link that ends first is accepted too, since it holds what the peer sent
+		select {
+		case l.accepted <- link:
+		case <-l.open.Done():
+		}
+	}()
 	<-link.Done()
 	return nil
 }

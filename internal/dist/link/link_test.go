@@ -51,6 +51,21 @@ func bothWays(t *testing.T, test func(from, to *Link)) {
 	}
 }
 
+func TestALinkThatHasEndedIsStillAccepted(t *testing.T) {
+	l, address, c := listen(t)
+	dialled, err := Dial(t.Context(), address, c)
+	testenv.Must(t, err)
+	testenv.Must(t, dialled.Send(t.Context(), 0, []byte("hello")))
+	dialled.Close()
+	ctx, cancel := context.WithTimeout(t.Context(), 30*time.Second)
+	defer cancel()
+	accepted, err := l.Accept(ctx)
+	testenv.Must(t, err)
+	if message, err := accepted.Receive(ctx, 0); string(message) != "hello" {
+		t.Errorf("got %q and %v", message, err)
+	}
+}
+
 func TestMessagesOfEverySizeArriveBeforeTheEnd(t *testing.T) {
 	content := make([]byte, 5<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(content)
