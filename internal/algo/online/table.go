@@ -67,13 +67,19 @@ func (t *table) grow(features int) {
 		}
 	}
 	old := t.slots
-	t.slots, t.homes = kernel.MakeTable[slot](int(homes) + overrun)[:homes+1], homes
-	for _, s := range old {
-		if s.key != 0 {
-			t.insert(s)
+	t.slots, t.homes = kernel.MakeLarge[slot](int(homes) + overrun)[:homes+1], homes
+	// Both tables are in the order of the prints, so the old one can go part by part as the new one fills.
+	const parts = 8
+	for i := range parts {
+		kernel.Claim(t.slots[i*len(t.slots)/parts : (i+1)*len(t.slots)/parts])
+		part := old[i*len(old)/parts : (i+1)*len(old)/parts]
+		for _, s := range part {
+			if s.key != 0 {
+				t.insert(s)
+			}
 		}
+		kernel.Discard(part)
 	}
-	kernel.Discard(old)
 }
 
 // keep removes the slots that fail a test.
@@ -104,6 +110,7 @@ func (t *table) drain() []slot {
 		}
 		slots[i] = s
 	}
+	kernel.Discard(slots[n:])
 	*t = table{maxHomes: t.maxHomes}
 	return slots[:n]
 }

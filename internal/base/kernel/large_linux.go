@@ -21,10 +21,16 @@ func MakeLarge[T any](n int) []T {
 // once: each would otherwise be mapped to shared zeros, and then copied while all threads pause.
 func MakeTable[T any](n int) []T {
 	s := MakeLarge[T](n)
-	if b := pages(View[byte](s)); len(b) < 32<<10 || unix.Madvise(b, unix.MADV_POPULATE_WRITE) != nil {
+	if !Claim(s) {
 		clear(s)
 	}
 	return s
+}
+
+// Claim reports whether it has given a large array without pointers its own pages. It changes no value.
+func Claim[T any](s []T) bool {
+	b := pages(View[byte](s))
+	return len(b) >= 32<<10 && unix.Madvise(b, unix.MADV_POPULATE_WRITE) == nil
 }
 
 // Discard gives back at once the memory of an array without pointers that is not used again.

@@ -10,3 +10,6 @@ func MakeTable[T any](n int) []T { return make([]T, n) }
 
 // Discard is a hint that an array is not used again.
 func Discard[T any]([]T) {}
+
+// Claim does nothing here.
+func Claim[T any]([]T) bool { return false }

@@ -46,12 +46,11 @@ func (t *training) start(ctx context.Context) error {
 	if prior == nil {
 		rows, err = t.planFromHead(ctx, spec)
 	} else if err = t.input.readAhead(ctx, rows); err == nil {
-		err = t.surveyHead(ctx, t.input.first(rows), prior, func(head *featurize.Survey) error { return t.planHoldout(ctx, head) })
+		err = t.surveyHead(ctx, t.input.first(rows), prior, func(head *featurize.Survey) error { return t.examine(ctx, head) })
 	}
 	if err != nil {
 		return err
 	}
-	t.head = t.input.first(rows)
 	if prior != nil && prior.State != nil {
 		err = t.restore(prior)
 	} else if err = t.tune(ctx, rows); err == nil && prior != nil {
@@ -144,7 +143,7 @@ func (t *training) planFrom(ctx context.Context, env featurize.Env, spec featuri
 	if err != nil {
 		return 0, err
 	}
-	if err := t.planHoldout(ctx, head); err != nil {
+	if err := t.examine(ctx, head); err != nil {
 		return 0, err
 	}
 	pipeline, uses, err := withCrosses(d, config.Cross.Get(o))

@@ -81,7 +81,7 @@ type training struct {
 	latest      latest
 	held        *heldOut // nil if each row stands alone
 	byHash      holdout.StreamSample
-	head        table.Source // a copy of the first rows
+	leak        string // a column that gives away the label in the first rows
 	checkpoints checkpoints
 	// statePool holds the last snapshot's state. The result's outlives the job, and its files go when it is collected.
 	statePool *spill.Pool
@@ -134,7 +134,10 @@ func (Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Re
 		result.Validation = &report
 	}
 	learn.WarnOfConstant(env, result.Validation)
-	return result, t.findLeak(ctx, result)
+	if result.Validation == nil || validation != nil || learn.FitsWell(result.Validation) {
+		result.Leak = t.leak
+	}
+	return result, nil
 }
 
 // pass learns every row.

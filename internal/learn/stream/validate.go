@@ -137,13 +137,10 @@ func (t *training) surveyHead(ctx context.Context, head table.Source, m *model.M
 	return use(rows)
 }
 
-// findLeak looks among the first rows for a column that gives away the label, unless the model fits poorly.
-func (t *training) findLeak(ctx context.Context, r *learn.Result) error {
-	if r.Validation != nil && !config.Validate.Given(t.options) && !learn.FitsWell(r.Validation) {
-		return nil
-	}
-	return t.surveyHead(ctx, t.head, r.Model, func(rows *featurize.Survey) (err error) {
-		r.Leak, err = learn.FindLeak(ctx, rows.Table, rows.Columns)
+// examine finds out from the first rows whether a column gives away the label, and which rows belong together.
+func (t *training) examine(ctx context.Context, head *featurize.Survey) (err error) {
+	if t.leak, err = learn.FindLeak(ctx, head.Table, head.Columns); err != nil {
 		return err
-	})
+	}
+	return t.planHoldout(ctx, head)
 }
