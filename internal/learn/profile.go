@@ -94,12 +94,12 @@ func (s *Samples) profile(env *run.Env, m *model.Model, o drift.Options) *drift.
 
 // surveyTurns returns in how many turns the columns must be surveyed to fit the free memory.
 func surveyTurns(sample *table.Sample, columns int, free int64) int {
-	const expansion, leastRoom, most = 12, 16 << 20, 16 // the first is of a sampled cell in a survey
+	const expansion, leastRoom, mostRoom, most = 12, 16 << 20, 512 << 20, 16 // the first is of a sampled cell in a survey
 	var size int64
 	for _, row := range sample.Rows {
 		size += expansion * int64(len(row.Cells))
 	}
-	return max(1, min(1+int(size/max(free/4, leastRoom)), columns, most))
+	return max(1, min(1+int(size/min(max(free/4, leastRoom), mostRoom)), columns, most))
 }
 
 // surveyOf surveys the columns of one of some turns.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/covey-ml/covey/internal/algo/metric"
 	"github.com/covey-ml/covey/internal/algo/task"
+	"github.com/covey-ml/covey/internal/base/parallel"
 	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/dist/comm"
@@ -128,18 +129,14 @@ func takeSample(ctx context.Context, env Env, set *colstore.Dataset, weights mat
 	if err := s.number(ctx, env.Ranks, firsts); err != nil {
 		return nil, err
 	}
-	rows := make([][]table.SampledRow, len(set.Groups))
-	err = env.Workers.ForErr(ctx, len(set.Groups), func(worker, group int) (err error) {
-		rows[group], err = s.take(&scratch[worker], group, firsts[group], firsts[group+1])
-		return err
-	})
+	rows, err := s.take(ctx, env.Workers, scratch, firsts)
 	if err != nil {
 		return nil, err
 	}
 	for i := 1; i < len(scratch) && s.classOf != nil; i++ {
 		scratch[0].classes.merge(scratch[i].classes)
 	}
-	return s.sample, s.gather(ctx, env.Ranks, slices.Concat(rows...), scratch[0].classes)
+	return s.sample, s.gather(ctx, env.Ranks, rows, scratch[0].classes)
 }
 
 func (s *sampler) findClasses(label *feature.Label) {
@@ -194,17 +191,55 @@ func (s *sampler) number(ctx context.Context, ranks comm.Group, firsts []int64) 
 	return err
 }
 
-// take returns the sample's rows in a group, whose rows with weight have a range of numbers.
-func (s *sampler) take(w *samplerScratch, group int, from, to int64) (taken []table.SampledRow, err error) {
-	weights, err := s.weights.Read(group, &w.buffer)
-	taken, rows := table.Take(&s.sample.Sample, from, to-from, weights)
-	for _, column := range s.columns {
+// take returns the sample's rows on this rank, given the number of each group's first. It thins them as it adds
+// columns, since a wide table's would otherwise take far more than is kept.
+func (s *sampler) take(ctx context.Context, workers *parallel.Pool, scratch []samplerScratch, firsts []int64) (
+	[]table.SampledRow, error) {
+	const columnsAtOnce = 512
+	taken, indexes := make([][]table.SampledRow, len(s.set.Groups)), make([][]int, len(s.set.Groups))
+	err := workers.ForErr(ctx, len(taken), func(worker, group int) error {
+		weights, err := s.weights.Read(group, &scratch[worker].buffer)
+		taken[group], indexes[group] = table.Take(&s.sample.Sample, firsts[group], firsts[group+1]-firsts[group], weights)
+		return err
+	})
+	for columns := range slices.Chunk(s.columns, columnsAtOnce) {
+		if err != nil {
+			break
+		}
+		s.thin(taken, indexes)
+		err = workers.ForErr(ctx, len(taken), func(worker, group int) error {
+			return s.addCells(&scratch[worker], group, columns, taken[group], indexes[group])
+		})
+	}
+	return slices.Concat(taken...), err
+}
+
+func (s *sampler) addCells(w *samplerScratch, group int, columns []int, taken []table.SampledRow, indexes []int) (err error) {
+	for _, column := range columns {
 		values := s.set.Values(column)
-		err = cmp.Or(err, s.set.Reader(column).Pick(group, rows, &w.chunk, func(i int, id uint32, value float64) {
+		err = cmp.Or(err, s.set.Reader(column).Pick(group, indexes, &w.chunk, func(i int, id uint32, value float64) {
 			taken[i].AddCell(column, values.At(int(id)), value)
 		}))
 	}
-	return taken, err
+	return err
+}
+
+// thin leaves each group the rows, and their indexes, that the sample still has room for.
+func (s *sampler) thin(taken [][]table.SampledRow, indexes [][]int) {
+	s.sample.Rows = slices.Concat(taken...)
+	s.sample.Thin()
+	left := s.sample.Rows
+	for group, rows := range taken {
+		kept := 0
+		for i, row := range rows {
+			if len(left) > 0 && left[0].Number == row.Number {
+				rows[kept], indexes[group][kept], left = row, indexes[group][i], left[1:]
+				kept++
+			}
+		}
+		taken[group], indexes[group] = slices.Delete(rows, kept, len(rows)), indexes[group][:kept]
+	}
+	s.sample.Rows = nil
 }
 
 // gather gives the sample all ranks' rows and classes.
