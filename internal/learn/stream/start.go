@@ -46,7 +46,7 @@ func (t *training) start(ctx context.Context) error {
 	if prior == nil {
 		rows, err = t.planFromHead(ctx, spec)
 	} else if err = t.input.readAhead(ctx, rows); err == nil {
-		err = t.surveyHead(ctx, t.input.first(rows), prior, func(head *featurize.Survey) error { return t.examine(ctx, head) })
+		err = t.examineAs(ctx, t.input.first(rows), prior)
 	}
 	if err != nil {
 		return err

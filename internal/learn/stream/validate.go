@@ -115,8 +115,8 @@ func (t *training) meanLoss(rows []scored) float64 {
 	return sum / weight
 }
 
-// surveyHead shows use the survey of some first rows, which are read as a model reads them.
-func (t *training) surveyHead(ctx context.Context, head table.Source, m *model.Model, use func(*featurize.Survey) error) error {
+// examineAs is examine for first rows that are read as a model reads them.
+func (t *training) examineAs(ctx context.Context, head table.Source, m *model.Model) error {
 	env, release := t.headEnv()
 	defer release()
 	wanted := func(f table.Field) bool {
@@ -134,7 +134,7 @@ func (t *training) surveyHead(ctx context.Context, head table.Source, m *model.M
 	if err != nil || rows.Rows < learn.MinValidated {
 		return err
 	}
-	return use(rows)
+	return t.examine(ctx, rows)
 }
 
 // examine finds out from the first rows whether a column gives away the label, and which rows belong together.
