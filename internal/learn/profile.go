@@ -18,7 +18,7 @@ import (
 type Samples struct {
 	Training   *featurize.Sampled
 	Validation *featurize.Sampled // nil without --validate
-	// Scored is set by a learner whose model cannot score the sample on one rank, with the Scores that all found.
+	// Scored is set by a learner that gives the Scores itself, since it has them or no single rank could find them.
 	Scored bool
 	Scores *drift.Outcome
 }
@@ -60,19 +60,25 @@ func (s *Samples) profile(env *run.Env, m *model.Model, o drift.Options) *drift.
 	var survey *drift.Survey
 	var labels *drift.Outcome
 	turns := surveyTurns(sample, len(m.Pipeline.Columns), env.Budget.Free())
-	tasks := []func(){
-		func() { survey = surveyOf(m, sample, 0, turns) },
-		func() { labels = s.labels(m, sample) },
+	tasks := []func(worker int){
+		func(int) { survey = surveyOf(m, sample, 0, turns) },
+		func(int) { labels = s.labels(m, sample) },
 	}
 	var parts []*drift.Outcomes
 	if !s.Scored {
 		const count = 8 // whatever the threads, so that sums round alike
+		scorers := make([]*model.Scorer, env.Workers.Size())
 		for rows := range slices.Chunk(sample.Rows, len(sample.Rows)/count+1) {
 			part := drift.NewOutcomes(len(m.Label.Classes))
-			parts, tasks = append(parts, part), append(tasks, func() { addPredictions(part, m, *sample, rows) })
+			parts, tasks = append(parts, part), append(tasks, func(worker int) {
+				if scorers[worker] == nil {
+					scorers[worker] = m.NewScorer()
+				}
+				addPredictions(part, scorers[worker], *sample, rows)
+			})
 		}
 	}
-	env.Workers.For(len(tasks), func(_, i int) { tasks[i]() })
+	env.Workers.For(len(tasks), func(worker, i int) { tasks[i](worker) })
 	p := survey.Profile(o, env.Workers.For)
 	if p == nil {
 		return nil
@@ -111,9 +117,9 @@ func surveyOf(m *model.Model, sample *table.Sample, turn, turns int) *drift.Surv
 }
 
 // addPredictions adds those of some of a sample's rows.
-func addPredictions(to *drift.Outcomes, m *model.Model, sample table.Sample, rows []table.SampledRow) {
+func addPredictions(to *drift.Outcomes, scorer *model.Scorer, sample table.Sample, rows []table.SampledRow) {
 	sample.Rows = rows
-	m.NewScorer().EachPrediction(&sample, func(p drift.Prediction, number int64) { to.Add(p, 1, number) })
+	scorer.EachPrediction(&sample, func(p drift.Prediction, number int64) { to.Add(p, 1, number) })
 }
 
 // labels describes those of all rows if their classes were counted, and else those of the sample.

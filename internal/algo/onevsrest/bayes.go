@@ -2,7 +2,6 @@ package onevsrest
 
 import (
 	"context"
-	"math"
 	"math/bits"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
@@ -76,41 +75,27 @@ func (f *Fit) Bayes(ctx context.Context, m *matrix.Chunked, e *Examples, lanes [
 			by.Spread(f.Weights, ids, values)
 		}
 	})
-	for j := range f.Weights {
-		weights := &f.Weights[j]
-		for k, inside := range weights[:len(lanes)] {
-			if inside != 0 || opposed {
-				weights[k] = lanes[k].Method.weight(inside, t.features[j][lanes[k].Split], opposed)
-			}
-		}
-	}
+	ratiosOf(lanes, opposed).Logs(f.Weights, t.features)
 	return err
 }
 
-// weight returns that of a feature with some amount inside the class, and in all classes.
-func (m Method) weight(inside, total float32, opposed bool) float32 {
-	smoothing := float32(0.3)
-	if m == Multinomial {
-		smoothing = 0.02
+// ratiosOf says how each lane weighs a feature, given its amount inside the class and in all classes.
+func ratiosOf(lanes []Lane, opposed bool) *kernel.Ratios {
+	r := new(kernel.Ratios)
+	kernel.Fill(r.Smoothing[:], 0.3)
+	for k, l := range lanes {
+		r.TotalAt[k] = uint32(l.Split)
+		if l.Method == Multinomial {
+			r.Smoothing[k] = 0.02
+		}
+		switch {
+		case opposed:
+			r.Inside[k], r.Outside[k] = 1, 1
+		case l.Method == Complement:
+			r.Total[k], r.Outside[k] = 1, 1
+		default:
+			r.Inside[k] = 1
+		}
 	}
-	above, below := inside, max(total-inside, 0)
-	switch {
-	case opposed:
-	case m == Complement:
-		above = total
-	default:
-		below = 0
-	}
-	return roughLog((above + smoothing) / (below + smoothing))
-}
-
-// roughLog returns the logarithm of a positive number to four decimals, in a fraction of kernel.Log's time.
-func roughLog(x float32) float32 {
-	const fraction, one = 1<<23 - 1, 127 << 23
-	word := math.Float32bits(x)
-	m, exponent := math.Float32frombits(word&fraction|one), float32(int32(word>>23)-127)
-	s := (m - 1) / (m + 1)
-	square := s * s
-	series := 2 + float32(square*(2.0/3+float32(square*(2.0/5+float32(square*(2.0/7))))))
-	return float32(s*series) + float32(exponent*math.Ln2)
+	return r
 }

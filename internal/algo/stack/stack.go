@@ -109,9 +109,11 @@ func (p *Problem) descend(ctx context.Context, at *point, used []bool) *point {
 
 // minimum returns the lowest allowed point of the parabola at a point, and how much higher it lies.
 func (p *Problem) minimum(at *point, used []bool) (weights []float64, change float64) {
-	const sweeps = 2000 // members are few, and much alike
+	const sweeps, settled = 2000, 1e-6 // members are few, and much alike; the second is a share of the largest step
 	weights, gradient := slices.Clone(at.weights), slices.Clone(at.gradient)
+	largest := 0.0
 	for range sweeps {
+		longest := 0.0
 		for i, curvatures := range at.hessian {
 			next := 0.0
 			if used[i] {
@@ -125,7 +127,10 @@ func (p *Problem) minimum(at *point, used []bool) (weights []float64, change flo
 			for j, curvature := range curvatures {
 				gradient[j] += float64(step * curvature)
 			}
-			weights[i] = next
+			weights[i], longest = next, max(longest, math.Abs(step))
+		}
+		if largest = max(largest, longest); longest <= settled*largest {
+			break
 		}
 	}
 	return weights, change

@@ -84,3 +84,6 @@ func spreadLanesAVX2(by *float32, table *float32, ids *uint32, values *float32, 
 
 //go:noescape
 func hingeStepAVX2(hinge *float32, multipliers *float32, signs *float32, scores *float32) uint32
+
+//go:noescape
+func logRatiosAVX2(ratios *float32, counts *float32, totals *float32, n int)

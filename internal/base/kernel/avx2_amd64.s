@@ -1658,3 +1658,103 @@ TEXT ·hingeStepAVX2(SB), NOSPLIT, $0-36
 	MOVL         AX, ret+32(FP)
 	VZEROUPPER
 	RET
+
+// func logRatiosAVX2(ratios *float32, counts *float32, totals *float32, n int)
+// Requires: AVX, AVX2
+TEXT ·logRatiosAVX2(SB), NOSPLIT, $0-32
+	MOVQ ratios+0(FP), AX
+	MOVQ counts+8(FP), CX
+	MOVQ totals+16(FP), DX
+	MOVQ n+24(FP), BX
+	XORQ SI, SI
+
+loop:
+	VMOVDQU   256(AX), Y0
+	VPERMPS   (DX), Y0, Y0
+	VMOVUPS   (CX), Y1
+	VSUBPS    Y1, Y0, Y2
+	VMAXPS    lanes00000000<>+0(SB), Y2, Y2
+	VMULPS    128(AX), Y2, Y2
+	VADDPS    192(AX), Y2, Y2
+	VMULPS    (AX), Y1, Y1
+	VMULPS    64(AX), Y0, Y0
+	VADDPS    Y0, Y1, Y1
+	VADDPS    192(AX), Y1, Y1
+	VDIVPS    Y2, Y1, Y1
+	VPSRLD    $0x17, Y1, Y0
+	VPSUBD    lanes0000007f<>+0(SB), Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMULPS    lanes3f317218<>+0(SB), Y0, Y0
+	VANDPS    lanes007fffff<>+0(SB), Y1, Y1
+	VORPS     lanes3f800000<>+0(SB), Y1, Y1
+	VSUBPS    lanes3f800000<>+0(SB), Y1, Y2
+	VADDPS    lanes3f800000<>+0(SB), Y1, Y1
+	VDIVPS    Y1, Y2, Y2
+	VMULPS    Y2, Y2, Y1
+	VMOVUPS   lanes3e924925<>+0(SB), Y3
+	VMULPS    Y1, Y3, Y3
+	VADDPS    lanes3ecccccd<>+0(SB), Y3, Y3
+	VMULPS    Y1, Y3, Y3
+	VADDPS    lanes3f2aaaab<>+0(SB), Y3, Y3
+	VMULPS    Y1, Y3, Y3
+	VADDPS    lanes40000000<>+0(SB), Y3, Y3
+	VMULPS    Y2, Y3, Y3
+	VADDPS    Y0, Y3, Y3
+	VMOVUPS   Y3, (CX)
+	VMOVDQU   288(AX), Y0
+	VPERMPS   (DX), Y0, Y0
+	VMOVUPS   32(CX), Y1
+	VSUBPS    Y1, Y0, Y2
+	VMAXPS    lanes00000000<>+0(SB), Y2, Y2
+	VMULPS    160(AX), Y2, Y2
+	VADDPS    224(AX), Y2, Y2
+	VMULPS    32(AX), Y1, Y1
+	VMULPS    96(AX), Y0, Y0
+	VADDPS    Y0, Y1, Y1
+	VADDPS    224(AX), Y1, Y1
+	VDIVPS    Y2, Y1, Y1
+	VPSRLD    $0x17, Y1, Y0
+	VPSUBD    lanes0000007f<>+0(SB), Y0, Y0
+	VCVTDQ2PS Y0, Y0
+	VMULPS    lanes3f317218<>+0(SB), Y0, Y0
+	VANDPS    lanes007fffff<>+0(SB), Y1, Y1
+	VORPS     lanes3f800000<>+0(SB), Y1, Y1
+	VSUBPS    lanes3f800000<>+0(SB), Y1, Y2
+	VADDPS    lanes3f800000<>+0(SB), Y1, Y1
+	VDIVPS    Y1, Y2, Y2
+	VMULPS    Y2, Y2, Y1
+	VMOVUPS   lanes3e924925<>+0(SB), Y3
+	VMULPS    Y1, Y3, Y3
+	VADDPS    lanes3ecccccd<>+0(SB), Y3, Y3
+	VMULPS    Y1, Y3, Y3
+	VADDPS    lanes3f2aaaab<>+0(SB), Y3, Y3
+	VMULPS    Y1, Y3, Y3
+	VADDPS    lanes40000000<>+0(SB), Y3, Y3
+	VMULPS    Y2, Y3, Y3
+	VADDPS    Y0, Y3, Y3
+	VMOVUPS   Y3, 32(CX)
+	ADDQ      $0x40, CX
+	ADDQ      $0x40, DX
+	ADDQ      $0x00000001, SI
+	CMPQ      SI, BX
+	JLT       loop
+	VZEROUPPER
+	RET
+
+DATA lanes0000007f<>+0(SB)/8, $0x0000007f0000007f
+DATA lanes0000007f<>+8(SB)/8, $0x0000007f0000007f
+DATA lanes0000007f<>+16(SB)/8, $0x0000007f0000007f
+DATA lanes0000007f<>+24(SB)/8, $0x0000007f0000007f
+GLOBL lanes0000007f<>(SB), RODATA|NOPTR, $32
+
+DATA lanes3f317218<>+0(SB)/8, $0x3f3172183f317218
+DATA lanes3f317218<>+8(SB)/8, $0x3f3172183f317218
+DATA lanes3f317218<>+16(SB)/8, $0x3f3172183f317218
+DATA lanes3f317218<>+24(SB)/8, $0x3f3172183f317218
+GLOBL lanes3f317218<>(SB), RODATA|NOPTR, $32
+
+DATA lanes007fffff<>+0(SB)/8, $0x007fffff007fffff
+DATA lanes007fffff<>+8(SB)/8, $0x007fffff007fffff
+DATA lanes007fffff<>+16(SB)/8, $0x007fffff007fffff
+DATA lanes007fffff<>+24(SB)/8, $0x007fffff007fffff
+GLOBL lanes007fffff<>(SB), RODATA|NOPTR, $32

@@ -32,4 +32,5 @@ func prefetchHomesAVX2(_, _ *uint64, _ uint64, _ int)                           
 func fingerprintAVX2(_ *uint64, _ *byte, _ *uint32, _, _ uint64, _ int)               {}
 func combineLanesAVX2(_, _, _ *float32, _ *uint32, _ *float32, _ int)                 {}
 func spreadLanesAVX2(_, _ *float32, _ *uint32, _ *float32, _ int)                     {}
+func logRatiosAVX2(_, _, _ *float32, _ int)                                           {}
 func hingeStepAVX2(_, _, _, _ *float32) uint32                                        { return 0 }

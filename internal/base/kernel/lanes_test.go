@@ -54,3 +54,29 @@ func TestAHingeStepReachesTheRowsOptimum(t *testing.T) {
 		}
 	}
 }
+
+func TestLogsOfRatios(t *testing.T) {
+	rng := rand.New(rand.NewPCG(1, 1))
+	var r Ratios
+	counts, totals := make([]Lanes, 50), make([]Lanes, 50)
+	for k := range LaneCount {
+		r.Inside[k], r.Total[k], r.Outside[k] = float32(k%2), float32(k/2%2), float32(k/4%2)
+		r.Smoothing[k], r.TotalAt[k] = 0.01+rng.Float32(), rng.Uint32N(8)
+		for j := range counts {
+			counts[j][k], totals[j][k] = float32(j%3)*rng.Float32(), float32(j)*rng.Float32()
+		}
+	}
+	got := slices.Clone(counts)
+	r.Logs(got, totals)
+	for j := range counts {
+		var want Lanes
+		for k, x := range counts[j] {
+			total := totals[j][r.TotalAt[k]]
+			ratio := (r.Inside[k]*x + r.Total[k]*total + r.Smoothing[k]) / (r.Outside[k]*max(total-x, 0) + r.Smoothing[k])
+			if want[k] = roughLog(ratio); math.Abs(float64(want[k])-math.Log(float64(ratio))) > 1e-4 {
+				t.Fatalf("the logarithm of %g is not %g", ratio, want[k])
+			}
+		}
+		sameBits(t, "Logs", got[j][:], want[:])
+	}
+}

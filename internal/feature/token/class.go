@@ -66,19 +66,23 @@ func classify(r rune) class {
 	return separator
 }
 
-// classPages caches classify for the runs of 256 characters that have been met.
-var classPages [(unicode.MaxRune + 1) / 256]atomic.Pointer[[256]class]
+// runeCache keeps what a function gives for the characters that have been met, plus one. The rest is never touched,
+// and so takes no memory.
+type runeCache [unicode.MaxRune + 1]atomic.Int32
+
+func (c *runeCache) get(r rune, find func(rune) int32) int32 {
+	known := c[r].Load()
+	if known == 0 {
+		known = find(r) + 1
+		c[r].Store(known)
+	}
+	return known - 1
+}
+
+var runeClasses runeCache
 
 func classOf(r rune) class {
-	page := classPages[r>>8].Load()
-	if page == nil {
-		page = new([256]class)
-		for i := range page {
-			page[i] = classify(r&^0xff + rune(i))
-		}
-		classPages[r>>8].Store(page)
-	}
-	return page[r&0xff]
+	return class(runeClasses.get(r, func(r rune) int32 { return int32(classify(r)) }))
 }
 
 var asciiClasses = func() (classes [utf8.RuneSelf]class) {

@@ -17,8 +17,18 @@ func (t *Tokenizer) clean(text []byte) {
 	if ascii && !ampersands {
 		return
 	}
+	var done bool
+	if t.spare, done = appendIndependent(t.spare[:0], text); done {
+		t.setText(t.spare)
+		return
+	}
+	t.cleanInSteps(text)
+}
+
+// cleanInSteps is clean for any text.
+func (t *Tokenizer) cleanInSteps(text []byte) {
 	t.spare = appendDecoded(t.spare[:0], text)
-	if ascii, _ = t.setText(t.spare); ascii {
+	if ascii, _ := t.setText(t.spare); ascii {
 		return
 	}
 	t.normalize()
@@ -42,6 +52,48 @@ func (t *Tokenizer) setText(text []byte) (ascii, ampersands bool) {
 		binary.LittleEndian.PutUint64(rest, word|between(word, 'A', 'Z')>>2)
 	}
 	return seen&highBits == 0, bytes.IndexByte(text, '&') >= 0
+}
+
+// appendIndependent is the fast path, for a text without entities whose characters can each be cleaned alone.
+// It leaves ASCII as it is.
+func appendIndependent(dst, text []byte) (_ []byte, done bool) {
+	copied := 0
+	for i := 0; i < len(text); {
+		if c := text[i]; c < utf8.RuneSelf {
+			if c == '&' {
+				if _, size := entity(text[i:]); size > 1 {
+					return dst, false
+				}
+			}
+			i++
+			continue
+		}
+		r, size := utf8.DecodeRune(text[i:])
+		cleaned := independentForms.get(r, independentForm)
+		if cleaned == 0 {
+			return dst, false
+		}
+		if cleaned != r {
+			dst, copied = utf8.AppendRune(append(dst, text[copied:i]...), cleaned), i+size
+		}
+		i += size
+	}
+	return append(dst, text[copied:]...), true
+}
+
+var independentForms runeCache
+
+// independentForm returns the one character that r is cleaned to whatever its neighbours, or 0.
+func independentForm(r rune) rune {
+	standsAlone := func(r rune) bool {
+		text := utf8.AppendRune(nil, r)
+		return norm.NFKC.Properties(text).BoundaryBefore() && norm.NFKC.QuickSpan(text) == len(text) &&
+			bytes.Equal(appendDecoded(nil, text), text)
+	}
+	if folded := fold(r); standsAlone(r) && (folded == r || standsAlone(folded)) {
+		return folded
+	}
+	return 0
 }
 
 // appendDecoded decodes entities, and deals with the characters that must not reach NFKC.

@@ -222,3 +222,23 @@ func BenchmarkTweets(b *testing.B) {
 		}
 	}
 }
+
+func TestTheFastPathOfCleaningAgreesWithItsSteps(t *testing.T) {
+	var fast, steps Tokenizer
+	random, independent := rand.New(rand.NewPCG(1, 1)), []rune("Ae <=&;")
+	for r := rune(utf8.RuneSelf); r < 0x1fb00; r++ {
+		if independentForm(r) == 0 {
+			continue
+		}
+		// The neighbours are a letter, a jamo and a syllable that compose with much, and any earlier character.
+		independent = append(independent, r)
+		text := []byte(string([]rune{'A', r, 'ᄀ', r, '가', r, independent[random.IntN(len(independent))], r, r}))
+		fast.clean(text)
+		if steps.cleanInSteps(text); !bytes.Equal(fast.text, steps.text) {
+			t.Fatalf("%+q is cleaned to %+q, and in steps to %+q", text, fast.text, steps.text)
+		}
+	}
+	if !slices.Contains(independent, 'Ä') || !slices.Contains(independent, '한') {
+		t.Error("common letters miss the fast path")
+	}
+}

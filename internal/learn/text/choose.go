@@ -39,6 +39,8 @@ func (t *training) choose(ctx context.Context) (constants []float64, err error) 
 	t.result.Validation = t.measure(p, weights)
 	if t.job.Shared != nil {
 		t.result.Held = t.ownHeld(p, weights)
+	} else if len(t.held.places) == len(t.places) {
+		t.job.Samples.Scores, t.job.Samples.Scored = t.heldOutcome(p, weights), true
 	}
 	t.noteChoice()
 	if err := t.findLeak(ctx, p, len(members)); err != nil {
@@ -199,20 +201,28 @@ func (t *training) chooseThreshold(p *stack.Problem, weights []float64) {
 	}
 }
 
+// stackScorer returns a function that gives a held-out row's scores, which are valid until its next call.
+func stackScorer(p *stack.Problem, weights []float64) func(row int) []float64 {
+	narrow, scores := make([]float32, p.Outputs), make([]float64, p.Outputs)
+	return func(row int) []float64 {
+		p.Scores(narrow, weights, row)
+		for k, z := range narrow {
+			scores[k] = float64(z)
+		}
+		return scores
+	}
+}
+
 // measure returns the metrics of a stack on the held-out rows.
 func (t *training) measure(p *stack.Problem, weights []float64) *metric.Report {
-	narrow, scores := make([]float32, p.Outputs), make([]float64, p.Outputs)
+	scoresOf := stackScorer(p, weights)
 	metrics := metric.New(score.MetricSpec(t.newModel(t.pipeline, nil)))
 	for split := t.held.from; split < t.held.to; split++ {
 		for row, classes := range t.held.classes {
 			if t.held.splits[row] != split {
 				continue
 			}
-			p.Scores(narrow, weights, row)
-			for k, z := range narrow {
-				scores[k] = float64(z)
-			}
-			if t.design.Label.Several {
+			if scores := scoresOf(row); t.design.Label.Several {
 				metrics.AddLabels(classes, scores, t.held.weights[row])
 			} else {
 				featurize.Record(metrics, t.loss, scores, float64(classes[0]), t.held.weights[row])

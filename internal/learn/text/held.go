@@ -11,8 +11,10 @@ import (
 	"github.com/covey-ml/covey/internal/algo/stack"
 	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/data/colstore"
+	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature/featurize"
 	"github.com/covey-ml/covey/internal/feature/matrix"
+	"github.com/covey-ml/covey/internal/model/drift"
 )
 
 // heldOut is the rows that choose the stack. Their features are in the views.
@@ -128,14 +130,26 @@ func (t *training) ownHeld(p *stack.Problem, weights []float64) []featurize.Held
 		}
 	}
 	slices.SortFunc(rows, func(a, b int) int { return h.places[a] - h.places[b] })
-	all, scores := make([]featurize.Held, t.splits), make([]float32, p.Outputs)
+	all, scoresOf := make([]featurize.Held, t.splits), stackScorer(p, weights)
 	for _, row := range rows {
 		own := &all[h.splits[row]]
 		own.Labels, own.Weights = append(own.Labels, float64(h.classes[row][0])), append(own.Weights, h.weights[row])
-		p.Scores(scores, weights, row)
-		for _, z := range scores {
-			own.Scores = append(own.Scores, float64(z))
-		}
+		own.Scores = append(own.Scores, scoresOf(row)...)
 	}
 	return all
+}
+
+// heldOutcome returns the scores for the model's profile, given a stack that has held out every row in turn. Those
+// are more like the scores of new rows than the model's own would be, and the texts need not be read again.
+func (t *training) heldOutcome(p *stack.Problem, weights []float64) *drift.Outcome {
+	rows := make([]int, len(t.held.places))
+	for row, place := range t.held.places {
+		rows[place] = row
+	}
+	m, scoresOf := t.newModel(t.pipeline, nil), stackScorer(p, weights)
+	sample, outcomes := table.Sample{Total: int64(len(rows))}, drift.NewOutcomes(len(m.Label.Classes))
+	for place := range sample.Chosen(0, sample.Total) {
+		outcomes.Add(m.Predict(scoresOf(rows[place]), m.Threshold).Watched(), 1, place)
+	}
+	return outcomes.Outcome(sample.Total)
 }

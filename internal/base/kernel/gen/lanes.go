@@ -121,3 +121,55 @@ func hingeStep() {
 	b.Store(mask, b.ReturnIndex(0))
 	leave()
 }
+
+// logRatios knows the order of the fields of kernel.Ratios.
+func logRatios() {
+	const inside, ofTotal, outside, smoothing, totalAt = 0, 64, 128, 192, 256
+	declare("logRatiosAVX2", "func(ratios, counts, totals *float32, n int)")
+	ratios, counts, totals := argument("ratios"), argument("counts"), argument("totals")
+	loop(1, func(reg.Register) {
+		for half := range 2 {
+			in := func(base reg.Register, offset int) op.Mem { return op.Mem{Base: base, Disp: offset + 32*half} }
+			total, above, below := b.YMM(), b.YMM(), b.YMM()
+			b.VMOVDQU(in(ratios, totalAt), total)
+			b.VPERMPS(op.Mem{Base: totals}, total, total)
+			b.VMOVUPS(in(counts, 0), above)
+			b.VSUBPS(above, total, below)
+			b.VMAXPS(number(0), below, below)
+			b.VMULPS(in(ratios, outside), below, below)
+			b.VADDPS(in(ratios, smoothing), below, below)
+			b.VMULPS(in(ratios, inside), above, above)
+			b.VMULPS(in(ratios, ofTotal), total, total)
+			b.VADDPS(total, above, above)
+			b.VADDPS(in(ratios, smoothing), above, above)
+			b.VDIVPS(below, above, above)
+			b.VMOVUPS(roughLog(above), in(counts, 0))
+		}
+		b.ADDQ(op.U8(64), counts)
+		b.ADDQ(op.U8(64), totals)
+	})
+	leave()
+}
+
+// roughLog spoils x.
+func roughLog(x reg.VecVirtual) reg.VecVirtual {
+	exponent, s, series := b.YMM(), b.YMM(), b.YMM()
+	b.VPSRLD(op.U8(23), x, exponent)
+	b.VPSUBD(lanes(127), exponent, exponent)
+	b.VCVTDQ2PS(exponent, exponent)
+	b.VMULPS(number(math.Ln2), exponent, exponent)
+	b.VANDPS(lanes(1<<23-1), x, x)
+	b.VORPS(number(1), x, x)
+	b.VSUBPS(number(1), x, s)
+	b.VADDPS(number(1), x, x)
+	b.VDIVPS(x, s, s)
+	b.VMULPS(s, s, x)
+	b.VMOVUPS(number(2.0/7), series)
+	for _, coefficient := range []float32{2.0 / 5, 2.0 / 3, 2} {
+		b.VMULPS(x, series, series)
+		b.VADDPS(number(coefficient), series, series)
+	}
+	b.VMULPS(s, series, series)
+	b.VADDPS(exponent, series, series)
+	return series
+}

@@ -54,6 +54,7 @@ func exactSet() {
 	combineLanes()
 	spreadLanes()
 	hingeStep()
+	logRatios()
 }
 
 // declare starts a routine whose pointers do not escape.
