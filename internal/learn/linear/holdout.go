@@ -66,8 +66,13 @@ func (t *training) scoreUnseen(ctx context.Context, best *candidate) error {
 	if err != nil || trial.err != nil {
 		return err
 	}
-	held, err := t.held(ctx, trial, t.entity.Splits)
-	t.result.Unseen = &learn.Unseen{Column: t.entity.Name, Held: held}
+	t.result.Unseen = &learn.Unseen{Column: t.entity.Name}
+	if t.job.Shared != nil { // only a blend needs each row's score
+		t.result.Unseen.Held, err = t.held(ctx, trial, t.entity.Splits)
+		return err
+	}
+	report, err = t.measureHeldOut(ctx, trial, t.entity.Splits)
+	t.result.Unseen.Validation = &report
 	return err
 }
 
