@@ -5,19 +5,19 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/covey-ml/covey/internal/base/container"
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/data/vfs"
 	"github.com/covey-ml/covey/internal/run"
 )
 
 // The names that jobs write. Every other file in a folder is the user's.
 var (
-	stateName = regexp.MustCompile(`^[0-9a-f]{16}-[0-9a-z]+\.state$`)
-	modelName = regexp.MustCompile(`^((search-|member-\d+-)?iteration-\d{4,}\.covey|latest\.(vectors|covey))$`)
+	stateName = lazy.Regexp(`^[0-9a-f]{16}-[0-9a-z]+\.state$`)
+	modelName = lazy.Regexp(`^((search-|member-\d+-)?iteration-\d{4,}\.covey|latest\.(vectors|covey))$`)
 )
 
 // finishedName is the file in which a job that has ended well lists its files, a name a line, as the
@@ -44,7 +44,7 @@ func (f folder) read(ctx context.Context) (contents, error) {
 	}
 	c := contents{finished: slices.Contains(names, finishedName), listed: map[string]bool{}}
 	c.names = slices.DeleteFunc(names, func(name string) bool {
-		return !stateName.MatchString(name) && !modelName.MatchString(name)
+		return !stateName().MatchString(name) && !modelName().MatchString(name)
 	})
 	if !c.finished {
 		return c, nil
@@ -67,7 +67,7 @@ func (f folder) read(ctx context.Context) (contents, error) {
 // hasState reports whether there is a state of a job, or for "" of any job.
 func (c contents) hasState(job string) bool {
 	return slices.ContainsFunc(c.names, func(name string) bool {
-		return stateName.MatchString(name) && strings.HasPrefix(name, job)
+		return stateName().MatchString(name) && strings.HasPrefix(name, job)
 	})
 }
 

@@ -5,12 +5,12 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/covey-ml/covey/internal/base/container"
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/data/vfs"
 	"github.com/covey-ml/covey/internal/dist/comm"
 	"github.com/covey-ml/covey/internal/model"
@@ -33,7 +33,7 @@ type Origin struct {
 	oldState string // the name of a state of version 1, until the job has a state of its own
 }
 
-var iterationName = regexp.MustCompile(`^(search-|member-\d+-)?iteration-(\d+)\.covey$`)
+var iterationName = lazy.Regexp(`^(search-|member-\d+-)?iteration-(\d+)\.covey$`)
 
 // FindOrigin returns nil on all ranks unless the job resumes from a checkpoint that began with version 1.
 // The stage is that of a learner which has only one, and whose state has kept its layout.
@@ -97,7 +97,7 @@ func (d *Dir) readOrigin(ctx context.Context, stage string) (*Origin, error) {
 	at := slices.IndexFunc(found.names, func(name string) bool { return isStateOf(originStage, name) })
 	recorded := at >= 0
 	if !recorded {
-		at = slices.IndexFunc(found.names, stateName.MatchString)
+		at = slices.IndexFunc(found.names, stateName().MatchString)
 	}
 	name := found.names[at]
 	file, index, err := d.openState(ctx, name)
@@ -151,7 +151,7 @@ func (d *Dir) readOldModel(ctx context.Context, names []string, state, stage str
 func latestModel(names []string) (latest string) {
 	var best []int
 	for _, name := range names {
-		match := iterationName.FindStringSubmatch(name)
+		match := iterationName().FindStringSubmatch(name)
 		if match == nil {
 			continue
 		}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/covey-ml/covey/internal/base/container"
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/base/plural"
 	"github.com/covey-ml/covey/internal/base/usage"
 	"github.com/covey-ml/covey/internal/cli/help"
@@ -177,7 +177,7 @@ func (a *app) savePartial(ctx context.Context, r run.Runtime, t *trainCall, part
 	a.afterInterrupt = fmt.Sprintf("; the model of the first %s is in %s%s", plural.Count(partial.Rows, "row"), path, a.afterInterrupt)
 }
 
-var unsafeInName = regexp.MustCompile(`[^\pL\pN._=+-]+`)
+var unsafeInName = lazy.Regexp(`[^\pL\pN._=+-]+`)
 
 // keepModels saves each member's model under its name, and notes the path.
 func keepModels(ctx context.Context, files run.Files, folder string, members []learn.Ranked) error {
@@ -187,7 +187,7 @@ func keepModels(ctx context.Context, files run.Files, folder string, members []l
 		if m.Model == nil {
 			continue
 		}
-		name := strings.TrimLeft(unsafeInName.ReplaceAllString(m.Name, "_"), "._-")
+		name := strings.TrimLeft(unsafeInName().ReplaceAllString(m.Name, "_"), "._-")
 		taken[strings.ToLower(name)]++
 		if n := taken[strings.ToLower(name)]; n > 1 {
 			name += fmt.Sprintf("~%d", n)

@@ -95,20 +95,25 @@ func IDF(some, all int) uint8 {
 
 // Scale turns the counts of some keys into their values. idf is that of all keys, or nil under ByLength.
 func Scale(counts []float32, keys []uint32, idf []uint8) {
-	squares := 0.0
 	for i, x := range counts {
-		if x > 1 {
-			x = dampened(x)
-		}
+		x = dampened(x)
 		if idf != nil {
 			x *= float32(idf[keys[i]])
 		}
 		counts[i] = x
+	}
+	Normalize(counts)
+}
+
+// Normalize brings values to the length 1.
+func Normalize(values []float32) {
+	squares := 0.0
+	for _, x := range values {
 		squares += float64(x) * float64(x) // the product is exact, fused or not
 	}
 	factor := float32(1 / math.Sqrt(squares))
-	for i := range counts {
-		counts[i] *= factor
+	for i := range values {
+		values[i] *= factor
 	}
 }
 

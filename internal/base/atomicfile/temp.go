@@ -6,9 +6,10 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"time"
+
+	"github.com/covey-ml/covey/internal/base/lazy"
 )
 
 // A temporary file is called .NAME.covey-RANDOM.tmp; the dot keeps it out of folders read as data.
@@ -37,7 +38,7 @@ func createTemp(target string, mode fs.FileMode) (*os.File, error) {
 	}
 }
 
-var tempName = regexp.MustCompile(`(?s)^\..*\.covey-[A-Z2-7]{26,}\.tmp$`)
+var tempName = lazy.Regexp(`(?s)^\..*\.covey-[A-Z2-7]{26,}\.tmp$`)
 
 // Sweep clears what killed writers left in a folder that no other machine is writing to.
 func Sweep(folder string) { removeLeftovers(folder, func(string) bool { return true }) }
@@ -65,7 +66,7 @@ func removeLeftovers(path string, chosen func(path string) bool) {
 	defer folder.Close()
 	names, _ := folder.Readdirnames(0)
 	for _, name := range names {
-		if strings.HasSuffix(name, tempSuffix) && tempName.MatchString(name) && chosen(filepath.Join(path, name)) {
+		if strings.HasSuffix(name, tempSuffix) && tempName().MatchString(name) && chosen(filepath.Join(path, name)) {
 			removeUnlessInUse(filepath.Join(path, name))
 		}
 	}

@@ -5,12 +5,12 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
+	"github.com/covey-ml/covey/internal/base/lazy"
 )
 
 // Pool holds blobs. It is safe for concurrent use.
@@ -113,14 +113,14 @@ func createFile() (*os.File, error) {
 
 const filePrefix = "covey-spill-"
 
-var fileName = regexp.MustCompile("^" + filePrefix + `\d+$`)
+var fileName = lazy.Regexp("^" + filePrefix + `\d+$`)
 
 // removeLeftovers clears the files of killed processes. A live one needs no name for its file, and
 // Windows refuses to remove a file that is open.
 func removeLeftovers() {
 	entries, _ := os.ReadDir(os.TempDir())
 	for _, e := range entries {
-		if e.Type().IsRegular() && fileName.MatchString(e.Name()) {
+		if e.Type().IsRegular() && fileName().MatchString(e.Name()) {
 			_ = os.Remove(filepath.Join(os.TempDir(), e.Name()))
 		}
 	}

@@ -2,15 +2,16 @@ package terminal
 
 import (
 	"bytes"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/covey-ml/covey/internal/base/lazy"
 )
 
 // computes matches, in a cell that starts with a sign or @, what sets a formula apart from an id, a
 // telephone number or a mention.
-var computes = regexp.MustCompile(`(?s)` + strings.Join([]string{
+var computes = lazy.Regexp(`(?s)` + strings.Join([]string{
 	`\pL[\pL\d._]*\s*[(（]`,                  // a call, such as SUM(A1)
 	`\|.*!`,                                 // a link to a program
 	`[!.]\$[A-Za-z]|!\$?[A-Za-z]+\$?\d`,     // a cell of another sheet or file
@@ -25,7 +26,7 @@ func isFormula(cell []byte) bool {
 	case '=', '＝':
 		return len(cell) > utf8.RuneLen(first)
 	case '+', '-', '@', '＋', '－', '＠':
-		return computes.Match(cell)
+		return computes().Match(cell)
 	}
 	return false
 }

@@ -58,14 +58,8 @@ func (l *List) Select(ids []uint32, pager *spill.Pager) List {
 	return selected
 }
 
-// double makes room for n more elements. Append alone grows large slices by a quarter, which
-// copies them four times as often.
-func double[T any](s []T, n int) []T {
-	if len(s)+n+wordSize <= cap(s) {
-		return s
-	}
-	return append(kernel.MakeLarge[T](2*len(s) + n + wordSize)[:0], s...)
-}
+// double makes room for n more elements, and for a word to be read past them.
+func double[T any](s []T, n int) []T { return kernel.Grow(s, n+wordSize) }
 
 // Plain reports whether every byte of the strings is ASCII above the space.
 func (l *List) Plain() bool {

@@ -9,11 +9,11 @@ import (
 	"io"
 	"io/fs"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/data/format/chunk"
 	"github.com/covey-ml/covey/internal/data/format/xlsx"
 	"github.com/covey-ml/covey/internal/data/table"
@@ -113,10 +113,10 @@ func (r *Reader) zipMembers(in *input, source io.ReaderAt, size int64) (*members
 var officeParts = []string{"[Content_Types].xml", "META-INF/manifest.xml"}
 
 // tableFolder matches the paths that show a Delta, Iceberg or Hudi table.
-var tableFolder = regexp.MustCompile(`/(_delta_log/|\.hoodie/|metadata/[^/]*\.metadata\.json)`)
+var tableFolder = lazy.Regexp(`/(_delta_log/|\.hoodie/|metadata/[^/]*\.metadata\.json)`)
 
 // hiddenPath matches the paths that listing a folder leaves out, such as those in __MACOSX.
-var hiddenPath = regexp.MustCompile(`/(\.|_[^=/]*(/|$))`)
+var hiddenPath = lazy.Regexp(`/(\.|_[^=/]*(/|$))`)
 
 // filesOf lists an archive as a folder of its name would be.
 func (r *Reader) filesOf(in *input, directory *zip.Reader) (*members, error) {
@@ -125,9 +125,9 @@ func (r *Reader) filesOf(in *input, directory *zip.Reader) (*members, error) {
 	for _, f := range directory.File {
 		name := path.Clean("/" + strings.ToValidUTF8(strings.ReplaceAll(f.Name, `\`, "/"), "\uFFFD"))
 		switch {
-		case tableFolder.MatchString(name):
+		case tableFolder().MatchString(name):
 			return nil, errors.New("the archive holds a Delta, Iceberg or Hudi table; unpack it first")
-		case !f.Mode().IsRegular() || hiddenPath.MatchString(name):
+		case !f.Mode().IsRegular() || hiddenPath().MatchString(name):
 			continue
 		case f.Flags&1 != 0:
 			return nil, errors.New("the archive is encrypted; unpack it first")

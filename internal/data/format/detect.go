@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"sync/atomic"
 
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/data/format/arff"
 	"github.com/covey-ml/covey/internal/data/format/chunk"
 	"github.com/covey-ml/covey/internal/data/format/delimited"
@@ -59,7 +59,7 @@ func (r *Reader) inspect(in *input, notes *chunk.Notes) (*textPart, error) {
 	switch {
 	case t.format == formatJSONL:
 		err = jsonl.Check(in.path, sample)
-	case t.format == "" && markup.Match(sample[:min(len(sample), 256)]):
+	case t.format == "" && markup().Match(sample[:min(len(sample), 256)]):
 		err = fmt.Errorf("%s: the file is HTML or XML, perhaps from a failed download; "+
 			"export the data as CSV, or give --input-format text", in.path)
 	case t.format == "" || t.format == formatCSV:
@@ -104,7 +104,7 @@ var formatNames = map[string]string{
 	formatARFF: "ARFF", formatLIBFFM: "libffm", formatJSONL: "JSON Lines", formatText: "plain text, a row a line",
 }
 
-var markup = regexp.MustCompile(`^\s*<(?i:!doctype html|html[ >]|\?xml )`)
+var markup = lazy.Regexp(`^\s*<(?i:!doctype html|html[ >]|\?xml )`)
 
 // detect returns the format of a text, or "" if it is CSV or plain text, which takes a closer look.
 func (r *Reader) detect(path string, text []byte) string {

@@ -8,12 +8,12 @@ import (
 	"io/fs"
 	"path"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/data/format/delta"
 	"github.com/covey-ml/covey/internal/data/vfs"
 )
@@ -112,7 +112,7 @@ func filesBelow(root string, files map[string]vfs.Entry) (below []vfs.Entry) {
 	return below
 }
 
-var hudiFile = regexp.MustCompile(`_\d+-\d+-\d+_\d{14,17}\.\w+$`)
+var hudiFile = lazy.Regexp(`_\d+-\d+-\d+_\d{14,17}\.\w+$`)
 
 // possibleTables returns the folders that may be a file's table, the nearest first. They are those that
 // were listed and, above those, the one to which a partition or Iceberg's data folder belongs.
@@ -132,7 +132,7 @@ func possibleTables(e vfs.Entry) (folders []string) {
 		if !isPartition || folder == top {
 			folders = append(folders, folder)
 		}
-		isPart = len(folder) > len(top) || isPartition || path.Base(folder) == "data" || hudiFile.MatchString(e.Path)
+		isPart = len(folder) > len(top) || isPartition || path.Base(folder) == "data" || hudiFile().MatchString(e.Path)
 	}
 	return folders
 }

@@ -7,7 +7,6 @@ import (
 	"io"
 	"io/fs"
 	"net"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -15,6 +14,8 @@ import (
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
+
+	"github.com/covey-ml/covey/internal/base/lazy"
 )
 
 // cluster is an HDFS file system. It serves one call of this package, or one open file, so its
@@ -97,8 +98,8 @@ func (c *cluster) disconnect() {
 
 // The client gives these failures only as text. A NameNode that is failing over may do so amid a login.
 var (
-	failingOver = regexp.MustCompile(`(Standby|Retriable)Exception|i/o timeout|connection re(set|fused)|` + errHungUp.Error())
-	keyFailure  = regexp.MustCompile(`^(kms: |fail to get KMS|not supported C)`)
+	failingOver = lazy.Regexp(`(Standby|Retriable)Exception|i/o timeout|connection re(set|fused)|` + errHungUp.Error())
+	keyFailure  = lazy.Regexp(`^(kms: |fail to get KMS|not supported C)`)
 )
 
 func (c *cluster) explain(err error) error {
@@ -118,9 +119,9 @@ func (c *cluster) explain(err error) error {
 	switch {
 	case strings.Contains(text, "SIMPLE authentication is not enabled"):
 		return errors.New("the cluster requires Kerberos; point HADOOP_CONF_DIR at its configuration and run kinit")
-	case failingOver.MatchString(text):
+	case failingOver().MatchString(text):
 		return transient{errors.New(text)}
-	case keyFailure.MatchString(text):
+	case keyFailure().MatchString(text):
 		return zoneError(text)
 	case strings.Contains(text, "SASL handshake") && c.options.Token != nil:
 		return fmt.Errorf("the delegation token was refused (%s); correct HADOOP_TOKEN_FILE_LOCATION", text)

@@ -11,11 +11,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/covey-ml/covey/internal/base/lazy"
 )
 
 // Local is the engine that starts processes on this machine.
@@ -87,7 +88,7 @@ func localCommands(s submission) (commands []*exec.Cmd, err error) {
 }
 
 // binding matches the options, mappings and MCA parameters by which a user binds ranks to cores.
-var binding = regexp.MustCompile(`(?i)^-+(bind-to|rankfile|rf$|cpu-(set|list)|cpus-per-)` +
+var binding = lazy.Regexp(`(?i)^-+(bind-to|rankfile|rf$|cpu-(set|list)|cpus-per-)` +
 	`|(^|[:=])(rankfile(:|$)|pe(-list)?=)` +
 	`|^((OMPI|PRTE)_MCA_)?hwloc_(base|default)_(binding_policy|cpu_(list|set))`)
 
@@ -96,7 +97,7 @@ func mpiCommands(s submission) ([]*exec.Cmd, error) {
 	// Open MPI would pin each of one or two ranks to a single core. Beside a user's binding, it refuses
 	// this option or lets it win.
 	parameters := slices.DeleteFunc(os.Environ(), func(v string) bool { return !strings.Contains(v, "_MCA_") })
-	if !slices.ContainsFunc(slices.Concat(s.args, parameters), binding.MatchString) {
+	if !slices.ContainsFunc(slices.Concat(s.args, parameters), binding().MatchString) {
 		args = append(args, "--bind-to", "none")
 	}
 	return []*exec.Cmd{exec.Command(s.program, slices.Concat(args, s.args, s.worker)...)}, nil

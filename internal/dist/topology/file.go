@@ -3,15 +3,16 @@ package topology
 import (
 	"fmt"
 	"io"
-	"regexp"
 	"strconv"
 	"strings"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/covey-ml/covey/internal/base/lazy"
 )
 
-var linkPattern = regexp.MustCompile(`^(\d+)\s*(<->|->|<-|--|[,;\s])\s*(\d+)$`)
+var linkPattern = lazy.Regexp(`^(\d+)\s*(<->|->|<-|--|[,;\s])\s*(\d+)$`)
 
 // Parse reads the graph of n nodes from a file with a link on each line, between ranks:
 //
@@ -36,7 +37,7 @@ func Parse(r io.Reader, path string, n int) (Graph, error) {
 }
 
 func addLink(hears [][]int, text string) error {
-	m := linkPattern.FindStringSubmatch(text)
+	m := linkPattern().FindStringSubmatch(text)
 	if m == nil {
 		return fmt.Errorf(`%.60q is not a link; `+
 			`write two ranks, as "0 1" if they hear each other or "0 -> 1" if only 1 hears 0`, text)

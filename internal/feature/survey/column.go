@@ -2,7 +2,6 @@ package survey
 
 import (
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -11,6 +10,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/base/parallel"
 	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/data/colstore"
@@ -318,11 +318,11 @@ func (c *Column) NameSaysTime() bool {
 	})
 }
 
-var word = regexp.MustCompile(`\p{Lu}+\p{Ll}*|\p{Ll}+`)
+var word = lazy.Regexp(`\p{Lu}+\p{Ll}*|\p{Ll}+`)
 
 // wordsOf splits names such as user_id and userID.
 func wordsOf(name string) []string {
-	words := word.FindAllString(name, -1)
+	words := word().FindAllString(name, -1)
 	for i := range words {
 		words[i] = strings.ToLower(words[i])
 	}

@@ -86,9 +86,9 @@ func (c *counter) units(text []byte) iter.Seq[[]byte] {
 
 // appendIDs appends those that an index gives some cells of the waiting text.
 func (c *counter) appendIDs(ids []uint32, index *dict.Index, cells []table.Span) []uint32 {
-	ids = slices.Grow(ids, len(cells))[:len(ids)+len(cells)]
+	ids = kernel.Grow(ids, len(cells))[:len(ids)+len(cells)]
 	index.Count(ids[len(ids)-len(cells):], c.text, cells)
-	c.tallies = append(c.tallies, make([]tally, c.all.Len()-len(c.tallies))...)
+	c.tallies = kernel.Grow(c.tallies, c.all.Len()-len(c.tallies))[:c.all.Len()]
 	return ids
 }
 
@@ -170,7 +170,11 @@ func (c *counter) choose(minRows int) {
 			c.Marginal++
 		}
 	}
-	ends, keysOf := make([]uint32, 1, len(c.ends)), c.keysOf[:0]
+	units := len(c.ends) - 1
+	if c.part.Op == feature.Words {
+		units = len(places)
+	}
+	ends, keysOf := make([]uint32, 1, 1+units), slices.Grow(c.keysOf[:0], c.Keys.Len())
 	keep := func(ids ...uint32) {
 		for _, id := range ids {
 			if places[id] > 0 {

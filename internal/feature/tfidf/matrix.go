@@ -2,7 +2,6 @@ package tfidf
 
 import (
 	"context"
-	"slices"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/base/parallel"
@@ -48,14 +47,14 @@ func (b *builder) addRow(c *Corpus, units []uint32, idf []uint8) {
 	start, n := len(ids), len(ids)
 	for _, unit := range units {
 		keys := c.keysOf[c.ends[unit]:c.ends[unit+1]]
-		ids = slices.Grow(ids[:n], len(keys))[:n+len(keys)]
+		ids = kernel.Grow(ids[:n], len(keys))[:n+len(keys)]
 		for _, key := range keys {
 			ids[n] = key
 			n += int((counts[key] - 1) >> 31) // past a new key, without a branch to mispredict
 			counts[key]++
 		}
 	}
-	ids, values := ids[:n], slices.Grow(b.rows.Values, n-start)[:n]
+	ids, values := ids[:n], kernel.Grow(b.rows.Values, n-start)[:n]
 	for i := start; i < n; i++ {
 		values[i], counts[ids[i]] = float32(counts[ids[i]]), 0
 	}

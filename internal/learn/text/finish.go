@@ -86,12 +86,12 @@ func (t *training) fitSlab(ctx context.Context, f *onevsrest.Fit, p place) (*sla
 			}
 		}
 	}
-	s.keep(sums, t.negligible(p.view), p.view.scale)
 	some, err := p.view.held.Read(0, new([]byte))
 	for _, term := range p.view.terms {
 		first := term.First - p.view.terms[0].First
 		s.Variances = append(s.Variances, variance(&some, sums[first*width:][:term.Keys.Len()*width], first, width))
 	}
+	s.keep(sums, t.negligible(p.view), p.view.scale)
 	return s, err
 }
 
@@ -105,16 +105,22 @@ func (t *training) negligible(v *view) float32 {
 }
 
 // keep takes the weights that count, by feature and then output, for values that are smaller by a scale.
+// It spoils them.
 func (s *slab) keep(weights []float32, negligible float32, scale float64) {
 	width := len(s.Intercepts)
-	s.Counts = make([]uint8, len(weights)/width)
+	s.Counts, s.Outputs = make([]uint8, len(weights)/width), make([]uint8, len(weights))
+	n := 0
 	for j := range s.Counts {
+		start := n
 		for k, weight := range weights[j*width:][:width] {
-			if weight > negligible || weight < -negligible {
-				s.Counts[j]++
-				s.Outputs, s.Weights = append(s.Outputs, uint8(k)), append(s.Weights, short(float64(weight)*scale))
-			}
+			s.Outputs[n], weights[n] = uint8(k), weight
+			n += int((math.Float32bits(negligible) - math.Float32bits(weight)&math.MaxInt32) >> 31) // if it is larger
 		}
+		s.Counts[j] = uint8(n - start)
+	}
+	s.Outputs, s.Weights = slices.Clone(s.Outputs[:n]), make([]float32, n)
+	for i, weight := range weights[:n] {
+		s.Weights[i] = short(float64(weight) * scale)
 	}
 }
 

@@ -3,15 +3,16 @@ package text
 import (
 	"cmp"
 	"context"
-	"math"
 	"math/bits"
 	"slices"
 
 	"github.com/covey-ml/covey/internal/algo/onevsrest"
 	"github.com/covey-ml/covey/internal/algo/stack"
+	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/data/table"
+	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/feature/featurize"
 	"github.com/covey-ml/covey/internal/feature/matrix"
 	"github.com/covey-ml/covey/internal/model/drift"
@@ -104,17 +105,18 @@ func (w *heldWriter) flush() error {
 
 // hold adds the entries of a training row to a held-out one, without the keys that a new row would not find.
 func (v *view) hold(held *matrix.Rows, ids []uint32, values []float32) {
-	start, squares := len(held.IDs), 0.0
+	if v.corpus == nil {
+		held.IDs, held.Values = append(held.IDs, ids...), append(held.Values, values...)
+		return
+	}
+	start, n := len(held.IDs), len(held.IDs)
+	allIDs, allValues := kernel.Grow(held.IDs, len(ids))[:n+len(ids)], kernel.Grow(held.Values, len(ids))[:n+len(ids)]
 	for i, id := range ids {
-		if v.corpus == nil || int(id) < v.corpus.Marginal {
-			held.Add(id, values[i])
-			squares += float64(values[i]) * float64(values[i]) // the product is exact, fused or not
-		}
+		allIDs[n], allValues[n] = id, values[i]
+		n += int((id - uint32(v.corpus.Marginal)) >> 31) // past a key that stays, without a branch to mispredict
 	}
-	factor := float32(1 / math.Sqrt(squares))
-	for i := start; i < len(held.Values) && v.corpus != nil; i++ {
-		held.Values[i] *= factor
-	}
+	held.IDs, held.Values = allIDs[:n], allValues[:n]
+	feature.Normalize(held.Values[start:])
 }
 
 // ownHeld returns learn.Result.Held for a stack, or nil if it has not scored every held-out row.

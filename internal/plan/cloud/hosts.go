@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"maps"
 	"net/netip"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/plan/sheet"
 )
@@ -21,16 +21,16 @@ type Hosts struct {
 
 var (
 	// Nothing that a rankfile, a host list or ssh would take for syntax.
-	hostName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_-]*(\.[A-Za-z0-9][A-Za-z0-9_-]*)*$`)
+	hostName = lazy.Regexp(`^[A-Za-z0-9][A-Za-z0-9_-]*(\.[A-Za-z0-9][A-Za-z0-9_-]*)*$`)
 	// Open MPI's files take these for numbers and keywords.
-	reserved  = regexp.MustCompile(`^(\d+|rank|slots?|cpu|count|port|boards|sockets|cores|user[_-]?name)$`)
-	notInName = regexp.MustCompile(`[^a-z0-9]+`)
+	reserved  = lazy.Regexp(`^(\d+|rank|slots?|cpu|count|port|boards|sockets|cores|user[_-]?name)$`)
+	notInName = lazy.Regexp(`[^a-z0-9]+`)
 )
 
 // placeholder makes up a name for the plan's nth host. It has no point, as Open MPI cuts names there.
 func placeholder(kind string, n int) string {
 	const longest = 50
-	name := notInName.ReplaceAllString(strings.ToLower(kind), "-")
+	name := notInName().ReplaceAllString(strings.ToLower(kind), "-")
 	name = strings.Trim(name[:min(len(name), longest)], "-")
 	if name == "" {
 		name = "host"
@@ -48,7 +48,7 @@ func ReadHosts(ctx context.Context, path string, c *Catalog, o sheet.Options) (*
 	rowOf := map[string]int{}
 	for row, cells := range s.Rows {
 		host, kind := cells[columns[0]], cells[columns[1]]
-		if !hostName.MatchString(host) || reserved.MatchString(host) {
+		if !hostName().MatchString(host) || reserved().MatchString(host) {
 			return nil, s.Errorf(row, columns[0], "%s cannot stand in a rankfile; give a host name or an IPv4 address", table.Quote(host))
 		}
 		if earlier, twice := rowOf[strings.ToLower(host)]; twice {

@@ -7,13 +7,14 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/base/memory"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/plan/sheet"
 )
 
 // A column of memory may have the unit in its name, as in memory_mib or "Memory (GiB)".
-var memoryHeader = sheet.Lazily(`^(?:(?:instance|peak)[ _])?(?:memory|mem|ram)[ _-]*[(\[]?(?:in )?([kmgt]i?b|bytes)?[)\]]?$`)
+var memoryHeader = lazy.Regexp(`^(?:(?:instance|peak)[ _])?(?:memory|mem|ram)[ _-]*[(\[]?(?:in )?([kmgt]i?b|bytes)?[)\]]?$`)
 
 // No machine has more bytes.
 const mostBytes = 1 << 50

@@ -3,11 +3,11 @@ package cloud
 import (
 	"context"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/covey-ml/covey/internal/base/atomicfile"
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/data/vfs"
 )
 
@@ -86,13 +86,13 @@ func (r *Result) Write(ctx context.Context, folder string) error {
 	return nil
 }
 
-var plainWord = regexp.MustCompile(`^[\w./+@-]+$`)
+var plainWord = lazy.Regexp(`^[\w./+@-]+$`)
 
 func shellWord(path string) string {
 	if strings.HasPrefix(path, "-") {
 		path = "./" + path
 	}
-	if plainWord.MatchString(path) {
+	if plainWord().MatchString(path) {
 		return path
 	}
 	return "'" + strings.ReplaceAll(path, "'", `'\''`) + "'"

@@ -4,8 +4,8 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/data/table"
-	"github.com/covey-ml/covey/internal/plan/sheet"
 )
 
 // The architectures that the rules below name. Macs have their own, as at EC2, since they run macOS.
@@ -24,21 +24,21 @@ var (
 		pattern func() *regexp.Regexp
 		arch    string
 	}{
-		{sheet.Lazily(`x86[_ -]?64|amd64|\bx64\b`), x86},
-		{sheet.Lazily(`arm[_ -]?64|aarch64|armv[89]\b`), arm},
-		{sheet.Lazily(`\bi[3-6]86\b|x86[_-]32|\bia-?32\b`), "i386"},
-		{sheet.Lazily(`armv[5-7]|armv8l|armhf|armel|arm32|aarch32`), "arm32"},
-		{sheet.Lazily(`ppc64(le|el)|powerpc64le`), "ppc64le"},
-		{sheet.Lazily(`graviton|\b(arm|apple|ampere(one)?|altra|neoverse|cortex|axion|cobalt|grace|kunpeng|yitian|a64fx|thunderx\d?)\b`), arm},
-		{sheet.Lazily(`\b(x86|intel|xeon|amd|epyc|opteron|ryzen)\b`), x86},
+		{lazy.Regexp(`x86[_ -]?64|amd64|\bx64\b`), x86},
+		{lazy.Regexp(`arm[_ -]?64|aarch64|armv[89]\b`), arm},
+		{lazy.Regexp(`\bi[3-6]86\b|x86[_-]32|\bia-?32\b`), "i386"},
+		{lazy.Regexp(`armv[5-7]|armv8l|armhf|armel|arm32|aarch32`), "arm32"},
+		{lazy.Regexp(`ppc64(le|el)|powerpc64le`), "ppc64le"},
+		{lazy.Regexp(`graviton|\b(arm|apple|ampere(one)?|altra|neoverse|cortex|axion|cobalt|grace|kunpeng|yitian|a64fx|thunderx\d?)\b`), arm},
+		{lazy.Regexp(`\b(x86|intel|xeon|amd|epyc|opteron|ryzen)\b`), x86},
 	}
-	bitsAlone = sheet.Lazily(`^(32|64|32 ?/ ?64)([ -]?bits?)?$`)
-	bits32    = sheet.Lazily(`\b32(bits?)?\b`)
-	macName   = sheet.Lazily(`^mac(\d|-m\d).*\.metal$`)
+	bitsAlone = lazy.Regexp(`^(32|64|32 ?/ ?64)([ -]?bits?)?$`)
+	bits32    = lazy.Regexp(`\b32(bits?)?\b`)
+	macName   = lazy.Regexp(`^mac(\d|-m\d).*\.metal$`)
 	// EC2's x86 families that have one thread a core: the oldest, those for HPC, and AMD's from the seventh
 	// generation on, whose processors are named here too.
-	oneThreadFamily    = sheet.Lazily(`^(t[12]|m[12]|c1|hpc\w+|[a-z]+[7-9]a[a-z]*)\.`)
-	oneThreadProcessor = sheet.Lazily(`epyc 9r(14|45)`)
+	oneThreadFamily    = lazy.Regexp(`^(t[12]|m[12]|c1|hpc\w+|[a-z]+[7-9]a[a-z]*)\.`)
+	oneThreadProcessor = lazy.Regexp(`epyc 9r(14|45)`)
 )
 
 // archIn returns the architecture that some word of a text tells, or "".

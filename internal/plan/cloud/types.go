@@ -5,10 +5,10 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/plan/sheet"
 )
@@ -41,9 +41,9 @@ var (
 	processorColumns = []string{"Physical Processor", "processor"}
 	threadColumns    = []string{"threads_per_core", "threads per core"}
 
-	hourly     = regexp.MustCompile(`(?i)^(\pL{0,2}\p{Sc}|(?-i:[A-Z]{3}))? ?(hourly|(/ ?|per )(h|hr|hour))?$`)
-	coreUnit   = regexp.MustCompile(`(?i)^((v?cpu|core)s?\b|$)`)
-	notOffered = regexp.MustCompile(`(?i)^(unavailable|not available)$`)
+	hourly     = lazy.Regexp(`(?i)^(\pL{0,2}\p{Sc}|(?-i:[A-Z]{3}))? ?(hourly|(/ ?|per )(h|hr|hour))?$`)
+	coreUnit   = lazy.Regexp(`(?i)^((v?cpu|core)s?\b|$)`)
+	notOffered = lazy.Regexp(`(?i)^(unavailable|not available)$`)
 )
 
 const (
@@ -155,7 +155,7 @@ func (r *typeReader) read(row int) (t listed, err error) {
 			return t, err
 		}
 	}
-	if !r.Missing(row, r.price) && !notOffered.MatchString(r.Rows[row][r.price]) {
+	if !r.Missing(row, r.price) && !notOffered().MatchString(r.Rows[row][r.price]) {
 		if t.Price, err = r.readPrice(row); err != nil {
 			return t, err
 		}
@@ -182,7 +182,7 @@ func (r *typeReader) readCores(row int, t *listed) error {
 	if err != nil {
 		return err
 	}
-	if count < 1 || count > maxCores || count != math.Trunc(count) || !coreUnit.MatchString(unit) {
+	if count < 1 || count > maxCores || count != math.Trunc(count) || !coreUnit().MatchString(unit) {
 		return r.Errorf(row, r.cores, "%s is not a count of cores; give a whole number from 1 up", table.Quote(r.Rows[row][r.cores]))
 	}
 	unit = strings.ToLower(unit)
@@ -223,7 +223,7 @@ func (r *typeReader) readPrice(row int) (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	cell, match := table.Quote(r.Rows[row][r.price]), hourly.FindStringSubmatch(unit)
+	cell, match := table.Quote(r.Rows[row][r.price]), hourly().FindStringSubmatch(unit)
 	switch {
 	case match == nil:
 		return 0, r.Errorf(row, r.price, "%s is not a price per hour; give hourly prices, or name their column with --price", cell)

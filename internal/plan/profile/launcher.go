@@ -6,9 +6,10 @@ import (
 	"fmt"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/covey-ml/covey/internal/base/lazy"
 )
 
 //go:embed rank.sh
@@ -52,8 +53,8 @@ var srun = syntax{
 }
 
 var (
-	mpirunName = regexp.MustCompile(`^(mpirun|mpiexec|orterun|prterun)([._-].*)?$`)
-	attached   = regexp.MustCompile(`=|^-[a-zA-Z]\d+$`) // the option's word has its value
+	mpirunName = lazy.Regexp(`^(mpirun|mpiexec|orterun|prterun)([._-].*)?$`)
+	attached   = lazy.Regexp(`=|^-[a-zA-Z]\d+$`) // the option's word has its value
 )
 
 func among(list, option string) bool { return slices.Contains(strings.Fields(list), option) }
@@ -63,7 +64,7 @@ func among(list, option string) bool { return slices.Contains(strings.Fields(lis
 func wrap(command []string, program, mark string) ([]string, error) {
 	known := &mpirun
 	launcher := slices.IndexFunc(command, func(word string) bool {
-		return filepath.Base(word) == "srun" || mpirunName.MatchString(filepath.Base(word))
+		return filepath.Base(word) == "srun" || mpirunName().MatchString(filepath.Base(word))
 	})
 	switch {
 	case filepath.Base(command[0]) == "ssh":
@@ -119,7 +120,7 @@ func (s *syntax) findProgram(words []string, program string) (int, error) {
 			if !strings.Contains(value, "=") {
 				i++
 			}
-		case word == "--" || attached.MatchString(word) || among(s.switches, option):
+		case word == "--" || attached().MatchString(word) || among(s.switches, option):
 		case among(s.pairs, option):
 			i += 2
 		case among(s.values, option):

@@ -1,10 +1,9 @@
 package sheet
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/data/table"
 )
 
@@ -20,17 +19,12 @@ func (s *Sheet) Number(row, column int) (float64, error) {
 	return x, err
 }
 
-// Lazily compiles a pattern at its first use, which spares other commands the time.
-func Lazily(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
-
 var (
-	quantity = Lazily(`^((?:\p{Sc}|[A-Z]{1,2}\p{Sc}|[A-Z]{3} )?) ?([-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?)[\s\p{Zs}]*((?:[\pL\p{Sc}%/(].*)?)$`)
+	quantity = lazy.Regexp(`^((?:\p{Sc}|[A-Z]{1,2}\p{Sc}|[A-Z]{3} )?) ?([-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?)[\s\p{Zs}]*((?:[\pL\p{Sc}%/(].*)?)$`)
 	// These have commas between thousands, points between thousands, and either kind of comma.
-	commaGroups = Lazily(`^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$`)
-	pointGroups = Lazily(`^[-+]?[1-9]\d{0,2}(\.\d{3})+,\d+$`)
-	ambiguous   = Lazily(`^[-+]?[1-9]\d{0,2},\d{3}$`)
+	commaGroups = lazy.Regexp(`^[-+]?[1-9]\d{0,2}(,\d{3})+(\.\d+)?$`)
+	pointGroups = lazy.Regexp(`^[-+]?[1-9]\d{0,2}(\.\d{3})+,\d+$`)
+	ambiguous   = lazy.Regexp(`^[-+]?[1-9]\d{0,2},\d{3}$`)
 )
 
 // Quantity reads a cell that starts with a number, or with a currency and a number, and returns

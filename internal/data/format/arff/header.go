@@ -5,23 +5,23 @@ package arff
 import (
 	"bytes"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/data/format/chunk"
 	"github.com/covey-ml/covey/internal/data/table"
 )
 
-var start = regexp.MustCompile(`^(\s*%[^\n]*\n)*\s*(?i:@relation\s[^\n]*\n(\s*%[^\n]*\n)*\s*@attribute\s)`)
+var start = lazy.Regexp(`^(\s*%[^\n]*\n)*\s*(?i:@relation\s[^\n]*\n(\s*%[^\n]*\n)*\s*@attribute\s)`)
 
 // Detect reports whether a text starts as ARFF does.
-func Detect(sample []byte) bool { return start.Match(sample) }
+func Detect(sample []byte) bool { return start().Match(sample) }
 
-var dataLine = regexp.MustCompile(`(?im)^[ \t]*@data[ \t\r]*(%.*)?$`)
+var dataLine = lazy.Regexp(`(?im)^[ \t]*@data[ \t\r]*(%.*)?$`)
 
 // HasHeader reports whether some whole lines hold all of a header.
-func HasHeader(text []byte) bool { return dataLine.Match(text) }
+func HasHeader(text []byte) bool { return dataLine().Match(text) }
 
 // Header is all that is needed to parse any chunk of a file.
 type Header struct {
@@ -35,7 +35,7 @@ type Header struct {
 // Width returns the number of columns.
 func (h *Header) Width() int { return len(h.fields) }
 
-var weightedRow = regexp.MustCompile(`(?m)[,}][ \t]*\{[^\s{},']+\}[ \t]*$`)
+var weightedRow = lazy.Regexp(`(?m)[,}][ \t]*\{[^\s{},']+\}[ \t]*$`)
 
 // ParseHeader reads the header from the first lines of a file, which are whole and cleaned.
 func ParseHeader(path string, text []byte) (*Header, error) {
@@ -53,7 +53,7 @@ func ParseHeader(path string, text []byte) (*Header, error) {
 			name, omitted, fault = s.attribute()
 			names, h.omitted = append(names, name), append(h.omitted, omitted)
 		case keyword == "@data" && len(names) > 0:
-			h.name(names, weightedRow.Match(text))
+			h.name(names, weightedRow().Match(text))
 			return h, nil
 		default:
 			fault = "an ARFF header has @relation, then an @attribute a line, then @data; correct the line"

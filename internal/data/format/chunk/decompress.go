@@ -8,17 +8,18 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 
 	"github.com/klauspost/compress/gzip"
 	"github.com/klauspost/compress/zstd"
 	"golang.org/x/text/transform"
+
+	"github.com/covey-ml/covey/internal/base/lazy"
 )
 
 // maxWindow is the zstd command's own limit, which `zstd --long` and `--ultra -22` keep to.
 const maxWindow = 128 << 20
 
-var bzip2Magic = regexp.MustCompile(`^BZh[1-9](1AY&SY|\x17rE8P)`)
+var bzip2Magic = lazy.Regexp(`^BZh[1-9](1AY&SY|\x17rE8P)`)
 
 func compression(head []byte) string {
 	switch {
@@ -27,7 +28,7 @@ func compression(head []byte) string {
 	case bytes.HasPrefix(head, []byte("\x28\xb5\x2f\xfd")),
 		len(head) >= 4 && head[0]&0xf0 == 0x50 && string(head[1:4]) == "\x2a\x4d\x18": // a skippable frame
 		return "zstd"
-	case bzip2Magic.Match(head):
+	case bzip2Magic().Match(head):
 		return "bzip2"
 	case bytes.HasPrefix(head, []byte("\xfd7zXZ\x00")):
 		return "xz"

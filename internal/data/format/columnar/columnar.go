@@ -6,10 +6,10 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/data/table"
 )
 
@@ -92,7 +92,7 @@ const (
 )
 
 // pandasIndex matches the names that pandas gives to the unnamed levels of an index.
-var pandasIndex = regexp.MustCompile(`^__index_level_\d+__$`)
+var pandasIndex = lazy.Regexp(`^__index_level_\d+__$`)
 
 // Field describes a column of values of the type. Keyed says that some map is around them.
 func (t *Type) Field(name string, place Place, keyed bool) table.Field {
@@ -102,7 +102,7 @@ func (t *Type) Field(name string, place Place, keyed bool) table.Field {
 		f.Form = table.Sparse
 	case place != InRow:
 		f.Form, f.Floats = table.List, t.fractional && !keyed
-	case pandasIndex.MatchString(name):
+	case pandasIndex().MatchString(name):
 		f.Role = table.Tag
 	}
 	f.Local = t.local && !keyed

@@ -4,10 +4,10 @@ import (
 	"bytes"
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/data/table"
 )
 
@@ -200,14 +200,14 @@ func isSecondHeading(r *record, below []record) bool {
 		values++
 		if c := columnStatsOf(below, column); c.filled >= 2 && c.count[notNumber] == 0 && leadingDigits(cell) == 0 {
 			words++
-			marked = marked || unitMark.Match(cell)
+			marked = marked || unitMark().Match(cell)
 		}
 	}
 	return words >= 2 || marked || words == 1 && values == 1
 }
 
 // unitMark matches what only a unit looks like: brackets, or a sign of money, percent or degrees.
-var unitMark = regexp.MustCompile(`^[(\[]|^\D*[\p{Sc}%‰°]\D*$`)
+var unitMark = lazy.Regexp(`^[(\[]|^\D*[\p{Sc}%‰°]\D*$`)
 
 func distinct(r *record) int {
 	names := slices.DeleteFunc(slices.Clone(r.cells), func(c []byte) bool { return len(c) == 0 })

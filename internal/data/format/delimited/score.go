@@ -4,11 +4,12 @@ import (
 	"bytes"
 	"maps"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/covey-ml/covey/internal/base/lazy"
 )
 
 // Scores are rough log odds that a row is a header.
@@ -17,10 +18,10 @@ const (
 	certain = 1000.0
 )
 
-var usualName = regexp.MustCompile(
+var usualName = lazy.Regexp(
 	`^(?i:(.*[ _.])?(id|name|label|text|class|target|category|type|date|time|value|title)s?|y)$`)
 
-var nameStart = regexp.MustCompile(`^[\pL_#%]`)
+var nameStart = lazy.Regexp(`^[\pL_#%]`)
 
 // score weighs the evidence that a row names the columns of the rows below it.
 func (sn *sniffer) score(r *record, below []record) float64 {
@@ -128,20 +129,20 @@ func columnScore(name []byte, values [][]byte) float64 {
 	}
 	own := shapeOf(name)
 	switch {
-	case counts[string(name)] > 0, counts[strings.ToLower(string(name))] > 1 && !usualName.Match(name):
+	case counts[string(name)] > 0, counts[strings.ToLower(string(name))] > 1 && !usualName().Match(name):
 		return -strong
 	case numbers > 0 && numbers*10 >= len(values)*9 && own&startsWithDigit == 0:
 		return strong + 1
 	}
 	score := 0.0
-	if usualName.Match(name) && own&sentence == 0 {
+	if usualName().Match(name) && own&sentence == 0 {
 		score += 2
 	}
 	sameLength := len(values) > 0 && !slices.ContainsFunc(values, func(v []byte) bool { return len(v) != len(name) })
 	switch {
 	case own&sentence != 0 && shapes[sentence]*3 > len(values):
 		return -strong - 1.5 // outweighs a rare class beside it
-	case own&sentence != 0 || !nameStart.Match(name) || own&digit != 0 && len(name) > 4 && sameLength:
+	case own&sentence != 0 || !nameStart().Match(name) || own&digit != 0 && len(name) > 4 && sameLength:
 		return score - 1.5 // being unusual does not make such a cell a name
 	case len(values) == 0:
 		return score

@@ -5,9 +5,9 @@ import (
 	"cmp"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/data/format/chunk"
 	"github.com/covey-ml/covey/internal/data/table"
 )
@@ -49,12 +49,12 @@ type Layout struct {
 // Width returns the number of cells in a row.
 func (l *Layout) Width() int { return l.width }
 
-var separatorLine = regexp.MustCompile(`^"?(?i:sep)=([^\n])"?[,;\t]*\n`)
+var separatorLine = lazy.Regexp(`^"?(?i:sep)=([^\n])"?[,;\t]*\n`)
 
 // Sniff detects a file's layout from a sample. The layout is nil if it is plain text.
 func Sniff(sample Sample, h Hints) (*Layout, error) {
 	skip := 0
-	if m := separatorLine.FindSubmatch(sample.Text[:min(len(sample.Text), 4096)]); m != nil {
+	if m := separatorLine().FindSubmatch(sample.Text[:min(len(sample.Text), 4096)]); m != nil {
 		sample.Text, skip = sample.Text[len(m[0]):], 1
 		h.Declared = true
 		h.Delimiter = cmp.Or(h.Delimiter, string(m[1]))
@@ -213,9 +213,9 @@ func isOneColumn(t *trial, sn *sniffer) bool {
 	})
 }
 
-var wordPattern = regexp.MustCompile(`^[-+_]*[\pL\pN][^ ]*$`)
+var wordPattern = lazy.Regexp(`^[-+_]*[\pL\pN][^ ]*$`)
 
-func isWord(cell []byte) bool { return wordPattern.Match(cell) }
+func isWord(cell []byte) bool { return wordPattern().Match(cell) }
 
 // hasColumnOf reports whether the cells of some column, below the first row, are all of a kind.
 func hasColumnOf(t *trial, kind func(cell []byte) bool) bool {

@@ -2,12 +2,12 @@ package delimited
 
 import (
 	"bytes"
-	"regexp"
 
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/data/format/chunk"
 )
 
-var totalsWord = regexp.MustCompile(`^(?i:(grand )?totals?|sum):?$`)
+var totalsWord = lazy.Regexp(`^(?i:(grand )?totals?|sum):?$`)
 
 // dropTotals removes a last row that says "Total" and otherwise holds only numbers.
 func (l *Layout) dropTotals(p *chunk.Piece) {
@@ -18,7 +18,7 @@ func (l *Layout) dropTotals(p *chunk.Piece) {
 	for j := range p.Columns {
 		switch c := p.Cell(p.Columns[j].Cells[last]); {
 		case len(c) == 0:
-		case word < 0 && numbers == 0 && totalsWord.Match(c):
+		case word < 0 && numbers == 0 && totalsWord().Match(c):
 			word = j
 		case isNumber(c):
 			numbers++
@@ -42,7 +42,7 @@ func (l *Layout) totalsRecur(tail []byte, column int) bool {
 	found := 0
 	for line := range bytes.Lines(tail) {
 		cells, _ = l.cells(cells, line, 0)
-		if column < len(cells) && totalsWord.Match(bytes.TrimSpace(line[cells[column].Start:cells[column].End])) {
+		if column < len(cells) && totalsWord().Match(bytes.TrimSpace(line[cells[column].Start:cells[column].End])) {
 			found++
 		}
 	}

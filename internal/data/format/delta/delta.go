@@ -7,10 +7,10 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/data/vfs"
 )
@@ -98,7 +98,7 @@ func (s *snapshot) entries() ([]vfs.Entry, error) {
 	return entries, nil
 }
 
-var scheme = regexp.MustCompile(`^[a-zA-Z][a-zA-Z0-9+.-]*:`)
+var scheme = lazy.Regexp(`^[a-zA-Z][a-zA-Z0-9+.-]*:`)
 
 // isInside reports whether a path from the log stays in the folder to which it is relative.
-func isInside(path string) bool { return !scheme.MatchString(path) && filepath.IsLocal(path) }
+func isInside(path string) bool { return !scheme().MatchString(path) && filepath.IsLocal(path) }

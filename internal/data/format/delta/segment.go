@@ -2,9 +2,9 @@ package delta
 
 import (
 	"fmt"
-	"regexp"
 	"strconv"
 
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/data/vfs"
 )
 
@@ -15,8 +15,8 @@ type segment struct {
 }
 
 var (
-	commitName     = regexp.MustCompile(LogFolder + `[/\\](\d{20})\.json$`)
-	checkpointName = regexp.MustCompile(LogFolder +
+	commitName     = lazy.Regexp(LogFolder + `[/\\](\d{20})\.json$`)
+	checkpointName = lazy.Regexp(LogFolder +
 		`[/\\](\d{20})\.checkpoint(?:\.parquet|\.\d{10}\.(\d{10})\.parquet|\.[-0-9a-fA-F]{36}\.(?:json|parquet))$`)
 )
 
@@ -31,10 +31,10 @@ func latestSegment(log []vfs.Entry) (segment, error) {
 	parts := map[checkpointID][]string{}
 	checkpointed, latest := int64(-1), int64(-1)
 	for _, e := range log {
-		if m := commitName.FindStringSubmatch(e.Path); m != nil {
+		if m := commitName().FindStringSubmatch(e.Path); m != nil {
 			commits[number(m[1])] = e.Path
 			latest = max(latest, number(m[1]))
-		} else if m := checkpointName.FindStringSubmatch(e.Path); m != nil {
+		} else if m := checkpointName().FindStringSubmatch(e.Path); m != nil {
 			id := checkpointID{number(m[1]), max(number(m[2]), 1)}
 			parts[id] = append(parts[id], e.Path)
 			if int64(len(parts[id])) == id.parts && id.version > checkpointed {

@@ -4,16 +4,17 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"regexp"
 
 	"golang.org/x/text/transform"
+
+	"github.com/covey-ml/covey/internal/base/lazy"
 )
 
-var arrayOfObjects = regexp.MustCompile(`^\s*\[\s*\{\s*["}]`)
+var arrayOfObjects = lazy.Regexp(`^\s*\[\s*\{\s*["}]`)
 
 // IsArray reports whether a text starts as an array of objects does. If JSON is expected a bracket is enough.
 func IsArray(head []byte, expected bool) bool {
-	return arrayOfObjects.Match(head) || expected && bytes.HasPrefix(bytes.TrimLeft(head, " \t\r\n"), []byte("["))
+	return arrayOfObjects().Match(head) || expected && bytes.HasPrefix(bytes.TrimLeft(head, " \t\r\n"), []byte("["))
 }
 
 // ArrayToLines returns a transformer that gives each element of an array a line, so that line n is

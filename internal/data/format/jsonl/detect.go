@@ -4,19 +4,20 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
-	"regexp"
+
+	"github.com/covey-ml/covey/internal/base/lazy"
 )
 
 var (
-	objectStart = regexp.MustCompile(`^\{\s*("[^\n]*"\s*:|\}\s*\n)`)
-	arrayStart  = regexp.MustCompile(`^\[\s*(\{\s*["}]|\[\s*[-\d"])`)
+	objectStart = lazy.Regexp(`^\{\s*("[^\n]*"\s*:|\}\s*\n)`)
+	arrayStart  = lazy.Regexp(`^\[\s*(\{\s*["}]|\[\s*[-\d"])`)
 )
 
 // Detect reports whether a text starts as JSON does. If JSON is expected a bracket is enough.
 func Detect(sample []byte, expected bool) bool {
 	head := bytes.TrimLeft(sample, " \t\r\n")
 	head = head[:min(len(head), 1024)]
-	return objectStart.Match(head) || arrayStart.Match(head) || expected && bytes.IndexAny(head, "{[") == 0
+	return objectStart().Match(head) || arrayStart().Match(head) || expected && bytes.IndexAny(head, "{[") == 0
 }
 
 // Check refuses JSON that does not have an object a line.

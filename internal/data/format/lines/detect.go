@@ -2,10 +2,10 @@ package lines
 
 import (
 	"bytes"
-	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/data/table"
 )
 
@@ -37,10 +37,10 @@ func (s Sample) count(test func(line []byte) bool) (n int) {
 }
 
 var (
-	labelledPairs = regexp.MustCompile(`^\s*[^\s:|;]+(\s+qid:\S+)?\s+\d+:[^\s|]+(\s+\d+:|\s*$|\s*#)`)
-	barePairs     = regexp.MustCompile(`^\s*(qid:\S+\s+)?\d+:[-+.\deE]+(\s+\d+:|\s*$|\s*#)`)
-	endsInDate    = regexp.MustCompile(`\d[-.]\d\d?[-.]\d+$`)
-	timeOfDay     = regexp.MustCompile(
+	labelledPairs = lazy.Regexp(`^\s*[^\s:|;]+(\s+qid:\S+)?\s+\d+:[^\s|]+(\s+\d+:|\s*$|\s*#)`)
+	barePairs     = lazy.Regexp(`^\s*(qid:\S+\s+)?\d+:[-+.\deE]+(\s+\d+:|\s*$|\s*#)`)
+	endsInDate    = lazy.Regexp(`\d[-.]\d\d?[-.]\d+$`)
+	timeOfDay     = lazy.Regexp(
 		`^(\S+\t|\S*\d[-/.]\d\S*[-/.]\S* |\S*,\S* )?\d\d?:[0-5]\d(:\S*|,\S*|\t\d\d?:[0-5]\d)*\s*$`)
 )
 
@@ -49,27 +49,27 @@ func (s Sample) IsLIBSVM(expected bool) bool {
 	pairs := s.count(func(line []byte) bool {
 		first, _ := token(line, 0, len(line))
 		if _, stop := token(line, first, len(line)); bytes.IndexByte(line[first:stop], ':') < 0 {
-			return labelledPairs.Match(line) && len(bytes.Trim(line[first:stop], "0123456789+-.,eEnNaAiIfF")) == 0 &&
-				!endsInDate.Match(line[first:stop]) // before its time of day
+			return labelledPairs().Match(line) && len(bytes.Trim(line[first:stop], "0123456789+-.,eEnNaAiIfF")) == 0 &&
+				!endsInDate().Match(line[first:stop]) // before its time of day
 		}
-		return barePairs.Match(line)
+		return barePairs().Match(line)
 	})
 	alone := s.count(func(line []byte) bool { return isNumber(bytes.TrimSpace(line)) })
 	if expected {
 		return len(s) > 0 && (pairs+alone)*2 >= len(s)
 	}
-	return pairs > 0 && (pairs+alone)*2 >= len(s) && s.count(timeOfDay.Match) < pairs
+	return pairs > 0 && (pairs+alone)*2 >= len(s) && s.count(timeOfDay().Match) < pairs
 }
 
 var (
-	triples   = regexp.MustCompile(`^\s*([-+.\deE]+\s+)?\d+:\d+:[-+.\deE]+(\s+\d+:\d+:|\s*$|\s*#)`)
-	onlyTimes = regexp.MustCompile(`^\s*(\S+\s+)?(\d\d?:[0-5]\d:[0-5]\d(\.\d+)?(\s+|$))+$`)
+	triples   = lazy.Regexp(`^\s*([-+.\deE]+\s+)?\d+:\d+:[-+.\deE]+(\s+\d+:\d+:|\s*$|\s*#)`)
+	onlyTimes = lazy.Regexp(`^\s*(\S+\s+)?(\d\d?:[0-5]\d:[0-5]\d(\.\d+)?(\s+|$))+$`)
 )
 
 // IsLIBFFM reports whether most lines are libffm's. If that is expected, they may all look like times of day.
 func (s Sample) IsLIBFFM(expected bool) bool {
-	n := s.count(triples.Match)
-	return n > 0 && n*2 >= len(s) && (expected || s.count(onlyTimes.Match)*2 < n)
+	n := s.count(triples().Match)
+	return n > 0 && n*2 >= len(s) && (expected || s.count(onlyTimes().Match)*2 < n)
 }
 
 // IsFastText reports whether most lines have a label, or any has if that is expected.
@@ -82,8 +82,8 @@ func (s Sample) IsFastText(expected bool) bool {
 }
 
 var (
-	vwHead  = regexp.MustCompile(`^\s*([^\s|]+(\s+[-+.\d][^\s|]*)*(\s+'[^\s|]*\s*|\s+[^\s|]+|\s*))?\|`)
-	vwValue = regexp.MustCompile(`\|.*\s[^\s:|]+:-?\.?\d[-+.\de]*(\s|$)`)
+	vwHead  = lazy.Regexp(`^\s*([^\s|]+(\s+[-+.\d][^\s|]*)*(\s+'[^\s|]*\s*|\s+[^\s|]+|\s*))?\|`)
+	vwValue = lazy.Regexp(`\|.*\s[^\s:|]+:-?\.?\d[-+.\de]*(\s|$)`)
 )
 
 // HasHeader reports whether the first line is names between pipes, one of them among those given.
@@ -107,9 +107,9 @@ func (s Sample) IsVW(expected bool) bool {
 		head, _, _ := bytes.Cut(line, []byte(bar))
 		cells := bytes.ContainsAny(head, ",;") && !isSpace(head[len(head)-1]) ||
 			bytes.IndexByte(bytes.TrimSpace(head), '\t') >= 0
-		return !cells && vwHead.Match(line)
+		return !cells && vwHead().Match(line)
 	})
-	if headed == 0 || headed*3 < len(s)*2 && (headed*2 < len(s) || s.count(vwValue.Match) == 0) {
+	if headed == 0 || headed*3 < len(s)*2 && (headed*2 < len(s) || s.count(vwValue().Match) == 0) {
 		return false
 	}
 	if expected {
@@ -122,23 +122,23 @@ func (s Sample) IsVW(expected bool) bool {
 	bars := bytes.Count(s[0], []byte(bar))
 	even := s.count(func(line []byte) bool { return bytes.Count(line, []byte(bar)) == bars }) == len(s)
 	padded := s.count(func(line []byte) bool { return bytes.Count(line, []byte(" | ")) == bars }) == len(s)
-	values := s.count(vwValue.Match)*2 >= len(s)
+	values := s.count(vwValue().Match)*2 >= len(s)
 	switch {
 	case even && padded && bars > 1: // nobody repeats the default namespace on every line
 		return false
 	case even && padded && numbered == len(s)-1 && len(s) > 2 &&
-		startsLikeName(bytes.TrimSpace(s[0])) && !vwValue.Match(s[0]):
+		startsLikeName(bytes.TrimSpace(s[0])) && !vwValue().Match(s[0]):
 		return false // a header above numbers
 	}
 	spaced := s.count(func(line []byte) bool {
 		at := bytes.IndexByte(line, '|')
 		return at > 0 && isSpace(line[at-1]) || at == 0 && bytes.IndexByte(line, ' ') > 0
 	})
-	return values && s.count(timeOfDayCell.Match) == 0 || spaced*2 >= len(s) ||
-		numbered*2 >= len(s) && s.count(featuresFollow.Match)*2 >= len(s)
+	return values && s.count(timeOfDayCell().Match) == 0 || spaced*2 >= len(s) ||
+		numbered*2 >= len(s) && s.count(featuresFollow().Match)*2 >= len(s)
 }
 
 var (
-	timeOfDayCell  = regexp.MustCompile(`\d[-/.]\d+[-/.]\d+ \d\d?:[0-5]\d`)
-	featuresFollow = regexp.MustCompile(`^[^|]*(\|[^\s|]* [^|]*)+$`)
+	timeOfDayCell  = lazy.Regexp(`\d[-/.]\d+[-/.]\d+ \d\d?:[0-5]\d`)
+	featuresFollow = lazy.Regexp(`^[^|]*(\|[^\s|]* [^|]*)+$`)
 )

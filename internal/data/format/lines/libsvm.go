@@ -52,7 +52,7 @@ func ParseLIBSVM(p *chunk.Piece) error {
 }
 
 func checkLabel(word []byte, format string) (fault string) {
-	if isNumber(word) || labelList.Match(word) {
+	if isNumber(word) || labelList().Match(word) {
 		return ""
 	}
 	if bytes.IndexByte(word, ',') >= 0 {

@@ -6,9 +6,9 @@ import (
 	"bytes"
 	"encoding/binary"
 	"math/bits"
-	"regexp"
 	"slices"
 
+	"github.com/covey-ml/covey/internal/base/lazy"
 	"github.com/covey-ml/covey/internal/data/format/chunk"
 	"github.com/covey-ml/covey/internal/data/table"
 )
@@ -20,7 +20,7 @@ var (
 )
 
 // labelList matches the several labels of a line of LIBSVM, libffm or Vowpal Wabbit.
-var labelList = regexp.MustCompile(`^(0|[1-9]\d*)(,(0|[1-9]\d*))+$`)
+var labelList = lazy.Regexp(`^(0|[1-9]\d*)(,(0|[1-9]\d*))+$`)
 
 const notALabelList = " is neither a number nor whole numbers between commas, such as 3,17; correct it"
 

@@ -247,7 +247,7 @@ func isCostLabel(word []byte) bool {
 }
 
 func checkVWLabel(word []byte) (fault string) {
-	if isNumber(word) || labelList.Match(word) {
+	if isNumber(word) || labelList().Match(word) {
 		return ""
 	}
 	const remedy = ", which is not supported; give each line one number or class name"

@@ -3,9 +3,10 @@ package xlsx
 import (
 	"encoding/xml"
 	"math"
-	"regexp"
 	"strings"
 	"time"
+
+	"github.com/covey-ml/covey/internal/base/lazy"
 )
 
 // kind is what a format displays. A date is stored as a number of days, and only its cell's format says so.
@@ -19,16 +20,16 @@ const (
 )
 
 var (
-	elapsed = regexp.MustCompile(`(?i)\[(h+|m+|s+)\]`)
-	literal = regexp.MustCompile(`"[^"]*"|[\\_*].|\[[^\]]*\]|(?i:general|am/pm|a/p)`)
+	elapsed = lazy.Regexp(`(?i)\[(h+|m+|s+)\]`)
+	literal = lazy.Regexp(`"[^"]*"|[\\_*].|\[[^\]]*\]|(?i:general|am/pm|a/p)`)
 )
 
 // kindOfCode classifies a custom format. A duration stays a number of days.
 func kindOfCode(code string) kind {
-	letters := strings.ToLower(literal.ReplaceAllString(code, ""))
+	letters := strings.ToLower(literal().ReplaceAllString(code, ""))
 	hasTime := strings.ContainsAny(letters, "hs")
 	switch hasDate := strings.ContainsAny(letters, "yd") || !hasTime && strings.Contains(letters, "m"); {
-	case elapsed.MatchString(code):
+	case elapsed().MatchString(code):
 		return plain
 	case hasDate && hasTime:
 		return dateTime

@@ -4,10 +4,11 @@ import (
 	"archive/zip"
 	"encoding/xml"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 	"unicode/utf16"
+
+	"github.com/covey-ml/covey/internal/base/lazy"
 )
 
 // richText is a string, whole or in runs of one font. Its phonetic guides are left out.
@@ -19,13 +20,13 @@ type richText struct {
 func (r richText) String() string { return unescape(r.Text + strings.Join(r.Runs, "")) }
 
 // escapes are UTF-16 code units, as a workbook writes those that XML cannot hold.
-var escapes = regexp.MustCompile(`(_x[[:xdigit:]]{4}_)+`)
+var escapes = lazy.Regexp(`(_x[[:xdigit:]]{4}_)+`)
 
 func unescape(text string) string {
 	if !strings.Contains(text, "_x") {
 		return text
 	}
-	return escapes.ReplaceAllStringFunc(text, func(run string) string {
+	return escapes().ReplaceAllStringFunc(text, func(run string) string {
 		var units []uint16
 		for ; run != ""; run = run[len("_x0000_"):] {
 			unit, _ := strconv.ParseUint(run[2:6], 16, 16) // it has matched
