@@ -33,8 +33,8 @@ import (
 // cell and formats its key. Version 2 has the columns of feature.Version.
 const version = 2
 
-// Keys, weights and trees can compress to next to nothing. A reader refuses a file that claims more memory than its
-// size allows, and the writer pads one that would.
+// Keys, weights, trees and a net's activations can take next to nothing of a file. A reader refuses one that claims
+// more memory than its size allows, and the writer pads one that would.
 const (
 	freeClaim    = 16 << 20
 	claimPerByte = 256
@@ -46,6 +46,17 @@ func allowance(size int64, version uint16) int {
 		return freeClaimV1 + claimPerByte*int(size)
 	}
 	return freeClaim + claimPerByte*int(size)
+}
+
+// fitsVersion1 reports whether that version had such predictors.
+func fitsVersion1(p Predictor) bool {
+	switch p := p.(type) {
+	case *Linear:
+		return p.Sparse == nil
+	case *Network:
+		return p.Machine == nil
+	}
+	return false
 }
 
 // header is the JSON at the start of a model file.
@@ -146,6 +157,7 @@ func ReadInto(r io.ReaderAt, size int64, pool *spill.Pool) (*Model, error) {
 	if err != nil {
 		return nil, err
 	}
+	d.Require(file.Version() > 1 || fitsVersion1(m.Predictor))
 	terms := m.Pipeline.Terms
 	m.Pipeline.Terms = nil
 	for _, t := range terms {

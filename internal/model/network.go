@@ -42,10 +42,6 @@ type Remote struct {
 
 // LayOut sets Net for the given numbers of features and outputs.
 func (n *Network) LayOut(features, outputs int) error {
-	return n.layOut(features, outputs, nn.New)
-}
-
-func (n *Network) layOut(features, outputs int, build func(nn.Spec, nn.Shape, nn.Machine) (*nn.Net, error)) error {
 	spec, err := nn.ParseSpec(n.Layers)
 	if err != nil {
 		return err
@@ -62,7 +58,7 @@ func (n *Network) layOut(features, outputs int, build func(nn.Spec, nn.Shape, nn
 		machine = *n.Machine
 		machine.Outputs = outputs
 	}
-	n.Net, err = build(spec, input, machine)
+	n.Net, err = nn.New(spec, input, machine)
 	return err
 }
 
@@ -130,7 +126,11 @@ func (n *Network) readHeader(h *header) error {
 func (n *Network) Encode(e *container.Encoder) {
 	e.Bytes(kernel.View[byte](n.Scales))
 	e.Int(4 * n.Net.Size)
+	e.Claimed += n.claim()
 }
+
+// claim returns the memory for scoring a row that the parameters' bytes do not justify.
+func (n *Network) claim() int { return max(0, n.Net.ScoringBytes()-claimPerByte*4*n.Net.Size) }
 
 func (n *Network) writeRest(w io.Writer) error {
 	if n.Remote != nil {
@@ -153,9 +153,9 @@ func (n *Network) Decode(d *container.Decoder, m *Model) bool {
 	if rescaled && m.Task().Classifies() || slices.ContainsFunc(m.Pipeline.Columns, larger) {
 		return false
 	}
-	fits := n.layOut(features, m.Loss.Outputs, nn.Outline) == nil && n.Net.Size == len(n.Parameters) &&
+	fits := n.LayOut(features, m.Loss.Outputs) == nil && n.Net.Size == len(n.Parameters) &&
 		n.Net.Outputs() == m.Loss.Outputs && (len(n.Scales) == 0 || len(n.Scales) == features)
-	return fits && n.LayOut(features, m.Loss.Outputs) == nil
+	return fits && d.Claim(n.claim())
 }
 
 // WithParameters returns the model, which must be a net, with other parameters. It does not copy them.

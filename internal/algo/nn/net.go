@@ -6,6 +6,7 @@ package nn
 import (
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
 )
@@ -32,9 +33,12 @@ func (l *Layer) End() int { return l.Offset + l.Weights + l.Biases }
 type Net struct {
 	Layers []Layer
 	Size   int // parameters
+
+	byLines   bool // a Pass that does not train keeps no whole images
+	tabulated sync.Once
 }
 
-// Limits that keep every offset within an int32 or an int, and a damaged file from asking for more.
+// Limits that keep every offset within an int32 or an int.
 const (
 	maxActivations = 1 << 26
 	maxParameters  = 1 << 36
@@ -43,25 +47,6 @@ const (
 // New lays a spec out over inputs of some shape. Its errors name the layer and the shapes.
 // The machine is for a spec that starts with a factorisation machine.
 func New(spec Spec, input Shape, m Machine) (*Net, error) {
-	n, err := Outline(spec, input, m)
-	if err != nil {
-		return nil, err
-	}
-	for i := range n.Layers {
-		switch l := &n.Layers[i]; l.Kind {
-		case Pool:
-			l.pooling = kernel.NewPooling(l.In.Height, l.In.Width, l.In.Channels, l.Size[0], l.In.Width, 1)
-		case Conv:
-			l.conv = newConvolution(l.In, l.Out, l.Size[1])
-		}
-	}
-	n.findPools()
-	return n, nil
-}
-
-// Outline is New without the tables of offsets, which may be large. The net has its shapes and
-// sizes, and cannot be run.
-func Outline(spec Spec, input Shape, m Machine) (*Net, error) {
 	n, shape, activations := new(Net), input, 0
 	for i, item := range spec {
 		l := Layer{Item: item, In: shape, Offset: n.Size}
@@ -79,7 +64,21 @@ func Outline(spec Spec, input Shape, m Machine) (*Net, error) {
 		n.Layers = append(n.Layers, l)
 		n.Size, shape = l.End(), l.Out
 	}
+	n.byLines = n.scoresByLines()
 	return n, nil
+}
+
+// tabulate makes the tables of offsets in whole images, which may be large.
+func (n *Net) tabulate() {
+	for i := range n.Layers {
+		switch l := &n.Layers[i]; l.Kind {
+		case Pool:
+			l.pooling = kernel.NewPooling(l.In.Height, l.In.Width, l.In.Channels, l.Size[0], l.In.Width, 1)
+		case Conv:
+			l.conv = newConvolution(l.In, l.Out, l.Size[1])
+		}
+	}
+	n.findPools()
 }
 
 func (l *Layer) layOut(first bool) error {

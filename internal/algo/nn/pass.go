@@ -21,6 +21,7 @@ type Pass struct {
 	scratch        [][]float32      // by layer: a pool's argmax, or a convolution's transposed weights
 	sums           []kernel.Product // by layer, for its biases
 	argmax         []*pooledScratch // by layer, of a convolution whose pool is in the pass too
+	runs           []*lineRun       // by the layer that starts one; no values are kept within it
 	machine        *machinePass
 	skipped        []float32 // the outputs of a machine that other layers follow, and then their gradient
 	zeros          []float32
@@ -36,18 +37,25 @@ func (n *Net) NewPass(rows, from, to int, training bool) *Pass {
 	p := &Pass{
 		From: from, To: to, net: n, training: training, bag: columnSums(0, n.Layers[0].Out.Channels),
 		values: make([][]float32, count), deltas: make([][]float32, count), scratch: make([][]float32, count),
-		sums: make([]kernel.Product, count), argmax: make([]*pooledScratch, count),
+		sums: make([]kernel.Product, count), argmax: make([]*pooledScratch, count), runs: make([]*lineRun, count),
 	}
-	widest := 0
-	for i := from; i <= to; i++ {
+	byLines, widest := n.byLines && !training, 0
+	if !byLines {
+		n.tabulated.Do(n.tabulate)
+	}
+	for i := from; i <= to; i = p.after(i) {
+		if byLines {
+			p.runs[i] = newLineRun(n.Layers[i:to])
+		}
 		p.values[i] = kernel.Floats(rows * n.width(i))
 		if training {
 			p.deltas[i] = kernel.Floats(rows * n.width(i))
 		}
 		widest = max(widest, n.width(i))
 	}
-	for i := from; i < to; i++ {
+	for i := from; i < to; i = p.after(i) {
 		switch l := &n.Layers[i]; {
+		case p.runs[i] != nil:
 		case l.Kind == Factors:
 			p.machine = l.machine.newPass(rows, training)
 		case l.Kind == Pool:
@@ -62,6 +70,14 @@ func (n *Net) NewPass(rows, from, to int, training bool) *Pass {
 	}
 	p.zeros, p.skipped = kernel.Floats(widest), make([]float32, rows*n.skips())
 	return p
+}
+
+// after returns the next layer whose values are kept.
+func (p *Pass) after(layer int) int {
+	if r := p.runs[layer]; r != nil {
+		return layer + len(r.layers)
+	}
+	return layer + 1
 }
 
 // width returns how many numbers of a row a Pass keeps before a layer, or after the last.
@@ -106,7 +122,11 @@ func (p *Pass) Begin(b *Batch, first, rows int, seed uint64) {
 
 // Forward computes Values(To).
 func (p *Pass) Forward(parameters []float32) {
-	for i := p.From; i < p.To; i++ {
+	for i := p.From; i < p.To; i = p.after(i) {
+		if p.runs[i] != nil {
+			p.forwardByLines(i, parameters)
+			continue
+		}
 		l, in, out := &p.net.Layers[i], p.Values(i), p.Values(i+1)
 		weights, biases := p.split(l, parameters)
 		ins, outs := p.net.width(i), l.Out.Size()
@@ -134,12 +154,10 @@ func (p *Pass) Forward(parameters []float32) {
 			for row := range p.rows {
 				l.crop(in[row*ins:], out[row*outs:], true)
 			}
-		case ReLU:
-			kernel.Gate(out, in, in)
-		case Tanh, Sigmoid:
-			kernel.Squash(out, in, l.low())
-		case Dropout, Image:
+		case Dropout:
 			p.drop(i, out, in)
+		case ReLU, Tanh, Sigmoid, Image:
+			l.activate(out, in)
 		}
 	}
 	if p.To == len(p.net.Layers) {
@@ -274,6 +292,18 @@ func (p *Pass) split(l *Layer, parameters []float32) (weights, biases []float32)
 		start = 0
 	}
 	return parameters[start : end-l.Biases], parameters[end-l.Biases : end]
+}
+
+// activate applies a layer that takes each number alone, outside training.
+func (l *Layer) activate(out, in []float32) {
+	switch l.Kind {
+	case ReLU:
+		kernel.Gate(out, in, in)
+	case Tanh, Sigmoid:
+		kernel.Squash(out, in, l.low())
+	default:
+		copy(out, in)
+	}
 }
 
 // low returns the lower end of an activation's range.

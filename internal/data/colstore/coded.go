@@ -192,11 +192,11 @@ func (p *codedCells) appendTo(c *Chunk, renumber []uint32, firstRow, groupRows i
 	cells, layout, mode := d.Int(p.file.limits.cells), d.Int(cellsFollowing), d.Int(decimalValues)
 	withRows := layout == cellsWithRows
 	d.Require(layout != cellsFollowing || p.leader != nil && mode == unitValues)
-	if !d.Require(cells == groupRows || withRows && (p.many || cells < groupRows)) {
+	if !d.Require(cells == groupRows || withRows && (p.many || cells < groupRows)) || !c.ints.begin(d, cells) {
 		return p.file.named(d.Err())
 	}
 	ids, rows, values := c.grow(cells, firstRow, withRows, mode != unitValues)
-	c.ints.decode(d, ids)
+	c.ints.finish(d, ids)
 	if layout == cellsFollowing && d.Err() == nil {
 		if err := p.follow(c, ids); err != nil {
 			return err

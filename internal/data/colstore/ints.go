@@ -21,6 +21,7 @@ import (
 const (
 	directSymbols = 128
 	blockLength   = 1 << 16
+	shortRun      = 4 // a sequence whose runs are shorter on average is stored whole
 )
 
 const (
@@ -63,7 +64,7 @@ func (c *intEncoder) encode(e *container.Encoder, x []uint32) {
 			runs++
 		}
 	}
-	if runs > len(x)/4 {
+	if runs > len(x)/shortRun {
 		e.Int(0)
 		c.blocks(e, x)
 		return
@@ -127,24 +128,39 @@ type intDecoder struct {
 
 // decode fills x.
 func (c *intDecoder) decode(d *container.Decoder, x []uint32) {
-	runs := d.Int(len(x))
-	if runs == 0 {
-		c.blocks(d, x)
-		return
+	if c.begin(d, len(x)) {
+		c.finish(d, x)
 	}
+}
+
+// begin reads the runs of a sequence, and reports whether it can have n integers. It takes memory only in
+// proportion to the payload, since each run takes at least a bit.
+func (c *intDecoder) begin(d *container.Decoder, n int) bool {
+	mostRuns := 8 * d.Len()
+	runs := d.Int(min(n, mostRuns))
 	c.values, c.lengths = slices.Grow(c.values[:0], runs)[:runs], slices.Grow(c.lengths[:0], runs)[:runs]
+	if runs == 0 {
+		return d.Require(n/shortRun < mostRuns)
+	}
 	c.blocks(d, c.values)
 	c.blocks(d, c.lengths)
+	for _, length := range c.lengths {
+		n -= int(length) + 1
+	}
+	return d.Require(n == 0)
+}
+
+// finish fills x with the sequence that begin accepted.
+func (c *intDecoder) finish(d *container.Decoder, x []uint32) {
+	if len(c.values) == 0 {
+		c.blocks(d, x)
+	}
 	for run, v := range c.values {
-		if !d.Require(int(c.lengths[run]) < len(x)) {
-			return
-		}
 		for i := range c.lengths[run] + 1 {
 			x[i] = v
 		}
 		x = x[c.lengths[run]+1:]
 	}
-	d.Require(len(x) == 0)
 }
 
 func (c *intDecoder) blocks(d *container.Decoder, x []uint32) {

@@ -19,8 +19,10 @@ import (
 type claims struct {
 	columns, groups int
 	values, size    int // of each dictionary, as the index has them
-	cells           int // in the first column of the first group, as one run
+	cells           int // in the first column of the first group
 	dictionary      []byte
+	ids             []byte // of those cells, encoded
+	version         uint16
 }
 
 func (c claims) file() []byte {
@@ -30,7 +32,7 @@ func (c claims) file() []byte {
 	for i := range c.columns {
 		fields = append(fields, fmt.Sprintf(`{"name":"c%d","form":2}`, i))
 	}
-	out := container.NewWriter(&file, container.Store, 2)
+	out := container.NewWriter(&file, container.Store, c.version)
 	index.Bytes([]byte(`{"naming":1,"fields":[` + strings.Join(fields, ",") + `]}`))
 	for range c.columns {
 		index.Int(c.values)
@@ -40,15 +42,23 @@ func (c claims) file() []byte {
 	}
 	chunk.Int(c.cells)
 	chunk.Data = append(chunk.Data, 1, 0)
-	for _, value := range []byte{1, 0} { // the ids, and the gaps between rows
-		chunk.Data = append(chunk.Data, 1, 0, 1, value, 0, 0, 1, 0, 0)
-	}
+	chunk.Data = slices.Concat(chunk.Data, c.ids, single(0)) // and the gaps between rows
 	index.Int(c.groups)
 	index.Data = append(index.Data, 1, 1, 0)
 	index.Ref(out.Section(chunk.Data))
 	packed.Packed(append(index.Data, bytes.Repeat([]byte{1, 0}, c.groups-1)...))
 	_, _ = out.Close(packed.Data)
 	return file.Bytes()
+}
+
+// single returns a sequence of one small integer, as a run.
+func single(value byte) []byte { return []byte{1, 0, 1, value, 0, 0, 1, 0, 0} }
+
+// constantBlocks returns a sequence that states so many runs, and has 2²⁶ ones in blocks of one symbol.
+func constantBlocks(runs int) []byte {
+	var e container.Encoder
+	e.Int(runs)
+	return append(e.Data, bytes.Repeat([]byte{2, 1, 1, 0}, 1<<10)...)
 }
 
 func dictionaryOf(values int, text string) []byte {
@@ -68,19 +78,28 @@ func TestCountsClaimNoMoreThanTheFileJustifies(t *testing.T) {
 	for name, forge := range map[string]func(*claims){
 		"nothing":            func(*claims) {},
 		"cells":              func(c *claims) { c.cells = 1 << 27 },
+		"cells without runs": func(c *claims) { c.cells, c.ids = 1<<26, constantBlocks(0) },
+		"runs":               func(c *claims) { c.cells, c.ids = 1<<26, constantBlocks(1<<26) },
+		"the size of text":   func(c *claims) { c.size = 1 << 32 },
 		"groups and columns": func(c *claims) { c.columns, c.groups = 100, 100_000 },
 		"values":             func(c *claims) { c.values, c.size, c.dictionary = 1<<20, 1<<30, dictionaryOf(1<<20, "a") },
 		"text":               func(c *claims) { c.size, c.dictionary = 1<<25+32, dictionaryOf(2, strings.Repeat("a", 1<<25)) },
 		"unlisted values":    func(c *claims) { c.dictionary = dictionaryOf(1<<20, "a") },
 		"unlisted text":      func(c *claims) { c.dictionary = dictionaryOf(2, strings.Repeat("a", 1<<24)) },
 	} {
-		c := claims{columns: 1, groups: 1, values: 2, size: 33, cells: 1, dictionary: dictionaryOf(2, "a")}
-		forge(&c)
-		var err error
-		file := c.file()
-		allocated := testenv.Allocated(func() { _, err = verify(t.Context(), workers, bytes.NewReader(file), len(file)) })
-		if allocated > 1<<20+1024*len(file) || errors.Is(err, container.ErrDamaged) == (name == "nothing") {
-			t.Errorf("with %s forged, %d bytes took %d: %v", name, len(file), allocated, err)
+		for version := uint16(1); version <= 2; version++ {
+			if name == "text" && version == 1 { // which its writer would have left so
+				continue
+			}
+			c := claims{columns: 1, groups: 1, values: 2, size: 33, cells: 1, dictionary: dictionaryOf(2, "a")}
+			c.ids, c.version = single(1), version
+			forge(&c)
+			var err error
+			file := c.file()
+			allocated := testenv.Allocated(func() { _, err = verify(t.Context(), workers, bytes.NewReader(file), len(file)) })
+			if allocated > 1<<20+1024*len(file) || errors.Is(err, container.ErrDamaged) == (name == "nothing") {
+				t.Errorf("with %s forged in version %d, %d bytes took %d: %v", name, version, len(file), allocated, err)
+			}
 		}
 	}
 }

@@ -86,6 +86,7 @@ func (h *header) fits(size int64) bool {
 // dictionary reads the entry of one within some limits. Loading it takes no more than the entry says.
 func (f *file) dictionary(index *container.Decoder, most limits) dictionary {
 	values, size, ref := index.Int(min(most.values, math.MaxInt32)), index.Int(most.text), index.Ref()
+	index.Require(int64(size) <= dict.MostContent(values, ref.Size))
 	limit := dict.Limit{Strings: values, Text: size - dict.ValueSize*values}
 	return dictionary{ordered: true, values: values, size: int64(size), load: func(pager *spill.Pager) (*dict.Counted, error) {
 		payload, err := f.section(ref, nil)

@@ -3,6 +3,7 @@ package dict
 import (
 	"encoding/binary"
 	"maps"
+	"math"
 	"math/bits"
 	"slices"
 	"sync"
@@ -27,6 +28,11 @@ func (c *Counted) Content() int64 { return int64(len(c.text) + ValueSize*c.Len()
 
 // ValueSize is the memory of a value beside its text: its end and its count.
 const ValueSize = 16
+
+// MostContent bounds the Content of so many values that Encode wrote in so many bytes.
+func MostContent(values int, encoded int64) int64 {
+	return int64(values)*(ValueSize+maxShared) + min(encoded, math.MaxUint32)*container.MaxExpansion
+}
 
 // Merge sums summaries into one sorted by descending count and then by bytes, so that it
 // does not depend on how the rows were sharded. renumber[p] maps part p's ids to the result's.
