@@ -20,7 +20,7 @@ type bootstrapState struct {
 	Pace   pace
 	// Migrated says that the mesh goes on from a checkpoint of format version 1.
 	Migrated bool `json:",omitempty"`
-	// Seen is the sketch of all rows, if all nodes can read them.
+	// Seen is the sketch of all nodes' rows.
 	Seen []byte `json:",omitempty"`
 	// Sharding is the answers to the collective calls by which shared data was divided. They are the
 	// same on all nodes, and let one find its shard again alone.

@@ -127,7 +127,7 @@ func LoadGraph(ctx context.Context, job *learn.Job, nodes int) (topology.Graph, 
 }
 
 // protocol changes with anything that nodes send to one another.
-const protocol = 3
+const protocol = 4
 
 // terms lists what must be the same on all nodes.
 func (n *node) terms(ctx context.Context) ([]string, error) {
@@ -210,8 +210,7 @@ func (n *node) start(ctx context.Context) error {
 	if err := t.AgreeOnData(ctx, group); err != nil {
 		return public(err)
 	}
-	seen, err := n.shareSketch(ctx, group)
-	if err != nil {
+	if err := n.shareSketch(ctx, group); err != nil {
 		return public(err)
 	}
 	if err := n.agreeOnPace(ctx, group); err != nil {
@@ -230,7 +229,7 @@ func (n *node) start(ctx context.Context) error {
 	}
 	state := bootstrapState{
 		Total: t.Data.Total, Pixels: t.Net.Pixels, Pace: n.pace, Sharding: recording.answers, Migrated: n.job.Origin != nil,
-		Seen: seen,
+		Seen: t.Data.Seen,
 	}
 	if err := n.links.Bootstrap(state.encoder(t.Net)); err != nil {
 		return err
@@ -241,17 +240,14 @@ func (n *node) start(ctx context.Context) error {
 	return nil
 }
 
-// shareSketch gives this node the sketch of all nodes' rows and returns it, unless each has rows of its own.
-func (n *node) shareSketch(ctx context.Context, group comm.Group) (holdout.Sketch, error) {
-	if !n.job.Input.Shared {
-		return nil, nil
-	}
+// shareSketch gives this node the sketch of all nodes' rows, since its model learns from them all.
+func (n *node) shareSketch(ctx context.Context, group comm.Group) error {
 	data := n.training.Data
 	sketches, err := comm.AllGatherValue(ctx, group, data.Seen)
 	if err == nil {
 		data.Seen, err = holdout.Union(sketches)
 	}
-	return data.Seen, err
+	return err
 }
 
 // rejoin takes the model's features and the length of an epoch from a neighbour.
@@ -296,9 +292,7 @@ func (n *node) rejoin(ctx context.Context, bootstrap []byte) (err error) {
 	if err != nil {
 		return err
 	}
-	if t.Data.Total = state.Total; state.Seen != nil {
-		t.Data.Seen = state.Seen
-	}
+	t.Data.Total, t.Data.Seen = state.Total, state.Seen
 	return n.prepareRounds(ctx, true)
 }
 

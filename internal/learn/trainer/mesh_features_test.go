@@ -92,12 +92,15 @@ func TestACombinationOfOneRowStaysOnItsNode(t *testing.T) {
 }
 
 func TestAMeshIsNotValidatedOnRowsThatItHasLearned(t *testing.T) {
-	in := fromFiles(noiseFile(t, noiseLines(2000, 1)))
-	in.Shared = true
-	first := trainMesh(t, []ingest.Input{in, in}, "label=y epochs=1")[0]
-	for rank, n := range trainMesh(t, []ingest.Input{in, in}, flags("epochs=1 seed=2 init="+saveModel(t, first.Result))) {
-		if n.Validation != nil {
-			t.Errorf("rank %d has metrics of rows that it has learned from", rank)
+	shared := fromFiles(noiseFile(t, noiseLines(2000, 1)))
+	shared.Shared = true
+	own := []ingest.Input{fromFiles(noiseFile(t, noiseLines(1000, 2))), fromFiles(noiseFile(t, noiseLines(1000, 3)))}
+	for name, inputs := range map[string][]ingest.Input{"shared": {shared, shared}, "own": own} {
+		first := trainMesh(t, inputs, "label=y epochs=1")[0]
+		for rank, n := range trainMesh(t, inputs, flags("epochs=1 seed=2 init="+saveModel(t, first.Result))) {
+			if n.Validation != nil {
+				t.Errorf("with %s files, rank %d has metrics of rows that it has learned from", name, rank)
+			}
 		}
 	}
 }
