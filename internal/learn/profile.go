@@ -37,7 +37,9 @@ func (j *Job) AddProfiles(env *run.Env, r *Result) {
 			models = append(models, member.Model)
 		}
 	}
+	largePixels := j.Prior != nil && j.Prior.Training.LargePixels || model.HasLargePixels(&j.Samples.Training.Sample)
 	for _, m := range models {
+		m.Training.LargePixels = largePixels
 		o := drift.Options{MinRows: int(min(m.Training.MinCount, math.MaxInt32)), Times: []string{m.Training.Time}}
 		if r.Holdout != nil {
 			o.Times = append(o.Times, r.Holdout.Time)

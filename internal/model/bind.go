@@ -374,6 +374,10 @@ func (s *Scorer) addCells(row, source, from, to int) (err error) {
 		}
 	case c.Form != table.Sparse && s.model.takesImage(p):
 		err = cmp.Or(s.model.checkNesting(p.column, c, row), s.addImageCells(p.column, b, c.Cells[from:to]))
+	case c.Shape == nil && s.model.takesImage(p): // a map, and no file of images
+		for cell := from; cell < to && err == nil; cell++ {
+			err = s.addFeature(p.column, b.Cell(c.Cells[cell]), c.Values.At(cell))
+		}
 	case c.Form == table.Sparse && s.model.isVector(p.column):
 		for cell := from; cell < to && err == nil; cell++ {
 			err = s.addElement(p.column, b.Cell(c.Cells[cell]), typedNumber, c.Values.At(cell))

@@ -216,13 +216,10 @@ func (s *Scorer) addImage(column int) error {
 	}
 	g.names = g.names[:0]
 	for i, x := range g.values {
-		if math.Abs(x) > 1 && !s.model.knowsLargePixels(column) {
-			return fmt.Errorf("pixel %d is %v, but the model takes pixels from 0 to 1; divide bytes by 255", i, x)
-		}
 		if x != 0 {
 			start := len(g.names)
 			g.names = strconv.AppendInt(g.names, int64(i), 10)
-			if err := s.row.Add(column, g.names[start:], x); err != nil {
+			if err := s.addFeature(column, g.names[start:], x); err != nil {
 				return err
 			}
 		}
@@ -230,12 +227,40 @@ func (s *Scorer) addImage(column int) error {
 	return nil
 }
 
+// addFeature gives a sparse column a named number, which must be in range if it is a pixel.
+func (s *Scorer) addFeature(column int, name []byte, x float64) error {
+	if isLarge(x) && s.model.takesImage(place{column: column}) && !s.model.knowsLargePixels(column) {
+		return fmt.Errorf("pixel %s is %v, but the model takes pixels from 0 to 1; divide bytes by 255", name, x)
+	}
+	return s.row.Add(column, name, x)
+}
+
 // knowsLargePixels reports whether training is known to have met pixels beyond ±1, as an IDX file
-// of other numbers than bytes can have. Only a net records that, in its scales.
+// of other numbers than bytes can have. A net also records that in its scales, as in version 1.
 func (m *Model) knowsLargePixels(column int) bool {
+	if m.Training.LargePixels {
+		return true
+	}
 	n, ok := m.Predictor.(*Network)
 	return ok && len(n.Scales) > 0 && slices.ContainsFunc(m.Pipeline.Terms, func(t *feature.Term) bool {
 		return t.Parts[0].Column == column &&
 			slices.ContainsFunc(n.Scales[t.First:][:t.Keys.Len()], func(x float32) bool { return x < 1 })
 	})
 }
+
+// HasLargePixels reports whether some image of a sample has a number beyond ±1.
+func HasLargePixels(sample *table.Sample) bool {
+	if !slices.ContainsFunc(sample.Fields, func(f table.Field) bool { return f.Shape != nil }) {
+		return false
+	}
+	for b := range sample.Batches() {
+		for _, c := range b.Columns {
+			if c.Shape != nil && slices.ContainsFunc(c.Values, isLarge) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func isLarge(pixel float64) bool { return math.Abs(pixel) > 1 }

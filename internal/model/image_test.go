@@ -52,6 +52,7 @@ func TestAListIsAnImage(t *testing.T) {
 		{[]byte{255, 0, 0, 0, 0, 255}, "33"},
 		{&[2][3]uint8{{255, 0, 0}, {0, 0, 255}}, "33"},
 		{map[int]float64{0: 1, 3: 0.5, 5: 1}, "37"},
+		{map[string]any{"3": 200}, "pixel 3 is 200, but the model takes pixels from 0 to 1"},
 		{nil, "0"},
 		{[]int{0, 255, 0, 0, 0, 0}, "pixel 1 is 255, but the model takes pixels from 0 to 1; divide bytes by 255"},
 		{[]int{1, 0}, "has 2 numbers, but the model was trained on images of the shape [2 3], which have 6"},
@@ -86,6 +87,7 @@ func TestNestedListsInJSONLinesMustHaveTheImagesShape(t *testing.T) {
 	cases := [][2]string{
 		{"[[1,0,0],[0.5,0,1]]", "37"}, {"[[1,0],[0,0.5],[0,1]]", "has the shape [3 2]"}, {"[1,0,0,0.5,0,1]", "37"},
 		{"[[1,0],[0,0.5,0,1]]", "differ in length"}, {"[[[1],[0],[0]],[[0.5],[0],[1]]]", "37"},
+		{`{"0":1,"3":0.5}`, "5"}, {`{"3":200}`, "pixel 3 is 200"},
 	}
 	lines := ""
 	for _, c := range cases {
@@ -98,5 +100,19 @@ func TestNestedListsInJSONLinesMustHaveTheImagesShape(t *testing.T) {
 	for row, c := range cases {
 		scores, err := s.Row(row)
 		checkScore(t, c[0], scores, err, c[1])
+	}
+}
+
+func TestAMapOfPixelsMustBeInTheRangeOfTraining(t *testing.T) {
+	for large, want := range map[bool]string{false: "pixel 1 is 80", true: "160"} {
+		m := imageModel()
+		m.Training.LargePixels = large
+		b := &table.Batch{Rows: 1, Naming: table.ByHeader}
+		c := &b.Columns[b.AddColumn(table.Field{Name: "pixels", Form: table.Sparse})]
+		c.Cells, c.Rows, c.Values = []table.Span{b.AddText([]byte("1"))}, []uint32{0}, []float64{80}
+		s := m.NewScorer()
+		testenv.Must(t, s.Bind(b))
+		scores, err := s.Row(0)
+		checkScore(t, large, scores, err, want)
 	}
 }

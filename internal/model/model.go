@@ -68,6 +68,8 @@ type Training struct {
 	Time     string `json:"time,omitempty"`
 	// Seen is the holdout.Sketch of the rows that trees or a net have learned from.
 	Seen []byte `json:"seen,omitempty"`
+	// LargePixels says that images had numbers beyond ±1, so that new ones may too.
+	LargePixels bool `json:"large_pixels,omitempty"`
 }
 
 // StackSolver is the Training.Solver of a linear model that is a stack of support vector machines and naive Bayes.

@@ -125,7 +125,7 @@ func (s *Scorer) add(p place, cell []byte, value float64) error {
 	default:
 		return errors.New(table.Quote(table.AppendText(nil, cell, 0)) + " is not a number")
 	}
-	return s.row.Add(p.column, p.key, value)
+	return s.addFeature(p.column, p.key, value)
 }
 
 // Entries returns the features of the row that Row last scored, valid until the next.
