@@ -50,15 +50,23 @@ func (l *lane) prox(j int, w, g, h float64) (d float64, free bool) {
 		return 0, false
 	}
 	l1, l2 := l.penalty(j)
-	pull := float64(h*w) - g
-	if math.Abs(pull) <= l1 {
+	if math.Abs(float64(h*w)-g) <= l1 {
 		return -w, false
 	}
-	d = (pull-math.Copysign(l1, pull))/(h+l2) - w
+	d = unboundedStep(w, g, h, l1, l2)
 	if maxStep := l.maxStep(w); !(math.Abs(d) <= maxStep) {
 		return math.Copysign(maxStep, d), false
 	}
 	return d, true
+}
+
+// unboundedStep is the step of prox where it is at most 1 and no feature is excluded. It has no branch, since
+// which features stay at zero cannot be predicted.
+func unboundedStep(w, g, h, l1, l2 float64) float64 {
+	const tiny = 0x1p-1000
+	pull := float64(h*w) - g
+	excess := math.Abs(pull) - l1
+	return math.Copysign(excess+math.Abs(excess), pull)/(float64(2*(h+l2))+tiny) - w
 }
 
 // isLongStep reports a long step of a feature with real values. A row with a huge value hides the
@@ -70,6 +78,10 @@ func (l *lane) isLongStep(w, d float64) bool {
 // penaltyRise returns what a step adds to the penalty.
 func (l *lane) penaltyRise(j int, w, d float64) float64 {
 	l1, l2 := l.penalty(j)
+	return rise(w, d, l1, l2)
+}
+
+func rise(w, d, l1, l2 float64) float64 {
 	return float64(l1*(math.Abs(w+d)-math.Abs(w))) + float64(l2*d*(w+d/2))
 }
 

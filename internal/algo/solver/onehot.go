@@ -166,12 +166,13 @@ func (l *lane) stepFeatures(first int, slopes []slope, shift float64, steps []fl
 	weights := l.of(l.end)[first:]
 	for j, s := range slopes {
 		w, g := weights[j], s.g+float64(s.shared*shift)
-		d, _ := l.prox(first+j, w, g, s.h)
-		steps[j] = d
-		if d != 0 {
-			weights[j] = w + d
-			gain -= float64(d*(2*g+float64(s.h*d))) + 2*l.penaltyRise(first+j, w, d)
+		l1, l2 := l.penalty(first + j)
+		d := unboundedStep(w, g, s.h, l1, l2)
+		if !(math.Abs(d) <= 1) || l.Excluded != nil {
+			d, _ = l.prox(first+j, w, g, s.h)
 		}
+		steps[j], weights[j] = d, w+d
+		gain -= float64(d*(2*g+float64(s.h*d))) + 2*rise(w, d, l1, l2)
 	}
 	return gain
 }

@@ -113,8 +113,7 @@ func (n *newton) proposeBlock(states []*blockStep, b *matrix.SparseBlock, sums [
 	}
 }
 
-// propose is lane.prox for a span of features, written out because there can be as many features
-// as entries.
+// propose finds the steps of a span of features.
 func (s *blockStep) propose(b *matrix.SparseBlock, from int, sums []int64) blockTotals {
 	gUnit, hUnit := s.units()
 	width, first, inverse := stride(b), b.First+from, 0.0
@@ -132,10 +131,7 @@ func (s *blockStep) propose(b *matrix.SparseBlock, from int, sums []int64) block
 		if b.Weighted {
 			l1, l2 = s.penalty(first + i)
 		}
-		d := -w
-		if pull := float64(centred*w) - g; math.Abs(pull) > l1 {
-			d += (pull - math.Copysign(l1, pull)) / (centred + l2)
-		}
+		d := unboundedStep(w, g, centred, l1, l2)
 		if !(math.Abs(d) <= 1) || s.Excluded != nil {
 			d, _ = s.prox(first+i, w, g, centred)
 		}
@@ -143,10 +139,8 @@ func (s *blockStep) propose(b *matrix.SparseBlock, from int, sums []int64) block
 			s.longStep.Store(true)
 		}
 		steps[i], step[i] = d, float32(d)
-		if d != 0 {
-			descent += float64(d*(g+float64(l2*(w+d/2)))) + float64(l1*(math.Abs(w+d)-math.Abs(w)))
-			alone, together, quadTerm = alone+float64(h*d*d), together+float64(shared*d), quadTerm+float64(centred*d*d)
-		}
+		descent += float64(d*g) + rise(w, d, l1, l2)
+		alone, together, quadTerm = alone+float64(h*d*d), together+float64(shared*d), quadTerm+float64(centred*d*d)
 	}
 	return blockTotals{descent, alone, together, -2*descent - quadTerm}
 }

@@ -11,6 +11,9 @@ func findAVX2(dst *uint32, text *byte, n int, base int, x uint32, y uint32) int
 func findBreaksAVX2(dst *uint32, text *byte, n int, base int, x uint32, y uint32) int
 
 //go:noescape
+func countUpToAVX2(text *byte, last uint32, n int) (count int, high uint32)
+
+//go:noescape
 func hashCellsAVX2(keys *uint64, homes *uint64, text *byte, cells *uint32, table *byte, salt uint64, shift uint64, n int)
 
 //go:noescape

@@ -158,6 +158,40 @@ DATA lanes20202020<>+16(SB)/8, $0x2020202020202020
 DATA lanes20202020<>+24(SB)/8, $0x2020202020202020
 GLOBL lanes20202020<>(SB), RODATA|NOPTR, $32
 
+// func countUpToAVX2(text *byte, last uint32, n int) (count int, high uint32)
+// Requires: AVX, AVX2, POPCNT
+TEXT ·countUpToAVX2(SB), NOSPLIT, $0-36
+	MOVQ         text+0(FP), AX
+	MOVL         last+8(FP), CX
+	VMOVD        CX, X0
+	VPBROADCASTB X0, Y0
+	VPXOR        Y1, Y1, Y1
+	MOVQ         n+16(FP), CX
+	MOVQ         n+16(FP), DX
+	XORQ         BX, BX
+
+loop:
+	VMOVUPS   (AX)(BX*1), Y2
+	VPOR      Y2, Y1, Y1
+	VPCMPGTB  Y0, Y2, Y2
+	VPMOVMSKB Y2, SI
+	POPCNTQ   SI, SI
+	SUBQ      SI, CX
+	VMOVUPS   32(AX)(BX*1), Y2
+	VPOR      Y2, Y1, Y1
+	VPCMPGTB  Y0, Y2, Y2
+	VPMOVMSKB Y2, SI
+	POPCNTQ   SI, SI
+	SUBQ      SI, CX
+	ADDQ      $0x00000040, BX
+	CMPQ      BX, DX
+	JLT       loop
+	VPMOVMSKB Y1, AX
+	MOVQ      CX, count+24(FP)
+	MOVL      AX, high+32(FP)
+	VZEROUPPER
+	RET
+
 // func hashCellsAVX2(keys *uint64, homes *uint64, text *byte, cells *uint32, table *byte, salt uint64, shift uint64, n int)
 // Requires: BMI2, MMX+
 TEXT ·hashCellsAVX2(SB), NOSPLIT, $0-64

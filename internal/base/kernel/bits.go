@@ -13,22 +13,6 @@ func OneIf(condition bool) int {
 	return 0
 }
 
-// IsASCII reports whether no byte has its high bit set.
-func IsASCII(text []byte) bool {
-	var all uint64
-	word := binary.LittleEndian
-	for ; len(text) >= 32; text = text[32:] {
-		all |= word.Uint64(text) | word.Uint64(text[8:]) | word.Uint64(text[16:]) | word.Uint64(text[24:])
-	}
-	for ; len(text) >= 8; text = text[8:] {
-		all |= word.Uint64(text)
-	}
-	for _, c := range text {
-		all |= uint64(c)
-	}
-	return all&0x8080808080808080 == 0
-}
-
 // JoinBits decodes integers. Each symbol's range gives an integer's high bits and how many low bits,
 // up to 32, come next in extra. It returns the bits used. extra must be 4 bytes an integer and a word long.
 func JoinBits(x []uint32, symbols, extra []byte, ranges *[256][2]uint32) int {

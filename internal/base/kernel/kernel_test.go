@@ -63,6 +63,26 @@ func TestFindMatchesGo(t *testing.T) {
 	})
 }
 
+func TestCountUpTo(t *testing.T) {
+	random := rand.New(rand.NewPCG(4, 4))
+	for size := range 300 {
+		text, last, want := make([]byte, size+1), byte(random.IntN(127)), 0
+		for i := range text {
+			text[i] = byte(random.IntN(128))
+			if text[i] <= last {
+				want++
+			}
+		}
+		if ascii, count := CountUpTo(text, last); !ascii || count != want || !IsASCII(text) {
+			t.Fatalf("%q: %v, %d; want %d", text, ascii, count, want)
+		}
+		text[random.IntN(len(text))] |= 0x80
+		if ascii, _ := CountUpTo(text, last); ascii || IsASCII(text) {
+			t.Fatalf("%q is not ASCII", text)
+		}
+	}
+}
+
 func TestHashCellsMatchesGo(t *testing.T) {
 	eachShape(func(rng *rand.Rand, n, _ int) {
 		h, text := Hash{rng.Uint64(), 60}, View[byte](floats(rng, 40, 0, 1))[:100]

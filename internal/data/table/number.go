@@ -46,7 +46,9 @@ func parseDecimal(cell []byte) (x float64, point, end int, ok bool) {
 	case mantissa == 0:
 		return 0, point, end, true
 	}
-	x = divideByPowerOfTen(mantissa, decimals)
+	if x = float64(mantissa); decimals > 0 {
+		x = divideByPowerOfTen(mantissa, decimals)
+	}
 	var sign uint64
 	if cell[0] == '-' {
 		sign = 1 << 63

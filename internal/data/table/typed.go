@@ -95,15 +95,26 @@ func TypeNumber(cell []byte) (x float64, style NumberStyle, ok bool) {
 
 // Respell returns a cell as it is after being typed.
 func Respell(cell []byte) []byte {
-	if len(cell) <= exactDigits && !bytes.ContainsAny(cell, ".+-") {
+	if len(cell) <= exactDigits && !mayHaveExponent(cell) {
 		return cell
 	}
 	x, style, ok := TypeNumber(cell)
-	if !ok || len(cell) <= exactDigits && !bytes.ContainsAny(cell, "eE") {
+	if !ok {
 		return cell
 	}
 	return AppendStyled(nil, x, style)
 }
+
+// mayHaveExponent reports whether a cell has an e, and a point or a sign.
+func mayHaveExponent(cell []byte) bool {
+	var kinds byte
+	for _, c := range cell {
+		kinds |= exponentParts[c]
+	}
+	return kinds == 3
+}
+
+var exponentParts = [256]byte{'e': 1, 'E': 1, '.': 2, '+': 2, '-': 2}
 
 // AppendStyled appends the text of a typed number.
 func AppendStyled(dst []byte, x float64, style NumberStyle) []byte {

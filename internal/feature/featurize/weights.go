@@ -57,9 +57,9 @@ func (s *Schema) perRow(ctx context.Context, fill func(w *scratch, group int, x 
 // weightsOf returns a copy of a group's weights.
 func (s *Schema) weightsOf(w *scratch, group int) ([]float32, error) {
 	stored, err := s.weights.Read(group, &w.buffers[0])
-	for w.floats = append(w.floats[:0], stored...); len(w.floats) < s.Set.Groups[group].Rows; {
-		w.floats = append(w.floats, 1)
-	}
+	rows := s.Set.Groups[group].Rows
+	w.floats = slices.Grow(w.floats[:0], rows)[:rows]
+	kernel.Fill(w.floats[copy(w.floats, stored):], 1)
 	return w.floats, err
 }
 

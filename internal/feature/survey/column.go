@@ -284,17 +284,23 @@ func (c *Column) readLists(into *Cells) {
 // readNames is readLists for sparse features whose values are all 1.
 func (c *Column) readNames(into *Cells) {
 	const one = 0x3f800000 // as a float32
-	ids, rows := into.chunk.IDs, into.chunk.Rows
-	for i := 0; i < len(ids); {
-		row := rows[i]
-		var sum, hashes, items uint64
-		for ; i < len(ids) && rows[i] == row; i++ {
-			if key := c.keys[ids[i]]; key != 0 {
+	var buffer [512]uint64
+	var last uint32
+	var sum, hashes, items uint64
+	for from := 0; from < len(into.chunk.IDs); from += len(buffer) {
+		keys := buffer[:min(len(buffer), len(into.chunk.IDs)-from)]
+		gather(keys, c.keys, into.chunk.IDs[from:])
+		for i, row := range into.chunk.Rows[from:][:len(keys)] {
+			if row != last {
+				into.setList(int(last), sum, hashes, items)
+				last, sum, hashes, items = row, 0, 0, 0
+			}
+			if key := keys[i]; key != 0 {
 				sum, hashes, items = sum+kernel.Scramble(key+one), hashes+key>>48, items+1
 			}
 		}
-		into.setList(int(row), sum, hashes, items)
 	}
+	into.setList(int(last), sum, hashes, items)
 }
 
 func (c *Cells) setList(row int, key, hashes, items uint64) {

@@ -293,8 +293,8 @@ func (e *encoder) scatter(r *keyRun) {
 	}
 }
 
-// origin returns an entry's term and key.
-func (e *encoder) origin(entry uint32) (*term, []byte) {
+// origin returns an entry's run, and its place there.
+func (e *encoder) origin(entry uint32) (*keyRun, uint32) {
 	r := e.runs[0]
 	if len(e.origins) > 0 {
 		entry = e.origins[entry]
@@ -306,5 +306,10 @@ func (e *encoder) origin(entry uint32) (*term, []byte) {
 		}
 		r = e.runs[i]
 	}
-	return r.term, e.batch.Cell(r.keys[entry-r.first])
+	return r, entry - r.first
+}
+
+func (e *encoder) termOf(entry uint32) *term {
+	r, _ := e.origin(entry)
+	return r.term
 }

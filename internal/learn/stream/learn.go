@@ -60,8 +60,7 @@ func (t *training) learnRows(e *encoder, from, to int) error {
 // shares returns online.Learner.Share for an encoder's rows.
 func (t *training) shares(e *encoder) func(entry uint32) float32 {
 	return func(entry uint32) float32 {
-		term, _ := e.origin(entry)
-		return cmp.Or(term.Share, t.setup.Share)
+		return cmp.Or(e.termOf(entry).Share, t.setup.Share)
 	}
 }
 
@@ -96,12 +95,11 @@ func (t *training) admitTerms(e *encoder, from, to int) {
 func (t *training) logEntries(e *encoder) error {
 	l := t.learner
 	for _, entry := range l.Unnamed {
-		term, _ := e.origin(entry)
-		term.Unnamed++
+		e.termOf(entry).Unnamed++
 	}
 	for _, entry := range l.Named {
-		term, key := e.origin(entry)
-		if err := t.names.add(term.number, key); err != nil {
+		r, place := e.origin(entry)
+		if err := t.names.add(r.term.number, e.batch.Cell(r.keys[place])); err != nil {
 			return err
 		}
 	}

@@ -142,7 +142,7 @@ func (t *training) sampleImportance(e *encoder, row int) {
 	leads := t.leads[:0]
 	for entry := e.Starts[row]; entry < e.Starts[row+1]; entry++ {
 		if w, _, isNamed := t.learner.Feature(e.Prints[entry]); isNamed {
-			term, _ := e.origin(entry)
+			term := e.termOf(entry)
 			term.lead.added += float64(w * kernel.Values[float32](e.Values).At(int(entry)))
 			leads = append(leads, term.lead)
 		}

@@ -57,6 +57,31 @@ func find(name string, burst int, blanks bool) {
 	leave()
 }
 
+// countUpTo also returns a mask that is 0 if no byte has its high bit set.
+func countUpTo() {
+	declare("countUpToAVX2", "func(text *byte, last uint32, n int) (count int, high uint32)")
+	text, last, all, count := argument("text"), b.YMM(), b.YMM(), b.GP64()
+	b.VMOVD(b.Load(b.Param("last"), b.GP32()), last.AsX())
+	b.VPBROADCASTB(last.AsX(), last)
+	b.VPXOR(all, all, all)
+	b.Load(b.Param("n"), count)
+	loop(64, func(i reg.Register) {
+		for half := range 2 {
+			x, greater := loadVector(at(text, i, 1).Offset(32*half)), b.GP64()
+			b.VPOR(x, all, all)
+			b.VPCMPGTB(last, x, x)
+			b.VPMOVMSKB(x, greater.As32())
+			b.POPCNTQ(greater, greater)
+			b.SUBQ(greater, count)
+		}
+	})
+	high := b.GP32()
+	b.VPMOVMSKB(all, high)
+	b.Store(count, b.Return("count"))
+	b.Store(high, b.Return("high"))
+	leave()
+}
+
 // hashCells is scalar; it is in assembly for the prefetch, which Go cannot express.
 func hashCells() {
 	declare("hashCellsAVX2", "func(keys, homes *uint64, text *byte, cells *uint32, table *byte, salt, shift uint64, n int)")

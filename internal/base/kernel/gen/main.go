@@ -29,6 +29,7 @@ func main() {
 func exactSet() {
 	find("findAVX2", 6, false)
 	find("findBreaksAVX2", 8, true)
+	countUpTo()
 	hashCells()
 	prefetchHomes()
 	fingerprint()

@@ -3,9 +3,9 @@ package chunk
 import (
 	"bytes"
 	"cmp"
-	"encoding/binary"
-	"math/bits"
 	"unicode/utf8"
+
+	"github.com/covey-ml/covey/internal/base/kernel"
 )
 
 // clean returns whole lines as UTF-8, without CRLF and without the byte-order marks that joining
@@ -14,7 +14,7 @@ func (p *Piece) clean(text []byte, charset Charset) (cleaned []byte, invalid int
 	if bytes.IndexByte(text, '\r') >= 0 {
 		text = editLines(text, func(line []byte) []byte { return bytes.TrimRight(line, "\r") })
 	}
-	p.ASCII, p.Marks = countMarks(text)
+	p.ASCII, p.Marks = kernel.CountUpTo(text, LastMark)
 	if p.ASCII {
 		return text, 0
 	}
@@ -46,24 +46,4 @@ func editLines(text []byte, shorten func(line []byte) []byte) []byte {
 		edited = append(append(edited, shorten(line[:len(line)-1])...), '\n')
 	}
 	return edited
-}
-
-// countMarks reports whether text is ASCII and, if so, how many of its bytes are at most LastMark.
-func countMarks(text []byte) (ascii bool, marks int) {
-	const ones, highs = 0x0101010101010101, 0x8080808080808080
-	const lift = (0x7f - LastMark) * ones // sets the high bit of every greater byte
-	var all uint64
-	marks = len(text)
-	for word := binary.LittleEndian; len(text) >= 32; text = text[32:] {
-		a, b, c, d := word.Uint64(text), word.Uint64(text[8:]), word.Uint64(text[16:]), word.Uint64(text[24:])
-		all |= a | b | c | d
-		marks -= bits.OnesCount64((a+lift)&highs | (b+lift)&highs>>1 | (c+lift)&highs>>2 | (d+lift)&highs>>3)
-	}
-	for _, c := range text {
-		all |= uint64(c)
-		if c > LastMark {
-			marks--
-		}
-	}
-	return all&highs == 0, marks
 }

@@ -46,23 +46,3 @@ func TestCutsDependOnlyOnTheBytes(t *testing.T) {
 		}
 	}
 }
-
-func TestCountMarks(t *testing.T) {
-	random := rand.New(rand.NewPCG(4, 4))
-	for size := range 200 {
-		text, want := make([]byte, size+1), 0
-		for i := range text {
-			text[i] = byte(random.IntN(128))
-			if text[i] <= LastMark {
-				want++
-			}
-		}
-		if ascii, marks := countMarks(text); !ascii || marks != want {
-			t.Fatalf("%q: %v, %d; want %d", text, ascii, marks, want)
-		}
-		text[random.IntN(len(text))] |= 0x80
-		if ascii, _ := countMarks(text); ascii {
-			t.Fatalf("%q is not ASCII", text)
-		}
-	}
-}

@@ -220,7 +220,7 @@ func (v *vw) head(start, bar int) (fixed [vwFixed]table.Span, fault string) {
 			break
 		}
 		switch x, number := table.ParseNumber(word); {
-		case words == 0:
+		case words == 0 && !number:
 			fault = checkVWLabel(word)
 		case words == 1 && (!number || x < 0):
 			fault = "the importance " + table.Quote(word) +
