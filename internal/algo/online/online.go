@@ -7,7 +7,6 @@ package online
 
 import (
 	"math"
-	"math/bits"
 	"slices"
 
 	"github.com/covey-ml/covey/internal/algo/loss"
@@ -102,18 +101,18 @@ func (l *Learner) gather(r *Rows, from, to uint32) (sum, spread float32) {
 	}
 	l.held, l.values = held, values
 	limit, repeats := math.Float32bits(2*l.Prior), false
+	l.table.guess(held, prints)
 	for i := 0; i < len(prints); i++ {
-		for slots, homes := l.table.slots, l.table.homes; i < len(prints); i++ { // no call, so that all stays in registers
-			at, _ := bits.Mul64(uint64(prints[i]), homes)
-			if Print(slots[at].key) != prints[i] {
-				at++
-			}
-			s, x := &slots[at], values[i]
+		for slots := l.table.slots; i < len(prints); i++ { // no call, so that all stays in registers
+			s, x := &slots[held[i]], values[i]
 			own := float32(s.variance * x * x)
-			if Print(s.key) != prints[i] || math.Float32bits(own) > limit {
+			if Print(s.key) != prints[i] {
 				break
 			}
-			held[i], s.variance = int(at), -s.variance
+			if math.Float32bits(own) > limit {
+				break
+			}
+			s.variance = -s.variance
 			sum, spread = sum+float32(s.weight*x), spread+own
 		}
 		if i == len(prints) {

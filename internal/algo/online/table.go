@@ -42,6 +42,15 @@ func (t *table) find(fingerprint Print) int {
 	return i
 }
 
+// guess sets where features most likely are: at home, or else in the next slot.
+func (t *table) guess(places []int, prints []Print) {
+	slots, homes := t.slots, t.homes
+	for i, fingerprint := range prints[:len(places)] {
+		home, _ := bits.Mul64(uint64(fingerprint), homes)
+		places[i] = int(home) + int(kernel.OneIf(Print(slots[home].key) != fingerprint))
+	}
+}
+
 func (t *table) put(i int, s slot) {
 	t.slots[i] = s
 	if i == len(t.slots)-1 {

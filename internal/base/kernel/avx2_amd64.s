@@ -265,6 +265,7 @@ loop:
 	MULXQ      (CX)(SI*8), DI, R8
 	ADDQ       R8, R8
 	PREFETCHT0 (AX)(R8*8)
+	PREFETCHT0 32(AX)(R8*8)
 	ADDQ       $0x00000001, SI
 	CMPQ       SI, BX
 	JLT        loop

@@ -20,9 +20,8 @@ import (
 type encoder struct {
 	online.Rows
 	batch   *table.Batch
-	asRead  table.Batch // its columns before their cells became keys
-	runs    []*keyRun   // in the order of their terms' seeds, which is that of a row's entries
-	origins []uint32    // by entry, its place among all runs' keys; empty if there is one run
+	runs    []*keyRun // in the order of their terms' seeds, which is that of a row's entries
+	origins []uint32  // by entry, its place among all runs' keys; empty if there is one run
 	skipped table.Skipped
 	hashes  []uint64 // by row, of its features
 	units   []uint64 // by row, the key of its unit; empty without a hold-out
@@ -38,6 +37,7 @@ type encoder struct {
 	prints      []online.Print
 	values      []float32
 	next        []uint32
+	everyRow    []uint32 // 0, 1, 2, …
 }
 
 // keyRun is one term's keys in a batch, which lie in its text.
@@ -47,6 +47,7 @@ type keyRun struct {
 	rows   []uint32 // of each key, never decreasing
 	values kernel.Values[float64]
 	first  uint32 // the number of keys in the runs before
+	lent   bool   // the three are the batch's own, and must stay as they are
 }
 
 func (t *training) newEncoder(ctx context.Context) *encoder {
@@ -64,7 +65,6 @@ type bound struct {
 
 func (e *encoder) encode(b *table.Batch) error {
 	e.batch, e.runs, e.skipped = b, e.runs[:0], b.Skipped
-	e.keepAsRead()
 	e.faults = append(e.faults[:0], make([]*table.RowError, b.Rows)...)
 	e.isASCII = sync.OnceValue(func() bool { return kernel.IsASCII(b.Text) })
 	label, weight, columns, err := e.bind()
@@ -72,7 +72,7 @@ func (e *encoder) encode(b *table.Batch) error {
 		return err
 	}
 	e.readLabels(label, weight)
-	if err := e.addRowWise(columns); err != nil { // before a column's cells are replaced by their keys
+	if err := e.addRowWise(columns); err != nil {
 		return err
 	}
 	for _, c := range columns {

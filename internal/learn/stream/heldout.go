@@ -71,8 +71,8 @@ func (t *training) startHoldout() error {
 // keyUnits gives each row of the batch the key of its unit, or 0 if it has no value in the unit's columns.
 func (e *encoder) keyUnits(columns []string) {
 	e.units = append(e.units[:0], make([]uint64, e.batch.Rows)...)
-	for i := range e.asRead.Columns {
-		c := &e.asRead.Columns[i]
+	for i := range e.batch.Columns {
+		c := &e.batch.Columns[i]
 		name := table.Key(c.Name)
 		if !slices.Contains(columns, name) {
 			continue

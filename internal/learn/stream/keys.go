@@ -31,6 +31,9 @@ func (r *keyRun) add(key table.Span, row int, value float64) {
 
 // keep leaves the keys that pass a test.
 func (r *keyRun) keep(test func(i int) bool) {
+	if r.lent {
+		r.keys, r.rows, r.values, r.lent = slices.Clone(r.keys), slices.Clone(r.rows), slices.Clone(r.values), false
+	}
 	kept := 0
 	for i := range r.keys {
 		if !test(i) {
@@ -67,33 +70,43 @@ func (e *encoder) addColumn(c bound) {
 	if len(runs) == 0 {
 		return
 	}
-	cells := c.cells
-	for row := len(cells.Rows); row < len(cells.Cells); row++ {
-		cells.Rows = append(cells.Rows, uint32(row))
-	}
+	cells, rows := c.cells, e.rowsOf(c.cells)
 	switch r := runs[0]; c.Kind {
 	case feature.Sparse:
+		r.keys, r.rows, r.values, r.lent = cells.Cells, rows, cells.Values, true // a sparse run never appends
 		if !e.isASCII() {
-			feature.SparseKeys(e.batch, cells.Cells)
+			r.keys = slices.Clone(r.keys)
+			feature.SparseKeys(e.batch, r.keys)
 		}
-		r.keys, r.rows, r.values = cells.Cells, cells.Rows, cells.Values // a sparse run never appends
 	case feature.Categorical:
 		e.batch.Pad()
-		c.pipeline.CategoryKeys(c.index, e.batch, cells.Cells, cells.Values)
-		r.addFilled(cells.Cells, cells.Rows)
+		r.keys = append(r.keys, cells.Cells...)
+		c.pipeline.CategoryKeys(c.index, e.batch, r.keys, cells.Values)
+		r.dropEmpty(rows)
 	default:
-		e.addParsed(c, runs)
+		e.addParsed(c, rows, runs)
 	}
 }
 
-// addFilled sets the run to the keys that are not empty.
-func (r *keyRun) addFilled(keys []table.Span, rows []uint32) {
-	kept, ownKeys, ownRows := 0, slices.Grow(r.keys, len(keys))[:len(keys)], slices.Grow(r.rows, len(keys))[:len(keys)]
-	for i, row := range rows[:len(keys)] {
-		ownKeys[kept], ownRows[kept] = keys[i], row
-		kept += int((keys[i].Start - keys[i].End) >> 31)
+// rowsOf returns the row of each of a column's cells.
+func (e *encoder) rowsOf(c *table.Column) []uint32 {
+	if !c.Dense() {
+		return c.Rows
 	}
-	r.keys, r.rows = ownKeys[:kept], ownRows[:kept]
+	for len(e.everyRow) < len(c.Cells) {
+		e.everyRow = append(e.everyRow, uint32(len(e.everyRow)))
+	}
+	return e.everyRow[:len(c.Cells)]
+}
+
+// dropEmpty leaves the keys that are not empty, given the rows of all.
+func (r *keyRun) dropEmpty(rows []uint32) {
+	kept, keys, ownRows := 0, r.keys[:len(rows)], slices.Grow(r.rows, len(rows))[:len(rows)]
+	for i, key := range keys {
+		keys[kept], ownRows[kept] = key, rows[i]
+		kept += int((key.Start - key.End) >> 31)
+	}
+	r.keys, r.rows = keys[:kept], ownRows[:kept]
 }
 
 // keyMemo has the keys of the short cells that a column of a batch has had, since numbers and dates recur.
@@ -112,12 +125,12 @@ type parsedKey struct {
 }
 
 // addParsed makes the keys of numbers or dates.
-func (e *encoder) addParsed(c bound, runs []*keyRun) {
+func (e *encoder) addParsed(c bound, rows []uint32, runs []*keyRun) {
 	memo := &e.memo
 	clear(memo.cells[:])
 	memo.keys = memo.keys[:0]
 	for i, span := range c.cells.Cells {
-		cell, row := e.batch.Cell(span), int(c.cells.Rows[i])
+		cell, row := e.batch.Cell(span), int(rows[i])
 		if len(cell) == 0 {
 			continue
 		}
@@ -125,7 +138,7 @@ func (e *encoder) addParsed(c bound, runs []*keyRun) {
 		known := &memo.cells[word*0x9e3779b97f4a7c15>>56]
 		at := known.at
 		if word == 0 || known.word != word {
-			if at = len(memo.keys); !e.parse(c, runs, i) {
+			if at = len(memo.keys); !e.parse(c, runs, i, row) {
 				continue
 			}
 			if !table.IsTyped(cell) {
@@ -141,11 +154,11 @@ func (e *encoder) addParsed(c bound, runs []*keyRun) {
 }
 
 // parse adds a cell's keys to the memo, unless it is missing or bad.
-func (e *encoder) parse(c bound, runs []*keyRun, i int) bool {
+func (e *encoder) parse(c bound, runs []*keyRun, i, row int) bool {
 	v := feature.Value{Number: c.cells.Values.At(i)}
 	present, err := c.Parse(e.batch.Cell(c.cells.Cells[i]), &v)
 	if err != nil {
-		e.reject(int(c.cells.Rows[i]), c.cells.Name, err)
+		e.reject(row, c.cells.Name, err)
 	}
 	for j := 0; present && j < len(runs); j++ {
 		key, value := runs[j].term.Parts[0].Key(c.Column, &v, e.memo.buffer[:0])

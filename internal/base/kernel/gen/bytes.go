@@ -155,6 +155,7 @@ func prefetchHomes() {
 		b.MULXQ(at(keys, i, 8), low, home)
 		b.ADDQ(home, home)
 		b.PREFETCHT0(at(table, home, 8))
+		b.PREFETCHT0(at(table, home, 8).Offset(32)) // as far as most probes go
 	})
 	b.RET()
 }
