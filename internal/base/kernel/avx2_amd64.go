@@ -20,6 +20,9 @@ func hashCellsAVX2(keys *uint64, homes *uint64, text *byte, cells *uint32, table
 func prefetchHomesAVX2(table *uint64, keys *uint64, slots uint64, n int)
 
 //go:noescape
+func prefetchAtAVX2(table *uint64, indexes *uint32, n int)
+
+//go:noescape
 func fingerprintAVX2(dst *uint64, text *byte, cells *uint32, seed uint64, low uint64, n int)
 
 //go:noescape

@@ -271,6 +271,22 @@ loop:
 	JLT        loop
 	RET
 
+// func prefetchAtAVX2(table *uint64, indexes *uint32, n int)
+// Requires: MMX+
+TEXT ·prefetchAtAVX2(SB), NOSPLIT, $0-24
+	MOVQ table+0(FP), AX
+	MOVQ indexes+8(FP), CX
+	MOVQ n+16(FP), DX
+	XORQ BX, BX
+
+loop:
+	MOVL       (CX)(BX*4), SI
+	PREFETCHT0 (AX)(SI*8)
+	ADDQ       $0x00000001, BX
+	CMPQ       BX, DX
+	JLT        loop
+	RET
+
 // func fingerprintAVX2(dst *uint64, text *byte, cells *uint32, seed uint64, low uint64, n int)
 // Requires: BMI2, CMOV
 TEXT ·fingerprintAVX2(SB), NOSPLIT, $0-48

@@ -80,3 +80,10 @@ func PrefetchHomes(table [][2]uint64, keys []uint64) {
 		Prefetch(unsafe.Pointer(&table[home]))
 	}
 }
+
+// PrefetchAt starts to fetch some entries of a table. Their indexes may be out of range.
+func PrefetchAt(table []uint64, indexes []uint32) {
+	if n := vectorPart(len(indexes), 1); n > 0 {
+		prefetchAtAVX2(unsafe.SliceData(table), &indexes[0], n)
+	}
+}

@@ -95,27 +95,47 @@ func lookUp[T uint8 | uint16 | uint32](dst []uint32, ids []T, in []uint32) bool 
 	return true
 }
 
-// densePicker reads single cells of a chunk in which cell i belongs to row i, without unpacking the others.
-type densePicker struct {
+// picker reads single cells of a chunk, without unpacking the others. Cell i belongs to row i unless there are ends.
+type picker struct {
 	*plainCells
-	data     []byte
+	values   kernel.Values[float64]
+	ends     []uint32
+	ids      []byte
 	renumber []uint32
 }
 
-func (p densePicker) cellsOf(row int) (from, to int) { return row, min(row+1, p.cells) }
+// canPick reports whether a row's cells can be found without a search.
+func (p *plainCells) canPick() bool { return p.cells > 0 && (!p.withRows || p.rowEnds > 0) }
 
-func (p densePicker) at(cell int) (id uint32, value float64) {
-	ids, value := p.data, 1.0
+func (p *plainCells) picker(data []byte, renumber []uint32) *picker {
+	k := &picker{plainCells: p, renumber: renumber}
 	if p.withValues {
-		ids, value = p.data[8*p.cells:], kernel.View[float64](p.data[:8*p.cells])[cell]
+		k.values, data = kernel.View[float64](data[:8*p.cells]), data[8*p.cells:]
 	}
+	k.ends, k.ids = kernel.View[uint32](data[:4*int(p.rowEnds)]), data[padded(4*int(p.rowEnds)):]
+	return k
+}
+
+func (p *picker) cellsOf(row int) (from, to int) {
+	switch {
+	case !p.withRows:
+		return row, min(row+1, p.cells)
+	case row >= len(p.ends):
+		return 0, 0
+	case row > 0:
+		from = int(p.ends[row-1])
+	}
+	return from, int(p.ends[row])
+}
+
+func (p *picker) at(cell int) (id uint32, value float64) {
 	switch p.width {
 	case 1:
-		id = uint32(ids[cell])
+		id = uint32(p.ids[cell])
 	case 2:
-		id = uint32(kernel.View[uint16](ids)[cell])
+		id = uint32(kernel.View[uint16](p.ids)[cell])
 	default:
-		id = kernel.View[uint32](ids)[cell]
+		id = kernel.View[uint32](p.ids)[cell]
 	}
-	return p.renumber[id], value
+	return p.renumber[id], p.values.At(cell)
 }

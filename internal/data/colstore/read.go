@@ -169,12 +169,12 @@ func (r Reader) Pick(group int, rows []int, c *Chunk, visit func(i int, id uint3
 			continue
 		}
 		var cells cellPicker = c
-		if plain, is := p.cells.(*plainCells); is && !plain.withRows && plain.cells > 0 {
+		if plain, is := p.cells.(*plainCells); is && plain.canPick() {
 			data, err := plain.blob.Bytes(&c.buffer)
 			if err != nil {
 				return err
 			}
-			cells = densePicker{plain, data, r.renumber[p.source]}
+			cells = plain.picker(data, r.renumber[p.source])
 		} else {
 			c.IDs, c.Rows, c.Values = c.IDs[:0], c.Rows[:0], c.Values[:0]
 			if err := p.cells.appendTo(c, r.renumber[p.source], 0, int(p.rows)); err != nil {

@@ -123,31 +123,36 @@ func (x *Index) add(value []byte, key uint64) *slot {
 // Count adds the cells and counts them, and sets ids[i] to the id of cell i. The text must have
 // table.Padding. Slots are fetched a block of cells ahead, as waiting for memory is most of the work.
 func (x *Index) Count(ids []uint32, text []byte, cells []table.Span) {
-	const block = 64
-	var keys, homes [2][block]uint64
+	const block, ring = 64, 3
+	var keys, homes [ring][block]uint64
 	fetch := func(first int) {
 		if first < len(cells) {
-			k, spans := first/block%2, kernel.View[[2]uint32](cells[first:min(first+block, len(cells))])
+			k, spans := first/block%ring, kernel.View[[2]uint32](cells[first:min(first+block, len(cells))])
 			x.hash.Cells(keys[k][:], homes[k][:], text, spans, kernel.View[byte](x.slots))
 		}
 	}
 	x.reserve()
 	fetch(0)
+	fetch(block)
 	for first := 0; first < len(cells); first += block {
 		x.pending += block
 		if x.pending > maxCount {
 			x.drain()
 			x.pending = block
 		}
-		fetch(first + block)
-		k, end := first/block%2, min(first+block, len(cells))
-		x.countBlock(ids[first:end], text, cells[first:end], keys[k][:], homes[k][:])
+		k, end := first/block%ring, min(first+block, len(cells))
+		missed, long := x.countAtHome(ids[first:end], cells[first:end], keys[k][:], homes[k][:])
+		if long != 0 {
+			kernel.PrefetchAt(x.heads, ids[first:end])
+		}
+		fetch(first + 2*block)
+		x.countRest(ids[first:end], text, cells[first:end], keys[k][:], homes[k][:], missed, long)
 	}
 }
 
-// countBlock takes homes only as a guess: they are stale if the table has grown since.
-func (x *Index) countBlock(ids []uint32, text []byte, cells []table.Span, keys, homes []uint64) {
-	missed, long := x.countAtHome(ids, cells, keys, homes)
+// countRest checks and completes what countAtHome has done. Homes are only a guess: they are stale if the table
+// has grown since.
+func (x *Index) countRest(ids []uint32, text []byte, cells []table.Span, keys, homes []uint64, missed, long uint64) {
 	for wrong := x.differing(ids, text, cells, long); wrong != 0; wrong &= wrong - 1 {
 		x.slots[homes[bits.TrailingZeros64(wrong)]].mark -= oneCount
 		missed |= wrong & -wrong

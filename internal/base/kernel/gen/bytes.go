@@ -160,6 +160,13 @@ func prefetchHomes() {
 	b.RET()
 }
 
+func prefetchAt() {
+	declare("prefetchAtAVX2", "func(table *uint64, indexes *uint32, n int)")
+	table, indexes := argument("table"), argument("indexes")
+	loop(1, func(i reg.Register) { b.PREFETCHT0(at(table, loadCode(indexes, i, 4, 0), 8)) })
+	b.RET()
+}
+
 // fingerprint is scalar; it is in assembly to treat all strings of up to two words without a branch.
 func fingerprint() {
 	declare("fingerprintAVX2", "func(dst *uint64, text *byte, cells *uint32, seed, low uint64, n int)")

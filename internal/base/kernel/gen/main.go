@@ -32,6 +32,7 @@ func exactSet() {
 	countUpTo()
 	hashCells()
 	prefetchHomes()
+	prefetchAt()
 	fingerprint()
 	for _, width := range codeWidths {
 		gather(width)

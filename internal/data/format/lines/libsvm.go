@@ -3,7 +3,9 @@ package lines
 import (
 	"bytes"
 	"encoding/binary"
+	"slices"
 
+	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/data/format/chunk"
 	"github.com/covey-ml/covey/internal/data/table"
 )
@@ -17,7 +19,7 @@ func ParseLIBSVM(p *chunk.Piece) error {
 	p.AddColumn(table.Field{Name: "qid", Role: table.Tag})
 	p.AddColumn(table.Field{Name: table.DefaultSparse, Form: table.Sparse})
 	labels, queries, features := &p.Columns[0], &p.Columns[1], &p.Columns[2]
-	text := p.Text
+	text, colons := p.Text, chunk.Work[[]uint32](p)
 	err := p.EachLine(func(start, end int) (bool, string) {
 		if comment := bytes.IndexByte(text[start:end], '#'); comment >= 0 {
 			end = start + comment
@@ -37,6 +39,9 @@ func ParseLIBSVM(p *chunk.Piece) error {
 		if bytes.HasPrefix(text[at:stop], []byte("qid:")) {
 			query = chunk.Trim(text, chunk.Span(at+len("qid:"), stop))
 			at = stop
+		}
+		if at, _ = token(text, at, end); len(features.Values) == 0 {
+			at = addOnes(features, colons, text, at, end, p.Rows)
 		}
 		if bad := addPairs(features, text, at, end, p.Rows); bad >= 0 {
 			dropFeatures(features, p.Rows)
@@ -63,18 +68,28 @@ func checkLabel(word []byte, format string) (fault string) {
 }
 
 // addOnes adds the pairs such as "17:1 " from text[i] on, the commonest by far, and returns where they end.
-func addOnes(c *table.Column, text []byte, i, end, row int) int {
+// Their colons are found first, so that no pair waits for the length of the one before.
+func addOnes(c *table.Column, colons *[]uint32, text []byte, i, end, row int) int {
 	const suffix = ':' | '1'<<8 | ' '<<16
-	cells, rows := c.Cells, c.Rows
-	for end = min(end, len(text)-12); i < end; {
-		digits := leadingDigits(binary.LittleEndian.Uint64(text[i:]))
-		if digits == 0 || text[i] == '0' || binary.LittleEndian.Uint32(text[i+digits:])<<8 != suffix<<8 {
+	// The vectors take whole blocks, which may reach into the next line.
+	*colons = kernel.Find((*colons)[:0], text[i:min(i+(end-i+63)&^63, len(text))], ':', ':')
+	had, n, first := len(c.Cells), 0, i
+	c.Cells, c.Rows = slices.Grow(c.Cells, len(*colons)), slices.Grow(c.Rows, len(*colons))
+	cells, rows := c.Cells[had:][:len(*colons)], c.Rows[had:][:len(*colons)]
+	end = min(end, len(text)-12)
+	for _, offset := range *colons {
+		if i >= end {
 			break
 		}
-		cells, rows = append(cells, chunk.Span(i, i+digits)), append(rows, uint32(row))
-		i += digits + 3
+		colon, word := first+int(offset), binary.LittleEndian.Uint64(text[i:])
+		isIndex := leadingDigits(word) == colon-i && (byte(word)-'1' <= 8 || colon == i+1) // without padding
+		if !isIndex || binary.LittleEndian.Uint32(text[colon:])<<8 != suffix<<8 {
+			break
+		}
+		cells[n], rows[n] = chunk.Span(i, colon), uint32(row)
+		i, n = colon+3, n+1
 	}
-	c.Cells, c.Rows = cells, rows
+	c.Cells, c.Rows = c.Cells[:had+n], c.Rows[:had+n]
 	return i
 }
 
@@ -82,11 +97,6 @@ func addOnes(c *table.Column, text []byte, i, end, row int) int {
 // text[end] is a line feed or starts a comment.
 func addPairs(c *table.Column, text []byte, i, end, row int) (bad int) {
 	for i < end {
-		if len(c.Values) == 0 {
-			if i = addOnes(c, text, i, end, row); i >= end {
-				break
-			}
-		}
 		if isSpace(text[i]) {
 			i++
 			continue
