@@ -128,3 +128,29 @@ func TestGroupKnowsTheLineOfEachRow(t *testing.T) {
 		t.Errorf("got %q, want %q", got, want)
 	}
 }
+
+func TestPickGivesTheCellsOfSomeRows(t *testing.T) {
+	for seed := range uint64(40) {
+		s := randomSample(seed, table.ByKey, 40, 3, 90)
+		set := imported(t, s.batches, 2, plenty)
+		load(t, set, set.Columns()...)
+		rng, picked := rand.New(rand.NewPCG(seed, 2)), []int(nil)
+		for row := range set.Groups[0].Rows {
+			if rng.IntN(2) == 0 {
+				picked = append(picked, row)
+			}
+		}
+		for column, f := range set.Fields {
+			var got []cell
+			testenv.Must(t, set.Reader(column).Pick(0, picked, new(colstore.Chunk), func(i int, id uint32, value float64) {
+				if id != 0 {
+					got = append(got, cell{picked[i], string(set.Values(column).At(int(id))), value})
+				}
+			}))
+			want := slices.DeleteFunc(s.cells[f.Name], func(c cell) bool { return !slices.Contains(picked, c.row) })
+			if !slices.Equal(got, want) {
+				t.Fatalf("seed %d, column %s: got %v, want %v", seed, f.Name, got, want)
+			}
+		}
+	}
+}

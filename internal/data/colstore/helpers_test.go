@@ -56,7 +56,7 @@ func randomSample(seed uint64, naming table.Naming, sizes ...int) *sample {
 }
 
 func (s *sample) fill(rng *rand.Rand, b *table.Batch, c *table.Column) {
-	maxCells := map[string]int{"gaps": 1, "list": 4, "sparse": 4}[c.Name]
+	maxCells := map[string]int{"gaps": 1, "list": 4, "sparse": 4 + 30*rng.IntN(2)}[c.Name]
 	if rng.IntN(4) == 0 {
 		maxCells = 0 // one cell a row, with no row numbers
 	}
