@@ -83,9 +83,9 @@ func (l Loss) Gradients(values []float32, r, h [][]float32, y []float32) {
 	case Poisson:
 		poisson(values, r[0], h[0], y)
 	case Squared:
-		huber(values, r[0], h[0], y, math.MaxFloat32)
+		kernel.Huber(values, r[0], h[0], y, math.MaxFloat32)
 	case Huber:
-		huber(values, r[0], h[0], y, float32(l.Delta))
+		kernel.Huber(values, r[0], h[0], y, float32(l.Delta))
 	}
 }
 
@@ -130,63 +130,42 @@ func poisson(values, r, h, y []float32) {
 	}
 }
 
-// huber takes as curvature that of the parabola which touches the loss from above.
-func huber(values, r, h, y []float32, delta float32) {
-	for i, z := range r {
-		d := z - y[i]
-		if size := max(d, -d); size <= delta {
-			values[i], r[i], h[i] = d*d/2, d, 1
-		} else {
-			values[i], r[i], h[i] = delta*(size-delta/2), max(-delta, min(d, delta)), delta/size
-		}
-	}
-}
-
 // softmax doubles each class's curvature p(1 − p), which bounds the whole Hessian, because all
 // classes step at once.
 func softmax(values []float32, r, h [][]float32, y []float32) {
 	top, others := values, h[0]
 	copy(top, r[0])
 	for _, z := range r[1:] {
-		for i, v := range z {
-			if v > top[i] {
-				top[i] = v
-			}
-		}
+		kernel.RaiseTo(top, z)
 	}
 	for _, z := range r {
-		for i := range z {
-			z[i] -= top[i]
-		}
+		kernel.AddScaled(z, top, -1)
 	}
 	for i, class := range y {
 		values[i] = -r[int(class)][i]
 	}
-	clear(others)
-	for class, e := range r {
-		kernel.Exp(e)
-		for i, v := range e {
-			if y[i] != float32(class) {
-				others[i] += v
-			}
-		}
+	for _, z := range r {
+		kernel.Exp(z)
 	}
-	inverse := h[1]
+	own := h[1]
 	for i, class := range y {
-		own := &r[int(class)][i]
-		total := float64(*own) + float64(others[i])
+		own[i], r[int(class)][i] = r[int(class)][i], 0
+	}
+	clear(others)
+	for _, e := range r {
+		kernel.AddScaled(others, e, 1)
+	}
+	inverse := own
+	for i, class := range y {
+		total := float64(own[i]) + float64(others[i])
 		values[i] += float32(kernel.Log(total))
-		inverse[i], *own = float32(1/total), -others[i] // p − 1 without cancellation
+		inverse[i], r[int(class)][i] = float32(1/total), -others[i] // p − 1 without cancellation
 	}
 	for _, e := range r {
 		kernel.Multiply(e, inverse)
 	}
 	for class, d := range r {
-		curvature := h[class][:len(d)]
-		for i, v := range d {
-			p := math.Float32frombits(math.Float32bits(v) &^ (1 << 31))
-			curvature[i] = 2 * p * max(1-p, 1e-6)
-		}
+		kernel.SoftmaxCurvature(h[class], d)
 	}
 }
 

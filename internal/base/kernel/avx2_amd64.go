@@ -56,6 +56,15 @@ func expAVX2(x *float32, n int)
 func logisticAVX2(loss *float32, r *float32, h *float32, z *float32, y *float32, n int)
 
 //go:noescape
+func huberAVX2(loss *float32, r *float32, h *float32, y *float32, delta *float32, n int)
+
+//go:noescape
+func softmaxCurvatureAVX2(h *float32, r *float32, n int)
+
+//go:noescape
+func raiseToAVX2(dst *float32, x *float32, n int)
+
+//go:noescape
 func multiplyAVX2(x *float32, by *float32, n int)
 
 //go:noescape

@@ -1258,6 +1258,96 @@ DATA lanes00000000<>+16(SB)/8, $0x0000000000000000
 DATA lanes00000000<>+24(SB)/8, $0x0000000000000000
 GLOBL lanes00000000<>(SB), RODATA|NOPTR, $32
 
+// func huberAVX2(loss *float32, r *float32, h *float32, y *float32, delta *float32, n int)
+// Requires: AVX
+TEXT ·huberAVX2(SB), NOSPLIT, $0-48
+	MOVQ         loss+0(FP), AX
+	MOVQ         r+8(FP), CX
+	MOVQ         h+16(FP), DX
+	MOVQ         y+24(FP), BX
+	MOVQ         delta+32(FP), SI
+	VBROADCASTSS (SI), Y0
+	VMULPS       lanes3f000000<>+0(SB), Y0, Y1
+	MOVQ         n+40(FP), SI
+	XORQ         DI, DI
+
+loop:
+	VMOVUPS   (CX)(DI*4), Y2
+	VSUBPS    (BX)(DI*4), Y2, Y2
+	VANDPS    lanes7fffffff<>+0(SB), Y2, Y3
+	VCMPPS    $0x02, Y0, Y3, Y4
+	VMULPS    Y2, Y2, Y5
+	VMULPS    lanes3f000000<>+0(SB), Y5, Y5
+	VSUBPS    Y1, Y3, Y6
+	VMULPS    Y0, Y6, Y6
+	VBLENDVPS Y4, Y5, Y6, Y6
+	VMOVUPS   Y6, (AX)(DI*4)
+	VANDPS    lanes80000000<>+0(SB), Y2, Y6
+	VORPS     Y0, Y6, Y6
+	VBLENDVPS Y4, Y2, Y6, Y6
+	VMOVUPS   Y6, (CX)(DI*4)
+	VDIVPS    Y3, Y0, Y6
+	VBLENDVPS Y4, lanes3f800000<>+0(SB), Y6, Y6
+	VMOVUPS   Y6, (DX)(DI*4)
+	ADDQ      $0x00000008, DI
+	CMPQ      DI, SI
+	JLT       loop
+	VZEROUPPER
+	RET
+
+DATA lanes7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
+DATA lanes7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
+DATA lanes7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
+DATA lanes7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
+GLOBL lanes7fffffff<>(SB), RODATA|NOPTR, $32
+
+// func softmaxCurvatureAVX2(h *float32, r *float32, n int)
+// Requires: AVX
+TEXT ·softmaxCurvatureAVX2(SB), NOSPLIT, $0-24
+	MOVQ h+0(FP), AX
+	MOVQ r+8(FP), CX
+	MOVQ n+16(FP), DX
+	XORQ BX, BX
+
+loop:
+	VMOVUPS (CX)(BX*4), Y0
+	VMOVUPS lanes3f800000<>+0(SB), Y1
+	VANDPS  lanes7fffffff<>+0(SB), Y0, Y0
+	VSUBPS  Y0, Y1, Y1
+	VMAXPS  lanes358637bd<>+0(SB), Y1, Y1
+	VADDPS  Y0, Y0, Y0
+	VMULPS  Y1, Y0, Y0
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $0x00000008, BX
+	CMPQ    BX, DX
+	JLT     loop
+	VZEROUPPER
+	RET
+
+DATA lanes358637bd<>+0(SB)/8, $0x358637bd358637bd
+DATA lanes358637bd<>+8(SB)/8, $0x358637bd358637bd
+DATA lanes358637bd<>+16(SB)/8, $0x358637bd358637bd
+DATA lanes358637bd<>+24(SB)/8, $0x358637bd358637bd
+GLOBL lanes358637bd<>(SB), RODATA|NOPTR, $32
+
+// func raiseToAVX2(dst *float32, x *float32, n int)
+// Requires: AVX
+TEXT ·raiseToAVX2(SB), NOSPLIT, $0-24
+	MOVQ dst+0(FP), AX
+	MOVQ x+8(FP), CX
+	MOVQ n+16(FP), DX
+	XORQ BX, BX
+
+loop:
+	VMOVUPS (CX)(BX*4), Y0
+	VMAXPS  (AX)(BX*4), Y0, Y0
+	VMOVUPS Y0, (AX)(BX*4)
+	ADDQ    $0x00000008, BX
+	CMPQ    BX, DX
+	JLT     loop
+	VZEROUPPER
+	RET
+
 // func multiplyAVX2(x *float32, by *float32, n int)
 // Requires: AVX
 TEXT ·multiplyAVX2(SB), NOSPLIT, $0-24
@@ -1295,12 +1385,6 @@ loop:
 	VMOVDQU Y0, (AX)
 	VZEROUPPER
 	RET
-
-DATA lanes7fffffff<>+0(SB)/8, $0x7fffffff7fffffff
-DATA lanes7fffffff<>+8(SB)/8, $0x7fffffff7fffffff
-DATA lanes7fffffff<>+16(SB)/8, $0x7fffffff7fffffff
-DATA lanes7fffffff<>+24(SB)/8, $0x7fffffff7fffffff
-GLOBL lanes7fffffff<>(SB), RODATA|NOPTR, $32
 
 // func addScaledAVX2(dst *float32, x *float32, by *float32, n int)
 // Requires: AVX

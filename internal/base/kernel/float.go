@@ -38,31 +38,17 @@ func polynomial(x float32, coefficients *[8]float32) float32 {
 	return p
 }
 
-// Logistic gives the loss ln(1 + exp(−y·z)) of scores z for labels y = ±1, and its first and
-// second derivatives r and h.
-func Logistic(loss, r, h, z, y []float32) {
-	loss, r, h, y = loss[:len(z)], r[:len(z)], h[:len(z)], y[:len(z)]
-	n := vectorPart(len(z), 8)
+// RaiseTo sets each element of dst to that of x where that is greater.
+func RaiseTo(dst, x []float32) {
+	n, x := vectorPart(len(dst), 8), x[:len(dst)]
 	if n > 0 {
-		logisticAVX2(&loss[0], &r[0], &h[0], &z[0], &y[0], n)
+		raiseToAVX2(&dst[0], &x[0], n)
 	}
-	for i := n; i < len(z); i++ {
-		loss[i], r[i], h[i] = logisticGo(z[i], y[i])
+	for i := n; i < len(dst); i++ {
+		if x[i] > dst[i] {
+			dst[i] = x[i]
+		}
 	}
-}
-
-func logisticGo(z, y float32) (loss, r, h float32) {
-	wrong := float32(z * -y)
-	e := expGo(math.Float32frombits(math.Float32bits(wrong) | 1<<31))
-	large := 1 / (1 + e)
-	small := float32(e * large)
-	// ln(1 + e) = 2·artanh(s), whose series is short for s ≤ 1/3.
-	s := e / (2 + e)
-	loss = float32(s * polynomial(s*s, &[...]float32{2.0 / 15, 2.0 / 13, 2.0 / 11, 2.0 / 9, 2.0 / 7, 2.0 / 5, 2.0 / 3, 2}))
-	if math.Float32bits(wrong)>>31 != 0 {
-		return loss, small * -y, small * large
-	}
-	return loss + wrong, large * -y, small * large
 }
 
 // Multiply multiplies x[i] by by[i].

@@ -218,6 +218,30 @@ func TestFloatKernelsMatchGo(t *testing.T) {
 	})
 }
 
+// One element at a time goes through Go, and many through the assembly.
+func TestLossKernelsMatchGo(t *testing.T) {
+	eachShape(func(rng *rand.Rand, n, offset int) {
+		z, y, p := floats(rng, n, offset, 4), floats(rng, n, offset, 4), floats(rng, n, offset, 1)
+		delta := []float32{1.5, math.MaxFloat32}[rng.IntN(2)]
+		var got, want [5][]float32
+		for k := range got {
+			got[k], want[k] = slices.Clone(z), slices.Clone(z)
+		}
+		run := func(out [5][]float32, from, to int) {
+			Huber(out[0][from:to], out[1][from:to], out[2][from:to], y[from:to], delta)
+			SoftmaxCurvature(out[3][from:to], p[from:to])
+			RaiseTo(out[4][from:to], y[from:to])
+		}
+		run(got, 0, n)
+		for i := range n {
+			run(want, i, i+1)
+		}
+		for k, what := range []string{"loss", "r", "h", "SoftmaxCurvature", "RaiseTo"} {
+			sameBits(t, what, got[k], want[k])
+		}
+	})
+}
+
 func TestAccuracyAgainstMath(t *testing.T) {
 	near := func(what string, x, got, want, tolerance float64) {
 		if math.Abs(got-want) > tolerance*math.Abs(want) {

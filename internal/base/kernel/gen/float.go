@@ -84,6 +84,61 @@ func logistic() {
 	leave()
 }
 
+func huber() {
+	declare("huberAVX2", "func(loss, r, h, y, delta *float32, n int)")
+	loss, r, h, y, delta, half := argument("loss"), argument("r"), argument("h"), argument("y"), b.YMM(), b.YMM()
+	b.VBROADCASTSS(op.Mem{Base: argument("delta")}, delta)
+	b.VMULPS(number(0.5), delta, half)
+	loop(8, func(i reg.Register) {
+		d, size, within, near, far := loadVector(at(r, i, 4)), b.YMM(), b.YMM(), b.YMM(), b.YMM()
+		b.VSUBPS(at(y, i, 4), d, d)
+		b.VANDPS(lanes(signBit-1), d, size)
+		const atMost = 2
+		b.VCMPPS(op.U8(atMost), delta, size, within)
+		store := func(dst reg.Register, near op.Op) {
+			b.VBLENDVPS(within, near, far, far)
+			b.VMOVUPS(far, at(dst, i, 4))
+		}
+		b.VMULPS(d, d, near)
+		b.VMULPS(number(0.5), near, near)
+		b.VSUBPS(half, size, far)
+		b.VMULPS(delta, far, far)
+		store(loss, near)
+		b.VANDPS(lanes(signBit), d, far)
+		b.VORPS(delta, far, far)
+		store(r, d)
+		b.VDIVPS(size, delta, far)
+		store(h, number(1))
+	})
+	leave()
+}
+
+func softmaxCurvature() {
+	declare("softmaxCurvatureAVX2", "func(h, r *float32, n int)")
+	h, r := argument("h"), argument("r")
+	loop(8, func(i reg.Register) {
+		p, rest := loadVector(at(r, i, 4)), loadVector(number(1))
+		b.VANDPS(lanes(signBit-1), p, p)
+		b.VSUBPS(p, rest, rest)
+		b.VMAXPS(number(1e-6), rest, rest)
+		b.VADDPS(p, p, p)
+		b.VMULPS(rest, p, p)
+		b.VMOVUPS(p, at(h, i, 4))
+	})
+	leave()
+}
+
+func raiseTo() {
+	declare("raiseToAVX2", "func(dst, x *float32, n int)")
+	dst, x := argument("dst"), argument("x")
+	loop(8, func(i reg.Register) {
+		v := loadVector(at(x, i, 4))
+		b.VMAXPS(at(dst, i, 4), v, v)
+		b.VMOVUPS(v, at(dst, i, 4))
+	})
+	leave()
+}
+
 func multiply() {
 	declare("multiplyAVX2", "func(x, by *float32, n int)")
 	x, by := argument("x"), argument("by")
