@@ -65,8 +65,8 @@ func (l *lane) prox(j int, w, g, h float64) (d float64, free bool) {
 func unboundedStep(w, g, h, l1, l2 float64) float64 {
 	const tiny = 0x1p-1000
 	pull := float64(h*w) - g
-	excess := math.Abs(pull) - l1
-	return math.Copysign(excess+math.Abs(excess), pull)/(float64(2*(h+l2))+tiny) - w
+	above, below := pull-l1, pull+l1
+	return (above+math.Abs(above)+(below-math.Abs(below)))/(float64(2*(h+l2))+tiny) - w
 }
 
 // isLongStep reports a long step of a feature with real values. A row with a huge value hides the
