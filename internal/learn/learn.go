@@ -44,6 +44,8 @@ type Job struct {
 	Hints format.Options
 	// Samples takes what the model's profile is made from. Package trainer sets it.
 	Samples *Samples
+	// Extent takes the size of the data that Read finds. Package trainer sets it.
+	Extent *Extent
 	// Shared is set for a part of a blend.
 	Shared *Shared
 	// Origin is set for a job that resumes from format version 1. Prior is then its model.

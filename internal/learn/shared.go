@@ -39,6 +39,9 @@ func (j *Job) Read(ctx context.Context, env *run.Env, spec featurize.Spec) (*fea
 		return j.Shared.Schema, j.Shared.Validation, nil
 	}
 	set, err := ingest.Read(ctx, env, j.Input, ingest.Request{Hints: j.Hints, Want: spec.Wants})
+	if wide, is := errors.AsType[ingest.WideError](err); is {
+		j.Extent.Columns = wide.Columns
+	}
 	if err != nil {
 		return nil, nil, err
 	}
@@ -47,10 +50,12 @@ func (j *Job) Read(ctx context.Context, env *run.Env, spec featurize.Spec) (*fea
 			return nil, nil, err
 		}
 	}
+	*j.Extent = extentOf(set, spec)
 	schema, err := j.InferSchema(ctx, env, set, spec)
 	if err != nil {
 		return nil, nil, err
 	}
+	j.Extent.refine(schema)
 	if j.Samples.Training, err = schema.Sampled(ctx); err != nil {
 		return nil, nil, err
 	}

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"errors"
 	"fmt"
 	"runtime"
 	"strings"
@@ -92,7 +93,7 @@ func (b *Budget) Require(bytes int64, purpose string, remedies ...string) error 
 	if bytes <= b.Free() {
 		return b.Pager.Err()
 	}
-	return &BudgetError{Wanted: bytes, purpose: purpose, remedies: remedies, total: b.total, reserved: b.reserved}
+	return &BudgetError{wanted: bytes, purpose: purpose, remedies: remedies, total: b.total, reserved: b.reserved}
 }
 
 // Reserve takes bytes from the budget, or returns a *BudgetError.
@@ -140,18 +141,32 @@ func (b *Budget) Release(bytes int64) { b.reserved -= bytes }
 
 // BudgetError says that the budget is too small, and what would do.
 type BudgetError struct {
-	// Wanted is the bytes that did not fit. A caller that knows of more to come may raise it.
-	Wanted int64
-
+	wanted, later   int64 // the bytes that did not fit, and those that may follow
+	foreseen        bool
 	purpose         string
 	remedies        []string
 	total, reserved int64
 }
 
+// Foresee returns err. If that is a *BudgetError which is yet to learn what the rest of the job may take, it asks
+// later, with the bytes that did not fit. Nil says that nothing follows.
+func Foresee(err error, later func(wanted int64) int64) error {
+	if e, is := errors.AsType[*BudgetError](err); is && !e.foreseen {
+		if e.foreseen = true; later != nil {
+			e.later = later(e.wanted)
+		}
+	}
+	return err
+}
+
 func (e *BudgetError) Error() string {
 	const margin = 1.5 // a larger budget also keeps more rows in memory
-	needed := int64(float64(e.reserved+e.Wanted) / usable * margin)
+	budgetFor := func(bytes int64) string { return memory.Format(int64(float64(e.reserved+bytes) / usable * margin)) }
+	needs := budgetFor(e.wanted+e.later) + " in all"
+	if e.later > 0 {
+		needs += " with what may follow, and " + budgetFor(e.wanted) + " without"
+	}
 	remedies := strings.Join(append([]string{"raise --memory"}, e.remedies...), ", or ")
-	return fmt.Sprintf("the memory budget of %s is too small: holding %s needs about %s in all; %s",
-		memory.Format(e.total), e.purpose, memory.Format(needed), remedies)
+	return fmt.Sprintf("the memory budget of %s is too small: holding %s needs about %s; %s",
+		memory.Format(e.total), e.purpose, needs, remedies)
 }

@@ -32,6 +32,14 @@ type column struct {
 // Values returns the dictionary of a loaded column, whose ids are the same on every rank.
 func (d *Dataset) Values(column int) *dict.Counted { return d.columns[column].values }
 
+// Unloaded returns how many values the largest of a column's dictionaries has, and the bytes of text in them all.
+func (d *Dataset) Unloaded(column int) (values int, text int64) {
+	for _, s := range d.columns[column].sources {
+		values, text = max(values, s.values), text+s.size-dict.ValueSize*int64(s.values)
+	}
+	return values, text
+}
+
 // LoadCost estimates the peak memory of loading columns on the given number of goroutines.
 func (d *Dataset) LoadCost(columns []int, workers int) int64 {
 	return d.loadCost(columns, workers, false)

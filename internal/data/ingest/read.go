@@ -66,7 +66,10 @@ func (r Request) Import(ctx context.Context, env *run.Env, source table.Source) 
 	return colstore.Import(ctx, source, colstore.ImportOptions{
 		Workers: env.Threads, Pool: cmp.Or(r.Pool, env.Budget.Cells), DictionaryMemory: env.Budget.Free() / 2, Want: r.Want,
 		RequireColumns: func(columns int, bytes int64) error {
-			return env.Budget.Require(bytes, plural.Count(columns, "column"), "use fewer with --columns")
+			if err := env.Budget.Require(bytes, plural.Count(columns, "column"), "use fewer with --columns"); err != nil {
+				return WideError{err, columns}
+			}
+			return nil
 		},
 	})
 }
@@ -182,3 +185,11 @@ func Decompressed(ctx context.Context, path string, use func(file vfs.File, c *c
 	}
 	return use(file, c)
 }
+
+// WideError is the refusal of so many columns for lack of memory.
+type WideError struct {
+	error
+	Columns int
+}
+
+func (e WideError) Unwrap() error { return e.error }

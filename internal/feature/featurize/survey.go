@@ -65,7 +65,7 @@ func (d *Design) Survey(ctx context.Context) (*Survey, error) {
 		s.Columns = append(s.Columns, c.surveyed(d.Set))
 	}
 	d.reserved += size
-	if err := d.env.Reserve(size, "choosing the rows to hold out"); err != nil {
+	if err := d.env.Reserve(size, "the values that choose the hold-out"); err != nil {
 		return nil, err
 	}
 	s.Columns = append(s.Columns, d.identifiers...)

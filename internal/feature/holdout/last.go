@@ -164,7 +164,7 @@ type lateUnit struct {
 func (p *Plan) joinUnits(ctx context.Context, u *units, byTime *parts, late int64) (*parts, []int64, error) {
 	const bytesPerRow = 56
 	t := p.table
-	if err := p.options.Reserve(bytesPerRow*late, "keeping rows that belong together on one side of the hold-out"); err != nil {
+	if err := p.options.Reserve(bytesPerRow*late, "the rows that must stay on one side of the hold-out"); err != nil {
 		return nil, nil, err
 	}
 	read := func(w *survey.Scratch, group int) (keys []uint64, partOf []uint8, err error) {

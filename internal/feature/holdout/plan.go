@@ -122,11 +122,14 @@ func surveyed(columns []*survey.Column) []*survey.Column {
 	return some
 }
 
+// FewRows is the number of rows under which one split would hold out too few.
+const FewRows = 5000
+
 // repeats reports whether one split would hold out too few rows, or too few of one of two classes.
 func (p *Plan) repeats() bool {
-	const fewRows, fewOfClass = 5000, 100
+	const fewOfClass = 100
 	t := p.table
-	return p.options.Repeat && (t.Rows < fewRows || len(t.ClassRows) == 2 && slices.Min(t.ClassRows) < fewOfClass)
+	return p.options.Repeat && (t.Rows < FewRows || len(t.ClassRows) == 2 && slices.Min(t.ClassRows) < fewOfClass)
 }
 
 // Held says which rows are held out, such as "the last 20% of the rows".

@@ -186,10 +186,18 @@ func (t *Table) MostBins(inputs []feature.Input) (bins []int) {
 	return bins
 }
 
+const statisticsPerKey = 24 * (Folds + 2)
+
+// MostCost bounds the memory of the keys and their statistics, for so many distinct values, rows and crosses.
+func MostCost(values, rows int64, crosses int) int64 {
+	keys := min(rows/2, mostKeys) // of a cross, whose combinations must recur
+	return bytesPerKey*(values+int64(crosses)*keys) + statisticsPerKey*min(max(values, keys), mostKeys)
+}
+
 // StatisticsCost returns the memory that Encode takes beside its pool.
 func (t *Table) StatisticsCost() (bytes int64) {
 	for _, term := range t.Terms {
-		bytes = max(bytes, 24*(Folds+2)*int64(len(term.Rows)))
+		bytes = max(bytes, statisticsPerKey*int64(len(term.Rows)))
 	}
 	return bytes
 }

@@ -49,6 +49,9 @@ type coder struct {
 	buffer  []byte
 }
 
+// MostCrosses is how many a search finds.
+const MostCrosses = 24
+
 // FindCrosses returns the combinations of terms that tell most about a label beyond what they tell alone.
 // It looks only at the rows that have weight.
 func (t *Table) FindCrosses(ctx context.Context, target *featurize.Target, class int, weights matrix.Floats,
@@ -160,7 +163,7 @@ func (s *search) strongest(ctx context.Context, terms []*Term, count int) (best 
 
 // choose adds crosses while they gain more than chance would. A pair that is chosen brings its triples.
 func (s *search) choose(ctx context.Context, singles []*sampled) (crosses [][]*Term, err error) {
-	const mostCrosses, mostOpen = 24, 256    // a candidate behind so many others is not rated again
+	const mostOpen = 256                     // a candidate behind so many others is not rated again
 	const significant, worthwhile = 12, 3e-4 // as an F ratio, and as a share of what is left
 	var open []*sampled
 	tried := map[[feature.MaxCrossed]int]bool{}
@@ -180,7 +183,7 @@ func (s *search) choose(ctx context.Context, singles []*sampled) (crosses [][]*T
 	for _, c := range singles {
 		extend(c.of)
 	}
-	for len(crosses) < mostCrosses && len(open) > 0 {
+	for len(crosses) < MostCrosses && len(open) > 0 {
 		if err := s.rate(ctx, open); err != nil {
 			return nil, err
 		}

@@ -50,6 +50,18 @@ type fitted struct {
 
 // Fit implements learn.Learner.
 func (l Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Result, error) {
+	result, err := l.fit(ctx, env, job)
+	return result, run.Foresee(err, func(int64) (bytes int64) {
+		for _, part := range l.Parts {
+			if f, ok := part.Learner.(learn.Forecaster); ok {
+				bytes = max(bytes, f.Forecast(env, job))
+			}
+		}
+		return bytes
+	})
+}
+
+func (l Learner) fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Result, error) {
 	schema, validation, err := job.Read(ctx, env, config.Spec(job.Options))
 	if err != nil {
 		return nil, err

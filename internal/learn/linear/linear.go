@@ -5,7 +5,6 @@ package linear
 import (
 	"cmp"
 	"context"
-	"errors"
 	"runtime/debug"
 	"slices"
 	"time"
@@ -75,7 +74,7 @@ type training struct {
 }
 
 // Fit implements learn.Learner.
-func (Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Result, error) {
+func (l Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Result, error) {
 	t := &training{
 		env: env, job: job, options: job.Options, members: membersOf(job),
 		targets: map[loss.Kind]*featurize.Target{}, rowWeights: map[holdout.Split]matrix.Floats{},
@@ -95,11 +94,12 @@ func (Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Re
 		err = t.buildFeatures(ctx, schema)
 	}
 	if err != nil {
-		// Without an L1 penalty every distinct value will be a feature, which takes twice as much again.
-		if short, is := errors.AsType[*run.BudgetError](err); is && len(config.L1.Get(t.options)) == 0 {
-			short.Wanted *= 3
-		}
-		return nil, err
+		return nil, run.Foresee(err, func(wanted int64) int64 {
+			if len(config.L1.Get(t.options)) > 0 {
+				return l.Forecast(env, job)
+			}
+			return l.Forecast(env, job) + 2*wanted // every distinct value will be a feature
+		})
 	}
 	if err := t.checkOrigin(); err != nil {
 		return nil, err
@@ -110,6 +110,9 @@ func (Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Re
 	}
 	return &t.result, t.finish(ctx, ranked)
 }
+
+// Forecast implements learn.Forecaster.
+func (Learner) Forecast(_ *run.Env, job *learn.Job) int64 { return text.Forecast(job.Extent) }
 
 // readSchema reads the data and the validation data.
 func (t *training) readSchema(ctx context.Context) (schema *featurize.Schema, err error) {

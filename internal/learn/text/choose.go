@@ -49,17 +49,19 @@ func (t *training) choose(ctx context.Context) (constants []float64, err error) 
 	return constants, t.scoreUnseen(ctx, weights)
 }
 
+// usualWeight is that of all machines together, so that a row on their margins has the probability 0.95.
+const usualWeight = 3
+
 // weigh returns the weights of the problem's members.
 func (t *training) weigh(ctx context.Context, p *stack.Problem, members []*member) ([]float64, error) {
 	if !t.unvalidated {
 		return p.Solve(ctx)
 	}
-	const usual = 3 // for all machines together, so that a row on their margins has the probability 0.95
 	t.env.Note("too few rows differ to choose features by validation (--validate), so all count alike")
 	weights := make([]float64, len(p.Members))
 	for i, m := range members {
 		if m.method == onevsrest.SVM {
-			weights[i] = usual / float64(len(t.views))
+			weights[i] = usualWeight / float64(len(t.views))
 		}
 	}
 	return weights, nil
@@ -89,7 +91,7 @@ func (t *training) scoreMembers(ctx context.Context, stage string) (members []*m
 		members = append(members, v.members...)
 	}
 	each := len(t.held.splits) * t.loss.Outputs
-	if err := t.env.Budget.Require(2*4*int64(each*len(members)), "the scores of the held-out rows"); err != nil {
+	if err := t.env.Budget.Require(t.scoresCost(len(members), len(t.held.splits)), heldScores); err != nil {
 		return nil, nil, err
 	}
 	trials, err := runStage(ctx, t, stage, len(all), func(f *onevsrest.Fit, i int) (trial, error) {

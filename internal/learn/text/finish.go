@@ -59,6 +59,7 @@ func (t *training) finish(ctx context.Context, constants []float64) (*model.Mode
 		return nil, err
 	}
 	t.fits = nil
+	t.env.Budget.Release(t.fitting)
 	return t.assemble(places, slabs, constants)
 }
 
@@ -173,9 +174,8 @@ func (t *training) assemble(places []place, slabs []*slab, intercepts []float64)
 	for j := range starts[1:] {
 		starts[j+1] += starts[j]
 	}
-	const perWeight = 5 + 10 + 16 // in a slab, in the model, and while that is written
 	total := starts[len(starts)-1]
-	if err := t.env.Budget.Require(perWeight*int64(total), "the model's weights", fewerKeys...); err != nil {
+	if err := t.env.Budget.Require(perWeight*int64(total), modelWeights, fewerKeys...); err != nil {
 		return nil, err
 	}
 	sparse := &model.Sparsity{Starts: starts[:len(starts)-1], Outputs: make([]uint16, total)}

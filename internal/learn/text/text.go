@@ -112,6 +112,7 @@ type training struct {
 	views       []*view
 	held        heldOut
 	fits        []onevsrest.Fit // by worker
+	fitting     int64           // the memory reserved for them
 	threshold   float64
 	unvalidated bool // the held-out rows are too few to choose by
 	leaks       bool // the columns that are no texts all but give away the label
@@ -133,14 +134,18 @@ func Fit(ctx context.Context, env *run.Env, job *learn.Job, s *featurize.Schema,
 	}
 	t.style = feature.Style{Bins: config.Bins.Or(o, feature.BinsQuantile), Ngrams: config.Ngrams.Get(o)}
 	t.unvalidated = validation == nil && tooFew(s)
-	if err := t.readRows(ctx, s, validation != nil); err != nil {
-		return nil, err
+	err := t.readRows(ctx, s, validation != nil)
+	if err == nil {
+		err = t.makeViews(ctx)
 	}
-	if err := t.makeViews(ctx); err != nil {
-		return nil, err
+	if err != nil {
+		return nil, run.Foresee(err, func(int64) int64 { return t.forecast(ctx, s) })
 	}
 	if err := t.holdOut(ctx, validation); err != nil {
 		return nil, err
+	}
+	if err := t.checkMemory(ctx); err != nil {
+		return nil, run.Foresee(err, nil)
 	}
 	if err := t.openCheckpoints(ctx); err != nil {
 		return nil, err

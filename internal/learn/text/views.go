@@ -8,14 +8,11 @@ import (
 	"sync"
 
 	"github.com/covey-ml/covey/internal/algo/onevsrest"
-	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature"
-	"github.com/covey-ml/covey/internal/feature/featurize"
 	"github.com/covey-ml/covey/internal/feature/matrix"
 	"github.com/covey-ml/covey/internal/feature/tfidf"
-	"github.com/covey-ml/covey/internal/run"
 )
 
 // view is the rows under some terms.
@@ -45,19 +42,27 @@ const maxCharsText = 64 << 20
 // fewerKeys are the remedies for a lack of memory.
 var fewerKeys = []string{"use single words with --ngrams 1", "do without runs of characters (--chars none)"}
 
-func (t *training) chooseChars() feature.CharRange {
+// charsFor returns the runs to try on so many bytes of text, and whether those are too many for the default.
+func (t *training) charsFor(bytes int) (_ feature.CharRange, tooMany bool) {
 	if config.Chars.Given(t.options) || config.Chars.Inherited(t.options) {
-		return config.CharsOf(t.options)
+		return config.CharsOf(t.options), false
 	}
+	if bytes > maxCharsText {
+		return feature.CharRange{}, true
+	}
+	return defaultChars, false
+}
+
+func (t *training) chooseChars() feature.CharRange {
 	bytes := 0
 	for row := range t.rows.Labels {
 		bytes += t.size(row)
 	}
-	if bytes > maxCharsText {
+	chars, tooMany := t.charsFor(bytes)
+	if tooMany {
 		t.env.Note("there is so much text that runs of characters are not tried (--chars)")
-		return feature.CharRange{}
 	}
-	return defaultChars
+	return chars
 }
 
 // makeViews builds every view's matrix, and lets go of the dataset.
@@ -170,23 +175,6 @@ func (t *training) addView(name string, corpus *tfidf.Corpus, scaling feature.Sc
 func (v *view) features() int {
 	last := v.terms[len(v.terms)-1]
 	return last.First + last.Keys.Len() - v.terms[0].First
-}
-
-// reserveMemory sets aside what fitting takes, and leaves half of the rest to the matrices.
-func (t *training) reserveMemory() error {
-	budget, largest, all := t.env.Budget, 0, 0
-	for _, v := range t.views {
-		largest, all = max(largest, v.features()), all+v.features()
-	}
-	const bytesPerLanes = 4 * kernel.LaneCount
-	each := onevsrest.Memory(largest, len(t.rows.Labels)) + 4*int64(min(t.loss.Outputs, kernel.LaneCount)*largest)
-	size := int64(t.env.Threads)*each + bytesPerLanes*int64(all)
-	if err := budget.Reserve(size, "the weights", featurize.FewerFeatures); err != nil {
-		return err
-	}
-	t.fits = make([]onevsrest.Fit, t.env.Workers.Size())
-	run.Allow(budget.Derived, budget.Free()/2)
-	return nil
 }
 
 // fillOthers makes the matrix of the columns that are no texts. Its rows have the mean squared length 1.

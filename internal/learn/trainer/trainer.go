@@ -87,7 +87,7 @@ func Train(ctx context.Context, r run.Runtime, job learn.Job) (*learn.Result, er
 	if err := learner.Check(&job); err != nil {
 		return nil, err
 	}
-	job.Samples = new(learn.Samples)
+	job.Samples, job.Extent = new(learn.Samples), new(learn.Extent)
 	result, err := learner.Fit(ctx, env, &job)
 	if partial, is := errors.AsType[*learn.InterruptedError](err); is {
 		job.AddProfiles(env, partial.Result)

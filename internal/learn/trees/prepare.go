@@ -164,9 +164,10 @@ func (t *training) holdOut(ctx context.Context, rows *featurize.Survey) (*holdou
 	return plan, t.result.NoteHoldout(t.env, plan, "pass --validate, or --trees")
 }
 
+const mostCommonClasses = 8
+
 // commonClasses returns the classes whose shares describe a category: the few that most rows have.
 func (t *training) commonClasses() []int {
-	const most = 8
 	shares := t.target.Intercepts // their logarithms
 	classes := make([]int, len(shares))
 	for class := range classes {
@@ -176,7 +177,7 @@ func (t *training) commonClasses() []int {
 	if len(classes) == 2 {
 		return classes[:1]
 	}
-	return classes[:min(len(classes), most)]
+	return classes[:min(len(classes), mostCommonClasses)]
 }
 
 // addCrosses adds those of --cross, and unless that names some, those that a search finds.

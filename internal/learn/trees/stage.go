@@ -3,6 +3,7 @@ package trees
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/covey-ml/covey/internal/algo/tree"
@@ -12,6 +13,8 @@ import (
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature/holdout"
 	"github.com/covey-ml/covey/internal/feature/tabular"
+	"github.com/covey-ml/covey/internal/learn"
+	"github.com/covey-ml/covey/internal/run"
 	"github.com/covey-ml/covey/internal/score"
 )
 
@@ -65,6 +68,25 @@ func (s *stage) cost() int64 {
 		each += 8 * int64(outputs) * s.table.Set.Rows()
 	}
 	return each*int64(len(s.splits)) + s.table.StatisticsCost()
+}
+
+// Forecast implements learn.Forecaster. It is cost, and the table's keys, for the most inputs that the columns may make.
+func (Learner) Forecast(env *run.Env, job *learn.Job) int64 {
+	e, outputs, splits := job.Extent, 1, int64(1)
+	if e.Classes > 2 {
+		outputs = e.Classes
+	}
+	if e.Rows < holdout.FewRows {
+		splits = learn.Folds
+	}
+	crosses := min(tabular.MostCrosses, e.Columns*(e.Columns-1)/2)
+	inputs := e.Columns + (e.Keyed+crosses)*min(outputs, mostCommonClasses)
+	d := tree.Data{Bins: slices.Repeat([]int{bins + 1}, inputs)}
+	for left := e.Rows; left > 0; left -= table.MaxRows {
+		d.Groups = append(d.Groups, tree.Group{Rows: int(min(left, table.MaxRows))})
+	}
+	each := tree.Cost(&d, outputs, config.Leaves.Or(job.Options, mostLeaves), env.Workers.Size()) + 8*int64(outputs)*e.Rows
+	return each*splits + tabular.MostCost(e.Values, e.Rows, crosses)
 }
 
 // addHeld gives the encoded rows those to validate on.

@@ -53,12 +53,14 @@ type training struct {
 }
 
 // Fit implements learn.Learner.
-func (Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Result, error) {
+func (l Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.Result, error) {
 	t := &training{env: env, job: job, options: job.Options}
 	t.pool = spill.NewPool(0)
 	defer t.pool.Close()
 	defer func() { env.Budget.Release(t.reserved) }()
-	if err := t.prepare(ctx); err != nil {
+	if err := t.prepare(ctx); err != nil && job.Shared == nil {
+		return nil, run.Foresee(err, func(int64) int64 { return l.Forecast(env, job) })
+	} else if err != nil { // the blend knows of other parts too
 		return nil, err
 	}
 	if err := t.openCheckpoints(ctx); err != nil {
