@@ -48,7 +48,8 @@ func newSteps(c *Column, terms []*Term) steps {
 			s.cuts, s.features = append(s.cuts, cut), append(s.features, features...)
 		}
 	}
-	for n, step := 0, 0; n < min(maxCounts, 64*len(s.cuts)); n++ {
+	highestCut := histogram.FromOrdinal(s.cuts[len(s.cuts)-1]) // few numbers lie far beyond it
+	for n, step := 0, 0; n < min(maxCounts, 64*len(s.cuts)) && !(float64(n) > 4*max(highestCut, 16)); n++ {
 		for step+1 < len(s.cuts) && s.cuts[step+1] <= histogram.Ordinal(float64(n)) {
 			step++
 		}

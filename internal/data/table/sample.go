@@ -1,6 +1,7 @@
 package table
 
 import (
+	"bytes"
 	"encoding/binary"
 	"iter"
 	"math"
@@ -26,9 +27,20 @@ type Sample struct {
 // SampledRow is a row with its number in the table.
 type SampledRow struct {
 	Number int64
-	Cells  []byte // for each: its column, its length and whether it has a value; its text; the value
+	Cells  []byte // for each: its length and flags; its column; its text; its value
 	Size   int    // in about the bytes of its cells, however they are typed
+
+	nextColumn int
+	lastText   Span // in Cells
 }
+
+// The flags of a sampled cell. With them a number of a wide table takes nine bytes.
+const (
+	hasValue  = 1 << iota // it is not 1
+	hasColumn             // it is not the one after the last cell's
+	sameText              // as the last cell's
+	flagBits  = iota
+)
 
 // MaxSampledRow is the size over which a row is left out.
 const MaxSampledRow = 1 << 20
@@ -106,22 +118,39 @@ func (r *SampledRow) AddCell(column int, cell []byte, value float64) {
 		r.Cells = nil
 		return
 	}
-	length := 2 * uint64(len(cell))
+	head := uint64(len(cell)) << flagBits
 	if value != 1 {
-		length++
+		if head |= hasValue; bytes.Equal(cell, r.Cells[r.lastText.Start:r.lastText.End]) {
+			head |= sameText
+		}
 	}
-	r.Cells = append(binary.AppendUvarint(binary.AppendUvarint(r.Cells, uint64(column)), length), cell...)
+	if column == r.nextColumn {
+		r.Cells = binary.AppendUvarint(r.Cells, head)
+	} else {
+		r.Cells = binary.AppendUvarint(binary.AppendUvarint(r.Cells, head|hasColumn), uint64(column))
+	}
+	if r.nextColumn = column + 1; head&sameText == 0 {
+		r.lastText = Span{Start: uint32(len(r.Cells)), End: uint32(len(r.Cells) + len(cell))}
+		r.Cells = append(r.Cells, cell...)
+	}
 	if value != 1 {
 		r.Cells = binary.LittleEndian.AppendUint64(r.Cells, math.Float64bits(value))
 	}
 }
 
 func (r *SampledRow) eachCell(visit func(column int, cell []byte, value float64)) {
-	for data := r.Cells; len(data) > 0; {
-		column, n := binary.Uvarint(data)
-		length, m := binary.Uvarint(data[n:])
-		cell, value := data[n+m:][:length/2], 1.0
-		if data = data[n+m+len(cell):]; length%2 == 1 {
+	var cell []byte
+	for data, column := r.Cells, uint64(0); len(data) > 0; column++ {
+		head, n := binary.Uvarint(data)
+		if data = data[n:]; head&hasColumn != 0 {
+			column, n = binary.Uvarint(data)
+			data = data[n:]
+		}
+		if head&sameText == 0 {
+			cell, data = data[:head>>flagBits], data[head>>flagBits:]
+		}
+		value := 1.0
+		if head&hasValue != 0 {
 			value, data = math.Float64frombits(binary.LittleEndian.Uint64(data)), data[8:]
 		}
 		visit(int(column), cell, value)

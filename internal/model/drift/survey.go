@@ -31,18 +31,19 @@ type surveyed struct {
 }
 
 type surveyedCell struct {
-	row           int
 	number        float64
-	keysEnd       int // in rowKeys
-	keys, unknown int // with runs of words
+	row           int32
+	keysEnd       int32 // in rowKeys
+	keys, unknown int32 // with runs of words
 }
 
 type surveyedKey struct {
-	rows, lastRow int
-	id            int // in the order in which keys first come
-	stretches     int // of consecutive rows of the sample
-	known         bool
-	place         int // among the named values, from 1
+	rows      int
+	lastRow   int32
+	id        int // in the order in which keys first come
+	stretches int // of consecutive rows of the sample
+	known     bool
+	place     int // among the named values, from 1
 }
 
 // NewSurvey returns one without rows.
@@ -58,9 +59,10 @@ func (s *Survey) Add(row *feature.Row, number int64) {
 		if len(values) == 0 || s.Skips != nil && s.Skips(i) {
 			continue
 		}
-		cell := surveyedCell{row: len(s.numbers) - 1}
+		cell := surveyedCell{row: int32(len(s.numbers) - 1)}
 		cell.number = source.read(row, values, func(key feature.Key) { c.addKey(source, &cell, key) })
-		cell.keysEnd, c.looked, c.known = len(c.rowKeys), c.looked+cell.keys, c.known+cell.keys-cell.unknown
+		cell.keysEnd = int32(len(c.rowKeys))
+		c.looked, c.known = c.looked+int(cell.keys), c.known+int(cell.keys-cell.unknown)
 		c.cells = append(c.cells, cell)
 	}
 }
@@ -164,7 +166,7 @@ func (c *surveyed) nameValues(column *Column, minRows int) {
 		return
 	}
 	keyNumbers := make([][]float64, len(column.Values)+1)
-	for from, i := 0, 0; i < len(c.cells); from, i = c.cells[i].keysEnd, i+1 {
+	for from, i := int32(0), 0; i < len(c.cells); from, i = c.cells[i].keysEnd, i+1 {
 		var met uint32 // a row counts once
 		for j := from; j < c.cells[i].keysEnd; j++ {
 			if place := c.rowKeys[j].place; place > 0 && met>>place&1 == 0 {
@@ -185,7 +187,7 @@ func (c *surveyed) unseen(source *source, column *Column) float64 {
 	if len(c.cells) == 0 || source.knows == nil && source.shape == bag {
 		return 1
 	}
-	sum, named, from := 0.0, 0, 0
+	sum, named, from := 0.0, 0, int32(0)
 	for _, cell := range c.cells {
 		unseen := cell.unknown
 		for _, k := range c.rowKeys[from:cell.keysEnd] {
@@ -230,7 +232,7 @@ func (c *surveyed) isSorted() bool {
 
 // states returns a number for each row: its bin, or else its first key.
 func (c *surveyed) states(column *Column, rows int) []int {
-	states, from := make([]int, rows), 0
+	states, from := make([]int, rows), int32(0)
 	for _, cell := range c.cells {
 		state := 1
 		if column.Numbers != nil && !math.IsNaN(cell.number) {
