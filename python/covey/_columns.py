@@ -21,6 +21,7 @@ _PLAIN = {
     _NONE: pa.null(),
 }
 _VIEWS = {pa.string_view().id: pa.large_string(), pa.binary_view().id: pa.large_binary()}
+_VIEW_BYTES = 16
 _REFUSALS = (pa.ArrowInvalid, pa.ArrowTypeError, pa.ArrowNotImplementedError, OverflowError)
 
 
@@ -50,6 +51,20 @@ def to_arrow(values: Any) -> Any:
     return _from_numpy(np.asarray(values))
 
 
+def has_only_short_views(values: Any) -> bool:
+    """Report whether a column is of views that hold their own text, and so need no conversion."""
+    return (
+        isinstance(values, pa.ChunkedArray)
+        and values.type.id in _VIEWS
+        and not any(text for chunk in values.chunks for text in chunk.buffers()[2:])
+    )
+
+
+def bytes_of(array: Any) -> int:
+    """Return the size of an array, whose views are all short. Older pyarrow cannot count those."""
+    return _VIEW_BYTES * len(array) if array.type.id in _VIEWS else int(array.nbytes)
+
+
 def _compact(array: Any) -> Any:
     """Replace the layouts of which every slice would be sent with the values of all rows."""
     kind = _without_views(array.type)
@@ -67,7 +82,10 @@ def _without_views(kind: Any) -> Any:
         return pa.dictionary(kind.index_type, _VIEWS[kind.value_type.id])
     if isinstance(kind, pa.StructType):
         return pa.struct([field.with_type(_without_views(field.type)) for field in kind])
-    if isinstance(kind, (pa.ListType, pa.LargeListType)) and not isinstance(kind, pa.MapType):
+    if isinstance(kind, pa.MapType):
+        pair = _without_views(kind.key_type), _without_views(kind.item_type)
+        return kind if pair == (kind.key_type, kind.item_type) else pa.map_(*pair)
+    if isinstance(kind, (pa.ListType, pa.LargeListType, pa.FixedSizeListType)):
         element = _without_views(kind.value_type)
         return kind if element == kind.value_type else pa.large_list(element)
     return _VIEWS.get(kind.id, kind)

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
+import pyarrow as pa
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 
@@ -264,7 +265,7 @@ def _values(rows: Rows, given: Any, what: str) -> Any:
     if place is None:
         raise CoveyError(f"X has no column {given!r} to take as {what}")
     column = rows.columns[place]
-    return to_arrow(column) if isinstance(column, list) else column
+    return to_arrow(column) if isinstance(column, (list, pa.ChunkedArray)) else column
 
 
 def _place(rows: Rows, given: Any, what: str, chosen: str | None, default: str) -> tuple[str, Any]:

@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from covey._columns import is_missing
 
-_ARROW = {kind.id for kind in (pa.string(), pa.large_string(), pa.int64(), pa.float64())}
+_ARROW = {kind.id for kind in (pa.string(), pa.large_string(), pa.string_view(), pa.float64())}
 _POLARS = {"String", "Categorical", "Enum", "Boolean", "Float64", "Null"} | {
     f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)
 }

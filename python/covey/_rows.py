@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Mapping, Sequence
@@ -12,7 +13,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from covey._columns import columns_of, is_from, is_missing, to_arrow
+from covey._columns import bytes_of, columns_of, has_only_short_views, is_from, is_missing, to_arrow
 from covey._messages import CoveyError
 from covey._one_row import is_plain_in_polars
 from covey._process import Input, Sink
@@ -70,14 +71,16 @@ class Rows:
 
     def as_input(self, workers: int | None = None) -> Input:
         """Return an Arrow stream, or a file that so many workers can divide."""
-        table = pa.Table.from_arrays([to_arrow(column) for column in self.columns], self.names)
-        if workers is None and self.count <= _FEW_ROWS:
+        many = self.count > _FEW_ROWS
+        arrays = [c if many and has_only_short_views(c) else to_arrow(c) for c in self.columns]
+        table = pa.Table.from_arrays(arrays, self.names)
+        if workers is None and not many:
             buffer = pa.BufferOutputStream()
             with pa.ipc.new_stream(buffer, table.schema) as writer:
                 writer.write_table(table.combine_chunks() if self.count > 1 else table)
             return bytes(buffer.getvalue())
         size = max(_BATCH_BYTES, _COLUMN_BYTES * len(self.names))
-        rows = min(_BATCH_ROWS, size * self.count // max(table.nbytes, 1))
+        rows = min(_BATCH_ROWS, size * self.count // max(sum(map(bytes_of, arrays)), 1))
         new_writer = pa.ipc.new_stream
         if workers is not None:
             rows = min(rows, self.count // (8 * workers))
@@ -131,7 +134,7 @@ def rows_of(data: Any) -> Rows:
     if is_from(data, "polars", "DataFrame"):
         if len(data) == 1 and is_plain_in_polars(data):  # as Arrow it takes ten times as long
             return _from_columns(data.columns, [[value] for value in data.row(0)], 1)
-        data = data.to_arrow()
+        data = data.to_arrow(compat_level=sys.modules["polars"].CompatLevel.newest())  # no copy
     elif isinstance(data, (pa.Array, pa.ChunkedArray)) or _is_series(data):
         return _from_texts(data)
     if isinstance(data, pa.Table) or hasattr(data, "__arrow_c_stream__"):

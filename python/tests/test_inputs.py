@@ -43,6 +43,25 @@ def test_tables_of_every_kind_of_column(kind: Any, tmp_path: Path) -> None:
     assert model.score(polars, "clicked") == model.score(frame, frame.clicked)
 
 
+def test_views_of_short_and_long_strings(tmp_path: Path) -> None:
+    short = pl.col("site")
+    long = short + " is too long to lie in its view"
+    frame = pl.from_pandas(clicks()).select(
+        "clicked",
+        short,
+        long=long,
+        binary=short.cast(pl.Binary),
+        category=long.cast(pl.Categorical),
+        enum=short.cast(pl.Enum(["news", "games", "shop"])),
+        array=pl.concat_arr(short, long),
+        struct=pl.struct(long),
+    )
+    for part in (frame, frame[7:500], pl.concat([frame[300:], frame[:300]], rechunk=False)):
+        part.write_parquet(data := tmp_path / "rows.parquet")
+        command("train", data, "--label", "clicked", "-o", path := tmp_path / "m.covey")
+        assert file_of(covey.Classifier().fit(part, "clicked"), tmp_path) == path.read_bytes()
+
+
 @pytest.mark.parametrize("kind", ["linear", "trees"])
 def test_one_row_scores_as_it_does_among_others(kind: Any) -> None:
     frame = clicks().assign(
