@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/covey-ml/covey/internal/base/container"
+	"github.com/covey-ml/covey/internal/base/kernel"
 )
 
 // A chunk in a store file:
@@ -205,7 +206,7 @@ func (p *codedCells) appendTo(c *Chunk, renumber []uint32, firstRow, groupRows i
 	if renumber == nil {
 		d.Require(cells > 0 && int(slices.Max(ids)) < p.distinct)
 	} else {
-		d.Require(cells > 0 && lookUp(ids, ids, renumber))
+		d.Require(cells > 0 && kernel.LookUp(ids, ids, renumber))
 	}
 	if mode != unitValues && d.Err() == nil {
 		c.decodeValues(d, values, mode)

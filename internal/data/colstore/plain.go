@@ -43,11 +43,11 @@ func (p *plainCells) appendTo(c *Chunk, renumber []uint32, firstRow, _ int) erro
 	data = p.readRows(rows, data, uint32(firstRow))
 	switch p.width {
 	case 1:
-		lookUp(ids, data, renumber)
+		kernel.LookUp(ids, data, renumber)
 	case 2:
-		lookUp(ids, kernel.View[uint16](data), renumber)
+		kernel.LookUp(ids, kernel.View[uint16](data), renumber)
 	default:
-		lookUp(ids, kernel.View[uint32](data), renumber)
+		kernel.LookUp(ids, kernel.View[uint32](data), renumber)
 	}
 	return nil
 }
@@ -73,26 +73,6 @@ func (p *plainCells) readRows(rows []uint32, data []byte, first uint32) []byte {
 		start = int(end)
 	}
 	return data[padded(4*int(p.rowEnds)):]
-}
-
-// lookUp reports whether the table had every id, as it does unless they come from a damaged file.
-func lookUp[T uint8 | uint16 | uint32](dst []uint32, ids []T, in []uint32) bool {
-	ids = ids[:len(dst)]
-	// Four loads go before the stores, since a load may wait for an earlier store.
-	for ; len(ids) >= 4 && len(dst) >= 4; ids, dst = ids[4:], dst[4:] {
-		a, b, c, d, n := uint(ids[0]), uint(ids[1]), uint(ids[2]), uint(ids[3]), uint(len(in))
-		if a >= n || b >= n || c >= n || d >= n {
-			return false
-		}
-		dst[0], dst[1], dst[2], dst[3] = in[a], in[b], in[c], in[d]
-	}
-	for i, id := range ids {
-		if uint(id) >= uint(len(in)) {
-			return false
-		}
-		dst[i] = in[id]
-	}
-	return true
 }
 
 // picker reads single cells of a chunk, without unpacking the others. Cell i belongs to row i unless there are ends.

@@ -23,8 +23,8 @@ type downpour struct {
 	parameters   []float32 // the replica's: own, or if that is Sharded those of working
 	working      workingCopy
 	server       *server
-	schedule     *schedule // nil except in tests
-	messages     []words   // by shard
+	schedule     Schedule // nil unless the group has one
+	messages     []words  // by shard
 
 	// What has accrued since the last push.
 	rows  *RowSet
@@ -105,7 +105,7 @@ func (d *downpour) Run(ctx context.Context, steps int, w Worker) error {
 	}
 	var background sync.WaitGroup
 	if d.schedule != nil {
-		background.Go(func() { check(d.schedule.serve(running, s, d.active(d.ranks.Size()))) })
+		background.Go(func() { check(s.serveBy(running, d.schedule, d.active(d.ranks.Size()))) })
 	} else {
 		for replica := range d.ranks.Size() {
 			background.Go(func() { check(s.serve(running, replica)) })
@@ -307,11 +307,10 @@ func (d *downpour) absorb(ctx context.Context, wait bool) error {
 	return nil
 }
 
-// replyReady reports whether the next reply has come. Under a schedule chance decides instead, such
-// that all replies to a fetch take about two steps.
+// replyReady reports whether the next reply has come. A schedule decides that instead.
 func (d *downpour) replyReady() bool {
 	if d.schedule != nil {
-		return d.schedule.delays.IntN(d.ranks.Size()+1) > 0
+		return d.schedule.ReplyReady()
 	}
 	return len(d.replies) > 0
 }

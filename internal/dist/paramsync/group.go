@@ -150,8 +150,8 @@ func Subgroup(ranks comm.Group, members []int, tag int) comm.Group {
 	}
 	// The rank that finds others out of step returns an error, which ends the whole group.
 	sub := comm.Over(slices.Index(members, ranks.Rank()), pipes, func(error) {})
-	if g, ok := ranks.(scheduledGroup); ok {
-		return scheduledGroup{sub, g.seed}
+	if g, ok := ranks.(ScheduledGroup); ok {
+		return g.Wrap(sub)
 	}
 	return sub
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/covey-ml/covey/internal/dist/comm"
 	"github.com/covey-ml/covey/internal/dist/paramsync"
 	"github.com/covey-ml/covey/internal/testenv"
+	"github.com/covey-ml/covey/internal/testenv/schedule"
 )
 
 // onEachRank runs a body on every rank of a group. The first to fail cancels the others.
@@ -115,7 +116,7 @@ func TestTheSeedOfAScheduleDecidesDownpoursResult(t *testing.T) {
 	c := paramsync.Config{Downpour: true, Pace: paramsync.Pace{FetchEvery: 3, PushEvery: 2}}
 	train := func(seed uint64) []float32 {
 		got := make([][]float32, 4)
-		onEachRank(t, paramsync.Scheduled(comm.InMemory(4), seed), func(ctx context.Context, g comm.Group) (err error) {
+		onEachRank(t, schedule.Groups(4, seed), func(ctx context.Context, g comm.Group) (err error) {
 			got[g.Rank()], err = trainNet(ctx, g, n, 20+g.Rank(), c)
 			return err
 		})

@@ -13,6 +13,7 @@ import (
 	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/dist/comm"
 	"github.com/covey-ml/covey/internal/dist/paramsync"
+	"github.com/covey-ml/covey/internal/testenv/schedule"
 )
 
 // twoByThree is three replicas of two stages, over a table that takes several blocks.
@@ -138,7 +139,7 @@ func TestShardedDownpourUsesEachBatchOnceAtAnyPace(t *testing.T) {
 		}
 	}
 	for _, pace := range [][3]int{{1, 1, 0}, {2, 3, 2}, {4, 2, 1}, {20, 20, 3}} {
-		for _, groups := range [][]comm.Group{comm.InMemory(5), paramsync.Scheduled(comm.InMemory(5), 1)} {
+		for _, groups := range [][]comm.Group{comm.InMemory(5), schedule.Groups(5, 1)} {
 			var active, most atomic.Int64
 			onEachRank(t, groups, func(ctx context.Context, g comm.Group) error {
 				p, steps := markerPartition(g), batches[g.Rank()]

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/covey-ml/covey/internal/base/slice"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/dist/comm"
 	"github.com/covey-ml/covey/internal/feature"
@@ -27,25 +28,21 @@ func (s *Schema) describe(ctx context.Context, all []*columnHistogram) error {
 	if err := s.count(ctx, all); err != nil {
 		return err
 	}
-	all = filter(all, func(c *columnHistogram) bool { return len(c.Buckets) > 0 })
+	all = slice.Filter(all, func(c *columnHistogram) bool { return len(c.Buckets) > 0 })
 	s.env.Workers.For(len(all), func(_, i int) { all[i].choosePrecision() })
-	widened := filter(all, func(c *columnHistogram) bool { return slices.Contains(c.valueOf, asWidened) })
+	widened := slice.Filter(all, func(c *columnHistogram) bool { return slices.Contains(c.valueOf, asWidened) })
 	if err := s.count(ctx, widened); err != nil {
 		return err
 	}
 	s.env.Workers.For(len(all), func(_, i int) { all[i].chooseRange() })
 	for pass := 0; pass < maxPasses && len(all) > 0; pass++ {
 		s.env.Workers.For(len(all), func(_, i int) { all[i].coarse = all[i].Coarse(all[i].cuts) })
-		all = filter(all, func(c *columnHistogram) bool { return len(c.coarse) > 0 })
+		all = slice.Filter(all, func(c *columnHistogram) bool { return len(c.coarse) > 0 })
 		if err := s.count(ctx, all); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func filter[T any](all []T, keep func(T) bool) []T {
-	return slices.DeleteFunc(slices.Clone(all), func(item T) bool { return !keep(item) })
 }
 
 // count makes one pass over some columns on all ranks.
@@ -113,7 +110,7 @@ func (c *columnHistogram) chooseRange() {
 // A sample of the values tells, so that unique ones, such as times, take no memory.
 func (d *Design) countRecurring(ctx context.Context, all []*columnHistogram) error {
 	const sampled, bytesPerValue = 8192, 96
-	all = filter(all, func(c *columnHistogram) bool { return c.Whole && !c.Discrete() })
+	all = slice.Filter(all, func(c *columnHistogram) bool { return c.Whole && !c.Discrete() })
 	rate := min(1, sampled/float64(d.Live))
 	samples, err := d.countValues(ctx, all, rate)
 	if err != nil {

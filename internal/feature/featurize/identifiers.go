@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/covey-ml/covey/internal/base/slice"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/feature/survey"
@@ -26,7 +27,7 @@ func (s *Schema) dropIdentifiers(ctx context.Context) error {
 		}
 	}
 	profiles, err := s.profiles(ctx, suspects)
-	profiles = filter(profiles, func(p *survey.Profile) bool { return p.IsCounter() || p.IsUniqueID() })
+	profiles = slice.Filter(profiles, func(p *survey.Profile) bool { return p.IsCounter() || p.IsUniqueID() })
 	if err != nil || len(profiles) == 0 || len(profiles) == len(s.Columns) {
 		return err
 	}

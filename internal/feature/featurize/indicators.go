@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/covey-ml/covey/internal/base/kernel"
+	"github.com/covey-ml/covey/internal/base/slice"
 	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/data/table"
 )
@@ -13,7 +14,7 @@ import (
 
 // findIndicators sets which sparse columns have no value but 1, and which of those at most one cell a row.
 func (d *Design) findIndicators(ctx context.Context, columns []*codedColumn) error {
-	sparse := filter(columns, func(c *codedColumn) bool { return c.set.Fields[c.index].Form == table.Sparse })
+	sparse := slice.Filter(columns, func(c *codedColumn) bool { return c.set.Fields[c.index].Form == table.Sparse })
 	if len(sparse) == 0 || d.options.pipelineOnly {
 		return nil
 	}

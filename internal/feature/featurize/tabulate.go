@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 
+	"github.com/covey-ml/covey/internal/base/slice"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/feature/histogram"
 )
@@ -65,7 +66,7 @@ func Tabulate(ctx context.Context, s *Schema, bins, minCount int, kept *feature.
 			return nil, nil, err
 		}
 	}
-	all = filter(all, func(l *Levels) bool { return l != nil })
+	all = slice.Filter(all, func(l *Levels) bool { return l != nil })
 	return d, all, d.countLevels(ctx, all)
 }
 

@@ -211,9 +211,9 @@ func (c *Column) Read(group int, into *Cells) error {
 			into.Keys[row], into.Numbers[row] = c.cell(chunk, row)
 		}
 	} else {
-		gather(into.Keys, c.keys, ids)
+		kernel.LookUp(into.Keys, ids, c.keys)
 		if c.numbers != nil {
-			gather(into.Numbers, c.numbers, ids)
+			kernel.LookUp(into.Numbers, ids, c.numbers)
 		}
 	}
 	if c.numbers == nil {
@@ -239,16 +239,6 @@ func (c *Column) ReadKeys(group int, w *Cells) ([]uint64, error) {
 	}
 	data, err := c.kept[group].Bytes(&w.keptKeys)
 	return kernel.View[uint64](data), err
-}
-
-// gather fills dst with the entries of a table. Four loads go before the stores, since a load may wait for an earlier store.
-func gather[T any](dst, table []T, ids []uint32) {
-	for ids = ids[:len(dst)]; len(ids) >= 4 && len(dst) >= 4; ids, dst = ids[4:], dst[4:] {
-		dst[0], dst[1], dst[2], dst[3] = table[ids[0]], table[ids[1]], table[ids[2]], table[ids[3]]
-	}
-	for i, id := range ids {
-		dst[i] = table[id]
-	}
 }
 
 // readLists gives the same key to the same items in any order, unless they are a vector's.
@@ -289,7 +279,7 @@ func (c *Column) readNames(into *Cells) {
 	var sum, hashes, items uint64
 	for from := 0; from < len(into.chunk.IDs); from += len(buffer) {
 		keys := buffer[:min(len(buffer), len(into.chunk.IDs)-from)]
-		gather(keys, c.keys, into.chunk.IDs[from:])
+		kernel.LookUp(keys, into.chunk.IDs[from:], c.keys)
 		for i, row := range into.chunk.Rows[from:][:len(keys)] {
 			if row != last {
 				into.setList(int(last), sum, hashes, items)

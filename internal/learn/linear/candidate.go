@@ -36,10 +36,6 @@ type candidate struct {
 	err      error
 }
 
-func filter(all []*candidate, keep func(*candidate) bool) []*candidate {
-	return slices.DeleteFunc(slices.Clone(all), func(c *candidate) bool { return !keep(c) })
-}
-
 // vary returns an unfitted candidate that starts from c's fits.
 func (c *candidate) vary(l1, l2 float64, crosses ...*feature.Term) *candidate {
 	return &candidate{

@@ -10,6 +10,7 @@ import (
 	"github.com/covey-ml/covey/internal/algo/loss"
 	"github.com/covey-ml/covey/internal/algo/solver"
 	"github.com/covey-ml/covey/internal/base/plural"
+	"github.com/covey-ml/covey/internal/base/slice"
 	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/learn"
 )
@@ -98,7 +99,7 @@ func (t *training) rank(ctx context.Context, all []*candidate) ([]*candidate, er
 	} else if t.searchedSplits() < len(t.splits) {
 		search = t.searchOnSomeSplits
 	}
-	for _, c := range filter(all, searches) {
+	for _, c := range slice.Filter(all, searches) {
 		tried, err := search(ctx, c)
 		if err != nil {
 			return nil, err
@@ -159,7 +160,7 @@ func (t *training) tryListed(ctx context.Context, listed []*candidate) error {
 		c.finished = s.final
 	}
 	for _, kind := range loss.Kinds {
-		alike := filter(listed, func(c *candidate) bool { return c.kind == kind && c.err == nil })
+		alike := slice.Filter(listed, func(c *candidate) bool { return c.kind == kind && c.err == nil })
 		if len(alike) < several || t.job.Prior != nil {
 			continue
 		}
@@ -175,7 +176,7 @@ func (t *training) tryListed(ctx context.Context, listed []*candidate) error {
 		return err
 	}
 	s.name = "training the set"
-	s.candidates = filter(listed, func(c *candidate) bool { return c.fits == nil })
+	s.candidates = slice.Filter(listed, func(c *candidate) bool { return c.fits == nil })
 	return t.try(ctx, s)
 }
 

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/covey-ml/covey/internal/algo/solver"
+	"github.com/covey-ml/covey/internal/base/slice"
 	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/config"
 	"github.com/covey-ml/covey/internal/dist/comm"
@@ -31,7 +32,7 @@ var allRows = []holdout.Split{{}}
 
 // fit solves a stage's candidates side by side, as many at a time as memory allows.
 func (t *training) fit(ctx context.Context, s stage) (err error) {
-	s.candidates = filter(s.candidates, func(c *candidate) bool { return c.err == nil })
+	s.candidates = slice.Filter(s.candidates, func(c *candidate) bool { return c.err == nil })
 	var problems []*solver.Problem
 	for _, c := range s.candidates {
 		fits := make([]*solver.Problem, len(s.splits))
@@ -198,7 +199,7 @@ func (t *training) try(ctx context.Context, s stage) error {
 	if err := t.fit(ctx, s); err != nil {
 		return err
 	}
-	for _, c := range filter(s.candidates, func(c *candidate) bool { return c.err == nil }) {
+	for _, c := range slice.Filter(s.candidates, func(c *candidate) bool { return c.err == nil }) {
 		if err := t.validate(ctx, c, false); err != nil {
 			return err
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/covey-ml/covey/internal/algo/loss"
 	"github.com/covey-ml/covey/internal/algo/solver"
 	"github.com/covey-ml/covey/internal/base/plural"
+	"github.com/covey-ml/covey/internal/base/slice"
 	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/base/usage"
 	"github.com/covey-ml/covey/internal/checkpoint"
@@ -191,7 +192,7 @@ func (t *training) reserveMemory(ctx context.Context, all []*candidate, keepData
 // finish fits the best candidate, or all, on every row, and fills the result.
 func (t *training) finish(ctx context.Context, ranked []*candidate) error {
 	best, keepAll := ranked[0], config.KeepModels.Given(t.options)
-	finalists := filter(ranked, func(c *candidate) bool { return c.err == nil && (c == best || keepAll) })
+	finalists := slice.Filter(ranked, func(c *candidate) bool { return c.err == nil && (c == best || keepAll) })
 	if err := t.scoreUnseen(ctx, best); err != nil {
 		return err
 	}

@@ -17,12 +17,12 @@ import (
 	"github.com/covey-ml/covey/internal/config/configtest"
 	"github.com/covey-ml/covey/internal/data/ingest"
 	"github.com/covey-ml/covey/internal/dist/comm"
-	"github.com/covey-ml/covey/internal/dist/paramsync"
 	"github.com/covey-ml/covey/internal/learn"
 	"github.com/covey-ml/covey/internal/learn/embed"
 	"github.com/covey-ml/covey/internal/run"
 	"github.com/covey-ml/covey/internal/score"
 	"github.com/covey-ml/covey/internal/testenv"
+	"github.com/covey-ml/covey/internal/testenv/schedule"
 )
 
 func sharingFiles(ranks int, paths ...string) []ingest.Input {
@@ -30,7 +30,7 @@ func sharingFiles(ranks int, paths ...string) []ingest.Input {
 }
 
 // scheduledRanks returns ranks on which Downpour always takes its pushes and fetches in one order.
-func scheduledRanks(size int) []comm.Group { return paramsync.Scheduled(comm.InMemory(size), 1) }
+func scheduledRanks(size int) []comm.Group { return schedule.Groups(size, 1) }
 
 // trainTogether returns the model that all ranks must have.
 func trainTogether(t *testing.T, inputs []ingest.Input, o flags) *learn.Result {
