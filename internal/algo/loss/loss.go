@@ -89,9 +89,11 @@ func (l Loss) Gradients(values []float32, r, h [][]float32, y []float32) {
 	}
 }
 
+// tile is how many rows have their scratch on the stack at once.
+const tile = 256
+
 // softLogistic takes the loss of the nearer class, and corrects it for the other class's share.
 func softLogistic(values, r, h, y []float32) {
-	const tile = 256
 	var signs, scores [tile]float32
 	for from := 0; from < len(r); from += tile {
 		n := copy(scores[:], r[from:])
@@ -120,13 +122,19 @@ func exponential(values, r, h, y []float32) {
 func poisson(values, r, h, y []float32) {
 	copy(h, r)
 	kernel.Exp(h)
-	for i, mean := range h {
-		loss := float64(mean)
-		if label := float64(y[i]); label > 0 {
+	var buffer [tile]float64
+	for from := 0; from < len(h); from += tile {
+		logs := buffer[:min(tile, len(h)-from)]
+		means, labels := h[from:][:len(logs)], y[from:][:len(logs)]
+		for i, mean := range means {
 			// From the mean and not the score, so that the mean's rounding cancels near the label.
-			loss += float64(label*kernel.Log(label/loss)) - label
+			logs[i] = float64(labels[i])/float64(mean) + 0x1p-1000 // a label of 0 has a logarithm too
 		}
-		values[i], r[i] = float32(loss), mean-y[i]
+		kernel.Logs(logs)
+		for i, mean := range means {
+			label := float64(labels[i])
+			values[from+i], r[from+i] = float32(float64(mean)+(float64(label*logs[i])-label)), mean-labels[i]
+		}
 	}
 }
 
@@ -156,10 +164,18 @@ func softmax(values []float32, r, h [][]float32, y []float32) {
 		kernel.AddScaled(others, e, 1)
 	}
 	inverse := own
-	for i, class := range y {
-		total := float64(own[i]) + float64(others[i])
-		values[i] += float32(kernel.Log(total))
-		inverse[i], r[int(class)][i] = float32(1/total), -others[i] // p − 1 without cancellation
+	var buffer [tile]float64
+	for from := 0; from < len(y); from += tile {
+		totals := buffer[:min(tile, len(y)-from)]
+		for k := range totals {
+			i := from + k
+			totals[k] = float64(own[i]) + float64(others[i])
+			inverse[i], r[int(y[i])][i] = float32(1/totals[k]), -others[i] // p − 1 without cancellation
+		}
+		kernel.Logs(totals)
+		for k, log := range totals {
+			values[from+k] += float32(log)
+		}
 	}
 	for _, e := range r {
 		kernel.Multiply(e, inverse)

@@ -53,6 +53,9 @@ func narrow16AVX2(dst *byte, src *uint32, n int)
 func expAVX2(x *float32, n int)
 
 //go:noescape
+func logsAVX2(x *float64, n int)
+
+//go:noescape
 func logisticAVX2(loss *float32, r *float32, h *float32, z *float32, y *float32, n int)
 
 //go:noescape
@@ -84,6 +87,15 @@ func followAVX2(r *float32, h *float32, step *float32, ids *uint32, rows *uint16
 
 //go:noescape
 func accumulateAVX2(sums *int64, r *float32, h *float32, magic *float64, ids *uint32, rows *uint16, n int)
+
+//go:noescape
+func scatterValuesAVX2(dst *float32, table *float32, values *float32, ids *uint32, rows *uint16, n int)
+
+//go:noescape
+func followValuesAVX2(r *float32, h *float32, step *float32, values *float32, ids *uint32, rows *uint16, n int)
+
+//go:noescape
+func accumulateValuesAVX2(sums *int64, r *float32, h *float32, magic *float64, values *float32, ids *uint32, rows *uint16, n int)
 
 //go:noescape
 func squaresAVX2(sums *[4]int64, x *float32, h *float32, magic *float64, n int)

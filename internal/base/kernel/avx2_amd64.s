@@ -1119,6 +1119,160 @@ DATA lanes3f800000<>+16(SB)/8, $0x3f8000003f800000
 DATA lanes3f800000<>+24(SB)/8, $0x3f8000003f800000
 GLOBL lanes3f800000<>(SB), RODATA|NOPTR, $32
 
+// func logsAVX2(x *float64, n int)
+// Requires: AVX, AVX2
+TEXT ·logsAVX2(SB), NOSPLIT, $0-16
+	MOVQ x+0(FP), AX
+	MOVQ n+8(FP), CX
+	XORQ DX, DX
+
+loop:
+	VMOVUPS (AX)(DX*8), Y0
+	VPSRLQ  $0x34, Y0, Y1
+	VPOR    wide4330000000000000<>+0(SB), Y1, Y1
+	VSUBPD  wide43300000000003fe<>+0(SB), Y1, Y1
+	VPAND   wide000fffffffffffff<>+0(SB), Y0, Y0
+	VPOR    wide3fe0000000000000<>+0(SB), Y0, Y0
+	VCMPPD  $0x01, wide3fe6a09e667f3bcd<>+0(SB), Y0, Y2
+	VANDPD  Y2, Y0, Y3
+	VADDPD  Y3, Y0, Y0
+	VANDPD  wide3ff0000000000000<>+0(SB), Y2, Y3
+	VSUBPD  Y3, Y1, Y1
+	VMOVUPS wide3fbaf286bca1af28<>+0(SB), Y3
+	VSUBPD  wide3ff0000000000000<>+0(SB), Y0, Y2
+	VADDPD  wide3ff0000000000000<>+0(SB), Y0, Y0
+	VDIVPD  Y0, Y2, Y2
+	VMULPD  Y2, Y2, Y0
+	VMULPD  Y0, Y3, Y3
+	VADDPD  wide3fbe1e1e1e1e1e1e<>+0(SB), Y3, Y3
+	VMULPD  Y0, Y3, Y3
+	VADDPD  wide3fc1111111111111<>+0(SB), Y3, Y3
+	VMULPD  Y0, Y3, Y3
+	VADDPD  wide3fc3b13b13b13b14<>+0(SB), Y3, Y3
+	VMULPD  Y0, Y3, Y3
+	VADDPD  wide3fc745d1745d1746<>+0(SB), Y3, Y3
+	VMULPD  Y0, Y3, Y3
+	VADDPD  wide3fcc71c71c71c71c<>+0(SB), Y3, Y3
+	VMULPD  Y0, Y3, Y3
+	VADDPD  wide3fd2492492492492<>+0(SB), Y3, Y3
+	VMULPD  Y0, Y3, Y3
+	VADDPD  wide3fd999999999999a<>+0(SB), Y3, Y3
+	VMULPD  Y0, Y3, Y3
+	VADDPD  wide3fe5555555555555<>+0(SB), Y3, Y3
+	VMULPD  Y0, Y3, Y3
+	VADDPD  wide4000000000000000<>+0(SB), Y3, Y3
+	VMULPD  Y2, Y3, Y3
+	VMULPD  wide3fe62e42fefa39ef<>+0(SB), Y1, Y1
+	VADDPD  Y1, Y3, Y3
+	VMOVUPD Y3, (AX)(DX*8)
+	ADDQ    $0x00000004, DX
+	CMPQ    DX, CX
+	JLT     loop
+	VZEROUPPER
+	RET
+
+DATA wide4330000000000000<>+0(SB)/8, $0x4330000000000000
+DATA wide4330000000000000<>+8(SB)/8, $0x4330000000000000
+DATA wide4330000000000000<>+16(SB)/8, $0x4330000000000000
+DATA wide4330000000000000<>+24(SB)/8, $0x4330000000000000
+GLOBL wide4330000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA wide43300000000003fe<>+0(SB)/8, $0x43300000000003fe
+DATA wide43300000000003fe<>+8(SB)/8, $0x43300000000003fe
+DATA wide43300000000003fe<>+16(SB)/8, $0x43300000000003fe
+DATA wide43300000000003fe<>+24(SB)/8, $0x43300000000003fe
+GLOBL wide43300000000003fe<>(SB), RODATA|NOPTR, $32
+
+DATA wide000fffffffffffff<>+0(SB)/8, $0x000fffffffffffff
+DATA wide000fffffffffffff<>+8(SB)/8, $0x000fffffffffffff
+DATA wide000fffffffffffff<>+16(SB)/8, $0x000fffffffffffff
+DATA wide000fffffffffffff<>+24(SB)/8, $0x000fffffffffffff
+GLOBL wide000fffffffffffff<>(SB), RODATA|NOPTR, $32
+
+DATA wide3fe0000000000000<>+0(SB)/8, $0x3fe0000000000000
+DATA wide3fe0000000000000<>+8(SB)/8, $0x3fe0000000000000
+DATA wide3fe0000000000000<>+16(SB)/8, $0x3fe0000000000000
+DATA wide3fe0000000000000<>+24(SB)/8, $0x3fe0000000000000
+GLOBL wide3fe0000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA wide3fe6a09e667f3bcd<>+0(SB)/8, $0x3fe6a09e667f3bcd
+DATA wide3fe6a09e667f3bcd<>+8(SB)/8, $0x3fe6a09e667f3bcd
+DATA wide3fe6a09e667f3bcd<>+16(SB)/8, $0x3fe6a09e667f3bcd
+DATA wide3fe6a09e667f3bcd<>+24(SB)/8, $0x3fe6a09e667f3bcd
+GLOBL wide3fe6a09e667f3bcd<>(SB), RODATA|NOPTR, $32
+
+DATA wide3ff0000000000000<>+0(SB)/8, $0x3ff0000000000000
+DATA wide3ff0000000000000<>+8(SB)/8, $0x3ff0000000000000
+DATA wide3ff0000000000000<>+16(SB)/8, $0x3ff0000000000000
+DATA wide3ff0000000000000<>+24(SB)/8, $0x3ff0000000000000
+GLOBL wide3ff0000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA wide3fbaf286bca1af28<>+0(SB)/8, $0x3fbaf286bca1af28
+DATA wide3fbaf286bca1af28<>+8(SB)/8, $0x3fbaf286bca1af28
+DATA wide3fbaf286bca1af28<>+16(SB)/8, $0x3fbaf286bca1af28
+DATA wide3fbaf286bca1af28<>+24(SB)/8, $0x3fbaf286bca1af28
+GLOBL wide3fbaf286bca1af28<>(SB), RODATA|NOPTR, $32
+
+DATA wide3fbe1e1e1e1e1e1e<>+0(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA wide3fbe1e1e1e1e1e1e<>+8(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA wide3fbe1e1e1e1e1e1e<>+16(SB)/8, $0x3fbe1e1e1e1e1e1e
+DATA wide3fbe1e1e1e1e1e1e<>+24(SB)/8, $0x3fbe1e1e1e1e1e1e
+GLOBL wide3fbe1e1e1e1e1e1e<>(SB), RODATA|NOPTR, $32
+
+DATA wide3fc1111111111111<>+0(SB)/8, $0x3fc1111111111111
+DATA wide3fc1111111111111<>+8(SB)/8, $0x3fc1111111111111
+DATA wide3fc1111111111111<>+16(SB)/8, $0x3fc1111111111111
+DATA wide3fc1111111111111<>+24(SB)/8, $0x3fc1111111111111
+GLOBL wide3fc1111111111111<>(SB), RODATA|NOPTR, $32
+
+DATA wide3fc3b13b13b13b14<>+0(SB)/8, $0x3fc3b13b13b13b14
+DATA wide3fc3b13b13b13b14<>+8(SB)/8, $0x3fc3b13b13b13b14
+DATA wide3fc3b13b13b13b14<>+16(SB)/8, $0x3fc3b13b13b13b14
+DATA wide3fc3b13b13b13b14<>+24(SB)/8, $0x3fc3b13b13b13b14
+GLOBL wide3fc3b13b13b13b14<>(SB), RODATA|NOPTR, $32
+
+DATA wide3fc745d1745d1746<>+0(SB)/8, $0x3fc745d1745d1746
+DATA wide3fc745d1745d1746<>+8(SB)/8, $0x3fc745d1745d1746
+DATA wide3fc745d1745d1746<>+16(SB)/8, $0x3fc745d1745d1746
+DATA wide3fc745d1745d1746<>+24(SB)/8, $0x3fc745d1745d1746
+GLOBL wide3fc745d1745d1746<>(SB), RODATA|NOPTR, $32
+
+DATA wide3fcc71c71c71c71c<>+0(SB)/8, $0x3fcc71c71c71c71c
+DATA wide3fcc71c71c71c71c<>+8(SB)/8, $0x3fcc71c71c71c71c
+DATA wide3fcc71c71c71c71c<>+16(SB)/8, $0x3fcc71c71c71c71c
+DATA wide3fcc71c71c71c71c<>+24(SB)/8, $0x3fcc71c71c71c71c
+GLOBL wide3fcc71c71c71c71c<>(SB), RODATA|NOPTR, $32
+
+DATA wide3fd2492492492492<>+0(SB)/8, $0x3fd2492492492492
+DATA wide3fd2492492492492<>+8(SB)/8, $0x3fd2492492492492
+DATA wide3fd2492492492492<>+16(SB)/8, $0x3fd2492492492492
+DATA wide3fd2492492492492<>+24(SB)/8, $0x3fd2492492492492
+GLOBL wide3fd2492492492492<>(SB), RODATA|NOPTR, $32
+
+DATA wide3fd999999999999a<>+0(SB)/8, $0x3fd999999999999a
+DATA wide3fd999999999999a<>+8(SB)/8, $0x3fd999999999999a
+DATA wide3fd999999999999a<>+16(SB)/8, $0x3fd999999999999a
+DATA wide3fd999999999999a<>+24(SB)/8, $0x3fd999999999999a
+GLOBL wide3fd999999999999a<>(SB), RODATA|NOPTR, $32
+
+DATA wide3fe5555555555555<>+0(SB)/8, $0x3fe5555555555555
+DATA wide3fe5555555555555<>+8(SB)/8, $0x3fe5555555555555
+DATA wide3fe5555555555555<>+16(SB)/8, $0x3fe5555555555555
+DATA wide3fe5555555555555<>+24(SB)/8, $0x3fe5555555555555
+GLOBL wide3fe5555555555555<>(SB), RODATA|NOPTR, $32
+
+DATA wide4000000000000000<>+0(SB)/8, $0x4000000000000000
+DATA wide4000000000000000<>+8(SB)/8, $0x4000000000000000
+DATA wide4000000000000000<>+16(SB)/8, $0x4000000000000000
+DATA wide4000000000000000<>+24(SB)/8, $0x4000000000000000
+GLOBL wide4000000000000000<>(SB), RODATA|NOPTR, $32
+
+DATA wide3fe62e42fefa39ef<>+0(SB)/8, $0x3fe62e42fefa39ef
+DATA wide3fe62e42fefa39ef<>+8(SB)/8, $0x3fe62e42fefa39ef
+DATA wide3fe62e42fefa39ef<>+16(SB)/8, $0x3fe62e42fefa39ef
+DATA wide3fe62e42fefa39ef<>+24(SB)/8, $0x3fe62e42fefa39ef
+GLOBL wide3fe62e42fefa39ef<>(SB), RODATA|NOPTR, $32
+
 // func logisticAVX2(loss *float32, r *float32, h *float32, z *float32, y *float32, n int)
 // Requires: AVX, AVX2
 TEXT ·logisticAVX2(SB), NOSPLIT, $0-48
@@ -1447,26 +1601,30 @@ TEXT ·scatterAVX2(SB), NOSPLIT, $0-40
 loop:
 	PREFETCHT0 1024(DX)(DI*4)
 	PREFETCHT0 1024(BX)(DI*2)
-	MOVL       (DX)(DI*4), R8
-	MOVWLZX    (BX)(DI*2), R9
+	MOVQ       (BX)(DI*2), R8
+	MOVL       (DX)(DI*4), R9
 	MOVL       4(DX)(DI*4), R10
-	MOVWLZX    2(BX)(DI*2), R11
-	MOVL       8(DX)(DI*4), R12
-	MOVWLZX    4(BX)(DI*2), R13
-	MOVL       12(DX)(DI*4), R14
-	MOVWLZX    6(BX)(DI*2), R15
-	VMOVSS     (CX)(R8*4), X0
-	VADDSS     (AX)(R9*4), X0, X0
-	VMOVSS     X0, (AX)(R9*4)
-	VMOVSS     (CX)(R10*4), X0
-	VADDSS     (AX)(R11*4), X0, X0
-	VMOVSS     X0, (AX)(R11*4)
-	VMOVSS     (CX)(R12*4), X0
+	MOVL       8(DX)(DI*4), R11
+	MOVL       12(DX)(DI*4), R12
+	MOVWLZX    R8, R13
+	SHRQ       $0x10, R8
+	VMOVSS     (CX)(R9*4), X0
 	VADDSS     (AX)(R13*4), X0, X0
 	VMOVSS     X0, (AX)(R13*4)
-	VMOVSS     (CX)(R14*4), X0
-	VADDSS     (AX)(R15*4), X0, X0
-	VMOVSS     X0, (AX)(R15*4)
+	MOVWLZX    R8, R9
+	SHRQ       $0x10, R8
+	VMOVSS     (CX)(R10*4), X0
+	VADDSS     (AX)(R9*4), X0, X0
+	VMOVSS     X0, (AX)(R9*4)
+	MOVWLZX    R8, R9
+	SHRQ       $0x10, R8
+	VMOVSS     (CX)(R11*4), X0
+	VADDSS     (AX)(R9*4), X0, X0
+	VMOVSS     X0, (AX)(R9*4)
+	MOVWLZX    R8, R8
+	VMOVSS     (CX)(R12*4), X0
+	VADDSS     (AX)(R8*4), X0, X0
+	VMOVSS     X0, (AX)(R8*4)
 	ADDQ       $0x00000004, DI
 	CMPQ       DI, SI
 	JLT        loop
@@ -1475,7 +1633,7 @@ loop:
 
 // func followAVX2(r *float32, h *float32, step *float32, ids *uint32, rows *uint16, n int)
 // Requires: AVX, MMX+
-TEXT ·followAVX2(SB), NOSPLIT, $8-48
+TEXT ·followAVX2(SB), NOSPLIT, $0-48
 	MOVQ r+0(FP), AX
 	MOVQ h+8(FP), CX
 	MOVQ step+16(FP), DX
@@ -1487,30 +1645,34 @@ TEXT ·followAVX2(SB), NOSPLIT, $8-48
 loop:
 	PREFETCHT0 1024(BX)(R8*4)
 	PREFETCHT0 1024(SI)(R8*2)
-	MOVL       (BX)(R8*4), R9
-	MOVWLZX    (SI)(R8*2), R10
+	MOVQ       (SI)(R8*2), R9
+	MOVL       (BX)(R8*4), R10
 	MOVL       4(BX)(R8*4), R11
-	MOVWLZX    2(SI)(R8*2), R12
-	MOVL       8(BX)(R8*4), R13
-	MOVWLZX    4(SI)(R8*2), R14
-	MOVL       12(BX)(R8*4), R15
-	MOVWLZX    6(SI)(R8*2), BP
-	VMOVSS     (DX)(R9*4), X0
-	VMULSS     (CX)(R10*4), X0, X0
-	VADDSS     (AX)(R10*4), X0, X0
-	VMOVSS     X0, (AX)(R10*4)
-	VMOVSS     (DX)(R11*4), X0
-	VMULSS     (CX)(R12*4), X0, X0
-	VADDSS     (AX)(R12*4), X0, X0
-	VMOVSS     X0, (AX)(R12*4)
-	VMOVSS     (DX)(R13*4), X0
+	MOVL       8(BX)(R8*4), R12
+	MOVL       12(BX)(R8*4), R13
+	MOVWLZX    R9, R14
+	SHRQ       $0x10, R9
+	VMOVSS     (DX)(R10*4), X0
 	VMULSS     (CX)(R14*4), X0, X0
 	VADDSS     (AX)(R14*4), X0, X0
 	VMOVSS     X0, (AX)(R14*4)
-	VMOVSS     (DX)(R15*4), X0
-	VMULSS     (CX)(BP*4), X0, X0
-	VADDSS     (AX)(BP*4), X0, X0
-	VMOVSS     X0, (AX)(BP*4)
+	MOVWLZX    R9, R10
+	SHRQ       $0x10, R9
+	VMOVSS     (DX)(R11*4), X0
+	VMULSS     (CX)(R10*4), X0, X0
+	VADDSS     (AX)(R10*4), X0, X0
+	VMOVSS     X0, (AX)(R10*4)
+	MOVWLZX    R9, R10
+	SHRQ       $0x10, R9
+	VMOVSS     (DX)(R12*4), X0
+	VMULSS     (CX)(R10*4), X0, X0
+	VADDSS     (AX)(R10*4), X0, X0
+	VMOVSS     X0, (AX)(R10*4)
+	MOVWLZX    R9, R9
+	VMOVSS     (DX)(R13*4), X0
+	VMULSS     (CX)(R9*4), X0, X0
+	VADDSS     (AX)(R9*4), X0, X0
+	VMOVSS     X0, (AX)(R9*4)
 	ADDQ       $0x00000004, R8
 	CMPQ       R8, DI
 	JLT        loop
@@ -1519,70 +1681,295 @@ loop:
 
 // func accumulateAVX2(sums *int64, r *float32, h *float32, magic *float64, ids *uint32, rows *uint16, n int)
 // Requires: AVX, MMX+
-TEXT ·accumulateAVX2(SB), NOSPLIT, $8-56
-	MOVQ    magic+24(FP), AX
-	VMOVUPD (AX), X0
-	MOVQ    sums+0(FP), AX
-	MOVQ    r+8(FP), CX
-	MOVQ    h+16(FP), DX
-	MOVQ    ids+32(FP), BX
-	MOVQ    rows+40(FP), SI
-	MOVQ    n+48(FP), DI
-	XORQ    R8, R8
+TEXT ·accumulateAVX2(SB), NOSPLIT, $0-56
+	MOVQ      magic+24(FP), AX
+	VMOVUPD   (AX), X0
+	VUNPCKHPD X0, X0, X1
+	MOVQ      sums+0(FP), AX
+	MOVQ      r+8(FP), CX
+	MOVQ      h+16(FP), DX
+	MOVQ      ids+32(FP), BX
+	MOVQ      rows+40(FP), SI
+	MOVQ      n+48(FP), DI
+	XORQ      R8, R8
 
 loop:
 	PREFETCHT0   1024(BX)(R8*4)
 	PREFETCHT0   1024(SI)(R8*2)
-	MOVL         (BX)(R8*4), R9
-	MOVWLZX      (SI)(R8*2), R10
+	MOVQ         (SI)(R8*2), R9
+	MOVL         (BX)(R8*4), R10
 	MOVL         4(BX)(R8*4), R11
-	MOVWLZX      2(SI)(R8*2), R12
-	MOVL         8(BX)(R8*4), R13
-	MOVWLZX      4(SI)(R8*2), R14
-	MOVL         12(BX)(R8*4), R15
-	MOVWLZX      6(SI)(R8*2), BP
-	VMOVSS       (CX)(R10*4), X1
-	VBROADCASTSS (DX)(R10*4), X2
-	VBLENDPS     $0x02, X2, X1, X1
-	VCVTPS2PD    X1, X1
-	VADDPD       X0, X1, X1
-	VPSUBQ       X0, X1, X1
-	SHLQ         $0x04, R9
-	ADDQ         AX, R9
-	VPADDQ       (R9), X1, X1
-	VMOVDQU      X1, (R9)
-	VMOVSS       (CX)(R12*4), X1
-	VBROADCASTSS (DX)(R12*4), X2
-	VBLENDPS     $0x02, X2, X1, X1
-	VCVTPS2PD    X1, X1
-	VADDPD       X0, X1, X1
-	VPSUBQ       X0, X1, X1
-	SHLQ         $0x04, R11
-	ADDQ         AX, R11
-	VPADDQ       (R11), X1, X1
-	VMOVDQU      X1, (R11)
+	MOVL         8(BX)(R8*4), R12
+	MOVL         12(BX)(R8*4), R13
+	MOVWLZX      R9, R14
+	SHRQ         $0x10, R9
 	VMOVSS       (CX)(R14*4), X1
 	VBROADCASTSS (DX)(R14*4), X2
 	VBLENDPS     $0x02, X2, X1, X1
 	VCVTPS2PD    X1, X1
+	SHLQ         $0x04, R10
+	ADDQ         AX, R10
 	VADDPD       X0, X1, X1
 	VPSUBQ       X0, X1, X1
-	SHLQ         $0x04, R13
-	ADDQ         AX, R13
-	VPADDQ       (R13), X1, X1
-	VMOVDQU      X1, (R13)
-	VMOVSS       (CX)(BP*4), X1
-	VBROADCASTSS (DX)(BP*4), X2
+	VPADDQ       (R10), X1, X1
+	VMOVDQU      X1, (R10)
+	MOVWLZX      R9, R10
+	SHRQ         $0x10, R9
+	VMOVSS       (CX)(R10*4), X1
+	VBROADCASTSS (DX)(R10*4), X2
 	VBLENDPS     $0x02, X2, X1, X1
 	VCVTPS2PD    X1, X1
+	SHLQ         $0x04, R11
+	ADDQ         AX, R11
 	VADDPD       X0, X1, X1
 	VPSUBQ       X0, X1, X1
-	SHLQ         $0x04, R15
-	ADDQ         AX, R15
-	VPADDQ       (R15), X1, X1
-	VMOVDQU      X1, (R15)
+	VPADDQ       (R11), X1, X1
+	VMOVDQU      X1, (R11)
+	MOVWLZX      R9, R10
+	SHRQ         $0x10, R9
+	VMOVSS       (CX)(R10*4), X1
+	VBROADCASTSS (DX)(R10*4), X2
+	VBLENDPS     $0x02, X2, X1, X1
+	VCVTPS2PD    X1, X1
+	SHLQ         $0x04, R12
+	ADDQ         AX, R12
+	VADDPD       X0, X1, X1
+	VPSUBQ       X0, X1, X1
+	VPADDQ       (R12), X1, X1
+	VMOVDQU      X1, (R12)
+	MOVWLZX      R9, R9
+	VMOVSS       (CX)(R9*4), X1
+	VBROADCASTSS (DX)(R9*4), X2
+	VBLENDPS     $0x02, X2, X1, X1
+	VCVTPS2PD    X1, X1
+	SHLQ         $0x04, R13
+	ADDQ         AX, R13
+	VADDPD       X0, X1, X1
+	VPSUBQ       X0, X1, X1
+	VPADDQ       (R13), X1, X1
+	VMOVDQU      X1, (R13)
 	ADDQ         $0x00000004, R8
 	CMPQ         R8, DI
+	JLT          loop
+	VZEROUPPER
+	RET
+
+// func scatterValuesAVX2(dst *float32, table *float32, values *float32, ids *uint32, rows *uint16, n int)
+// Requires: AVX, MMX+
+TEXT ·scatterValuesAVX2(SB), NOSPLIT, $0-48
+	MOVQ dst+0(FP), AX
+	MOVQ table+8(FP), CX
+	MOVQ values+16(FP), DX
+	MOVQ ids+24(FP), BX
+	MOVQ rows+32(FP), SI
+	MOVQ n+40(FP), DI
+	XORQ R8, R8
+
+loop:
+	PREFETCHT0 1024(BX)(R8*4)
+	PREFETCHT0 1024(SI)(R8*2)
+	PREFETCHT0 1024(DX)(R8*4)
+	MOVQ       (SI)(R8*2), R9
+	MOVL       (BX)(R8*4), R10
+	MOVL       4(BX)(R8*4), R11
+	MOVL       8(BX)(R8*4), R12
+	MOVL       12(BX)(R8*4), R13
+	MOVWLZX    R9, R14
+	SHRQ       $0x10, R9
+	VMOVSS     (CX)(R10*4), X0
+	VMULSS     (DX)(R8*4), X0, X0
+	VADDSS     (AX)(R14*4), X0, X0
+	VMOVSS     X0, (AX)(R14*4)
+	MOVWLZX    R9, R10
+	SHRQ       $0x10, R9
+	VMOVSS     (CX)(R11*4), X0
+	VMULSS     4(DX)(R8*4), X0, X0
+	VADDSS     (AX)(R10*4), X0, X0
+	VMOVSS     X0, (AX)(R10*4)
+	MOVWLZX    R9, R10
+	SHRQ       $0x10, R9
+	VMOVSS     (CX)(R12*4), X0
+	VMULSS     8(DX)(R8*4), X0, X0
+	VADDSS     (AX)(R10*4), X0, X0
+	VMOVSS     X0, (AX)(R10*4)
+	MOVWLZX    R9, R9
+	VMOVSS     (CX)(R13*4), X0
+	VMULSS     12(DX)(R8*4), X0, X0
+	VADDSS     (AX)(R9*4), X0, X0
+	VMOVSS     X0, (AX)(R9*4)
+	ADDQ       $0x00000004, R8
+	CMPQ       R8, DI
+	JLT        loop
+	VZEROUPPER
+	RET
+
+// func followValuesAVX2(r *float32, h *float32, step *float32, values *float32, ids *uint32, rows *uint16, n int)
+// Requires: AVX, MMX+
+TEXT ·followValuesAVX2(SB), NOSPLIT, $0-56
+	MOVQ r+0(FP), AX
+	MOVQ h+8(FP), CX
+	MOVQ step+16(FP), DX
+	MOVQ values+24(FP), BX
+	MOVQ ids+32(FP), SI
+	MOVQ rows+40(FP), DI
+	MOVQ n+48(FP), R8
+	XORQ R9, R9
+
+loop:
+	PREFETCHT0 1024(SI)(R9*4)
+	PREFETCHT0 1024(DI)(R9*2)
+	PREFETCHT0 1024(BX)(R9*4)
+	MOVQ       (DI)(R9*2), R10
+	MOVL       (SI)(R9*4), R11
+	MOVL       4(SI)(R9*4), R12
+	MOVL       8(SI)(R9*4), R13
+	MOVL       12(SI)(R9*4), R14
+	MOVWLZX    R10, R15
+	SHRQ       $0x10, R10
+	VMOVSS     (DX)(R11*4), X0
+	VMULSS     (CX)(R15*4), X0, X0
+	VMULSS     (BX)(R9*4), X0, X0
+	VADDSS     (AX)(R15*4), X0, X0
+	VMOVSS     X0, (AX)(R15*4)
+	MOVWLZX    R10, R11
+	SHRQ       $0x10, R10
+	VMOVSS     (DX)(R12*4), X0
+	VMULSS     (CX)(R11*4), X0, X0
+	VMULSS     4(BX)(R9*4), X0, X0
+	VADDSS     (AX)(R11*4), X0, X0
+	VMOVSS     X0, (AX)(R11*4)
+	MOVWLZX    R10, R11
+	SHRQ       $0x10, R10
+	VMOVSS     (DX)(R13*4), X0
+	VMULSS     (CX)(R11*4), X0, X0
+	VMULSS     8(BX)(R9*4), X0, X0
+	VADDSS     (AX)(R11*4), X0, X0
+	VMOVSS     X0, (AX)(R11*4)
+	MOVWLZX    R10, R10
+	VMOVSS     (DX)(R14*4), X0
+	VMULSS     (CX)(R10*4), X0, X0
+	VMULSS     12(BX)(R9*4), X0, X0
+	VADDSS     (AX)(R10*4), X0, X0
+	VMOVSS     X0, (AX)(R10*4)
+	ADDQ       $0x00000004, R9
+	CMPQ       R9, R8
+	JLT        loop
+	VZEROUPPER
+	RET
+
+// func accumulateValuesAVX2(sums *int64, r *float32, h *float32, magic *float64, values *float32, ids *uint32, rows *uint16, n int)
+// Requires: AVX, MMX+
+TEXT ·accumulateValuesAVX2(SB), NOSPLIT, $0-64
+	MOVQ      magic+24(FP), AX
+	VMOVUPD   (AX), X0
+	VUNPCKHPD X0, X0, X1
+	MOVQ      sums+0(FP), AX
+	MOVQ      r+8(FP), CX
+	MOVQ      h+16(FP), DX
+	MOVQ      values+32(FP), BX
+	MOVQ      ids+40(FP), SI
+	MOVQ      rows+48(FP), DI
+	MOVQ      n+56(FP), R8
+	XORQ      R9, R9
+
+loop:
+	PREFETCHT0   1024(SI)(R9*4)
+	PREFETCHT0   1024(DI)(R9*2)
+	PREFETCHT0   1024(BX)(R9*4)
+	MOVQ         (DI)(R9*2), R10
+	MOVL         (SI)(R9*4), R11
+	MOVL         4(SI)(R9*4), R12
+	MOVL         8(SI)(R9*4), R13
+	MOVL         12(SI)(R9*4), R14
+	MOVWLZX      R10, R15
+	SHRQ         $0x10, R10
+	VMOVSS       (CX)(R15*4), X2
+	VBROADCASTSS (DX)(R15*4), X3
+	VBLENDPS     $0x02, X3, X2, X2
+	VCVTPS2PD    X2, X2
+	LEAQ         (R11)(R11*2), R11
+	LEAQ         (AX)(R11*8), R11
+	VBROADCASTSS (BX)(R9*4), X4
+	VCVTPS2PD    X4, X4
+	VMULPD       X4, X2, X2
+	VUNPCKHPD    X2, X2, X3
+	VMULPD       X2, X4, X4
+	VBLENDPD     $0x02, X4, X2, X2
+	VADDSD       X1, X3, X3
+	VPSUBQ       X1, X3, X3
+	VMOVQ        X3, R15
+	ADDQ         R15, 16(R11)
+	VADDPD       X0, X2, X2
+	VPSUBQ       X0, X2, X2
+	VPADDQ       (R11), X2, X2
+	VMOVDQU      X2, (R11)
+	MOVWLZX      R10, R11
+	SHRQ         $0x10, R10
+	VMOVSS       (CX)(R11*4), X2
+	VBROADCASTSS (DX)(R11*4), X3
+	VBLENDPS     $0x02, X3, X2, X2
+	VCVTPS2PD    X2, X2
+	LEAQ         (R12)(R12*2), R12
+	LEAQ         (AX)(R12*8), R12
+	VBROADCASTSS 4(BX)(R9*4), X4
+	VCVTPS2PD    X4, X4
+	VMULPD       X4, X2, X2
+	VUNPCKHPD    X2, X2, X3
+	VMULPD       X2, X4, X4
+	VBLENDPD     $0x02, X4, X2, X2
+	VADDSD       X1, X3, X3
+	VPSUBQ       X1, X3, X3
+	VMOVQ        X3, R11
+	ADDQ         R11, 16(R12)
+	VADDPD       X0, X2, X2
+	VPSUBQ       X0, X2, X2
+	VPADDQ       (R12), X2, X2
+	VMOVDQU      X2, (R12)
+	MOVWLZX      R10, R11
+	SHRQ         $0x10, R10
+	VMOVSS       (CX)(R11*4), X2
+	VBROADCASTSS (DX)(R11*4), X3
+	VBLENDPS     $0x02, X3, X2, X2
+	VCVTPS2PD    X2, X2
+	LEAQ         (R13)(R13*2), R13
+	LEAQ         (AX)(R13*8), R13
+	VBROADCASTSS 8(BX)(R9*4), X4
+	VCVTPS2PD    X4, X4
+	VMULPD       X4, X2, X2
+	VUNPCKHPD    X2, X2, X3
+	VMULPD       X2, X4, X4
+	VBLENDPD     $0x02, X4, X2, X2
+	VADDSD       X1, X3, X3
+	VPSUBQ       X1, X3, X3
+	VMOVQ        X3, R11
+	ADDQ         R11, 16(R13)
+	VADDPD       X0, X2, X2
+	VPSUBQ       X0, X2, X2
+	VPADDQ       (R13), X2, X2
+	VMOVDQU      X2, (R13)
+	MOVWLZX      R10, R10
+	VMOVSS       (CX)(R10*4), X2
+	VBROADCASTSS (DX)(R10*4), X3
+	VBLENDPS     $0x02, X3, X2, X2
+	VCVTPS2PD    X2, X2
+	LEAQ         (R14)(R14*2), R14
+	LEAQ         (AX)(R14*8), R14
+	VBROADCASTSS 12(BX)(R9*4), X4
+	VCVTPS2PD    X4, X4
+	VMULPD       X4, X2, X2
+	VUNPCKHPD    X2, X2, X3
+	VMULPD       X2, X4, X4
+	VBLENDPD     $0x02, X4, X2, X2
+	VADDSD       X1, X3, X3
+	VPSUBQ       X1, X3, X3
+	VMOVQ        X3, R10
+	ADDQ         R10, 16(R14)
+	VADDPD       X0, X2, X2
+	VPSUBQ       X0, X2, X2
+	VPADDQ       (R14), X2, X2
+	VMOVDQU      X2, (R14)
+	ADDQ         $0x00000004, R9
+	CMPQ         R9, R8
 	JLT          loop
 	VZEROUPPER
 	RET

@@ -45,17 +45,20 @@ type Entries struct {
 
 // split returns how many entries the assembly takes, and the rest.
 func (e *Entries) split() (int, Entries) {
-	if len(e.Values) > 0 {
-		return 0, Entries{e.IDs, e.Values[:len(e.IDs)], e.Rows[:len(e.IDs)]}
-	}
 	n := vectorPart(len(e.IDs), 4)
-	return n, Entries{IDs: e.IDs[n:], Rows: e.Rows[n:len(e.IDs)]}
+	rest := Entries{IDs: e.IDs[n:], Rows: e.Rows[n:len(e.IDs)]}
+	if len(e.Values) > 0 {
+		rest.Values = e.Values[n:len(e.IDs)]
+	}
+	return n, rest
 }
 
 // Gather adds to each row the sum of its values times table[id].
 func (e *Entries) Gather(dst, table []float32) {
 	n, rest := e.split()
-	if n > 0 {
+	if n > 0 && len(e.Values) > 0 {
+		scatterValuesAVX2(&dst[0], &table[0], &e.Values[0], &e.IDs[0], &e.Rows[0], n)
+	} else if n > 0 {
 		scatterAVX2(&dst[0], &table[0], &e.IDs[0], &e.Rows[0], n)
 	}
 	for i, id := range rest.IDs {
@@ -66,7 +69,9 @@ func (e *Entries) Gather(dst, table []float32) {
 // Follow moves the rows' first derivatives r along a step: r[row] += h[row]·step[id]·value.
 func (e *Entries) Follow(r, h, step []float32) {
 	n, rest := e.split()
-	if n > 0 {
+	if n > 0 && len(e.Values) > 0 {
+		followValuesAVX2(&r[0], &h[0], &step[0], &e.Values[0], &e.IDs[0], &e.Rows[0], n)
+	} else if n > 0 {
 		followAVX2(&r[0], &h[0], &step[0], &e.IDs[0], &e.Rows[0], n)
 	}
 	for i, id := range rest.IDs {
@@ -78,7 +83,9 @@ func (e *Entries) Follow(r, h, step []float32) {
 // Accumulate sums r and h by id, two sums an id. With values x there are three: r·x, h·x² and h·x.
 func (e *Entries) Accumulate(sums []int64, r, h []float32, scales [2]Scale) {
 	n, rest := e.split()
-	if n > 0 {
+	if n > 0 && len(e.Values) > 0 {
+		accumulateValuesAVX2(&sums[0], &r[0], &h[0], (*float64)(&scales[0]), &e.Values[0], &e.IDs[0], &e.Rows[0], n)
+	} else if n > 0 {
 		accumulateAVX2(&sums[0], &r[0], &h[0], (*float64)(&scales[0]), &e.IDs[0], &e.Rows[0], n)
 	}
 	rScale, hScale := scales[0], scales[1]

@@ -113,6 +113,17 @@ func Log(x float64) float64 {
 	return float64(s*p) + float64(float64(exponent)*math.Ln2)
 }
 
+// Logs replaces each x, which is positive and normal, by Log(x).
+func Logs(x []float64) {
+	n := vectorPart(len(x), 4)
+	if n > 0 {
+		logsAVX2(&x[0], n)
+	}
+	for i := n; i < len(x); i++ {
+		x[i] = Log(x[i])
+	}
+}
+
 // Exp64 returns eˣ, with x clamped to ±700. Unlike math.Exp it gives the same bits on every machine.
 func Exp64(x float64) float64 {
 	const ln2High = 0x1.62e42fp-1

@@ -218,6 +218,51 @@ func TestFloatKernelsMatchGo(t *testing.T) {
 	})
 }
 
+// One entry at a time goes through Go, and many through the assembly.
+func TestEntriesWithValuesMatchGo(t *testing.T) {
+	const limit, rows = 9, 43
+	eachShape(func(rng *rand.Rand, n, offset int) {
+		all := Entries{make([]uint32, n), floats(rng, n, offset, 1), make([]uint16, n)}
+		for i := range n {
+			all.IDs[i], all.Rows[i] = uint32(rng.IntN(limit)), uint16(rng.IntN(rows))
+		}
+		step, r, h, scale := floats(rng, limit, 0, 1), floats(rng, rows, 0, 1), floats(rng, rows, 0, 1), NewScale(1e5, int64(n))
+		run := func(size int) (followed, moves []float32, sums []int64) {
+			followed, moves, sums = slices.Clone(r), make([]float32, rows), make([]int64, 3*limit)
+			for i := 0; i < n; i += size {
+				e := Entries{all.IDs[i:][:size], all.Values[i:][:size], all.Rows[i:][:size]}
+				e.Follow(followed, h, step)
+				e.Gather(moves, step)
+				e.Accumulate(sums, r, h, [2]Scale{scale, 2 * scale})
+			}
+			return followed, moves, sums
+		}
+		followed, moves, sums := run(n)
+		wantFollowed, wantMoves, wantSums := run(1)
+		sameBits(t, "Follow", followed, wantFollowed)
+		sameBits(t, "Gather", moves, wantMoves)
+		if !slices.Equal(sums, wantSums) {
+			t.Fatalf("sums differ at length %d", n)
+		}
+	})
+}
+
+func TestLogsMatchGo(t *testing.T) {
+	eachShape(func(rng *rand.Rand, n, _ int) {
+		x := []float64{1, 0.5, math.Sqrt2, math.Sqrt2 / 2}
+		for range n {
+			x = append(x, math.Exp(100*rng.NormFloat64()))
+		}
+		got := slices.Clone(x)
+		Logs(got)
+		for i := range x {
+			if got[i] != Log(x[i]) {
+				t.Fatalf("the logarithm of %v is %v, want %v", x[i], got[i], Log(x[i]))
+			}
+		}
+	})
+}
+
 // One element at a time goes through Go, and many through the assembly.
 func TestLossKernelsMatchGo(t *testing.T) {
 	eachShape(func(rng *rand.Rand, n, offset int) {

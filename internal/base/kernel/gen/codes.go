@@ -139,62 +139,108 @@ func narrow(width uint8) {
 	leave()
 }
 
-// eachEntry runs body on entries without values, four at a time. Their ids and rows are loaded
-// before the first store, for the reason given in sweep.
-func eachEntry(body func(id, row reg.GPVirtual)) {
+// declareEntries starts a routine over entries, which have values or not.
+func declareEntries(name, arguments string, valued bool) {
+	if valued {
+		name, arguments = name+"Values", arguments+", values *float32"
+	}
+	declare(name+"AVX2", "func("+arguments+", ids *uint32, rows *uint16, n int)")
+}
+
+// eachEntry runs body on entries, four at a time. Their ids and rows are loaded before the first store, for the
+// reason given in sweep.
+func eachEntry(valued bool, body func(id, row reg.GPVirtual, value op.Mem)) {
+	var values reg.Register
+	if valued {
+		values = argument("values")
+	}
 	ids, rows := argument("ids"), argument("rows")
 	loop(4, func(i reg.Register) {
 		b.PREFETCHT0(at(ids, i, 4).Offset(ahead))
 		b.PREFETCHT0(at(rows, i, 2).Offset(ahead))
-		var id, row [4]reg.GPVirtual
+		if valued {
+			b.PREFETCHT0(at(values, i, 4).Offset(ahead))
+		}
+		// The rows share a word, since registers are short.
+		word := b.GP64()
+		b.MOVQ(at(rows, i, 2), word)
+		var id [4]reg.GPVirtual
 		for k := range id {
-			id[k], row[k] = loadCode(ids, i, 4, k), loadCode(rows, i, 2, k)
+			id[k] = loadCode(ids, i, 4, k)
 		}
 		for k := range id {
-			body(id[k], row[k])
+			row := b.GP64()
+			b.MOVWLZX(word.As16(), row.As32())
+			if k < 3 {
+				b.SHRQ(op.U8(16), word)
+			}
+			body(id[k], row, at(values, i, 4).Offset(4*k))
 		}
 	})
 	leave()
 }
 
-func scatter() {
-	declare("scatterAVX2", "func(dst, table *float32, ids *uint32, rows *uint16, n int)")
+func scatter(valued bool) {
+	declareEntries("scatter", "dst, table *float32", valued)
 	dst, table := argument("dst"), argument("table")
-	eachEntry(func(id, row reg.GPVirtual) {
+	eachEntry(valued, func(id, row reg.GPVirtual, value op.Mem) {
 		v := b.XMM()
 		b.VMOVSS(at(table, id, 4), v)
+		if valued {
+			b.VMULSS(value, v, v)
+		}
 		b.VADDSS(at(dst, row, 4), v, v)
 		b.VMOVSS(v, at(dst, row, 4))
 	})
 }
 
-func follow() {
-	declare("followAVX2", "func(r, h, step *float32, ids *uint32, rows *uint16, n int)")
+func follow(valued bool) {
+	declareEntries("follow", "r, h, step *float32", valued)
 	r, h, step := argument("r"), argument("h"), argument("step")
-	eachEntry(func(id, row reg.GPVirtual) {
+	eachEntry(valued, func(id, row reg.GPVirtual, value op.Mem) {
 		v := b.XMM()
 		b.VMOVSS(at(step, id, 4), v)
 		b.VMULSS(at(h, row, 4), v, v)
+		if valued {
+			b.VMULSS(value, v, v)
+		}
 		b.VADDSS(at(r, row, 4), v, v)
 		b.VMOVSS(v, at(r, row, 4))
 	})
 }
 
-func accumulate() {
-	declare("accumulateAVX2", "func(sums *int64, r, h *float32, magic *float64, ids *uint32, rows *uint16, n int)")
-	magic := b.XMM()
+func accumulate(valued bool) {
+	declareEntries("accumulate", "sums *int64, r, h *float32, magic *float64", valued)
+	magic, hMagic := b.XMM(), b.XMM()
 	b.VMOVUPD(op.Mem{Base: argument("magic")}, magic)
+	b.VUNPCKHPD(magic, magic, hMagic)
 	sums, r, h := argument("sums"), argument("r"), argument("h")
-	eachEntry(func(id, row reg.GPVirtual) {
+	eachEntry(valued, func(id, row reg.GPVirtual, value op.Mem) {
 		pair, second := b.XMM(), b.XMM()
 		b.VMOVSS(at(r, row, 4), pair)
 		b.VBROADCASTSS(at(h, row, 4), second)
 		b.VBLENDPS(op.U8(2), second, pair, pair)
 		b.VCVTPS2PD(pair, pair)
+		if valued {
+			b.LEAQ(at(id, id, 2), id)
+			b.LEAQ(at(sums, id, 8), id)
+			x, third := b.XMM(), b.GP64()
+			b.VBROADCASTSS(value, x)
+			b.VCVTPS2PD(x, x)
+			b.VMULPD(x, pair, pair) // r·x and h·x
+			b.VUNPCKHPD(pair, pair, second)
+			b.VMULPD(pair, x, x)
+			b.VBLENDPD(op.U8(2), x, pair, pair)
+			b.VADDSD(hMagic, second, second)
+			b.VPSUBQ(hMagic, second, second)
+			b.VMOVQ(second, third)
+			b.ADDQ(third, op.Mem{Base: id, Disp: 16})
+		} else {
+			b.SHLQ(op.U8(4), id)
+			b.ADDQ(sums, id)
+		}
 		b.VADDPD(magic, pair, pair)
 		b.VPSUBQ(magic, pair, pair)
-		b.SHLQ(op.U8(4), id)
-		b.ADDQ(sums, id)
 		b.VPADDQ(op.Mem{Base: id}, pair, pair)
 		b.VMOVDQU(pair, op.Mem{Base: id})
 	})

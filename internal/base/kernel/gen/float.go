@@ -49,6 +49,40 @@ func exp() {
 	leave()
 }
 
+func logs() {
+	declare("logsAVX2", "func(x *float64, n int)")
+	x := argument("x")
+	loop(4, func(i reg.Register) {
+		m, exponent, small, part := loadVector(at(x, i, 8)), b.YMM(), b.YMM(), b.YMM()
+		b.VPSRLQ(op.U8(52), m, exponent)
+		b.VPOR(double(1<<52), exponent, exponent)
+		b.VSUBPD(double(1<<52+1022), exponent, exponent)
+		b.VPAND(wideLanes(1<<52-1), m, m)
+		b.VPOR(double(0.5), m, m)
+		const below = 1
+		b.VCMPPD(op.U8(below), double(math.Sqrt2/2), m, small)
+		b.VANDPD(small, m, part)
+		b.VADDPD(part, m, m)
+		b.VANDPD(double(1), small, part)
+		b.VSUBPD(part, exponent, exponent)
+
+		s, square, p := b.YMM(), b.YMM(), loadVector(double(2.0/19))
+		b.VSUBPD(double(1), m, s)
+		b.VADDPD(double(1), m, m)
+		b.VDIVPD(m, s, s)
+		b.VMULPD(s, s, square)
+		for k := 17.0; k > 0; k -= 2 {
+			b.VMULPD(square, p, p)
+			b.VADDPD(double(2/k), p, p)
+		}
+		b.VMULPD(s, p, p)
+		b.VMULPD(double(math.Ln2), exponent, exponent)
+		b.VADDPD(exponent, p, p)
+		b.VMOVUPD(p, at(x, i, 8))
+	})
+	leave()
+}
+
 func logistic() {
 	declare("logisticAVX2", "func(loss, r, h, z, y *float32, n int)")
 	loss, r, h, z, y := argument("loss"), argument("r"), argument("h"), argument("z"), argument("y")

@@ -43,6 +43,7 @@ func exactSet() {
 	narrow(1)
 	narrow(2)
 	exp()
+	logs()
 	logistic()
 	huber()
 	softmaxCurvature()
@@ -51,9 +52,11 @@ func exactSet() {
 	maxAbs()
 	addScaled()
 	dot()
-	scatter()
-	follow()
-	accumulate()
+	for _, valued := range []bool{false, true} {
+		scatter(valued)
+		follow(valued)
+		accumulate(valued)
+	}
 	squares()
 	joinBits()
 	combineLanes()
@@ -92,19 +95,28 @@ func leave() {
 	b.RET()
 }
 
-var constants = map[uint32]op.Mem{}
+var constants = map[uint64]op.Mem{}
 
-// lanes returns a memory operand that holds the bits in each of eight lanes.
+// wideLanes returns a memory operand that holds the bits in each of four lanes.
+func wideLanes(bits uint64) op.Mem { return constant(fmt.Sprintf("wide%016x", bits), bits) }
+
+// lanes is wideLanes for eight.
 func lanes(bits uint32) op.Mem {
+	return constant(fmt.Sprintf("lanes%08x", bits), uint64(bits)<<32|uint64(bits))
+}
+
+func constant(name string, bits uint64) op.Mem {
 	if m, ok := constants[bits]; ok {
 		return m
 	}
-	m := b.GLOBL(fmt.Sprintf("lanes%08x", bits), b.RODATA|b.NOPTR)
+	m := b.GLOBL(name, b.RODATA|b.NOPTR)
 	for i := range 4 {
-		b.DATA(8*i, op.U64(uint64(bits)<<32|uint64(bits)))
+		b.DATA(8*i, op.U64(bits))
 	}
 	constants[bits] = m
 	return m
 }
 
 func number(x float32) op.Mem { return lanes(math.Float32bits(x)) }
+
+func double(x float64) op.Mem { return wideLanes(math.Float64bits(x)) }
