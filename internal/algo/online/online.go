@@ -59,6 +59,8 @@ type Learner struct {
 	held   []int     // the slots of the row at hand
 	values []float32 // and their values
 	ones   []float32
+
+	merged, kept []float32 // the values and variances of a row with repeats
 }
 
 // New returns a learner without features, whose table is to stay within so many bytes.
@@ -165,20 +167,21 @@ func (l *Learner) bound(s *slot, x float32) {
 
 // mergeRepeats leaves one entry for each feature of the held row, and returns what gather does.
 func (l *Learner) mergeRepeats() (sum, spread float32) {
-	first, kept := make(map[int]int, len(l.held)), 0
-	l.values = slices.Clone(l.values)
+	slots, kept, values := l.table.slots, l.kept[:0], append(l.merged[:0], l.values...)
 	for i, at := range l.held {
-		if j, seen := first[at]; !seen {
-			first[at], l.held[kept], l.values[kept] = kept, at, l.values[i]
-			kept++
-		} else if l.table.slots[at].key&adds != 0 {
-			l.values[j] = max(-MaxValue, min(l.values[j]+l.values[i], MaxValue))
+		s := &slots[at]
+		if s.variance < 0 { // until the next loop, it has the feature's place in the row
+			place := len(kept)
+			l.held[place], values[place], kept = at, values[i], append(kept, -s.variance)
+			s.variance = math.Float32frombits(uint32(place))
+		} else if j := math.Float32bits(s.variance); s.key&adds != 0 {
+			values[j] = max(-MaxValue, min(values[j]+values[i], MaxValue))
 		}
 	}
-	l.held = l.held[:kept]
+	l.held, l.kept, l.values, l.merged = l.held[:len(kept)], kept, values, values
 	for i, at := range l.held {
-		s, x := &l.table.slots[at], l.values[i]
-		s.variance = -s.variance
+		s, x := &slots[at], values[i]
+		s.variance = kept[i]
 		l.bound(s, x)
 		sum, spread = sum+float32(s.weight*x), spread+float32(s.variance*x*x)
 		s.variance = -s.variance
