@@ -142,9 +142,7 @@ func (l *Learner) locate(fingerprint Print, x float32, entry uint32) int {
 		l.table.put(i, slot{key: uint64(fingerprint) &^ named, variance: l.Share(entry) * l.Prior / (x * x)})
 		l.table.count++
 	}
-	if s := &l.table.slots[i]; Print(s.key) == fingerprint {
-		return l.table.promote(i)
-	} else if s.variance > 0 {
+	if s := &l.table.slots[i]; Print(s.key) != fingerprint && s.variance > 0 {
 		l.Unnamed = append(l.Unnamed, entry)
 		if s.key++; int(s.key&named) >= l.MinCount {
 			s.key, l.Named = uint64(fingerprint), append(l.Named, entry)

@@ -58,17 +58,6 @@ func (t *table) put(i int, s slot) {
 	}
 }
 
-// promote swaps a slot with the one at its home, unless a row holds either, and returns its place.
-// The frequent features thus gather where the first probe finds them.
-func (t *table) promote(i int) int {
-	s, home := &t.slots[i], t.home(Print(t.slots[i].key))
-	if other := &t.slots[home]; s.variance > 0 && other.variance > 0 {
-		*s, *other = *other, *s
-		return home
-	}
-	return i
-}
-
 func (t *table) insert(s slot) { t.put(t.find(Print(s.key|named)), s) }
 
 // reserve makes room for n more features. The last growth is from half of maxHomes or less.
