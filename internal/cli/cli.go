@@ -142,12 +142,9 @@ func (a *app) action(body func(ctx context.Context, r run.Runtime, args []string
 		if err := r.Check(); err != nil {
 			return err
 		}
-		// The heap is a few large arrays without pointers, so collecting often costs little.
-		debug.SetGCPercent(25)
 		r.LimitHeap = func(budget int64) { debug.SetMemoryLimit(memory.HeapLimit(budget)) }
 		r.LimitHeap(r.Memory)
-		// Untouched ballast costs no memory, and spares a small heap its first twenty collections.
-		defer runtime.KeepAlive(make([]byte, min(r.Memory/64, 32<<20)))
+		defer runtime.KeepAlive(prepareHeap(r.Memory))
 		a.started = true
 		if err := a.options.Check(); err != nil {
 			return err

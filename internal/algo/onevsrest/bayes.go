@@ -65,13 +65,14 @@ func (f *Fit) Bayes(ctx context.Context, m *matrix.Chunked, e *Examples, lanes [
 	f.start(m, e, lanes)
 	err := EachRow(ctx, m, &f.buffer, func(row int, ids []uint32, values []float32) {
 		var by kernel.Lanes
+		counts := false
 		for own := f.positives(e, row); own != 0; own &= own - 1 {
 			k := bits.TrailingZeros16(own)
 			if l := lanes[k]; e.Splits[row]>>l.Split&1 == 1 {
-				by[k] = t.factors[l.Class][l.Split] * e.Weights[row]
+				by[k], counts = t.factors[l.Class][l.Split]*e.Weights[row], true
 			}
 		}
-		if by != (kernel.Lanes{}) {
+		if counts {
 			by.Spread(f.Weights, ids, values)
 		}
 	})

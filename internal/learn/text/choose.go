@@ -39,7 +39,7 @@ func (t *training) choose(ctx context.Context) (constants []float64, err error) 
 	t.result.Validation = t.measure(p, weights)
 	if t.job.Shared != nil {
 		t.result.Held = t.ownHeld(p, weights)
-	} else if len(t.held.places) == len(t.places) {
+	} else if t.heldStandForAll() {
 		t.job.Samples.Scores, t.job.Samples.Scored = t.heldOutcome(p, weights), true
 	}
 	t.noteChoice()

@@ -9,11 +9,13 @@ import (
 	"github.com/covey-ml/covey/internal/algo/onevsrest"
 	"github.com/covey-ml/covey/internal/algo/stack"
 	"github.com/covey-ml/covey/internal/base/kernel"
+	"github.com/covey-ml/covey/internal/base/slice"
 	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/data/table"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/feature/featurize"
+	"github.com/covey-ml/covey/internal/feature/holdout"
 	"github.com/covey-ml/covey/internal/feature/matrix"
 	"github.com/covey-ml/covey/internal/model/drift"
 )
@@ -29,6 +31,16 @@ type heldOut struct {
 
 func (h *heldOut) add(split int, classes []uint16, weight float64) {
 	h.splits, h.classes, h.weights = append(h.splits, split), append(h.classes, classes), append(h.weights, weight)
+}
+
+// inOrder returns the rows by their places.
+func (h *heldOut) inOrder() []int {
+	rows := make([]int, len(h.places))
+	for row := range rows {
+		rows[row] = row
+	}
+	slices.SortFunc(rows, func(a, b int) int { return h.places[a] - h.places[b] })
+	return rows
 }
 
 // maxHeld returns how many rows may choose the stack, which holds each member's score for each of their outputs.
@@ -125,13 +137,7 @@ func (t *training) ownHeld(p *stack.Problem, weights []float64) []featurize.Held
 	if h.places == nil {
 		return nil
 	}
-	var rows []int
-	for row, place := range h.places {
-		if t.design.HasRow(place) {
-			rows = append(rows, row)
-		}
-	}
-	slices.SortFunc(rows, func(a, b int) int { return h.places[a] - h.places[b] })
+	rows := slice.Filter(h.inOrder(), func(row int) bool { return t.design.HasRow(h.places[row]) })
 	all, scoresOf := make([]featurize.Held, t.splits), stackScorer(p, weights)
 	for _, row := range rows {
 		own := &all[h.splits[row]]
@@ -141,17 +147,23 @@ func (t *training) ownHeld(p *stack.Problem, weights []float64) []featurize.Held
 	return all
 }
 
-// heldOutcome returns the scores for the model's profile, given a stack that has held out every row in turn. Those
-// are more like the scores of new rows than the model's own would be, and the texts need not be read again.
+// heldStandForAll reports whether the held-out rows are all rows, or a random part of them.
+func (t *training) heldStandForAll() bool {
+	if t.held.places == nil {
+		return false
+	}
+	choice := t.result.Holdout
+	random := choice.Method == holdout.Random && choice.Group == "" && t.job.Prior == nil // a prior's rows stay in training
+	return random || len(t.held.places) == len(t.places)
+}
+
+// heldOutcome returns the scores for the model's profile, from a sample of the held-out rows. Those are more like the
+// scores of new rows than the model's own would be, and the texts need not be read again.
 func (t *training) heldOutcome(p *stack.Problem, weights []float64) *drift.Outcome {
-	rows := make([]int, len(t.held.places))
-	for row, place := range t.held.places {
-		rows[place] = row
-	}
-	m, scoresOf := t.newModel(t.pipeline, nil), stackScorer(p, weights)
+	m, scoresOf, rows := t.newModel(t.pipeline, nil), stackScorer(p, weights), t.held.inOrder()
 	sample, outcomes := table.Sample{Total: int64(len(rows))}, drift.NewOutcomes(len(m.Label.Classes))
-	for place := range sample.Chosen(0, sample.Total) {
-		outcomes.Add(m.Predict(scoresOf(rows[place]), m.Threshold).Watched(), 1, place)
+	for i := range sample.Chosen(0, sample.Total) {
+		outcomes.Add(m.Predict(scoresOf(rows[i]), m.Threshold).Watched(), 1, int64(t.held.places[rows[i]]))
 	}
-	return outcomes.Outcome(sample.Total)
+	return outcomes.Outcome(int64(len(t.places)))
 }

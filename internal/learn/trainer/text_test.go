@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -64,6 +65,27 @@ func TestRunsOfCharactersFindStemsAndValidationTellsTheTruth(t *testing.T) {
 		}
 		if words := scoresOf(t, train(t, 2, fromRows(rows), o+" chars=none").Model, test); words["log_loss"] < 4*got["log_loss"] {
 			t.Errorf("%s gives %v by words alone", o, words)
+		}
+	}
+}
+
+func TestAStacksProfileHasTheScoresOfNewRows(t *testing.T) {
+	unrelated := func(n int, seed uint64) []row { // a third of the texts say nothing of their class
+		rows, others := inflectedRows(n, 4, seed), inflectedRows(n, 4, seed+100)
+		for i := 0; i < n; i += 3 {
+			rows[i]["text"] = others[i]["text"]
+		}
+		return rows
+	}
+	for _, n := range []int{900, 6000} { // validated on folds, and on a random part
+		m := train(t, 2, fromRows(unrelated(n, 1)), "label=class columns=text").Model
+		rows := unrelated(1500, 2)
+		if got := warningsOn(t, m, rows); got != "" {
+			t.Errorf("after %d rows, like ones give %q", n, got)
+		}
+		rows = slices.DeleteFunc(rows, func(r row) bool { return r["class"] != "c1" })
+		if got := warningsOn(t, m, rows); !strings.Contains(got, "the scores have moved") {
+			t.Errorf("after %d rows, those of one class give %q", n, got)
 		}
 	}
 }

@@ -62,6 +62,9 @@ func sourcesOf(p *feature.Pipeline) []source {
 	return sources
 }
 
+// isKnown reports whether the model has a feature for a key.
+func (s *source) isKnown(key []byte) bool { return s.knows != nil && s.knows(key) }
+
 // isWord reports whether a key is more than a run of several words, which are neither counted nor named.
 func (s *source) isWord(key []byte) bool { return s.Kind != feature.Text || !slices.Contains(key, ' ') }
 

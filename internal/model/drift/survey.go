@@ -69,20 +69,22 @@ func (s *Survey) Add(row *feature.Row, number int64) {
 
 func (c *surveyed) addKey(source *source, cell *surveyedCell, key feature.Key) {
 	cell.keys++
-	k := c.keys[string(key.Text)]
-	known := k != nil && k.known || k == nil && source.knows != nil && source.knows(key.Text)
-	if !known {
-		cell.unknown++
+	if !source.isWord(key.Text) {
+		if !source.isKnown(key.Text) {
+			cell.unknown++
+		}
+		return
 	}
-	if k == nil && source.isWord(key.Text) {
+	k := c.keys[string(key.Text)]
+	if k == nil {
 		if c.keys == nil {
 			c.keys = map[string]*surveyedKey{}
 		}
-		k = &surveyedKey{lastRow: -2, id: len(c.keys), known: known}
+		k = &surveyedKey{lastRow: -2, id: len(c.keys), known: source.isKnown(key.Text)}
 		c.keys[string(key.Text)] = k
 	}
-	if k == nil {
-		return
+	if !k.known {
+		cell.unknown++
 	}
 	if k.lastRow != cell.row {
 		if k.lastRow != cell.row-1 {

@@ -96,7 +96,7 @@ func (c *reference) count(counts []float64, row *feature.Row, values []feature.V
 	number := c.read(row, values, func(key feature.Key) {
 		keys++
 		place, named := c.places[string(key.Text)]
-		if !named && (c.knows == nil || !c.knows(key.Text)) {
+		if !named && !c.isKnown(key.Text) {
 			unseen++
 		}
 		if !named || met>>place&1 == 1 {
