@@ -33,7 +33,7 @@ func problem(t *testing.T) (*matrix.Chunked, *Examples, [rows][features]float64)
 			}
 			some.End()
 		}
-		testenv.Must(t, m.Put(spill.NewPool(1<<20), chunk, &some, new([]byte)))
+		testenv.Must(t, m.Put(spill.NewPool(1<<20), chunk, &some))
 	}
 	return m, e, dense
 }

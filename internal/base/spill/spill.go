@@ -48,15 +48,21 @@ func (p *Pool) SetLimit(limit int64) {
 	p.limit = limit
 }
 
-// Put stores a copy of data.
-func (p *Pool) Put(data []byte) (Blob, error) {
-	b, file, err := p.place(len(data))
-	switch {
-	case err != nil:
-	case file == nil:
-		copy(b.data, data)
-	default:
-		_, err = file.WriteAt(data, b.offset)
+// Put stores a copy of some parts, one after the other.
+func (p *Pool) Put(parts ...[]byte) (Blob, error) {
+	size := 0
+	for _, part := range parts {
+		size += len(part)
+	}
+	b, file, err := p.place(size)
+	for i, at := 0, 0; i < len(parts) && err == nil; i, at = i+1, at+len(parts[i]) {
+		if file == nil {
+			copy(b.data[at:], parts[i])
+		} else {
+			_, err = file.WriteAt(parts[i], b.offset+int64(at))
+		}
+	}
+	if file != nil {
 		file.busy.Store(false)
 	}
 	if err != nil {

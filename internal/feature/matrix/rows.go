@@ -1,8 +1,6 @@
 package matrix
 
 import (
-	"slices"
-
 	"github.com/covey-ml/covey/internal/base/kernel"
 	"github.com/covey-ml/covey/internal/base/spill"
 )
@@ -53,22 +51,17 @@ func NewChunked(features int, firsts []int) *Chunked {
 	return &Chunked{Features: features, Firsts: firsts, Chunks: make([]spill.Blob, len(firsts)-1)}
 }
 
-// Put stores a chunk, by way of *buffer. Different chunks may be put at once.
-func (m *Chunked) Put(pool *spill.Pool, chunk int, r *Rows, buffer *[]byte) (err error) {
-	data := slices.Grow((*buffer)[:0], 4*len(r.Ends)+8*len(r.IDs))
-	data = append(data, kernel.View[byte](r.Ends)...)
-	data = append(data, kernel.View[byte](r.IDs)...)
-	data = append(data, kernel.View[byte](r.Values)...)
-	*buffer = data
-	m.Chunks[chunk], err = pool.Put(*buffer)
+// Put stores a chunk. Different chunks may be put at once.
+func (m *Chunked) Put(pool *spill.Pool, chunk int, r *Rows) (err error) {
+	m.Chunks[chunk], err = pool.Put(kernel.View[byte](r.Ends), kernel.View[byte](r.IDs), kernel.View[byte](r.Values))
 	return err
 }
 
 // Append adds a chunk at the end, and empties the rows.
-func (m *Chunked) Append(pool *spill.Pool, r *Rows, buffer *[]byte) error {
+func (m *Chunked) Append(pool *spill.Pool, r *Rows) error {
 	defer r.Reset()
 	m.Firsts, m.Chunks = append(m.Firsts, m.Firsts[len(m.Chunks)]+len(r.Ends)), append(m.Chunks, spill.Blob{})
-	return m.Put(pool, len(m.Chunks)-1, r, buffer)
+	return m.Put(pool, len(m.Chunks)-1, r)
 }
 
 // Read returns a chunk, which may be in *buffer.

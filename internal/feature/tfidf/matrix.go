@@ -12,22 +12,23 @@ import (
 
 // builder is one goroutine's part of Matrix.
 type builder struct {
-	counts  []uint32 // by key; all 0 between rows
-	rows    matrix.Rows
-	buffers [2][]byte
+	counts []uint32 // by key; all 0 between rows
+	rows   *matrix.Rows
+	buffer []byte
 }
 
 // Matrix returns the texts' rows under one of the corpus's terms. A row's keys are in the order of its text.
-func (c *Corpus) Matrix(ctx context.Context, t *feature.Term, workers *parallel.Pool, pool *spill.Pool) (
-	*matrix.Chunked, error) {
+// scratch has an element for each worker.
+func (c *Corpus) Matrix(ctx context.Context, t *feature.Term, workers *parallel.Pool, pool *spill.Pool,
+	scratch []matrix.Rows) (*matrix.Chunked, error) {
 	m, builders := matrix.NewChunked(c.Keys.Len(), c.firsts), make([]builder, workers.Size())
 	m.Unit = true
 	return m, workers.ForErr(ctx, len(c.chunks), func(worker, chunk int) error {
 		b := &builders[worker]
 		if b.counts == nil {
-			b.counts = make([]uint32, m.Features)
+			b.counts, b.rows = make([]uint32, m.Features), &scratch[worker]
 		}
-		data, err := c.chunks[chunk].Bytes(&b.buffers[0])
+		data, err := c.chunks[chunk].Bytes(&b.buffer)
 		if err != nil {
 			return err
 		}
@@ -38,7 +39,7 @@ func (c *Corpus) Matrix(ctx context.Context, t *feature.Term, workers *parallel.
 			b.addRow(c, units[:count], t.IDF)
 			units = units[count:]
 		}
-		return m.Put(pool, chunk, &b.rows, &b.buffers[1])
+		return m.Put(pool, chunk, b.rows)
 	})
 }
 

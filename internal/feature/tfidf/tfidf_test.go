@@ -11,6 +11,7 @@ import (
 	"github.com/covey-ml/covey/internal/base/parallel"
 	"github.com/covey-ml/covey/internal/base/spill"
 	"github.com/covey-ml/covey/internal/feature"
+	"github.com/covey-ml/covey/internal/feature/matrix"
 	"github.com/covey-ml/covey/internal/feature/token"
 	"github.com/covey-ml/covey/internal/testenv"
 )
@@ -67,7 +68,7 @@ func TestTrainingAndScoringGiveTheValuesOfTheDefinition(t *testing.T) {
 		testenv.Must(t, err)
 		for _, scaling := range []feature.Scaling{feature.ByLength, feature.ByTFIDF} {
 			term := corpus.Term(scaling)
-			m, err := corpus.Matrix(t.Context(), term, workers, pool)
+			m, err := corpus.Matrix(t.Context(), term, workers, pool, make([]matrix.Rows, workers.Size()))
 			testenv.Must(t, err)
 			want := byDefinition(term.Parts[0], texts)
 			scorer := feature.NewRow(&feature.Pipeline{Columns: []*feature.Column{{Kind: feature.Text}}, Terms: []*feature.Term{term}})

@@ -58,7 +58,7 @@ func (t *training) finish(ctx context.Context, constants []float64) (*model.Mode
 	if err != nil {
 		return nil, err
 	}
-	t.fits = nil
+	t.fits, t.scratch = nil, nil
 	t.env.Budget.Release(t.fitting)
 	return t.assemble(places, slabs, constants)
 }

@@ -73,12 +73,12 @@ func (t *training) holdRows(ctx context.Context, from, to int) error {
 		t.held.add(bits.TrailingZeros8(splits), t.examples.Labels[t.rows.Labels[row]], float64(t.rows.Weights[row]))
 		taken[row], t.held.places = true, append(t.held.places, t.places[row])
 	}
-	return t.env.Workers.ForErr(ctx, len(t.views), func(_, i int) error {
+	return t.env.Workers.ForErr(ctx, len(t.views), func(worker, i int) error {
 		v := t.views[i]
-		w := t.newHeldWriter(v)
+		w := t.newHeldWriter(v, worker)
 		err := onevsrest.EachRow(ctx, v.matrix, new([]byte), func(row int, ids []uint32, values []float32) {
 			if taken[row] {
-				v.hold(&w.rows, ids, values)
+				v.hold(w.rows, ids, values)
 				w.endRow()
 			}
 		})
@@ -88,16 +88,16 @@ func (t *training) holdRows(ctx context.Context, from, to int) error {
 
 // heldWriter fills a view's held-out rows.
 type heldWriter struct {
-	held   *matrix.Chunked
-	pool   *spill.Pool
-	rows   matrix.Rows
-	buffer []byte
-	err    error
+	held *matrix.Chunked
+	pool *spill.Pool
+	rows *matrix.Rows
+	err  error
 }
 
-func (t *training) newHeldWriter(v *view) *heldWriter {
+func (t *training) newHeldWriter(v *view, worker int) *heldWriter {
+	t.scratch[worker].Reset()
 	v.held = matrix.NewChunked(v.features(), []int{0})
-	return &heldWriter{held: v.held, pool: t.env.Budget.Derived}
+	return &heldWriter{held: v.held, pool: t.env.Budget.Derived, rows: &t.scratch[worker]}
 }
 
 func (w *heldWriter) endRow() {
@@ -112,7 +112,7 @@ func (w *heldWriter) flush() error {
 	if len(w.rows.Ends) == 0 {
 		return w.err
 	}
-	return cmp.Or(w.err, w.held.Append(w.pool, &w.rows, &w.buffer))
+	return cmp.Or(w.err, w.held.Append(w.pool, w.rows))
 }
 
 // hold adds the entries of a training row to a held-out one, without the keys that a new row would not find.

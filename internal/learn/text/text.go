@@ -20,6 +20,7 @@ import (
 	"github.com/covey-ml/covey/internal/data/colstore"
 	"github.com/covey-ml/covey/internal/feature"
 	"github.com/covey-ml/covey/internal/feature/featurize"
+	"github.com/covey-ml/covey/internal/feature/matrix"
 	"github.com/covey-ml/covey/internal/learn"
 	"github.com/covey-ml/covey/internal/model"
 	"github.com/covey-ml/covey/internal/run"
@@ -112,6 +113,7 @@ type training struct {
 	views       []*view
 	held        heldOut
 	fits        []onevsrest.Fit // by worker
+	scratch     []matrix.Rows   // by worker, for the chunk that it is making
 	fitting     int64           // the memory reserved for them
 	threshold   float64
 	unvalidated bool // the held-out rows are too few to choose by

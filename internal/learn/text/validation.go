@@ -39,7 +39,7 @@ func (t *training) holdValidation(ctx context.Context, set *colstore.Dataset) er
 		t.held.add(0, r.Classes, r.Weight)
 	}
 	for _, v := range t.views {
-		w, first := t.newHeldWriter(v), uint32(v.terms[0].First)
+		w, first := t.newHeldWriter(v, 0), uint32(v.terms[0].First)
 		for _, r := range rows {
 			for i, id := range r.IDs {
 				if id >= first && int(id-first) < v.features() {

@@ -81,12 +81,13 @@ func (t *training) makeViews(ctx context.Context) error {
 	if err := t.reserveMemory(); err != nil {
 		return err
 	}
+	t.scratch = make([]matrix.Rows, t.env.Workers.Size())
 	for _, v := range t.views {
 		var err error
 		if v.corpus == nil {
 			err = t.fillOthers(v)
 		} else {
-			v.matrix, err = v.corpus.Matrix(ctx, v.terms[0], t.env.Workers, budget.Derived)
+			v.matrix, err = v.corpus.Matrix(ctx, v.terms[0], t.env.Workers, budget.Derived, t.scratch)
 		}
 		if err != nil {
 			return err
@@ -186,7 +187,6 @@ func (t *training) fillOthers(v *view) error {
 	v.scale = math.Sqrt(float64(len(all.Ends)) / cmp.Or(squares, 1))
 	v.matrix = matrix.NewChunked(v.features(), t.firsts)
 	var rows matrix.Rows
-	var buffer []byte
 	for chunk := range v.matrix.Chunks {
 		rows.Reset()
 		for row := t.firsts[chunk]; row < t.firsts[chunk+1]; row++ {
@@ -195,7 +195,7 @@ func (t *training) fillOthers(v *view) error {
 		for i, x := range rows.Values {
 			rows.Values[i] = float32(float64(x) * v.scale)
 		}
-		if err := v.matrix.Put(t.env.Budget.Derived, chunk, &rows, &buffer); err != nil {
+		if err := v.matrix.Put(t.env.Budget.Derived, chunk, &rows); err != nil {
 			return err
 		}
 	}
