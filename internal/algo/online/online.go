@@ -165,7 +165,8 @@ func (l *Learner) bound(s *slot, x float32) {
 
 // mergeRepeats leaves one entry for each feature of the held row, and returns what gather does.
 func (l *Learner) mergeRepeats() (sum, spread float32) {
-	slots, kept, values := l.table.slots, l.kept[:0], append(l.merged[:0], l.values...)
+	l.merged = append(l.merged[:0], l.values...)
+	slots, kept, values := l.table.slots, l.kept[:0], l.merged
 	for i, at := range l.held {
 		s := &slots[at]
 		if s.variance < 0 { // until the next loop, it has the feature's place in the row
@@ -176,7 +177,7 @@ func (l *Learner) mergeRepeats() (sum, spread float32) {
 			values[j] = max(-MaxValue, min(values[j]+values[i], MaxValue))
 		}
 	}
-	l.held, l.kept, l.values, l.merged = l.held[:len(kept)], kept, values, values
+	l.held, l.kept, l.values = l.held[:len(kept)], kept, values
 	for i, at := range l.held {
 		s, x := &slots[at], values[i]
 		s.variance = kept[i]

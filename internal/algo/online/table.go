@@ -47,7 +47,7 @@ func (t *table) guess(places []int, prints []Print) {
 	slots, homes := t.slots, t.homes
 	for i, fingerprint := range prints[:len(places)] {
 		home, _ := bits.Mul64(uint64(fingerprint), homes)
-		places[i] = int(home) + int(kernel.OneIf(Print(slots[home].key) != fingerprint))
+		places[i] = int(home) + kernel.OneIf(Print(slots[home].key) != fingerprint)
 	}
 }
 
