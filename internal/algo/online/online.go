@@ -108,10 +108,7 @@ func (l *Learner) gather(r *Rows, from, to uint32) (sum, spread float32) {
 		for slots := l.table.slots; i < len(prints); i++ { // no call, so that all stays in registers
 			s, x := &slots[held[i]], values[i]
 			own := float32(s.variance * x * x)
-			if Print(s.key) != prints[i] {
-				break
-			}
-			if math.Float32bits(own) > limit {
+			if Print(s.key) != prints[i] || math.Float32bits(own) > limit {
 				break
 			}
 			s.variance = -s.variance

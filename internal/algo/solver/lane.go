@@ -81,6 +81,7 @@ func (l *lane) penaltyRise(j int, w, d float64) float64 {
 	return rise(w, d, l1, l2)
 }
 
+// rise is penaltyRise for a loop that already has the feature's penalties.
 func rise(w, d, l1, l2 float64) float64 {
 	return float64(l1*(math.Abs(w+d)-math.Abs(w))) + float64(l2*d*(w+d/2))
 }

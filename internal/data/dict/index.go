@@ -121,7 +121,7 @@ func (x *Index) add(value []byte, key uint64) *slot {
 }
 
 // Count adds the cells and counts them, and sets ids[i] to the id of cell i. The text must have
-// table.Padding. Slots are fetched a block of cells ahead, as waiting for memory is most of the work.
+// table.Padding. Slots are fetched two blocks of cells ahead, as waiting for memory is most of the work.
 func (x *Index) Count(ids []uint32, text []byte, cells []table.Span) {
 	const block, ring = 64, 3
 	var keys, homes [ring][block]uint64

@@ -58,10 +58,11 @@ func (l Learner) Fit(ctx context.Context, env *run.Env, job *learn.Job) (*learn.
 	t.pool = spill.NewPool(0)
 	defer t.pool.Close()
 	defer func() { env.Budget.Release(t.reserved) }()
-	if err := t.prepare(ctx); err != nil && job.Shared == nil {
+	if err := t.prepare(ctx); err != nil {
+		if job.Shared != nil { // the blend forecasts for all its parts
+			return nil, err
+		}
 		return nil, run.Foresee(err, func(int64) int64 { return l.Forecast(env, job) })
-	} else if err != nil { // the blend knows of other parts too
-		return nil, err
 	}
 	if err := t.openCheckpoints(ctx); err != nil {
 		return nil, err
