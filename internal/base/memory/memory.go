@@ -19,7 +19,7 @@ func Available() int64 {
 
 // HeapLimit returns what Go's runtime may take of a budget. The rest is for the program's own file, and slack.
 func HeapLimit(budget int64) int64 {
-	const program = 36 << 20
+	const program = 48 << 20 // nearly all of it is resident where the system caches files in large pages
 	return max(budget/2, min(budget/10*9, budget-program))
 }
 
